@@ -1,0 +1,51 @@
+cmake_minimum_required(VERSION 3.22)
+project(keyfan VERSION 0.1.0 LANGUAGES CXX)
+
+option(KEYFAN_TESTS "Build the tests" OFF)
+option(KEYFAN_SANITIZE "Build with ASan and UBSan" OFF)
+option(KEYFAN_WERROR "Treat warnings in src as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+find_package(Threads REQUIRED)
+find_package(Boost 1.81 CONFIG REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET hiredis libxxhash yaml-cpp)
+
+if(KEYFAN_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+include(cmake/lua.cmake)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/src/cli/[^/]*$")
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
+
+add_library(keyfan_core STATIC ${sources})
+target_include_directories(keyfan_core PUBLIC src)
+target_link_libraries(keyfan_core PUBLIC Boost::headers spdlog::spdlog PkgConfig::LIBS Threads::Threads)
+embed_lua(keyfan_core)
+
+add_executable(keyfan ${cli_sources})
+target_link_libraries(keyfan PRIVATE keyfan_core CLI11::CLI11)
+set_source_files_properties(src/cli/main.cpp PROPERTIES COMPILE_DEFINITIONS KEYFAN_VERSION="${PROJECT_VERSION}")
+
+foreach(target keyfan_core keyfan)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion
+                                           -Wno-missing-field-initializers $<$<BOOL:${KEYFAN_WERROR}>:-Werror>)
+endforeach()
+
+if(KEYFAN_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

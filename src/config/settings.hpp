@@ -1,0 +1,64 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace keyfan::config {
+
+/// A host name or IP address (IPv6 without brackets) and a port.
+struct Address {
+  std::string host;
+  std::uint16_t port = 0;
+
+  /// `host:port`, or `[host]:port` for IPv6.
+  [[nodiscard]] std::string text() const;
+  bool operator==(const Address&) const = default;
+};
+
+enum class Strategy : std::uint8_t { none, bucketed_hash, sharded_bitmap, replicated };
+
+/// The strategy's name in rule files and in the record.
+std::string_view name_of(Strategy strategy);
+std::optional<Strategy> strategy_named(std::string_view name);
+
+/// What shapes stored data. The cluster records it, so every proxy agrees on it.
+/// A field that the rule's strategy does not use is 0.
+struct Layout {
+  std::uint32_t buckets = 0;  ///< 0 is `auto`; at most 65,536.
+  std::uint64_t part_size = 0;
+  std::uint32_t copies = 0;
+
+  bool operator==(const Layout&) const = default;
+};
+
+struct Rule {
+  std::string name;
+  std::vector<std::string> match;  ///< Redis globs.
+  Strategy strategy = Strategy::none;
+  Layout layout;
+
+  std::uint64_t split_at = 5000;
+  std::uint64_t split_size = std::uint64_t{1} << 20;
+  std::chrono::milliseconds max_stale{5000};
+  bool evictable = false;
+
+  std::string origin;  ///< `file:line`, for messages.
+};
+
+struct ClusterSettings {
+  std::vector<Address> seeds;
+  std::chrono::milliseconds timeout{2000};
+};
+
+struct Settings {
+  Address listen{"127.0.0.1", 6380};
+  unsigned threads = 0;  ///< 0: the CPUs this process may use.
+  ClusterSettings cluster;
+  std::vector<Rule> rules;
+};
+
+}  // namespace keyfan::config
