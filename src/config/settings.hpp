@@ -24,6 +24,8 @@ enum class Strategy : std::uint8_t { none, bucketed_hash, sharded_bitmap, replic
 /// The strategy's name in rule files and in the record.
 std::string_view name_of(Strategy strategy);
 std::optional<Strategy> strategy_named(std::string_view name);
+/// The names that a rule file may give, which leaves out `none`.
+std::vector<std::string_view> strategy_names();
 
 /// What shapes stored data. The cluster records it, so every proxy agrees on it.
 /// A field that the rule's strategy does not use is 0.
@@ -48,6 +50,9 @@ struct Rule {
 
   std::string origin;  ///< `file:line`, for messages.
 };
+
+/// A rule with the strategy's defaults, and no name or match yet.
+Rule default_rule(Strategy strategy);
 
 struct ClusterSettings {
   std::vector<Address> seeds;

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "config/error.hpp"
+#include "config/settings.hpp"
+
+namespace keyfan::config {
+
+struct Loaded {
+  Settings settings;
+  std::vector<std::string> warnings;  ///< Each is `file:line: warning: cause`.
+};
+
+/// Reads and checks a configuration file and the files that it includes, without using the network.
+/// Throws Error at the first mistake. No message holds the value of an environment variable.
+Loaded load(const std::string& path);
+
+}  // namespace keyfan::config

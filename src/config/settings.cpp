@@ -1,0 +1,51 @@
+#include "config/settings.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace keyfan::config {
+namespace {
+
+struct StrategyRow {
+  Strategy strategy;
+  std::string_view name;
+  Layout defaults;
+};
+
+constexpr std::array strategies{
+    StrategyRow{Strategy::none, "none", {}},
+    StrategyRow{Strategy::bucketed_hash, "bucketed_hash", {}},
+    StrategyRow{Strategy::sharded_bitmap, "sharded_bitmap", {.part_size = std::uint64_t{512} << 10}},
+    StrategyRow{Strategy::replicated, "replicated", {.copies = 15}},
+};
+
+const StrategyRow& row_of(Strategy strategy) {
+  return *std::ranges::find(strategies, strategy, &StrategyRow::strategy);
+}
+
+}  // namespace
+
+std::string Address::text() const {
+  const bool ipv6 = host.find(':') != std::string::npos;
+  return (ipv6 ? "[" + host + "]" : host) + ":" + std::to_string(port);
+}
+
+std::string_view name_of(Strategy strategy) { return row_of(strategy).name; }
+
+std::optional<Strategy> strategy_named(std::string_view name) {
+  const auto* row = std::ranges::find(strategies, name, &StrategyRow::name);
+  if (row == strategies.end()) return std::nullopt;
+  return row->strategy;
+}
+
+std::vector<std::string_view> strategy_names() {
+  std::vector<std::string_view> names;
+  for (const StrategyRow& row : strategies) {
+    if (row.strategy != Strategy::none) names.push_back(row.name);
+  }
+  return names;
+}
+
+Rule default_rule(Strategy strategy) { return {.strategy = strategy, .layout = row_of(strategy).defaults}; }
+
+}  // namespace keyfan::config
