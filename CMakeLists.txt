@@ -1,4 +1,9 @@
 cmake_minimum_required(VERSION 3.22)
+
+# Full debug information and -O3 cost build time and buy little here.
+set(CMAKE_CXX_FLAGS_DEBUG "-O0 -g1" CACHE STRING "Flags of the Debug build")
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "Flags of the Release build")
+
 project(keyfan VERSION 0.1.0 LANGUAGES CXX)
 
 option(KEYFAN_TESTS "Build the tests" OFF)
@@ -22,6 +27,7 @@ pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET hiredis libxxhash yaml-cpp)
 
 if(KEYFAN_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
@@ -36,11 +42,14 @@ target_include_directories(keyfan_core PUBLIC src)
 target_link_libraries(keyfan_core PUBLIC Boost::headers spdlog::spdlog PkgConfig::LIBS Threads::Threads)
 embed_lua(keyfan_core)
 
-add_executable(keyfan ${cli_sources})
-target_link_libraries(keyfan PRIVATE keyfan_core CLI11::CLI11)
+if(cli_sources)
+  add_executable(keyfan ${cli_sources})
+  target_link_libraries(keyfan PRIVATE keyfan_core CLI11::CLI11)
+  set(program keyfan)
+endif()
 set_source_files_properties(src/cli/main.cpp PROPERTIES COMPILE_DEFINITIONS KEYFAN_VERSION="${PROJECT_VERSION}")
 
-foreach(target keyfan_core keyfan)
+foreach(target keyfan_core ${program})
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion
                                            -Wno-missing-field-initializers $<$<BOOL:${KEYFAN_WERROR}>:-Werror>)
 endforeach()

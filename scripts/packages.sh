@@ -1,0 +1,45 @@
+# shellcheck shell=bash disable=SC2034 # ./dev uses the lists.
+# What ./dev needs, and how it is installed. An entry is a Debian 12 package and, after a colon, the
+# program or header by which an existing installation of any origin is recognised.
+
+# Version 22 is the first that skips system headers, where older ones spend most of their time.
+clang_tidy=${CLANG_TIDY:-clang-tidy-22}
+
+build_packages=(
+  g++:c++ cmake:cmake ninja-build:ninja ccache:ccache pkg-config:pkg-config
+  libboost1.81-dev:boost/asio/any_completion_handler.hpp libhiredis-dev:hiredis/hiredis.h
+  libspdlog-dev:spdlog/spdlog.h libyaml-cpp-dev:yaml-cpp/yaml.h libxxhash-dev:xxhash.h libcli11-dev:CLI/CLI.hpp
+)
+redis_packages=(redis-server:redis-server redis-tools:redis-cli)
+test_packages=(catch2:catch2/catch.hpp mold:mold)
+lint_packages=(
+  clang-format:clang-format "clang-tidy-22:$clang_tidy" shellcheck:shellcheck python3:python3 pyflakes3:pyflakes3
+)
+bench_packages=(nutcracker:nutcracker python3:python3)
+
+PATH=$PATH:/usr/sbin # Debian keeps nutcracker there.
+
+is_installed() {
+  case $1 in
+    *.h | *.hpp) printf '#if !__has_include(<%s>)\n#error\n#endif\n' "$1" | c++ -E -x c++ - &>/dev/null ;;
+    *) command -v "$1" >/dev/null ;;
+  esac
+}
+
+# need ENTRY...: installs the missing ones, or exits with their names.
+need() {
+  local entry missing=() as_root=()
+  for entry in "$@"; do
+    is_installed "${entry#*:}" || missing+=("${entry%%:*}")
+  done
+  if [[ ${#missing[@]} -eq 0 ]]; then return; fi
+
+  if [[ $EUID -ne 0 ]]; then as_root=(sudo); fi
+  if ! command -v apt-get >/dev/null || ! command -v "${as_root[0]:-apt-get}" >/dev/null; then
+    echo "dev: install these packages (Debian's names), then run this again: ${missing[*]}" >&2
+    exit 1
+  fi
+  echo "dev: installing ${missing[*]}" >&2
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}

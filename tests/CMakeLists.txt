@@ -1,0 +1,29 @@
+find_package(Catch2 2.13 REQUIRED)
+include(Catch)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support PUBLIC .)
+target_link_libraries(test_support PUBLIC Catch2::Catch2)
+# Only this file sees absolute paths, so that the others compile the same in every checkout.
+set_source_files_properties(
+  support/paths.cpp PROPERTIES COMPILE_DEFINITIONS
+                               "KEYFAN_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";KEYFAN_BINARY=\"${PROJECT_BINARY_DIR}/keyfan\"")
+
+# Builds FOLDER/**/*.cpp into FOLDER_tests. CTest runs each case as a process, named "FOLDER: case".
+function(add_test_folder folder timeout)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(NOT sources)
+    return()
+  endif()
+  add_executable(${folder}_tests ${sources})
+  target_link_libraries(${folder}_tests PRIVATE test_support keyfan_core Catch2::Catch2WithMain)
+  # CMake cuts a name at a semicolon; with NoTests such a case fails instead of being skipped.
+  catch_discover_tests(${folder}_tests TEST_PREFIX "${folder}: " EXTRA_ARGS --warn NoTests PROPERTIES TIMEOUT ${timeout})
+endfunction()
+
+add_test_folder(unit 120)
+add_test_folder(integration 300)
+if(TARGET integration_tests AND TARGET keyfan)
+  add_dependencies(integration_tests keyfan)
+endif()
