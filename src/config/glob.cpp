@@ -80,6 +80,10 @@ bool glob_covers(std::string_view wide, std::string_view narrow) {
     if (!is_wildcard(narrow[position])) return take_element(wide, at, take_literal(narrow, position));
     const std::size_t wide_start = at;
     const std::size_t narrow_start = position;
+    take_element(wide, at, 0);
+    take_element(narrow, position, 0);
+    const std::string_view element = wide.substr(wide_start, at - wide_start);
+    if (element == "?" || element == narrow.substr(narrow_start, position - narrow_start)) return true;
     for (int byte = CHAR_MIN; byte <= CHAR_MAX; ++byte) {
       at = wide_start;
       position = narrow_start;

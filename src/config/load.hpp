@@ -14,7 +14,7 @@ struct Loaded {
 };
 
 /// Reads and checks a configuration file and the files that it includes, without using the network.
-/// Throws Error at the first mistake. No message holds the value of an environment variable.
+/// Throws Error at the first mistake. It quotes values as written, with `${NAME}` unexpanded.
 Loaded load(const std::string& path);
 
 }  // namespace keyfan::config

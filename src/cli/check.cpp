@@ -1,0 +1,20 @@
+#include <iostream>
+
+#include "cli/commands.hpp"
+#include "config/rules.hpp"
+#include "config/values.hpp"
+
+namespace keyfan::cli {
+
+int check(const config::Loaded& loaded) {
+  const config::Settings& settings = loaded.settings;
+  std::cout << "listen " << settings.listen.text() << ", threads "
+            << (settings.threads == 0 ? "auto" : std::to_string(settings.threads)) << "\nseeds";
+  for (const config::Address& seed : settings.cluster.seeds) std::cout << ' ' << seed.text();
+  std::cout << ", timeout " << config::duration_text(settings.cluster.timeout) << '\n';
+  for (const config::Rule& rule : settings.rules) std::cout << "rule " << config::describe(rule) << '\n';
+  std::cout << "ok: " << settings.rules.size() << (settings.rules.size() == 1 ? " rule\n" : " rules\n");
+  return 0;
+}
+
+}  // namespace keyfan::cli

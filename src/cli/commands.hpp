@@ -1,0 +1,15 @@
+#pragma once
+
+#include "config/load.hpp"
+
+namespace keyfan::cli {
+
+/// The exit code for a mistake in the command line or the configuration.
+inline constexpr int exit_mistake = 2;
+
+// Each subcommand gets a valid configuration whose warnings are already printed, and returns the exit code.
+
+/// Prints the settings and one line for each rule, in the order in which they are matched.
+int check(const config::Loaded& loaded);
+
+}  // namespace keyfan::cli

@@ -1,0 +1,84 @@
+#include <CLI/CLI.hpp>
+#include <exception>
+#include <functional>
+#include <iostream>
+#include <map>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "cli/commands.hpp"
+#include "config/load.hpp"
+#include "config/words.hpp"
+
+namespace keyfan::cli {
+namespace {
+
+using Action = std::function<int(const config::Loaded&)>;
+
+/// The subcommands. Each takes `--config FILE` and runs only if that file is valid.
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "keyfan " KEYFAN_VERSION);
+    app_.require_subcommand(1);
+  }
+
+  /// Returns the subcommand, for adding options of its own.
+  CLI::App& add(std::string_view name, const std::string& summary, Action action) {
+    CLI::App* command = app_.add_subcommand(std::string(name), summary);
+    command->add_option("-c,--config", path_, "The YAML configuration file")->type_name("FILE")->required();
+    names_.push_back(name);
+    actions_[command] = std::move(action);
+    return *command;
+  }
+
+  int run(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::Success& request) {
+      return app_.exit(request);
+    } catch (const CLI::ParseError& error) {
+      std::cerr << "keyfan: " << cause_of(error) << "\nRun `keyfan --help` for usage.\n";
+      return exit_mistake;
+    }
+    const config::Loaded loaded = config::load(path_);
+    for (const std::string& warning : loaded.warnings) std::cerr << warning << '\n';
+    return actions_.at(app_.get_subcommands().front())(loaded);
+  }
+
+ private:
+  [[nodiscard]] std::string cause_of(const CLI::ParseError& error) const {
+    const std::vector<std::string> unknown = app_.remaining();
+    if (!app_.get_subcommands().empty() || unknown.empty()) return error.what();
+    return config::quote(unknown.front()) + " is not a subcommand; " +
+           config::suggest(unknown.front(), names_);
+  }
+
+  CLI::App app_{"A Redis Cluster proxy that splits big keys and spreads hot ones.", "keyfan"};
+  std::string path_;
+  std::vector<std::string_view> names_;
+  std::map<const CLI::App*, Action> actions_;
+};
+
+int run(int argc, char** argv) {
+  CommandLine line;
+  line.add("check", "Check a configuration and list its rules; needs no cluster", check);
+  return line.run(argc, argv);
+}
+
+}  // namespace
+}  // namespace keyfan::cli
+
+int main(int argc, char** argv) {
+  try {
+    return keyfan::cli::run(argc, argv);
+  } catch (const keyfan::config::Error& error) {
+    std::cerr << error.what() << '\n';
+    return keyfan::cli::exit_mistake;
+  } catch (const std::exception& error) {
+    std::cerr << "keyfan: " << error.what() << '\n';
+    return 1;
+  }
+}

@@ -1,0 +1,153 @@
+#include "config/load.hpp"
+
+#include <glob.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <chrono>
+#include <cstddef>
+#include <filesystem>
+#include <iterator>
+#include <map>
+#include <memory>
+#include <set>
+#include <span>
+#include <string_view>
+#include <system_error>
+#include <utility>
+
+#include "config/document.hpp"
+#include "config/field.hpp"
+#include "config/hidden.hpp"
+#include "config/rules.hpp"
+#include "config/values.hpp"
+#include "config/words.hpp"
+
+namespace keyfan::config {
+namespace {
+
+using namespace std::chrono_literals;
+namespace fs = std::filesystem;
+
+constexpr std::size_t max_globs = 50'000;
+constexpr std::size_t max_includes = 1000;
+
+/// What has been read so far.
+struct Draft : Loaded {
+  fs::path folder;           ///< Of the main file.
+  std::set<fs::path> files;  ///< By their real paths.
+  std::map<std::string, std::string> origin_by_name;
+  std::size_t globs = 0;
+};
+
+struct Setting {
+  std::string_view key;
+  void (*read)(const Field&, Draft&);
+};
+
+/// Reads a map's entries in the order of the table, whatever their order in the file.
+void read_section(const Field& section, std::span<const Setting> table, Draft& draft) {
+  const std::vector<Field> entries = section.entries(keys_of(table));
+  for (const Setting& setting : table) {
+    if (const Field* field = find_entry(entries, setting.key)) setting.read(*field, draft);
+  }
+}
+
+void read_rules(const Field& list, Draft& draft) {
+  for (const Field& item : list.items()) {
+    Rule rule = read_rule(item);
+    const auto [first, fresh] = draft.origin_by_name.emplace(rule.name, rule.origin);
+    if (!fresh)
+      item.fail("this rule has the same name as the one at " + first->second + "; rename one of them");
+    draft.globs += rule.match.size();
+    if (draft.globs > max_globs) item.fail("the rules hold over 50,000 globs; use fewer, wider ones");
+    draft.settings.rules.push_back(std::move(rule));
+  }
+}
+
+/// Whether this is the first time that the file is met, under any name.
+bool first_visit(const std::string& path, Draft& draft) {
+  std::error_code error;
+  const fs::path real = fs::canonical(path, error);
+  return error || draft.files.insert(real).second;  // Reading it reports the error.
+}
+
+/// The files that an item of `include` names, in byte order.
+std::vector<std::string> included_paths(const Field& item, const fs::path& folder) {
+  constexpr std::string_view wildcards = "*?[";
+  const std::string pattern = item.text();
+  if (pattern.find('\\') != std::string::npos) item.reject("has a backslash; separate folders with /");
+  if (pattern.find_first_of(wildcards) == std::string::npos) return {(folder / pattern).string()};
+
+  std::string literal_folder;
+  for (const char c : folder.string()) {
+    if (c == '\\' || wildcards.find(c) != std::string_view::npos) literal_folder += '\\';
+    literal_folder += c;
+  }
+  glob_t found{};
+  const std::unique_ptr<glob_t, void (*)(glob_t*)> release(&found, globfree);
+  const auto stop_at = [](const char* /*folder*/, int error) {
+    return error == ENOENT || error == ENOTDIR ? 0 : 1;
+  };
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): only GLOB_TILDE, which is off, uses shared state.
+  const int result = glob((fs::path(literal_folder) / pattern).c_str(), GLOB_NOSORT, stop_at, &found);
+  if (result == GLOB_NOMATCH) return {};
+  if (result != 0) item.reject("leads through a folder that cannot be read; check its permissions");
+  std::vector<std::string> paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  std::ranges::sort(paths);
+  return paths;
+}
+
+constexpr std::array included_settings{Setting{"rules", read_rules}};
+
+void read_includes(const Field& list, Draft& draft) {
+  const std::vector<Field> items = list.items();
+  if (items.size() > max_includes) list.fail("include lists over 1000 paths; use a glob");
+  for (const Field& item : items) {
+    const std::vector<std::string> paths = included_paths(item, draft.folder);
+    if (paths.empty()) {
+      draft.warnings.push_back(item.origin() + ": warning: include " + item.written() + " matches no file");
+    }
+    for (const std::string& path : paths) {
+      if (!first_visit(path, draft)) continue;
+      const std::string which =
+          paths.front() == (draft.folder / item.text()).string() ? item.written() : quote(path);
+      const Node::Ptr root = read_document(path, item.origin() + ": cannot include " + which);
+      read_section(Field(path, *root), included_settings, draft);
+    }
+  }
+}
+
+constexpr std::array cluster_settings{
+    Setting{"seeds", [](const Field& f, Draft& d) { d.settings.cluster.seeds = read_addresses(f); }},
+    Setting{"timeout",
+            [](const Field& f, Draft& d) { d.settings.cluster.timeout = read_duration(f, 10ms, 1h); }},
+};
+
+/// `rules` stands before `include`, so that the main file's rules win over included ones.
+constexpr std::array main_settings{
+    Setting{"listen", [](const Field& f, Draft& d) { d.settings.listen = read_listen_address(f); }},
+    Setting{"threads", [](const Field& f, Draft& d) { d.settings.threads = read_count_or_auto(f, 1024); }},
+    Setting{"cluster", [](const Field& f, Draft& d) { read_section(f, cluster_settings, d); }},
+    Setting{"rules", read_rules},
+    Setting{"include", read_includes},
+};
+
+}  // namespace
+
+Loaded load(const std::string& path) {
+  const Node::Ptr root = read_document(path, path + ": cannot read the file");
+  const Field file(path, *root);
+  Draft draft;
+  draft.folder = fs::path(path).parent_path();
+  first_visit(path, draft);
+  read_section(file, main_settings, draft);
+  if (draft.settings.cluster.seeds.empty()) {
+    file.fail("cluster.seeds is missing; name a node, as in `cluster: {seeds: [127.0.0.1:7000]}`");
+  }
+  std::ranges::move(warn_of_hidden_rules(draft.settings.rules), std::back_inserter(draft.warnings));
+  return {std::move(draft.settings), std::move(draft.warnings)};
+}
+
+}  // namespace keyfan::config

@@ -1,0 +1,150 @@
+#include "config/rules.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "config/glob.hpp"
+#include "config/values.hpp"
+#include "config/words.hpp"
+
+namespace keyfan::config {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t max_name_size = 100;
+constexpr std::size_t max_glob_size = 1024;
+constexpr std::uint64_t mebibyte = std::uint64_t{1} << 20;
+
+/// A set of strategies, one bit each.
+using Strategies = std::uint32_t;
+
+constexpr Strategies only(Strategy strategy) { return Strategies{1} << static_cast<unsigned>(strategy); }
+
+constexpr Strategies bucketed = only(Strategy::bucketed_hash);
+
+/// A key of a rule that tunes some strategies.
+struct Option {
+  std::string_view key;
+  Strategies strategies;
+  void (*read)(const Field&, Rule&);
+  std::string (*show)(const Rule&);
+
+  [[nodiscard]] bool tunes(Strategy strategy) const { return (strategies & only(strategy)) != 0; }
+};
+
+constexpr std::array options{
+    Option{"split_at", bucketed,
+           [](const Field& f, Rule& r) { r.split_at = read_count(f, 0, 1'000'000'000); },
+           [](const Rule& r) { return std::to_string(r.split_at); }},
+    Option{"split_size", bucketed,
+           [](const Field& f, Rule& r) { r.split_size = read_size(f, 1, mebibyte * mebibyte); },
+           [](const Rule& r) { return size_text(r.split_size); }},
+    Option{"buckets", bucketed,
+           [](const Field& f, Rule& r) { r.layout.buckets = read_count_or_auto(f, 65536); },
+           [](const Rule& r) { return r.layout.buckets == 0 ? "auto" : std::to_string(r.layout.buckets); }},
+    Option{"evictable", bucketed, [](const Field& f, Rule& r) { r.evictable = read_flag(f); },
+           [](const Rule& r) { return std::string(r.evictable ? "true" : "false"); }},
+    Option{"part_size", only(Strategy::sharded_bitmap),
+           [](const Field& f, Rule& r) { r.layout.part_size = read_size(f, 64, 64 * mebibyte); },
+           [](const Rule& r) { return size_text(r.layout.part_size); }},
+    Option{"copies", only(Strategy::replicated),
+           [](const Field& f, Rule& r) { r.layout.copies = read_count(f, 1, 1024); },
+           [](const Rule& r) { return std::to_string(r.layout.copies); }},
+    Option{"max_stale", only(Strategy::replicated),
+           [](const Field& f, Rule& r) { r.max_stale = read_duration(f, 10ms, 1h); },
+           [](const Rule& r) { return duration_text(r.max_stale); }},
+};
+
+Strategy read_strategy(const Field& field) {
+  const std::string name = field.text();
+  const auto strategy = strategy_named(name);
+  if (!strategy) field.reject("is not a strategy; " + suggest(name, strategy_names()));
+  return *strategy;
+}
+
+std::string read_name(const Field& field) {
+  std::string name = field.text();
+  if (name.size() > max_name_size ||
+      std::ranges::any_of(name, [](unsigned char c) { return std::iscntrl(c); })) {
+    field.reject("must be at most 100 bytes, with no control characters");
+  }
+  return name;
+}
+
+std::vector<std::string> read_globs(const Field& field) {
+  std::vector<std::string> globs;
+  for (const Field& item : field.items()) {
+    std::string glob = item.text();
+    if (glob.size() > max_glob_size) item.reject("is over 1024 bytes");
+    if (split_glob(glob).prefix.starts_with("keyfan:")) {
+      item.reject("can only match names that start with \"keyfan:\", which keyfan keeps for itself");
+    }
+    if (glob.find("*, ") != std::string::npos) {
+      item.reject(R"(looks like several globs; list them as ["a:*", "b:*"], or write [,] for a real comma)");
+    }
+    globs.push_back(std::move(glob));
+  }
+  if (globs.empty()) field.fail("match needs a glob in quotes, such as \"cart:*\"");
+  return globs;
+}
+
+[[noreturn]] void refuse_foreign(const Field& field, const Option& option, Strategy strategy) {
+  std::string owners;
+  for (const std::string_view name : strategy_names()) {
+    if (option.tunes(strategy_named(name).value_or(Strategy::none))) {
+      owners.append(owners.empty() ? "" : " or ").append(name);
+    }
+  }
+  field.fail(quote(option.key) + " belongs to strategy " + owners + ", but this rule's strategy is " +
+             std::string(name_of(strategy)) + "; remove it or change `strategy`");
+}
+
+}  // namespace
+
+Rule read_rule(const Field& item) {
+  std::vector<std::string_view> keys = keys_of(options);
+  keys.insert(keys.begin(), {"name", "match", "strategy"});
+  const std::vector<Field> entries = item.entries(keys);
+
+  const Field* strategy = find_entry(entries, "strategy");
+  Rule rule = default_rule(strategy != nullptr ? read_strategy(*strategy) : Strategy::none);
+  rule.origin = item.origin();
+
+  const Field* name = find_entry(entries, "name");
+  if (name == nullptr) item.fail("this rule has no `name`; add one, since the cluster knows a rule by it");
+  rule.name = read_name(*name);
+
+  const Field* match = find_entry(entries, "match");
+  if (match == nullptr)
+    item.fail("rule " + name->written() + " has no `match`; add a glob, such as \"cart:*\"");
+  rule.match = read_globs(*match);
+
+  for (const Option& option : options) {
+    const Field* field = find_entry(entries, option.key);
+    if (field == nullptr) continue;
+    if (!option.tunes(rule.strategy)) refuse_foreign(*field, option, rule.strategy);
+    option.read(*field, rule);
+  }
+  return rule;
+}
+
+std::string describe(const Rule& rule) {
+  std::string line = rule.name + ":";
+  for (const std::string& glob : rule.match) line += " " + quote(glob);
+  line.append(" -> ").append(rule.strategy == Strategy::none ? "left plain" : name_of(rule.strategy));
+  for (const Option& option : options) {
+    if (option.tunes(rule.strategy))
+      line.append(", ").append(option.key).append(" ").append(option.show(rule));
+  }
+  return line;
+}
+
+}  // namespace keyfan::config
