@@ -25,6 +25,9 @@ constexpr std::size_t max_text_size = 4096;
 constexpr std::size_t max_depth = 16;
 constexpr std::size_t max_weight = 500'000;
 
+constexpr std::string_view no_break_space = "\u00a0";
+constexpr const char* no_break_advice = "replace the no-break space (U+00A0) with an ordinary one";
+
 std::string read_file(const std::string& path, const std::string& unreadable) {
   std::ifstream file(path, std::ios::binary);
   std::string bytes;
@@ -36,6 +39,10 @@ std::string read_file(const std::string& path, const std::string& unreadable) {
   if (bytes.size() > max_file_size)
     throw Error(unreadable + ": it is over 2 MiB; split it up with `include`");
   if (!file.eof()) throw Error(unreadable + ": " + std::generic_category().message(errno));
+  // YAML allows lines that end in CR alone, but the parser would take them all for one comment.
+  if (bytes.find('\n') == std::string::npos && bytes.find('\0') == std::string::npos) {
+    std::ranges::replace(bytes, '\r', '\n');
+  }
   return bytes;
 }
 
@@ -86,6 +93,8 @@ class TreeBuilder final : public YAML::EventHandler {
     if (tag.size() > 1 && tag.front() == '!') {
       fail(line, "unknown YAML tag " + quote(tag) + "; put a value that starts with ! in quotes");
     }
+    const bool unquoted = tag == "?";
+    if (unquoted && value.find(no_break_space) != std::string::npos) fail(line, no_break_advice);
     if (value.size() > max_text_size)
       fail(line, "this value is over 4096 bytes; is a closing quote missing?");
     add({.kind = Node::Kind::text, .line = line, .text = swap_variable_braces(value, masks, braces)}, anchor);
@@ -154,6 +163,10 @@ std::string_view advice_for(const YAML::Exception& error, const std::string& byt
   for (int number = 0; number <= error.mark.line; ++number) std::getline(lines, line);
   std::erase(line, '\0');
   if (line.find('\t') < line.find_first_not_of(" \t")) return "indent with spaces, not tabs";
+  if (line.find(no_break_space) != std::string::npos) return no_break_advice;
+  if (line.starts_with("```")) return "remove the Markdown fence";
+  if (error.msg.starts_with(YAML::ErrorMsg::INVALID_UNICODE))
+    return "write the character itself, not its \\u escape";
   if (error.msg.find("alias") != std::string::npos || error.msg.find("anchor") != std::string::npos) {
     return "put a value that starts with * or & in quotes";
   }
@@ -171,7 +184,8 @@ Node::Ptr read_document(const std::string& path, const std::string& unreadable) 
   TreeBuilder builder(path);
   try {
     YAML::Parser parser(stream);
-    while (parser.HandleNextDocument(builder)) {
+    // Bare text at the top is a mistyped first line, which the caller explains better than what follows it.
+    while (parser.HandleNextDocument(builder) && builder.root()->kind != Node::Kind::text) {
     }
   } catch (const YAML::Exception& error) {
     throw Error(path + ":" + std::to_string(std::max(error.mark.line, 0) + 1) + ": not valid YAML, " +

@@ -18,15 +18,11 @@ constexpr std::size_t max_expanded_size = 65536;
 /// Refuses text that YAML accepts, but that would silently mean something else than it seems to.
 void check_typing(const Field& field, std::string_view text) {
   constexpr std::array<std::string_view, 6> curly_quotes{"“", "”", "‘", "’", "„", "«"};
-  constexpr std::string_view no_break_space = "\u00a0";
   if (boost::locale::conv::utf_to_utf<char>(text.data(), text.data() + text.size()) != text) {
     field.fail("this line is not UTF-8; save the file as UTF-8");
   }
   if (std::ranges::any_of(curly_quotes, [&](std::string_view mark) { return text.starts_with(mark); })) {
     field.fail("this line has curly quotes; type straight ones (\")");
-  }
-  if (text.starts_with(no_break_space) || text.ends_with(no_break_space)) {
-    field.fail("this line has a no-break space (U+00A0); type an ordinary one");
   }
   // The parser lets a quote that is never closed swallow the rest of the file.
   if (text.ends_with(' ') || text.ends_with('\n')) {

@@ -11,8 +11,8 @@
 namespace keyfan::config {
 namespace {
 
-/// In pairs of pattern bytes: enough for a few thousand short globs with one fixed prefix.
-constexpr std::int64_t work_limit = 500'000'000;
+/// In pairs of pattern bytes: enough for about two thousand short globs with one fixed prefix.
+constexpr std::int64_t work_limit = 100'000'000;
 
 struct Glob {
   const Rule* rule;
