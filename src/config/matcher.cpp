@@ -1,7 +1,6 @@
 #include "config/matcher.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <string>
 #include <utility>
 #include <vector>
@@ -11,7 +10,7 @@
 namespace keyfan::config {
 namespace {
 
-constexpr std::size_t no_rule = std::numeric_limits<std::size_t>::max();
+constexpr std::size_t no_rule = Matcher::no_rule;
 
 /// What a glob still asks of a key after its fixed prefix.
 struct Tail {
@@ -85,7 +84,7 @@ Matcher::Matcher(std::span<const Rule> rules) {
   index_ = std::move(index);
 }
 
-std::optional<std::size_t> Matcher::find(std::string_view key) const {
+std::size_t Matcher::first_match(std::string_view key) const {
   std::size_t first = no_rule;
   for (const Node* node = &index_->root; node != nullptr; node = child_for(*node, key)) {
     key.remove_prefix(node->label.size());
@@ -99,7 +98,6 @@ std::optional<std::size_t> Matcher::find(std::string_view key) const {
       if (glob_match(tail.glob, key)) first = tail.rule;
     }
   }
-  if (first == no_rule) return std::nullopt;
   return first;
 }
 

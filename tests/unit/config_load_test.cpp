@@ -153,7 +153,7 @@ TEST_CASE_METHOD(Files, "a mistake is named with its line and cause") {
       {with_match("“a:*”"), 4, "curly quotes"},
       {with_match("caf\xe9:*"), 4, "not UTF-8"},
       {with_match("\"a:*\n    strategy: replicated"), 4, "closing quote"},
-      {with_match("\"a\\*\""), 4, "single quotes"},
+      {with_match(R"("a\*")"), 4, "single quotes"},
       {with_match("a:*, b:*"), 4, "several globs"},
       {with_match("keyfan:*"), 4, "keeps for itself"},
       {with_match("${KEYFAN_TEST_UNSET}"), 4, "KEYFAN_TEST_UNSET is not set"},
