@@ -10,7 +10,7 @@ set_source_files_properties(
   support/paths.cpp PROPERTIES COMPILE_DEFINITIONS
                                "KEYFAN_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";KEYFAN_BINARY=\"${PROJECT_BINARY_DIR}/keyfan\"")
 
-# Builds FOLDER/**/*.cpp into FOLDER_tests. CTest runs each case as a process, named "FOLDER: case".
+# Builds FOLDER/**/*.cpp into FOLDER_tests. CTest runs each case as a process, named "FOLDER:case".
 function(add_test_folder folder timeout)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   if(NOT sources)
@@ -19,7 +19,7 @@ function(add_test_folder folder timeout)
   add_executable(${folder}_tests ${sources})
   target_link_libraries(${folder}_tests PRIVATE test_support keyfan_core Catch2::Catch2WithMain)
   # CMake cuts a name at a semicolon; with NoTests such a case fails instead of being skipped.
-  catch_discover_tests(${folder}_tests TEST_PREFIX "${folder}: " EXTRA_ARGS --warn NoTests PROPERTIES TIMEOUT ${timeout})
+  catch_discover_tests(${folder}_tests TEST_PREFIX "${folder}:" EXTRA_ARGS --warn NoTests PROPERTIES TIMEOUT ${timeout})
 endfunction()
 
 add_test_folder(unit 120)

@@ -1,0 +1,156 @@
+// Sends seeded random pipelines to keyfan and to a standalone Redis, and compares every reply.
+// SEED chooses the commands, and LENGTH multiplies their number:
+//
+//     SEED=7 LENGTH=10 ./dev test differential
+//
+// A new strategy adds a row at the end of this file, and a family if it brings new commands.
+
+#include <catch2/catch.hpp>
+#include <cstdlib>
+
+#include "integration/differential/comparison.hpp"
+#include "integration/differential/families.hpp"
+#include "support/keyfan.hpp"
+
+namespace keyfan::test::differential {
+namespace {
+
+using namespace std::string_literals;
+
+constexpr std::size_t rounds = 14;
+constexpr std::size_t commands_per_round = 150;
+constexpr std::size_t deepest_pipeline = 24;
+
+struct Row {
+  /// The settings of a rule that matches "d:*"; empty for no rule.
+  std::string rule;
+  /// Each round takes most of its commands from the next of these.
+  std::vector<const Family*> leading;
+  /// The rest comes from these and the leading ones.
+  std::vector<const Family*> others = {&keyspace};
+  /// For a rule that splits: a write, without its key, that makes a key big. Most rounds then start from
+  /// split keys.
+  Command make_big = {};
+  /// Those that do not start with "d:" are under no rule.
+  std::vector<std::string> keys = {"d:1", "d:{tag}", "d:\r\n\0\xff }{"s, "plain"};
+};
+
+std::uint64_t number_from_environment(const char* name, std::uint64_t otherwise) {
+  const char* text = std::getenv(name);
+  return text != nullptr ? std::stoull(text) : otherwise;
+}
+
+void run_round(const Row& row, std::size_t round, Generator& generator, Comparison& comparison) {
+  for (std::size_t sent = 0; sent < commands_per_round;) {
+    std::vector<Step> pipeline(generator.chance(30) ? 1 : 1 + generator.below(deepest_pipeline));
+    for (Step& step : pipeline) {
+      const Family* family = row.leading[round % row.leading.size()];
+      if (generator.chance(25)) family = generator.one_of(generator.chance(85) ? row.others : row.leading);
+      step = generator.draw(*family);
+    }
+    comparison.run(pipeline);
+    sent += pipeline.size();
+  }
+  for (const std::string& key : row.keys) comparison.audit(key);
+}
+
+/// Returns once the cluster holds a descriptor under the name of each key that the rule matches.
+void split_keys(const Row& row, Cluster& cluster, Comparison& comparison) {
+  wait_until("big keys are split", [&] {
+    bool all_split = true;
+    for (const std::string& key : row.keys) {
+      if (!key.starts_with("d:") || cluster.direct("TYPE", key) == "stream") continue;
+      Command write = row.make_big;
+      write.insert(write.begin() + 1, key);
+      comparison.run_exact(write);
+      all_split = false;
+    }
+    return all_split;
+  });
+}
+
+/// Plays the row against whatever listens on `port`. `cluster` is needed only by rows that split.
+void play(const Row& row, Port port, Cluster* cluster) {
+  const Redis reference;
+  const std::uint64_t seed = number_from_environment("SEED", 1);
+  Generator generator(seed, row.keys);
+
+  for (const int protocol : {2, 3}) {
+    Comparison comparison(Client(port, protocol), reference.client(protocol));
+    for (std::size_t round = 0; round < rounds * number_from_environment("LENGTH", 1); ++round) {
+      INFO("SEED=" << seed << ", RESP" << protocol << ", round " << round);
+      REQUIRE_NOTHROW([&] {
+        comparison.run_exact(command("DEL", row.keys));
+        if (!row.make_big.empty() && round % 4 != 3) split_keys(row, *cluster, comparison);
+        run_round(row, round, generator, comparison);
+      }());
+    }
+  }
+}
+
+void play_against_keyfan(const Row& row) {
+  Cluster cluster;
+  const Keyfan proxy(cluster,
+                     row.rule.empty() ? "" : "rules: [{name: tested, match: 'd:*', " + row.rule + "}]");
+  play(row, proxy.port(), &cluster);
+}
+
+const std::vector<const Family*> every_family = {&strings,     &bitmaps, &hashes,  &sets,
+                                                 &sorted_sets, &lists,   &keyspace};
+const Command six_fields = {"HSET", "f0", "a", "f1", "b", "f2", "c", "f3", "d", "f4", "e", "n0", "1"};
+
+TEST_CASE("differential: Redis agrees with Redis") {
+  const Redis subject(
+      {"--hash-max-listpack-entries", "0", "--set-max-intset-entries", "0"});  // Other orders.
+  play({.leading = every_family}, subject.port(), nullptr);
+}
+
+TEST_CASE("differential: every kind of check notices a difference") {
+  Redis subject;
+  Redis reference;
+  subject.must("HSET", "k", "f", "wrong");
+  subject.must("PEXPIREAT", "k", 4102444800001);
+  reference.must("HSET", "k", "f", "right");
+  reference.must("PEXPIREAT", "k", 4102444800000);
+  Comparison comparison(subject.client(), reference.client());
+
+  const auto differs = [&](const Command& words, const Form& form) {
+    CHECK_THROWS_AS(comparison.run({{words, &form}}), Difference);
+  };
+  differs({"HGET", "k", "f"}, {1, ""});
+  differs({"HGETALL", "k"}, {1, "", Check::unordered, 2});
+  differs({"HSCAN", "k", "0"}, {1, "", Check::scan, 2});
+  differs({"HRANDFIELD", "k", "1", "WITHVALUES"}, {1, "", Check::pick, 2, {"HGETALL"}});
+  differs({"PEXPIRETIME", "k"}, {1, "", Check::millis});
+  subject.must("EXPIRE", "k", 10000);
+  differs({"TTL", "k"}, {1, "", Check::seconds});
+}
+
+TEST_CASE("differential: no rule") { play_against_keyfan({.leading = every_family}); }
+
+TEST_CASE("differential: bucketed_hash split from the first write") {
+  play_against_keyfan({.rule = "strategy: bucketed_hash, split_at: 0, buckets: 7",
+                       .leading = {&hashes},
+                       .others = {&keyspace, &keyspace, &keyspace, &strings},
+                       .make_big = six_fields});
+}
+
+TEST_CASE("differential: bucketed_hash split as it grows") {
+  play_against_keyfan({.rule = "strategy: bucketed_hash, split_at: 4, buckets: auto",
+                       .leading = {&hashes},
+                       .others = {&keyspace, &keyspace, &keyspace, &strings},
+                       .make_big = six_fields});
+}
+
+TEST_CASE("differential: sharded_bitmap") {
+  play_against_keyfan({.rule = "strategy: sharded_bitmap, part_size: 64",
+                       .leading = {&bitmaps},
+                       .make_big = {"SETBIT", "1500", "1"}});
+}
+
+TEST_CASE("differential: replicated") {
+  play_against_keyfan({.rule = "strategy: replicated", .leading = every_family});
+}
+
+}  // namespace
+}  // namespace keyfan::test::differential

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "integration/differential/generator.hpp"
+
+namespace keyfan::test::differential {
+
+/// What works on a key of any type, and a few commands of each type to provoke WRONGTYPE.
+extern const Family keyspace;
+extern const Family strings;
+extern const Family bitmaps;
+extern const Family hashes;
+extern const Family sets;
+extern const Family sorted_sets;
+extern const Family lists;
+
+}  // namespace keyfan::test::differential
