@@ -1,0 +1,128 @@
+"""The processes of a benchmark: Redis servers, a cluster, keyfan and twemproxy, all on loopback."""
+
+import os
+import random
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+NODES = 3
+
+
+class Failure(Exception):
+    """The benchmark cannot give a result that means anything."""
+
+
+def wait_until(what: str, condition: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + 60
+    while not condition():
+        if time.monotonic() > deadline:
+            raise Failure(f"timed out waiting until {what}")
+        time.sleep(0.05)
+
+
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def pinned(cpus: list[int], *arguments: object) -> list[str]:
+    return ["taskset", "-c", ",".join(map(str, cpus)), *map(str, arguments)]
+
+
+@dataclass(frozen=True)
+class Server:
+    port: int
+    pid: int
+
+    def call(self, *words: object) -> str:
+        """The reply as redis-cli prints it. Follows redirects; an error reply is a Failure."""
+        arguments = ["redis-cli", "-c", "-e", "-p", str(self.port), *map(str, words)]
+        result = subprocess.run(arguments, capture_output=True, text=True)
+        if result.returncode != 0:
+            raise Failure(f"{words[0]} on port {self.port}: {(result.stdout + result.stderr).strip()}")
+        return result.stdout.strip()
+
+    def cpu_seconds(self) -> float:
+        """User and system time of all threads, from the scheduler's count in nanoseconds."""
+        threads = Path(f"/proc/{self.pid}/task").glob("*/schedstat")
+        return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+
+    def commands_run(self) -> int:
+        fields = dict(line.split(":", 1) for line in self.call("INFO", "stats").splitlines() if ":" in line)
+        return int(fields["total_commands_processed"])
+
+
+class Lab(ExitStack):
+    """Stops what it started on exit. Proxies get the last CPU; Redis and the load get the others."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.directory = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="keyfan-bench-")))
+        cpus = sorted(os.sched_getaffinity(0))
+        self.proxy_cpus = cpus[-1:]
+        self.other_cpus = cpus[:-1] or cpus
+        # Below the range of outgoing connections, and apart from the tests' ports.
+        self._ports = iter(random.sample(range(18000, 20000), 2000))
+
+    def redis(self, *options: object) -> Server:
+        port = self._free_port()
+        binary = os.environ.get("REDIS_SERVER", "redis-server")
+        return self._start(port, self.other_cpus, binary, "--bind", "127.0.0.1", "--port", port, "--save", "", *options)
+
+    def cluster(self) -> list[Server]:
+        nodes: list[Server] = []
+        bus_ports = [self._free_port() for _ in range(NODES)]
+        for index, bus_port in enumerate(bus_ports):
+            node = self.redis("--cluster-enabled", "yes", "--cluster-port", bus_port)
+            node.call("CLUSTER", "ADDSLOTSRANGE", 16384 * index // NODES, 16384 * (index + 1) // NODES - 1)
+            for earlier, earlier_bus_port in zip(nodes, bus_ports):
+                node.call("CLUSTER", "MEET", "127.0.0.1", earlier.port, earlier_bus_port)
+            nodes.append(node)
+        wait_until("the cluster forms", lambda: all("cluster_state:ok" in n.call("CLUSTER", "INFO") for n in nodes))
+        return nodes
+
+    def keyfan(self, binary: Path, nodes: list[Server], rules: list[str]) -> Server:
+        port = self._free_port()
+        config = self.directory / "keyfan.yaml"
+        config.write_text(
+            f"listen: 127.0.0.1:{port}\n"
+            "threads: 1\n"
+            f"cluster: {{seeds: [127.0.0.1:{nodes[0].port}]}}\n"
+            f"rules: [{', '.join(rules)}]\n"
+        )
+        return self._start(port, self.proxy_cpus, binary, "serve", "--config", config)
+
+    def twemproxy(self, nodes: list[Server]) -> Server:
+        port = self._free_port()
+        config = self.directory / "twemproxy.yaml"
+        config.write_text(
+            "bench:\n"
+            f"  listen: 127.0.0.1:{port}\n"
+            "  redis: true\n"
+            "  hash: fnv1a_64\n"
+            "  distribution: modula\n"
+            "  servers:\n" + "".join(f"    - 127.0.0.1:{node.port}:1\n" for node in nodes)
+        )
+        stats = ["--stats-addr", "127.0.0.1", "--stats-port", self._free_port()]
+        return self._start(port, self.proxy_cpus, "nutcracker", "--conf-file", config, *stats)
+
+    def _free_port(self) -> int:
+        return next(port for port in self._ports if not is_listening(port))
+
+    def _start(self, port: int, cpus: list[int], *arguments: object) -> Server:
+        home = self.directory / str(port)
+        home.mkdir()
+        with open(home / "log", "w") as log:
+            process = subprocess.Popen(pinned(cpus, *arguments), cwd=home, stdout=log, stderr=log)
+        self.callback(process.wait)
+        self.callback(process.kill)
+        wait_until(f"{arguments[0]} listens", lambda: process.poll() is not None or is_listening(port))
+        if process.poll() is not None:
+            raise Failure(f"{arguments[0]} did not start:\n{(home / 'log').read_text()}")
+        return Server(port, process.pid)
