@@ -42,14 +42,11 @@ target_include_directories(keyfan_core PUBLIC src)
 target_link_libraries(keyfan_core PUBLIC Boost::headers spdlog::spdlog PkgConfig::LIBS Threads::Threads)
 embed_lua(keyfan_core)
 
-if(cli_sources)
-  add_executable(keyfan ${cli_sources})
-  target_link_libraries(keyfan PRIVATE keyfan_core CLI11::CLI11)
-  set(program keyfan)
-endif()
+add_executable(keyfan ${cli_sources})
+target_link_libraries(keyfan PRIVATE keyfan_core CLI11::CLI11)
 set_source_files_properties(src/cli/main.cpp PROPERTIES COMPILE_DEFINITIONS KEYFAN_VERSION="${PROJECT_VERSION}")
 
-foreach(target keyfan_core ${program})
+foreach(target keyfan_core keyfan)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion
                                            -Wno-missing-field-initializers $<$<BOOL:${KEYFAN_WERROR}>:-Werror>)
 endforeach()

@@ -24,6 +24,4 @@ endfunction()
 
 add_test_folder(unit 120)
 add_test_folder(integration 300)
-if(TARGET integration_tests AND TARGET keyfan)
-  add_dependencies(integration_tests keyfan)
-endif()
+add_dependencies(integration_tests keyfan)
