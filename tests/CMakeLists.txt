@@ -13,9 +13,6 @@ set_source_files_properties(
 # Builds FOLDER/**/*.cpp into FOLDER_tests. CTest runs each case as a process, named "FOLDER:case".
 function(add_test_folder folder timeout)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  if(NOT sources)
-    return()
-  endif()
   add_executable(${folder}_tests ${sources})
   target_link_libraries(${folder}_tests PRIVATE test_support keyfan_core Catch2::Catch2WithMain)
   # CMake cuts a name at a semicolon; with NoTests such a case fails instead of being skipped.

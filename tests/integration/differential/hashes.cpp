@@ -22,7 +22,7 @@ const Family hashes = {
         {1, "HSCAN $key $bad_scan", Check::scan, 2},
         {3, "HRANDFIELD $key [ $count ]", Check::pick, 1, {"HKEYS"}},
         {3, "HRANDFIELD $key $count WITHVALUES", Check::pick, 2, {"HGETALL"}},
-        {1, "HRANDFIELD $key 1 VALUES|WITHVALUES x"},
+        {1, "HRANDFIELD $key 1 VALUES|WITHVALUES [ x ]", Check::pick, 2, {"HGETALL"}},
     },
     {
         {"$field", {"f0..11", "f0..11", "f0..11", "f0..3", "n0..2", "$empty|0|1|{a}"}},
