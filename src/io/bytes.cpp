@@ -1,0 +1,82 @@
+#include "io/bytes.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <new>
+#include <vector>
+
+namespace keyfan::io {
+namespace {
+
+constexpr std::size_t smallest_block = 256;
+constexpr std::size_t largest_pooled = std::size_t{4} << 20;
+#ifdef __SANITIZE_ADDRESS__
+constexpr std::size_t pool_limit = 0;  // Reuse would hide a stale view from the sanitizer.
+#else
+constexpr std::size_t pool_limit = std::size_t{32} << 20;
+#endif
+constexpr std::size_t scratch_size = std::size_t{16} << 10;
+
+/// One thread's free blocks, by power of two.
+struct Pool {
+  ~Pool() {
+    scratch = {};
+    for (auto& blocks : free) {
+      for (Block* block : blocks) ::operator delete(block);
+    }
+  }
+
+  std::array<std::vector<Block*>, std::countr_zero(largest_pooled) + 1> free;
+  std::size_t kept = 0;
+  Bytes scratch;
+};
+
+thread_local Pool pool;
+
+}  // namespace
+
+Block* Block::make(std::size_t size) {
+  if (size <= largest_pooled) {
+    size = std::bit_ceil(std::max(size, smallest_block));
+    if (auto& blocks = pool.free[std::countr_zero(size)]; !blocks.empty()) {
+      Block* block = blocks.back();
+      blocks.pop_back();
+      pool.kept -= size;
+      block->references = 1;
+      return block;
+    }
+  }
+  return new (::operator new(sizeof(Block) + size)) Block{1, size};
+}
+
+void Block::recycle() {
+  if (capacity > largest_pooled || pool.kept + capacity > pool_limit) return ::operator delete(this);
+  pool.kept += capacity;
+  pool.free[std::countr_zero(capacity)].push_back(this);
+}
+
+Bytes Bytes::block(std::size_t size) {
+  Bytes whole;
+  whole.block_ = Block::make(size);
+  whole.data_ = whole.block_->data();
+  whole.size_ = whole.block_->capacity;
+  return whole;
+}
+
+Bytes Bytes::uninitialised(std::size_t size) {
+  if (size > scratch_size / 4) return block(size).slice(0, size);
+  Bytes& scratch = pool.scratch;
+  if (scratch.size() < size) scratch = block(scratch_size);
+  Bytes front = scratch.slice(0, size);
+  scratch.remove_prefix(size);
+  return front;
+}
+
+Bytes Bytes::copy(std::string_view text) {
+  Bytes bytes = uninitialised(text.size());
+  std::copy(text.begin(), text.end(), bytes.data());
+  return bytes;
+}
+
+}  // namespace keyfan::io

@@ -1,0 +1,167 @@
+#include "io/channel.hpp"
+
+#include "io/loop_state.hpp"
+
+#include <algorithm>
+#include <array>
+#include <boost/asio/connect.hpp>
+#include <boost/asio/post.hpp>
+#include <sstream>
+
+namespace keyfan::io {
+namespace {
+
+constexpr std::size_t smallest_read = 256;
+constexpr std::size_t largest_read = std::size_t{64} << 10;
+constexpr std::size_t most_pieces = 64;
+
+std::string text_of(const asio::ip::tcp::endpoint& endpoint, const error_code& error) {
+  std::ostringstream text;
+  if (!error) text << endpoint;
+  return text.str();
+}
+
+}  // namespace
+
+/// Outlives its Channel for as long as an operation on the socket is pending.
+class Channel::State final : public Buffers, public Flushable, public std::enable_shared_from_this<State> {
+ public:
+  State(Loop& owner, Events& listener) : loop(owner), events(&listener), socket(owner.state_->context) {}
+
+  void adopt(int descriptor) {
+    error_code error;
+    std::ignore = socket.assign(asio::ip::tcp::v4(), descriptor, error);
+    if (!error) return start();
+    ::close(descriptor);
+    asio::post(socket.get_executor(), [self = shared_from_this(), error] { self->fail(error); });
+  }
+
+  void connect(const std::string& host, std::uint16_t port) {
+    flush_due = true;
+    error_code not_numeric;
+    const auto address = asio::ip::make_address(host, not_numeric);
+    // A numeric address must not queue behind a slow name lookup.
+    if (!not_numeric) return connect_to({{address, port}});
+    auto resolver = std::make_shared<Resolver>(socket.get_executor());
+    resolver->async_resolve(
+        host, std::to_string(port),
+        [self = shared_from_this(), resolver](error_code error, const Resolver::results_type& found) {
+          if (error || self->events == nullptr) return self->fail(error);
+          self->connect_to({found.begin(), found.end()});
+        });
+  }
+
+  void read() {
+    if (reading_ || !wants_input || events == nullptr) return;
+    reading_ = true;
+    const std::size_t missing = expected > input.size() ? expected - input.size() : 0;
+    const std::span<char> room = input.room(missing > 0 ? missing : read_size_);
+    expected = 0;
+    socket.async_read_some(
+        asio::buffer(room.data(), room.size()),
+        [self = shared_from_this()](error_code error, std::size_t size) { self->received(error, size); });
+  }
+
+  void flush() override {
+    if (events == nullptr) return;
+    std::array<asio::const_buffer, most_pieces> list;
+    const auto pieces = output.pieces();
+    const std::size_t count = std::min(pieces.size(), list.size());
+    for (std::size_t i = 0; i < count; ++i) list[i] = asio::buffer(pieces[i].data(), pieces[i].size());
+    error_code error;
+    const std::size_t size = count == 1 ? socket.write_some(list[0], error)
+                                        : socket.write_some(std::span{list.data(), count}, error);
+    if (error && error != asio::error::would_block) return fail(error);
+    output.consume(size);
+    flush_due = output.size() > 0;
+    if (flush_due) {
+      socket.async_wait(Socket::wait_write, [self = shared_from_this()](error_code) {
+        self->loop.recent_ = self->loop.now();
+        self->flush();
+      });
+    }
+    if (size > 0) events->on_sent();
+  }
+
+  Loop& loop;
+  Events* events;
+  Socket socket;
+
+ private:
+  void connect_to(const std::vector<asio::ip::tcp::endpoint>& endpoints) {
+    asio::async_connect(socket, endpoints, [self = shared_from_this()](error_code error, const auto&) {
+      if (error || self->events == nullptr) return self->fail(error);
+      self->start();
+      self->flush();
+    });
+  }
+
+  void start() {
+    error_code ignored;  // A socket that is already broken says so at its first read.
+    std::ignore = socket.non_blocking(true, ignored);
+    std::ignore = socket.set_option(asio::ip::tcp::no_delay{true}, ignored);
+    std::ignore = socket.set_option(asio::socket_base::keep_alive{true}, ignored);
+    reading_ = false;
+    read();
+  }
+
+  void received(error_code error, std::size_t size) {
+    if (events == nullptr) return;
+    loop.recent_ = loop.now();
+    if (error == asio::error::eof) return events->on_end_of_input();
+    if (error) return fail(error);
+    input.commit(size);
+    read_size_ = std::clamp(std::max(2 * size, read_size_ - read_size_ / 4), smallest_read, largest_read);
+    events->on_input();
+    reading_ = false;  // Only now, since a new read may move the input that on_input is looking at.
+    read();
+  }
+
+  void fail(error_code error) {
+    loop.recent_ = loop.now();
+    if (Events* listener = std::exchange(events, nullptr)) listener->on_broken(error.message());
+  }
+
+  std::size_t read_size_ = smallest_read;
+  bool reading_ = true;  ///< Also while there is no connection, and after its input has ended.
+};
+
+Channel::Channel(Loop& loop, Events& events, int descriptor)
+    : state_(std::make_shared<State>(loop, events)), buffers_(state_.get()) {
+  state_->adopt(descriptor);
+}
+
+Channel::Channel(Loop& loop, Events& events, const std::string& host, std::uint16_t port)
+    : state_(std::make_shared<State>(loop, events)), buffers_(state_.get()) {
+  state_->connect(host, port);
+}
+
+Channel::~Channel() {
+  error_code ignored;
+  state_->events = nullptr;
+  std::ignore = state_->socket.close(ignored);
+}
+
+void Channel::flush_later() {
+  buffers_->flush_due = true;
+  state_->loop.state_->flush_later(state_);
+}
+
+void Channel::read() { state_->read(); }
+
+void Channel::discard_on_close() {
+  error_code ignored;
+  std::ignore = state_->socket.set_option(asio::socket_base::linger{true, 0}, ignored);
+}
+
+std::string Channel::peer_address() const {
+  error_code error;
+  return text_of(state_->socket.remote_endpoint(error), error);
+}
+
+std::string Channel::local_address() const {
+  error_code error;
+  return text_of(state_->socket.local_endpoint(error), error);
+}
+
+}  // namespace keyfan::io

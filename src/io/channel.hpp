@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "io/buffers.hpp"
+
+namespace keyfan::io {
+
+class Loop;
+
+/// A TCP connection with its buffers. Whatever is sent during one turn of the loop leaves in one write.
+/// Events come from the loop, never from inside a call, and stop when the channel is destroyed, which
+/// an event may do.
+class Channel {
+ public:
+  class Events {
+   public:
+    virtual void on_input() = 0;
+    /// Some output has left.
+    virtual void on_sent() {}
+    /// The peer will send nothing more, though it may still be reading.
+    virtual void on_end_of_input() { on_broken("the connection was closed"); }
+    virtual void on_broken(const std::string& cause) = 0;
+
+   protected:
+    ~Events() = default;
+  };
+
+  struct Buffers {
+    Input input;
+    Output output;
+    std::size_t expected = 0;
+    bool flush_due = false;
+    bool wants_input = true;
+  };
+
+  /// Takes over an accepted socket.
+  Channel(Loop& loop, Events& events, int descriptor);
+  /// Connects. What is sent meanwhile waits.
+  Channel(Loop& loop, Events& events, const std::string& host, std::uint16_t port);
+  Channel(const Channel&) = delete;
+  Channel& operator=(const Channel&) = delete;
+  ~Channel();
+
+  Input& input() { return buffers_->input; }
+  [[nodiscard]] std::size_t unsent() const { return buffers_->output.size(); }
+
+  template <class Text>
+  void send(const Text& text) {
+    buffers_->output.append(text);
+    if (!buffers_->flush_due) flush_later();
+  }
+  /// The frame at the front of the input will have this size, so the next read makes room for all of it.
+  void expect(std::size_t size) { buffers_->expected = size; }
+  void want_input(bool wanted) {
+    if (std::exchange(buffers_->wants_input, wanted) != wanted && wanted) read();
+  }
+  /// On closing, drop what the kernel has not yet delivered.
+  void discard_on_close();
+
+  /// `address:port` of each end; empty if there is no connection.
+  [[nodiscard]] std::string peer_address() const;
+  [[nodiscard]] std::string local_address() const;
+
+ private:
+  class State;
+
+  void flush_later();
+  void read();
+
+  std::shared_ptr<State> state_;
+  Buffers* buffers_;
+};
+
+}  // namespace keyfan::io

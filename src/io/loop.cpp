@@ -1,0 +1,93 @@
+#include "io/loop_state.hpp"
+
+#include <boost/asio/basic_waitable_timer.hpp>
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/post.hpp>
+
+#include "io/log.hpp"
+
+namespace keyfan::io {
+namespace {
+
+using Steady = std::chrono::steady_clock;
+using Timer = asio::basic_waitable_timer<Steady, asio::wait_traits<Steady>, Executor>;
+using Signals = asio::basic_signal_set<Executor>;
+
+void await_signal(const std::shared_ptr<Signals>& signals, std::function<void(int)> action) {
+  signals->async_wait([signals, action = std::move(action)](error_code error, int number) {
+    if (error) return;
+    await_signal(signals, action);
+    action(number);
+  });
+}
+
+void accept(Loop& loop, Acceptor& acceptor, std::function<void(int)> accepted, bool failing = false) {
+  acceptor.async_accept([&, failing, accepted = std::move(accepted)](error_code error, Socket socket) {
+    if (!acceptor.is_open()) return;
+    if (!error) {
+      accepted(socket.release());
+      return accept(loop, acceptor, accepted);
+    }
+    // Out of descriptors, most likely. The connection stays in the backlog, so trying at once would spin.
+    if (!failing) log_warning("cannot accept connections: " + error.message());
+    loop.after(std::chrono::milliseconds{50}, [&, accepted] { accept(loop, acceptor, accepted, true); });
+  });
+}
+
+}  // namespace
+
+void Loop::State::flush_later(std::shared_ptr<Flushable> socket) {
+  unflushed.push_back(std::move(socket));
+  if (unflushed.size() > 1) return;
+  asio::post(context, [this] {
+    // By index: a flush may make room, which lets its owner write to further sockets.
+    for (std::size_t i = 0; i < unflushed.size(); ++i) {  // NOLINT(modernize-loop-convert)
+      unflushed[i]->flush();
+    }
+    unflushed.clear();
+  });
+}
+
+Loop::Loop() : state_(std::make_unique<State>()) {}
+Loop::~Loop() = default;
+
+void Loop::run() {
+  const auto keep_running = asio::make_work_guard(state_->context);
+  state_->context.run();
+  state_->context.restart();
+}
+
+void Loop::stop() { state_->context.stop(); }
+
+void Loop::post(std::function<void()> action) {
+  asio::post(state_->context, [this, action = std::move(action)] {
+    recent_ = now();
+    action();
+  });
+}
+
+void Loop::after(Duration delay, std::function<void()> action) {
+  auto timer = std::make_shared<Timer>(state_->context, delay);
+  timer->async_wait([this, timer, action = std::move(action)](error_code) {
+    recent_ = now();
+    action();
+  });
+}
+
+void Loop::on_signals(std::span<const int> signals, std::function<void(int)> action) {
+  auto set = std::make_shared<Signals>(state_->context);
+  for (const int number : signals) set->add(number);
+  await_signal(set, std::move(action));
+}
+
+void Loop::listen(const std::string& host, std::uint16_t port, std::function<void(int)> accepted) {
+  const auto endpoints = Resolver{state_->context}.resolve(host, std::to_string(port));
+  accept(*this, state_->acceptors.emplace_back(state_->context, endpoints.begin()->endpoint()),
+         std::move(accepted));
+}
+
+void Loop::stop_listening() {
+  for (Acceptor& acceptor : state_->acceptors) acceptor.close();
+}
+
+}  // namespace keyfan::io
