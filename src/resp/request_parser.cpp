@@ -1,0 +1,160 @@
+#include "resp/request_parser.hpp"
+
+#include <cctype>
+#include <limits>
+#include <optional>
+
+#include "resp/writer.hpp"
+
+namespace keyfan::resp {
+namespace {
+
+using Status = RequestParser::Status;
+using Parsed = RequestParser::Parsed;
+constexpr auto npos = std::string_view::npos;
+
+Status broken(Parsed& parsed, std::string_view cause) {
+  parsed.text = "ERR Protocol error: " + std::string{cause};
+  return Status::broken;
+}
+
+/// The number on a `*` or `$` line, and where the next line starts: 0 if this one has not all arrived.
+struct Header {
+  std::optional<std::int64_t> number;
+  std::size_t next = 0;
+};
+
+Header read_any_header(std::string_view input, std::size_t start) {
+  const std::size_t end = input.find('\r', start);
+  if (end == npos || end + 1 >= input.size()) return {};
+  // Redis skips the byte after CR unseen, and so would the node: both must find the same words.
+  return {to_integer(input.substr(start + 1, end - start - 1)), end + 2};
+}
+
+inline Header read_header(std::string_view input, std::size_t start) {
+  std::size_t at = start + 1;
+  std::int64_t number = 0;
+  const std::size_t limit = std::min(input.size(), at + 9);
+  for (; at < limit && input[at] >= '0' && input[at] <= '9'; ++at) number = number * 10 + (input[at] - '0');
+  if (number > 0 && at + 1 < input.size() && input[at] == '\r' && input[start + 1] != '0')
+    return {number, at + 2};
+  return read_any_header(input, start);
+}
+
+bool is_space(char c) { return std::isspace(static_cast<unsigned char>(c)) != 0; }
+
+/// Takes one escape, after its backslash, off the front of `line`.
+char take_escape(std::string_view& line) {
+  if (line.size() >= 3 && line[0] == 'x') {
+    if (const auto byte = to_number<unsigned char>(line.substr(1, 2), 16)) {
+      line.remove_prefix(3);
+      return static_cast<char>(*byte);
+    }
+  }
+  const char c = line[0];
+  line.remove_prefix(1);
+  const std::size_t known = std::string_view{"nrtba"}.find(c);
+  return known == npos ? c : "\n\r\t\b\a"[known];
+}
+
+/// Takes one word off the front of `line`. Nothing if its quotes do not close, or text follows them.
+std::optional<std::string> take_word(std::string_view& line) {
+  std::string word;
+  char quote = 0;
+  while (!line.empty()) {
+    const char c = line[0];
+    line.remove_prefix(1);
+    if (quote == 0) {
+      if (c == ' ' || c == '\t' || c == '\r') break;
+      if (c == '"' || c == '\'') {
+        quote = c;
+      } else {
+        word += c;
+      }
+    } else if (c == quote) {
+      if (!line.empty() && !is_space(line[0])) return std::nullopt;
+      return word;
+    } else if (c == '\\' && !line.empty() && (quote == '"' || line[0] == '\'')) {
+      word += take_escape(line);
+    } else {
+      word += c;
+    }
+  }
+  if (quote != 0) return std::nullopt;
+  return word;
+}
+
+Status parse_line(std::string_view input, Parsed& parsed, const RequestLimits& limits) {
+  const std::size_t end = input.substr(0, limits.line_size + 1).find('\n');
+  if (end == npos) {
+    return input.size() > limits.line_size ? broken(parsed, "too big inline request") : Status::incomplete;
+  }
+  parsed.size = end + 1;
+  std::string_view line = input.substr(0, end);
+  if (line.ends_with('\r')) line.remove_suffix(1);
+  Writer body;
+  std::size_t count = 0;
+  for (;; ++count) {
+    while (!line.empty() && is_space(line[0])) line.remove_prefix(1);
+    if (line.empty()) break;
+    const auto word = take_word(line);
+    if (!word) return broken(parsed, "unbalanced quotes in request");
+    body.bulk(*word);
+  }
+  parsed.text = Writer{}.array(count).raw(body.take()).take();
+  return count == 0 ? Status::empty : Status::line;
+}
+
+}  // namespace
+
+Status RequestParser::parse(std::string_view input, Parsed& parsed, const RequestLimits& limits) {
+  if (input.empty()) return Status::incomplete;
+  if (input[0] != '*') return parse_line(input, parsed, limits);
+
+  const bool resumed = position_ > 0;
+  std::size_t at = position_;
+  std::int64_t missing = missing_;
+  if (!resumed) {
+    const Header count = read_header(input, 0);
+    if (count.next == 0) {
+      return input.size() > limits.line_size ? broken(parsed, "too big mbulk count string")
+                                             : Status::incomplete;
+    }
+    if (!count.number || *count.number > limits.words) return broken(parsed, "invalid multibulk length");
+    parsed.size = at = count.next;
+    missing = *count.number;
+    if (missing <= 0) return Status::empty;
+    parsed.words.clear();
+  }
+  for (; missing > 0 && at < input.size(); --missing) {
+    const Header length = read_header(input, at);
+    if (length.next == 0) {
+      if (input.size() - at > limits.line_size) return broken(parsed, "too big bulk count string");
+      break;
+    }
+    if (input[at] != '$') return broken(parsed, std::string{"expected '$', got '"} + input[at] + "'");
+    if (!length.number || *length.number < 0 || *length.number > limits.word_size) {
+      return broken(parsed, "invalid bulk length");
+    }
+    const auto size = static_cast<std::size_t>(*length.number);
+    if (!resumed && length.next + size <= input.size())
+      parsed.words.emplace_back(input.data() + length.next, size);
+    at = length.next + size + 2;
+  }
+  if (missing > 0 || at > input.size()) {
+    position_ = at;
+    missing_ = missing;
+    return Status::incomplete;
+  }
+  position_ = 0;
+  parsed.size = at;
+  return resumed ? parse(input, parsed, limits) : Status::command;
+}
+
+std::vector<std::string_view> words_of(std::string_view request) {
+  Parsed parsed;
+  RequestParser{}.parse(request, parsed, {.word_size = std::numeric_limits<std::int32_t>::max()});
+  return std::move(parsed.words);
+}
+
+}  // namespace keyfan::resp
