@@ -8,7 +8,7 @@ clang_tidy=${CLANG_TIDY:-clang-tidy-22}
 build_packages=(
   g++:c++ cmake:cmake ninja-build:ninja ccache:ccache pkg-config:pkg-config
   libboost1.81-dev:boost/asio/any_completion_handler.hpp libhiredis-dev:hiredis/hiredis.h
-  libspdlog-dev:spdlog/spdlog.h libyaml-cpp-dev:yaml-cpp/yaml.h libxxhash-dev:xxhash.h libcli11-dev:CLI/CLI.hpp
+  libspdlog-dev:spdlog/spdlog.h libyaml-cpp-dev:yaml-cpp/yaml.h libssl-dev:openssl/sha.h libxxhash-dev:xxhash.h libcli11-dev:CLI/CLI.hpp
 )
 redis_packages=(redis-server:redis-server redis-tools:redis-cli)
 test_packages=(catch2:catch2/catch.hpp mold:mold)

@@ -1,0 +1,153 @@
+#include "cluster/command.hpp"
+
+#include <openssl/sha.h>
+
+#include <algorithm>
+#include <array>
+#include <boost/algorithm/hex.hpp>
+
+#include "cluster/errors.hpp"
+#include "resp/framer.hpp"
+
+namespace keyfan::cluster {
+namespace {
+
+/// Keeps a window of commands in flight until all are answered.
+class Batch : public std::suspend_always {
+ public:
+  Batch(Sender& sender, const std::vector<Command>& commands, std::size_t window)
+      : replies(commands.size()),
+        sender_(sender),
+        commands_(commands),
+        flights_(std::min(window, commands.size())) {}
+
+  [[nodiscard]] bool await_ready() const { return flights_.empty(); }
+  void await_suspend(std::coroutine_handle<> waiting) {
+    waiting_ = waiting;
+    running_ = flights_.size();
+    for (Flight& flight : flights_) send(flight, next_++, false);
+  }
+
+  std::vector<resp::Frame> replies;
+
+ private:
+  struct Flight final : Request {
+    void finish(io::Bytes reply) override { batch->answered(*this, reply.view()); }
+    Batch* batch = nullptr;
+    std::size_t index = 0;
+  };
+
+  void send(Flight& flight, std::size_t index, bool in_full) {
+    flight.batch = this;
+    flight.index = index;
+    commands_[index].prepare(flight, in_full);
+    sender_.submit(flight);
+  }
+
+  void answered(Flight& flight, std::string_view reply) {
+    if (resp::is_error(reply)) {
+      const std::string_view error = resp::payload(reply);
+      if (error.starts_with("NOSCRIPT ") && commands_[flight.index].is_script())
+        return send(flight, flight.index, true);
+      // Each further window would wait out the timeout anew.
+      if (flight.patient && (says_not_run(error) || says_unknown_outcome(error))) {
+        const std::string skipped =
+            resp::error(says_not_run(error) ? error : not_run("a node did not answer"));
+        for (; next_ < replies.size(); ++next_) replies[next_] = skipped;
+      }
+    }
+    replies[flight.index] = reply;
+    if (next_ < commands_.size()) return send(flight, next_++, false);
+    if (--running_ == 0) waiting_.resume();
+  }
+
+  Sender& sender_;
+  const std::vector<Command>& commands_;
+  std::vector<Flight> flights_;
+  std::size_t next_ = 0;
+  std::size_t running_ = 0;
+  std::coroutine_handle<> waiting_;
+};
+
+}  // namespace
+
+Script::Script(std::string_view flags, std::string_view body)
+    : text_((flags.empty() ? "" : "#!lua flags=" + std::string{flags} + "\n") + std::string{body}) {
+  std::array<unsigned char, SHA_DIGEST_LENGTH> digest{};
+  SHA1(reinterpret_cast<const unsigned char*>(text_.data()), text_.size(), digest.data());
+  boost::algorithm::hex_lower(digest.begin(), digest.end(), std::back_inserter(sha_));
+}
+
+void Command::add_text(std::string_view word) {
+  ++count_;
+  body_.append("$").append(std::to_string(word.size())).append("\r\n").append(word).append("\r\n");
+}
+
+std::string Command::head(bool in_full) const {
+  resp::Writer head;
+  if (script_ == nullptr) return head.array(count_).take();
+  head.array(count_ + 2);
+  return (in_full ? head.bulk("EVAL").bulk(script_->text()) : head.bulk("EVALSHA").bulk(script_->sha()))
+      .take();
+}
+
+Command& Command::after(const Command& earlier) {
+  preamble_ += earlier.preamble_ + earlier.head(true) + earlier.body_;
+  preamble_count_ += earlier.preamble_count_ + 1;
+  return *this;
+}
+
+void Command::prepare(Request& request, bool in_full) const {
+  const std::string start = preamble_ + head(in_full || preamble_count_ > 0);
+  request.wire = io::Bytes::uninitialised(start.size() + body_.size());
+  std::copy(body_.begin(), body_.end(), std::copy(start.begin(), start.end(), request.wire.data()));
+  request.slot = slot_;
+  request.line = line_;
+  request.preamble = preamble_count_;
+  request.patient = patient_;
+  request.node = node_ ? &*node_ : nullptr;
+}
+
+io::Task<std::vector<resp::Frame>> frames(Sender& sender, std::vector<Command> commands, std::size_t window) {
+  Batch batch{sender, commands, window};
+  co_await batch;
+  co_return std::move(batch.replies);
+}
+
+io::Task<resp::Frame> frame(Sender& sender, Command command) {
+  std::vector<Command> one;
+  one.push_back(std::move(command));
+  auto replies = co_await frames(sender, std::move(one));
+  co_return std::move(replies[0]);
+}
+
+io::Task<std::vector<resp::Value>> try_all(Sender& sender, std::vector<Command> commands,
+                                           std::size_t window) {
+  const auto replies = co_await frames(sender, std::move(commands), window);
+  std::vector<resp::Value> values;
+  values.reserve(replies.size());
+  for (const resp::Frame& reply : replies) values.push_back(resp::Value::parse(reply));
+  co_return std::move(values);
+}
+
+io::Task<resp::Value> try_call(Sender& sender, Command command) {
+  const resp::Frame reply = co_await frame(sender, std::move(command));
+  co_return resp::Value::parse(reply);
+}
+
+io::Task<std::vector<resp::Value>> call_all(Sender& sender, std::vector<Command> commands,
+                                            std::size_t window) {
+  auto values = co_await try_all(sender, std::move(commands), window);
+  for (const resp::Value& value : values) {
+    if (value.is_error()) co_await io::fail(value.text);
+  }
+  co_return std::move(values);
+}
+
+io::Task<resp::Value> call(Sender& sender, Command command) {
+  resp::Value value = co_await try_call(sender, std::move(command));
+  if (value.is_error()) co_await io::fail(value.text);
+  co_return std::move(value);
+}
+
+}  // namespace keyfan::cluster

@@ -1,0 +1,166 @@
+#include "cluster/command_table.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "resp/framer.hpp"
+#include "resp/value.hpp"
+
+namespace keyfan::cluster {
+namespace {
+
+std::size_t hash_of(std::string_view name) {
+  std::size_t hash = 0;
+  for (const char c : name) hash = hash * 131 + static_cast<unsigned char>(c | 0x20);
+  return hash;
+}
+
+std::string lower_case(std::string text) {
+  std::transform(text.begin(), text.end(), text.begin(), resp::lower);
+  return text;
+}
+
+std::optional<KeySpec> read_key_spec(const resp::Value& entry) {
+  const resp::Value& begin = entry.field("begin_search");
+  const resp::Value& find = entry.field("find_keys");
+  if (begin.field("type").text == "unknown" || find.field("type").text == "unknown") return std::nullopt;
+  KeySpec spec;
+  spec.keyword = lower_case(begin.field("spec").field("keyword").text);
+  spec.start = begin.field("spec").field(spec.keyword.empty() ? "index" : "startfrom").integer;
+  spec.counted = find.field("type").text == "keynum";
+  const resp::Value& range = find.field("spec");
+  spec.count_at = range.field("keynumidx").integer;
+  spec.first = range.field("firstkey").integer;
+  spec.last = range.field("lastkey").integer;
+  spec.step = std::max<std::int64_t>(1, range.field("keystep").integer);
+  spec.limit = range.field("limit").integer;
+  const auto& flags = entry.field("flags").items;
+  spec.writes = std::none_of(flags.begin(), flags.end(), [](const auto& flag) { return flag.text == "RO"; });
+  return spec;
+}
+
+void read_command(const resp::Value& entry, std::vector<CommandInfo>& commands) {
+  CommandInfo info;
+  info.name = lower_case(entry[0].text);
+  info.index = commands.size();
+  info.arity = entry[1].integer;
+  for (const std::size_t list : {2, 6, 7}) {
+    for (const resp::Value& trait : entry[list].items) info.traits.push_back(trait.text);
+  }
+  info.read_only = info.has("readonly");
+  info.has_subcommands = !entry[9].items.empty();
+  for (const resp::Value& item : entry[8].items) {
+    if (auto spec = read_key_spec(item)) info.key_specs.push_back(std::move(*spec));
+  }
+  info.one_key = !info.has("movablekeys") && entry[3].integer == 1 && entry[4].integer == 1 &&
+                 info.key_specs.size() == 1 && !info.accepts(1);
+  commands.push_back(std::move(info));
+  for (const resp::Value& subcommand : entry[9].items) read_command(subcommand, commands);
+}
+
+/// Where the spec's run begins; 0 if its keyword is not there.
+std::int64_t begin_of(const KeySpec& spec, resp::Words words) {
+  if (spec.keyword.empty()) return spec.start;
+  const std::int64_t count = std::ssize(words);
+  const std::int64_t step = spec.start > 0 ? 1 : -1;
+  for (std::int64_t i = spec.start > 0 ? spec.start : count + spec.start; i > 0 && i < count; i += step) {
+    if (resp::is(words[i], spec.keyword)) return i + 1;
+  }
+  return 0;
+}
+
+/// SORT's destination, which COMMAND cannot describe: the word after the last STORE.
+void find_sort_destination(resp::Words words, std::vector<KeyPosition>& keys) {
+  std::size_t destination = 0;
+  for (std::size_t i = 2; i + 1 < words.size(); ++i) {
+    if (resp::is(words[i], "store")) {
+      destination = ++i;
+    } else if (resp::is(words[i], "by") || resp::is(words[i], "get")) {
+      ++i;
+    }
+  }
+  if (destination > 0) keys.push_back({destination, true});
+}
+
+}  // namespace
+
+bool CommandInfo::has(std::string_view trait) const {
+  return std::find(traits.begin(), traits.end(), trait) != traits.end();
+}
+
+void CommandInfo::find_keys(resp::Words words, std::vector<KeyPosition>& keys) const {
+  keys.clear();
+  if (one_key) return keys.push_back({1, !read_only});
+  const std::int64_t count = std::ssize(words);
+  for (const KeySpec& spec : key_specs) {
+    std::int64_t first = begin_of(spec, words);
+    if (first <= 0) continue;
+    std::int64_t last = first + spec.last;
+    if (spec.counted) {
+      const auto number =
+          first + spec.count_at < count ? resp::to_integer(words[first + spec.count_at]) : std::nullopt;
+      if (!number || *number < 0 || *number > count) return keys.clear();
+      first += spec.first;
+      last = first + (*number - 1) * spec.step;
+    } else if (spec.last < 0) {
+      last = spec.limit > 0 ? first + (count - first) / spec.limit + spec.last : count + spec.last;
+    }
+    if (last >= count) return keys.clear();
+    for (; first <= last; first += spec.step)
+      keys.push_back({static_cast<std::size_t>(first), spec.writes && !read_only});
+  }
+  if (name == "sort") find_sort_destination(words, keys);
+}
+
+std::optional<CommandTable> CommandTable::parse(std::string_view frame) {
+  if (!frame.starts_with('*')) return std::nullopt;
+  CommandTable table;
+  // Entry by entry, since the whole nests as deep as hiredis 0.14 can go.
+  for (const std::string_view element : resp::elements(frame)) {
+    const resp::Value entry = resp::Value::parse(element);
+    if (entry.items.size() < 10) return std::nullopt;
+    read_command(entry, table.commands_);
+  }
+  table.places_.resize(std::bit_ceil(table.commands_.size() * 8 + 1));
+  const std::size_t mask = table.places_.size() - 1;
+  for (const CommandInfo& info : table.commands_) {
+    std::size_t place = hash_of(info.name);
+    while (table.places_[place & mask] != 0) ++place;
+    table.places_[place & mask] = static_cast<std::uint32_t>(info.index + 1);
+  }
+  return table;
+}
+
+const CommandInfo* CommandTable::named(std::string_view name) const {
+  const std::size_t mask = places_.size() - 1;
+  for (std::size_t place = hash_of(name); places_[place & mask] != 0; ++place) {
+    const CommandInfo& info = commands_[places_[place & mask] - 1];
+    if (resp::is(name, info.name)) return &info;
+  }
+  return nullptr;
+}
+
+const CommandInfo* CommandTable::find(resp::Words words) const {
+  const CommandInfo* info = named(words[0]);
+  if (info == nullptr || std::find(words[0].begin(), words[0].end(), '|') != words[0].end()) return nullptr;
+  if (!info->has_subcommands || words.size() == 1) return info;
+  return named(info->name + "|" + std::string{words[1].substr(0, 128)});
+}
+
+std::string CommandTable::unknown(resp::Words words) const {
+  constexpr std::size_t longest = 128;
+  const auto shown = [](std::string_view word, std::size_t most) {
+    return "'" + std::string{word.substr(0, std::min(most, word.find('\0')))} + "'";
+  };
+  if (const CommandInfo* info = named(words[0]); info != nullptr && info->has_subcommands) {
+    return "ERR unknown subcommand " + shown(words[1], longest) + ". Try " + resp::upper_case(words[0]) +
+           " HELP.";
+  }
+  std::string arguments;
+  for (std::size_t i = 1; i < words.size() && arguments.size() < longest; ++i) {
+    arguments += shown(words[i], longest - arguments.size()) + " ";
+  }
+  return "ERR unknown command " + shown(words[0], longest) + ", with args beginning with: " + arguments;
+}
+
+}  // namespace keyfan::cluster

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "parts/replicas.hpp"
+#include "parts/store.hpp"
+
+// How a key becomes split, is overwritten and ends.
+namespace keyfan::parts {
+
+/// A value that is being written under a new id, for a key that does not name it yet. If it is never
+/// installed, the janitor removes it.
+class Draft {
+ public:
+  /// Enters the layout in the index. `seen` is any recent look at the key.
+  static io::Task<Draft> begin(Store& store, Seen seen, Layout layout);
+
+  /// Await it between batches of writes: it renews the deadline when that is due, and fails if it was missed.
+  io::Task<> keep_alive();
+  /// Gives up the value now, and not only at the janitor's pass. Never after an install of unknown outcome.
+  io::Task<> discard();
+
+  /// Its shape may still change, and its parts may shrink; index::cover must precede further parts.
+  Layout layout;
+  /// No descriptor may adopt the id after this, on the key's node.
+  NodeTime deadline;
+  ReplicaBarrier barrier;
+
+ private:
+  Draft(Store& store, const Seen& seen, Layout planned);
+
+  Store* store_;
+  std::string key_;
+  io::Instant renewed_;
+};
+
+/// Makes the draft the key's value, in place of whatever `seen` showed. With `plain`, the draft's one part
+/// becomes an ordinary key. False, with nothing changed, if the key's type or descriptor has changed since:
+/// open it and try again with the same draft. `old_text` receives a plain string that was overwritten.
+io::Task<bool> install(Store& store, Seen seen, Draft& draft, Expiry expiry, bool plain = false,
+                       std::optional<std::string>* old_text = nullptr);
+
+/// Turns the plain key that `seen` showed into a layout of one part with this shape, TTL and all. Gives the
+/// key as it is then, or null if its type has changed since.
+io::Task<Seen> adopt(Store& store, Seen seen, std::uint32_t rule, std::string shape = {});
+
+/// Deletes the split key that `seen` showed. False, with nothing changed, if its descriptor has changed
+/// since.
+io::Task<bool> remove(Store& store, Seen seen);
+
+/// Fences the parts of a dying key, then removes its descriptor or installs its successor.
+io::Task<> finish_dying(Store& store, Seen seen);
+
+}  // namespace keyfan::parts

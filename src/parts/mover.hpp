@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "parts/store.hpp"
+
+namespace keyfan::parts {
+
+/// A diverted source part, as its mover sees it.
+struct Source {
+  std::uint32_t part;
+  cluster::Slot slot;
+  std::string name;  ///< Where its data lies during the move. Read it natively; it may not exist.
+};
+
+/// How one kind of data gets from a source to a move's target. Any failure aborts the move, so a write
+/// of unknown outcome is never repeated: it could land after a newer one.
+class Cargo {
+ public:
+  virtual ~Cargo() = default;
+
+  /// Copies one small batch, starting at `cursor` (0 at first), and gives the next cursor, or 0 at the end.
+  virtual io::Task<std::uint64_t> copy(Source source, std::uint64_t cursor) = 0;
+  /// Makes these logged elements in the target what they are in the source now, present or absent.
+  virtual io::Task<> replay(Source source, std::vector<std::string> elements) = 0;
+  /// With writes held and everything replayed: the last chance to settle the target's shape and parts.
+  virtual io::Task<Layout> seal(Layout target) { co_return std::move(target); }
+};
+
+/// Moves the stable split key that `seen` showed into `target`, under traffic. False if the key changed or
+/// someone else took over. On any outcome but true the move is aborted, here or, after its deadline, by
+/// anyone.
+io::Task<bool> move(Store& store, Seen seen, Layout target, Cargo& cargo);
+
+/// A move to nothing: ends the stable split key that `seen` showed if, with writes held, no part exists.
+/// False if it was overtaken; true if the key has ended or is not empty.
+io::Task<bool> end_if_empty(Store& store, Seen seen);
+
+/// Undoes the move that `seen` showed, or finishes undoing it. Anyone may, at any time. On a stable key it
+/// reopens gates that a failover left closed.
+io::Task<> abort_move(Store& store, Seen seen);
+
+/// `name <part> arguments...` on a part of the key that `seen` showed, in RESP2: natively if the key was
+/// stable, and through the part's gate if it was moving. `touched` are the elements that it may change.
+/// WRONGTYPE means that it did not run. Through a gate, arguments and `touched` together stay under 7,000
+/// words, and an integer reply is exact only below 2^53, except that of HINCRBY, which comes as text.
+cluster::Command on_part(const Sighting& seen, std::uint32_t part, std::string_view name,
+                         resp::Words arguments, resp::Words touched = {});
+
+/// Await it when a part of `seen` answered WRONGTYPE. Gives the key as it is now, after a pause if it is
+/// still held. Fails with `outdated` when patience runs out.
+io::Task<Seen> reopen(Store& store, Seen seen, Patience& patience);
+
+}  // namespace keyfan::parts

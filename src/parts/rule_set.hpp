@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "config/matcher.hpp"
+#include "config/settings.hpp"
+
+namespace keyfan::parts {
+
+/// A rule as this proxy obeys it: match, strategy and layout from the record, the rest from its file.
+struct LiveRule : config::Rule {
+  std::uint32_t number = 0;
+  /// Otherwise other proxies may not know the rule yet, or this file exempts the key: read both forms and
+  /// keep copies fresh, but split and copy nothing.
+  bool active = false;
+};
+
+/// The rules in force. Immutable, so threads may share one.
+class RuleSet {
+ public:
+  /// `recorded` in the record's order. Where the first rule of `file` that matches a key has no strategy,
+  /// the key is exempt.
+  RuleSet(std::vector<LiveRule> recorded, const std::vector<config::Rule>& file);
+  ~RuleSet();
+
+  /// The rule that stores this key, or null. Allocates nothing.
+  [[nodiscard]] const LiveRule* find(std::string_view key) const;
+  [[nodiscard]] const std::vector<LiveRule>& all() const;
+
+ private:
+  struct State;
+  std::unique_ptr<const State> state_;
+};
+
+}  // namespace keyfan::parts

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "cluster/command.hpp"
+#include "parts/leases.hpp"
+
+namespace keyfan::parts {
+
+using Seen = std::shared_ptr<const Sighting>;
+
+/// The failure of a command that met a fence, a held gate or a changed descriptor before it had any effect.
+/// Whoever catches it reads the descriptor again and starts the command over.
+constexpr std::string_view outdated = "TRYAGAIN keyfan did not run the command: its key is being moved";
+
+/// What a change of descriptor does to the key's expiry.
+struct Expiry {
+  static Expiry keep() { return {}; }
+  /// No time is no expiry.
+  static Expiry set(std::optional<NodeTime> time) { return {true, time}; }
+
+  bool changes = false;
+  std::optional<NodeTime> at;
+};
+
+/// One thread's access to split keys: reading and changing descriptors, and the leases on them.
+class Store {
+ public:
+  Store(cluster::Sender& sender, Recalls& recalls, std::uint64_t seed);
+
+  /// One look at the key, whatever state it is in. Fails on a descriptor of an unknown format.
+  io::Task<Seen> look(std::string key);
+  /// The key as it is now: absent, plain, or split and stable or moving. It first finishes what anyone may
+  /// finish: a dying or expired key, an abort, an overdue move. Renews the lease.
+  io::Task<Seen> open(std::string key);
+  /// The descriptor under a lease that holds, or else `open`.
+  io::Task<Seen> lease(std::string key);
+
+  /// Compare-and-set: replaces the descriptor that `seen` showed, and gives what the key is then, or null
+  /// if the descriptor has changed since. With `before`, null too once the node's clock has passed it.
+  io::Task<Seen> swap(Seen seen, Descriptor next, Expiry expiry = Expiry::keep(),
+                      std::optional<NodeTime> before = std::nullopt);
+
+  /// Fails if replies from the parts of `seen` come too late to be trusted. Await it after every such reply.
+  io::Task<> check_fresh(Seen seen);
+
+  /// A new layout with a new id, starting at the key's slot. No part is in it yet.
+  Layout new_layout(std::string_view key, Kind kind, std::uint32_t rule);
+  std::uint64_t random();
+
+  [[nodiscard]] cluster::Sender& sender() const { return sender_; }
+  [[nodiscard]] io::Instant now() const { return sender_.clock().now(); }
+  Leases& leases() { return leases_; }
+  Recalls& recalls() { return recalls_; }
+
+ private:
+  cluster::Sender& sender_;
+  Recalls& recalls_;
+  Leases leases_;
+  std::uint64_t random_;
+};
+
+/// Paces the retries of one command, and ends them after the cluster's timeout.
+class Patience {
+ public:
+  explicit Patience(cluster::Sender& sender) : sender_(sender), start_(sender.clock().now()) {}
+
+  /// Returns at once the first few times, then after a pause. Fails with `outdated` when time is up.
+  io::Task<> wait();
+
+ private:
+  cluster::Sender& sender_;
+  io::Instant start_;
+  unsigned tries_ = 0;
+};
+
+}  // namespace keyfan::parts

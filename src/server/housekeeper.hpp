@@ -1,0 +1,51 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "cluster/command_table.hpp"
+#include "config/settings.hpp"
+#include "io/loop.hpp"
+#include "parts/leases.hpp"
+#include "parts/rule_set.hpp"
+
+namespace keyfan::server {
+
+/// What a proxy must know about its cluster before it can serve.
+struct Knowledge {
+  std::shared_ptr<const cluster::CommandTable> commands;
+  std::shared_ptr<const parts::RuleSet> rules;
+  std::string redis_version;  ///< The oldest among the primaries.
+};
+
+/// A proxy's background work, on a loop of its own so that no client waits for it: it learns the cluster's
+/// commands, keeps the record, judges sampled keys, moves them, and runs the janitor.
+class Housekeeper {
+ public:
+  /// All are called on the housekeeper's loop.
+  struct Events {
+    /// Whenever some of it has changed.
+    std::function<void(Knowledge)> learned;
+    /// Once: the file's new rules are active, or no seed has answered in time.
+    std::function<void()> ready;
+    /// The proxy cannot work with this cluster. The message names the seed and the cause.
+    std::function<void(std::string)> unusable;
+  };
+
+  Housekeeper(io::Loop& loop, const config::Settings& settings, parts::Recalls& recalls, Events events);
+  ~Housekeeper();
+
+  /// From any thread: have this key's size judged soon.
+  void sample(std::string_view key);
+  /// From any thread, at the cost of one atomic load: false from a pause of the process until `learned` has
+  /// told what the record says now, or the record has proved unreachable.
+  [[nodiscard]] bool is_current(io::Instant now) const;
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace keyfan::server

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <any>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "io/scope.hpp"
+#include "strategies/access.hpp"
+#include "strategies/strategy.hpp"
+
+namespace keyfan::strategies {
+
+/// Runs commands that need more than forwarding: those on keys under a rule, and those across slots.
+/// One per thread.
+class Engine {
+ public:
+  /// `sample` hears of keys whose size should be judged soon. It is called often and must be cheap.
+  Engine(cluster::Sender& sender, parts::Recalls& recalls, std::uint64_t seed,
+         std::function<void(std::string_view key)> sample);
+
+  /// Both must be set before the first command, and may be replaced at any time.
+  void use(std::shared_ptr<const cluster::CommandTable> commands);
+  void use(std::shared_ptr<const parts::RuleSet> rules) { rules_ = std::move(rules); }
+
+  /// Why the rules refuse this command, as an error; empty if they do not.
+  [[nodiscard]] std::string refusal(const Call& call) const;
+  /// Runs a command with keys, under any rules or none. An error is a reply: this never fails.
+  Reply execute(Call call);
+  Reply execute(std::vector<std::string> words, resp::Protocol protocol = resp::Protocol::resp2);
+
+  /// Decides, by chance and by the write's weight, whether this write should have its key's size judged.
+  bool should_sample(const Call& call, const LiveRule& rule);
+  void sample(std::string_view key) { sample_(key); }
+
+  /// Runs a task that nobody awaits.
+  void spawn(io::Task<> task) { background_.spawn(std::move(task)); }
+  /// This thread's one T, for a strategy that keeps state. Made at first use.
+  template <class T>
+  T& local() {
+    for (std::any& item : locals_) {
+      if (auto* found = std::any_cast<std::shared_ptr<T>>(&item)) return **found;
+    }
+    return *std::any_cast<std::shared_ptr<T>>(locals_.emplace_back(std::make_shared<T>()));
+  }
+
+  parts::Store& store() { return store_; }
+  [[nodiscard]] cluster::Sender& sender() const { return store_.sender(); }
+  /// A rule lives as long as its set: a task that outlives its command keeps a copy of this pointer.
+  [[nodiscard]] const std::shared_ptr<const parts::RuleSet>& rules() const { return rules_; }
+  [[nodiscard]] const std::shared_ptr<const cluster::CommandTable>& commands() const { return commands_; }
+  [[nodiscard]] const Plan& plan(const Call& call) const { return plans_[call.info->index]; }
+  /// The time, as of the latest event; set by whoever offers commands for shortcuts.
+  io::Instant recent;
+
+ private:
+  Reply run(Call call);
+
+  parts::Store store_;
+  std::function<void(std::string_view)> sample_;
+  std::shared_ptr<const cluster::CommandTable> commands_;
+  std::shared_ptr<const parts::RuleSet> rules_;
+  std::vector<Plan> plans_;
+  io::Instant next_free_sample_;
+  std::vector<std::any> locals_;
+  io::Scope background_;
+};
+
+/// The client's command as it is, in the client's protocol, for the slot of its first key.
+cluster::Command as_sent(const Call& call);
+
+}  // namespace keyfan::strategies
