@@ -1,0 +1,129 @@
+#include "cluster/connection.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "resp/request_parser.hpp"
+
+namespace keyfan::cluster {
+namespace {
+
+constexpr std::string_view ping = "*1\r\n$4\r\nPING\r\n";
+constexpr std::string_view hello = "*2\r\n$5\r\nHELLO\r\n$1\r\n3\r\n";
+constexpr std::string_view asking = "*1\r\n$6\r\nASKING\r\n";
+
+constexpr std::size_t big_reply = std::size_t{64} << 10;
+/// The most memory that an announced length reserves at once.
+constexpr std::size_t largest_reservation = std::size_t{513} << 20;
+
+/// Whether an error to PING turns the connection away. Others, such as LOADING or BUSY, tell the state of a
+/// node that will answer each command for itself.
+bool turns_away(std::string_view error) {
+  return error.starts_with("-ERR") || error.starts_with("-DENIED") || error.starts_with("-NOAUTH");
+}
+
+}  // namespace
+
+Connection::Connection(io::Loop& loop, Listener& listener, const config::Address& address,
+                       resp::Protocol protocol)
+    : listener_(listener), channel_(loop, *this, address.host, address.port), protocol_(protocol) {
+  write(protocol == resp::Protocol::resp3 ? hello : ping);
+  owe(Role::handshake);
+}
+
+Connection::~Connection() {
+  if (destroyed_ != nullptr) *destroyed_ = true;
+}
+
+void Connection::send_asking(Request& request) {
+  io::Bytes rest = request.wire;
+  bool in_transaction = false;  // ASKING covers one command, or a whole MULTI.
+  for (std::uint32_t i = 0; i <= request.preamble; ++i) {
+    if (!in_transaction) {
+      write(asking);
+      owe(Role::asking);
+    }
+    if (i == request.preamble) break;
+    resp::RequestParser::Parsed command;
+    resp::RequestParser{}.parse(rest.view(), command,
+                                {.word_size = std::numeric_limits<std::int32_t>::max()});
+    const std::string_view name = command.words.at(0);
+    in_transaction = resp::is(name, "multi") || (in_transaction && !resp::is(name, "exec"));
+    write(rest.slice(0, command.size));
+    owe(Role::preamble);
+    rest.remove_prefix(command.size);
+  }
+  write(rest);
+  owe(Role::answer, &request);
+}
+
+std::vector<Request*> Connection::abandon(io::Instant limit) {
+  std::vector<Request*> requests;
+  for (Owed& owed : std::span{owed_}.subspan(head_)) {
+    if (owed.request != nullptr && owed.request->progress.submitted < limit)
+      requests.push_back(std::exchange(owed.request, nullptr));
+  }
+  abandoned_ += requests.size();
+  return requests;
+}
+
+io::Duration Connection::age(io::Duration elapsed) {
+  silence_ = std::exchange(progressed_, false) || !owes_reply() ? io::Duration{} : silence_ + elapsed;
+  return silence_;
+}
+
+void Connection::on_sent() {
+  if (owes_reply() && written_ < owed_[head_].end) progressed_ = true;
+  written_ = queued_ - channel_.unsent();
+}
+
+void Connection::on_broken(const std::string& cause) { listener_.on_lost(*this, cause); }
+
+void Connection::on_input() {
+  progressed_ = true;
+  io::Input& input = channel_.input();
+  while (input.size() > 0) {
+    const auto [status, size] = framer_.scan(input.view());
+    if (status == resp::Framer::Status::broken) return on_broken("its reply is not RESP");
+    if (status == resp::Framer::Status::incomplete) {
+      if (size > big_reply) channel_.expect(std::min(size, input.size() + largest_reservation));
+      return;
+    }
+    bool destroyed = false;
+    destroyed_ = &destroyed;
+    received(input.take(size));
+    if (destroyed) return;
+    destroyed_ = nullptr;
+  }
+}
+
+void Connection::received(io::Bytes frame) {
+  if (!owes_reply() || frame.view().starts_with('>')) return listener_.on_unasked(*this, std::move(frame));
+  const Owed owed = owed_[head_++];
+  if (2 * head_ >= owed_.size() && (head_ == owed_.size() || head_ >= 1024)) {
+    owed_.erase(owed_.begin(), owed_.begin() + static_cast<std::ptrdiff_t>(head_));
+    head_ = 0;
+  }
+  switch (owed.role) {
+    case Role::answer:
+      if (!preamble_error_.empty()) frame = std::exchange(preamble_error_, {});
+      if (owed.request == nullptr) --abandoned_;
+      return listener_.on_reply(*this, owed.request, std::move(frame));
+    case Role::preamble:
+      if (preamble_error_.empty() && resp::is_error(frame.view())) preamble_error_ = std::move(frame);
+      return;
+    case Role::handshake:
+      return greeted(frame.view());
+    case Role::asking:
+      return;
+  }
+}
+
+void Connection::greeted(std::string_view reply) {
+  if (resp::is_error(reply) && (protocol_ == resp::Protocol::resp3 || turns_away(reply)))
+    return on_broken(std::string{resp::payload(reply)});
+  ready_ = true;
+  listener_.on_ready(*this);
+}
+
+}  // namespace keyfan::cluster

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "cluster/sender.hpp"
+#include "io/channel.hpp"
+#include "resp/framer.hpp"
+#include "resp/writer.hpp"
+
+namespace keyfan::cluster {
+
+/// One connection to a node, which pairs each reply with its request. It keeps no time and follows no
+/// redirect, and it never calls `Request::finish`: all that is for its owner.
+class Connection final : io::Channel::Events {
+ public:
+  /// Any event may destroy the connection.
+  class Listener {
+   public:
+    /// The handshake has succeeded.
+    virtual void on_ready(Connection& connection) = 0;
+    /// `request` is null if it was abandoned.
+    virtual void on_reply(Connection& connection, Request* request, io::Bytes reply) = 0;
+    /// A RESP3 push, or any frame that comes while no reply is owed.
+    virtual void on_unasked(Connection& connection, io::Bytes frame) = 0;
+    /// The connection is of no more use: `abandon` its requests and destroy it.
+    virtual void on_lost(Connection& connection, const std::string& cause) = 0;
+
+   protected:
+    ~Listener() = default;
+  };
+
+  Connection(io::Loop& loop, Listener& listener, const config::Address& address, resp::Protocol protocol);
+  ~Connection();
+
+  [[nodiscard]] bool is_ready() const { return ready_; }
+  /// Whether a reply is still to come, be it the handshake's or an abandoned request's.
+  [[nodiscard]] bool owes_reply() const { return head_ < owed_.size(); }
+  /// Whether an abandoned request may yet run.
+  [[nodiscard]] bool has_abandoned() const { return abandoned_ > 0; }
+
+  /// Send only once the connection is ready, or the request may run although the handshake fails.
+  void send(Request& request) {
+    write(request.wire);
+    for (std::uint32_t i = 0; i < request.preamble; ++i) owe(Role::preamble);
+    owe(Role::answer, &request);
+  }
+  /// As `send`, with ASKING wherever an importing node needs it.
+  void send_asking(Request& request);
+
+  /// Lets go of the unanswered requests that were submitted before `limit`. Each keeps its place in the
+  /// queue, so that its reply goes to nobody.
+  std::vector<Request*> abandon(io::Instant limit = io::Instant::max());
+
+  /// Notes that `elapsed` has passed, and says for how long a reply has been owed with no progress. Progress
+  /// is any input, or output of the oldest request: the kernel takes newer ones for a frozen node too.
+  io::Duration age(io::Duration elapsed);
+  /// On closing, drop what the kernel has not yet delivered.
+  void discard_on_close() { channel_.discard_on_close(); }
+
+ private:
+  enum class Role : std::uint8_t { handshake, asking, preamble, answer };
+  struct Owed {
+    Request* request;
+    std::uint64_t end;  ///< Where its command ends in the output.
+    Role role;
+  };
+
+  template <class Text>
+  void write(const Text& text) {
+    channel_.send(text);
+    queued_ += text.size();
+  }
+  void owe(Role role, Request* request = nullptr) {
+    if (!owes_reply()) progressed_ = true;
+    owed_.push_back({request, queued_, role});
+  }
+
+  void on_input() override;
+  void on_sent() override;
+  void on_broken(const std::string& cause) override;
+  void received(io::Bytes frame);
+  void greeted(std::string_view reply);
+
+  Listener& listener_;
+  io::Channel channel_;
+  resp::Protocol protocol_;
+  resp::Framer framer_;
+  std::vector<Owed> owed_;
+  std::size_t head_ = 0;
+  std::size_t abandoned_ = 0;
+  io::Bytes preamble_error_;
+  std::uint64_t queued_ = 0;
+  std::uint64_t written_ = 0;
+  io::Duration silence_{};
+  bool progressed_ = false;
+  bool ready_ = false;
+  bool* destroyed_ = nullptr;  ///< Tells a running `on_input` that an event has destroyed this.
+};
+
+}  // namespace keyfan::cluster

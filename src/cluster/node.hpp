@@ -1,0 +1,95 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "cluster/connection.hpp"
+
+namespace keyfan::cluster {
+
+/// What a router and its nodes judge waits by.
+struct Patience {
+  [[nodiscard]] bool has_run_out(io::Instant since) const { return now - since > timeout; }
+
+  io::Duration timeout;
+  /// Moves only with the router's ticks, and leaves out the time for which this process did not run.
+  io::Instant now;
+};
+
+/// One server: a connection for each Line, opened on first use, and what is known of its health.
+///
+/// A node is *unreachable* from a failed connection attempt until one succeeds. It is *stalled* while a
+/// request that timed out may yet run; nothing is sent to it then, so nothing overtakes that request.
+struct Node final : private Connection::Listener {
+ public:
+  class Listener {
+   public:
+    virtual void on_reply(Node& node, Request& request, io::Bytes reply) = 0;
+    /// The request was sent, and no reply will come.
+    virtual void on_unanswered(Request& request, const std::string& cause) = 0;
+    /// A connection has become usable, or has failed.
+    virtual void on_change(Node& node) = 0;
+
+   protected:
+    ~Listener() = default;
+  };
+
+  struct Trouble {
+    io::Instant since;
+    std::string cause;  ///< Names the node.
+  };
+
+  Node(io::Loop& loop, Listener& listener, const Patience& patience, config::Address address);
+
+  [[nodiscard]] const config::Address& address() const { return address_; }
+  /// The line's connection, if a request may be sent on it now.
+  [[nodiscard]] Connection* usable(Line line) const { return usable_[static_cast<std::size_t>(line)]; }
+  /// As `usable`, and starts to connect if that is what it takes.
+  Connection* open(Line line);
+
+  /// Set while the node is unreachable or stalled.
+  [[nodiscard]] const std::optional<Trouble>& trouble() const { return trouble_; }
+  /// In trouble, or silent for long enough that a failover may be under way.
+  [[nodiscard]] bool is_suspect() const { return trouble_ || slow_; }
+
+  /// The slot map names the node as a primary, so it is reconnected without being asked for.
+  void enter_map();
+  /// `deposed`: a failover replaced it, so the replies that it owes are not worth a whole timeout.
+  void leave_map(bool deposed);
+  [[nodiscard]] bool is_in_map() const { return in_map_; }
+
+  /// Times out and reconnects. False if there is nothing left to watch.
+  bool tick(io::Duration elapsed);
+
+ private:
+  static constexpr std::size_t line_count = 4;
+
+  void on_ready(Connection& connection) override;
+  void on_reply(Connection& connection, Request* request, io::Bytes reply) override;
+  void on_unasked(Connection& connection, io::Bytes frame) override;
+  void on_lost(Connection& connection, const std::string& cause) override;
+
+  void watch(Connection& connection, io::Duration silence);
+  void close(Connection& connection, const std::string& cause);
+  void note_trouble(const std::string& cause);
+  void note_answer();
+  void update_usable();
+  [[nodiscard]] bool is_stalled() const;
+  [[nodiscard]] std::string named(const std::string& cause) const;
+
+  std::array<Connection*, line_count> usable_{};
+  std::array<std::unique_ptr<Connection>, line_count> connections_;
+  io::Loop& loop_;
+  Listener& listener_;
+  const Patience& patience_;
+  config::Address address_;
+  std::optional<Trouble> trouble_;
+  std::optional<io::Instant> deposed_;
+  io::Instant retry_at_;
+  bool slow_ = false;
+  bool in_map_ = false;
+};
+
+}  // namespace keyfan::cluster
