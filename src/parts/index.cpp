@@ -1,0 +1,135 @@
+#include "parts/index.hpp"
+
+#include <utility>
+
+#include "resp/words.hpp"
+
+namespace keyfan::parts::index {
+namespace {
+
+using cluster::Command;
+
+const cluster::Script change_script{
+    "allow-oom",
+#include "parts/index_change.lua.inc"
+};
+const cluster::Script take_script{
+    "allow-oom",
+#include "parts/index_take.lua.inc"
+};
+
+struct Shard {
+  explicit Shard(std::uint64_t number)
+      : slot(cluster::slot_numbered(number * (cluster::slot_count / shard_count))),
+        entries(std::string{reserved_prefix} + "index:{" + std::string{cluster::tag_for(slot)} +
+                "}:" + std::to_string(number)),
+        schedule(entries + ":due") {}
+
+  cluster::Slot slot;
+  std::string entries;
+  std::string schedule;
+};
+
+Command change(std::string_view step, Id id, NodeTime deadline = {}, Millis due_in = owner_time) {
+  const Shard shard{static_cast<std::uint64_t>(id) % shard_count};
+  return Command::eval(change_script, shard.slot, 2, shard.entries, shard.schedule, step, text_of(id),
+                       millis_of(deadline), due_in.count());
+}
+
+Command describing(Command command, const Layout& layout, std::string_view key) {
+  const std::string place = std::string{name_of(layout.kind)} + ' ' + std::to_string(layout.rule) + ' ' +
+                            std::to_string(cluster::number_of(layout.start));
+  command.add(layout.parts.text(), place, key);
+  return command;
+}
+
+io::Task<bool> took_effect(cluster::Sender& sender, Command command) {
+  const resp::Value reply = co_await cluster::call(sender, std::move(command));
+  co_return reply.integer == 1;
+}
+
+io::Task<> run(cluster::Sender& sender, Command command) {
+  co_await cluster::call(sender, std::move(command));
+  co_return {};
+}
+
+std::optional<Phase> phase_named(std::string_view name) {
+  if (name == "live") return Phase::live;
+  if (name == "condemned") return Phase::condemned;
+  if (name == "fenced") return Phase::fenced;
+  return std::nullopt;
+}
+
+std::optional<Kind> kind_named(std::string_view name) {
+  for (const Kind kind : {Kind::hash, Kind::set, Kind::zset, Kind::list, Kind::string}) {
+    if (name_of(kind) == name) return kind;
+  }
+  return std::nullopt;
+}
+
+std::optional<Entry> parse_entry(std::string_view id_text, std::string_view text) {
+  if (resp::next_word(text) != "1") return std::nullopt;
+  const auto id = resp::to_number<std::uint64_t>(id_text, 16);
+  const auto phase = phase_named(resp::next_word(text));
+  const auto deadline = resp::to_number<std::int64_t>(resp::next_word(text));
+  const auto kind = kind_named(resp::next_word(text));
+  const auto rule = resp::to_number<std::uint32_t>(resp::next_word(text));
+  const auto start = resp::to_number<std::uint16_t>(resp::next_word(text));
+  auto parts = PartSet::parse(resp::next_word(text));
+  if (!id || !phase || !deadline || !kind || !rule || !start || !parts) return std::nullopt;
+  return Entry{*phase, node_time(*deadline),
+               Layout{*kind, *rule, Id{*id}, cluster::slot_numbered(*start), std::move(*parts), {}},
+               std::string{text}};
+}
+
+}  // namespace
+
+io::Task<> enter(cluster::Sender& sender, Layout layout, std::string key, NodeTime deadline) {
+  return run(sender, describing(change("enter", layout.id, deadline), layout, key));
+}
+
+io::Task<bool> renew(cluster::Sender& sender, Id id, NodeTime deadline) {
+  return took_effect(sender, change("renew", id, deadline));
+}
+
+io::Task<bool> cover(cluster::Sender& sender, Id id, PartSet parts) {
+  return took_effect(sender, change("cover", id).add(parts.text()));
+}
+
+io::Task<bool> condemn(cluster::Sender& sender, Id id, NodeTime deadline) {
+  return took_effect(sender, change("condemn", id, deadline));
+}
+
+io::Task<> mark_fenced(cluster::Sender& sender, Layout layout, std::string key) {
+  return run(sender, describing(change("fence", layout.id, {}, fence_time), layout, key));
+}
+
+io::Task<> drop(cluster::Sender& sender, Id id, NodeTime deadline) {
+  return run(sender, change("drop", id, deadline));
+}
+
+io::Task<> schedule(cluster::Sender& sender, Id id, Millis delay) {
+  return run(sender, change("schedule", id, {}, delay));
+}
+
+io::Task<bool> contains(cluster::Sender& sender, Id id) { return took_effect(sender, change("find", id)); }
+
+io::Task<Due> take_due(cluster::Sender& sender, std::uint32_t shard, std::size_t most, Millis early) {
+  const Shard names{shard};
+  Due due;
+  const resp::Value in_use = co_await cluster::call(sender, Command{names.slot, "EXISTS", names.schedule});
+  if (in_use.integer == 0) co_return std::move(due);
+
+  const resp::Value reply =
+      co_await cluster::call(sender, Command::eval(take_script, names.slot, 2, names.entries, names.schedule,
+                                                   most, early.count(), owner_time.count()));
+  due.now = node_time(reply[0].integer);
+  due.shard_size = reply[1].integer;
+  due.taken = reply[2].integer;
+  for (const resp::Value& item : reply[3].items) {
+    if (auto entry = parse_entry(item[0].text, item[1].text)) due.entries.push_back(std::move(*entry));
+  }
+  co_return std::move(due);
+}
+
+}  // namespace keyfan::parts::index

@@ -1,0 +1,207 @@
+#include "parts/janitor.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "cluster/info.hpp"
+#include "cluster/topology.hpp"
+#include "io/log.hpp"
+#include "parts/fences.hpp"
+
+namespace keyfan::parts {
+namespace {
+
+using namespace std::chrono_literals;
+using cluster::Command;
+
+constexpr Millis pass_period = 10s;
+/// Shorter than any wait between two passes of one janitor, so that the next finds the turn free and the
+/// entries due.
+constexpr Millis pass_turn = 8s;
+constexpr Millis eviction_period = 1s;
+constexpr Millis scan_check_period = 1min;
+constexpr Millis scan_turn = 10min;
+constexpr Millis log_period = 1min;
+
+constexpr std::size_t batch_size = 32;
+constexpr std::size_t entries_at_once = 8;
+/// Between two looks at one entry, for each entry that there is: 200 looks a second in the whole cluster.
+constexpr Millis rest_per_entry = 5ms;
+/// Within a pass, after each entry.
+constexpr Millis pause_per_entry = 1ms;
+
+const cluster::Script turn_script{
+    "allow-oom",
+#include "parts/janitor_turn.lua.inc"
+};
+
+}  // namespace
+
+io::Task<> Janitor::pass(Millis early) {
+  std::vector<io::Task<>> shards;
+  for (std::uint32_t shard = 0; shard < index::shard_count; ++shard) shards.push_back(sweep(shard, early));
+  co_await io::all(std::move(shards), 1);
+  co_return {};
+}
+
+io::Task<> Janitor::sweep(std::uint32_t shard, Millis early) {
+  std::optional<io::Failure> failure;
+  for (std::uint64_t taken = 0, size = 0;;) {
+    // From before the keys are read, so that it notices a failover that may have undone what they showed.
+    const ReplicaBarrier barrier{store_.sender()};
+    const index::Due due = co_await index::take_due(store_.sender(), shard, batch_size, early);
+    if (due.taken == 0) break;
+    if (taken == 0) size = due.shard_size;  // Entries may fall due again as fast as they are looked at.
+    auto settled = co_await io::attempt(settle(due, barrier));
+    if (!settled && !failure) failure = settled.failure;
+    co_await io::sleep(store_.sender().clock(), pause_per_entry * due.taken);
+    taken += due.taken;
+    if (due.taken < batch_size || taken >= size) break;
+  }
+  if (failure) co_await io::fail(failure->message);
+  co_return {};
+}
+
+io::Task<> Janitor::settle(index::Due due, ReplicaBarrier barrier) {
+  const Millis rest = std::max<Millis>(pass_turn, rest_per_entry * due.shard_size * index::shard_count);
+  std::vector<io::Task<bool>> checks;
+  for (const index::Entry& entry : due.entries) checks.push_back(check(entry, due.now, rest));
+  auto verdicts = co_await io::attempt_all(std::move(checks), entries_at_once);
+
+  std::string failure;
+  std::vector<io::Task<>> retirements;
+  for (std::size_t i = 0; i < verdicts.size(); ++i) {
+    const index::Entry& entry = due.entries[i];
+    if (!verdicts[i]) {
+      failure = verdicts[i].failure.message + " (key " + io::quoted(entry.key) + ")";
+    } else if (*verdicts[i]) {
+      retirements.push_back(retire(store_, entry.layout, entry.key, true));
+    }
+  }
+  if (!retirements.empty()) {
+    const bool replicated = co_await barrier.pass();
+    if (!replicated) co_await io::fail("TRYAGAIN unused parts stay until the replicas have caught up");
+    co_await io::all(std::move(retirements), 2);
+  }
+  if (!failure.empty()) co_await io::fail(failure);
+  co_return {};
+}
+
+/// Does what is due for one entry, short of retiring it: true if that is next.
+io::Task<bool> Janitor::check(index::Entry entry, NodeTime shard_time, Millis rest) {
+  cluster::Sender& sender = store_.sender();
+  const Id id = entry.layout.id;
+  if (entry.phase == index::Phase::fenced && shard_time < entry.deadline) co_return false;
+
+  const Seen seen = co_await store_.open(entry.key);
+  if (seen->descriptor && seen->descriptor->names(id)) {
+    if (seen->descriptor->state == State::stable) co_await tidy_(seen);
+    if (seen->expires) rest = std::min(rest, *seen->expires - seen->now);
+    co_await index::schedule(sender, id, rest);
+    co_return false;
+  }
+  if (entry.phase == index::Phase::fenced) {
+    co_await clear_fences(std::move(entry));
+    co_return false;
+  }
+  if (entry.phase == index::Phase::condemned) co_return true;
+  if (seen->now <= entry.deadline) {
+    co_await index::schedule(sender, id, std::min(owner_time, entry.deadline - seen->now));
+    co_return false;
+  }
+  co_return co_await index::condemn(sender, id, entry.deadline);
+}
+
+io::Task<> Janitor::clear_fences(index::Entry entry) {
+  std::vector<Command> unlinks;
+  for (const std::uint32_t part : entry.layout.parts.list()) {
+    unlinks.emplace_back(entry.layout.slot(part), "UNLINK", entry.layout.name(part));
+    if (unlinks.size() == cluster::default_window) {
+      co_await cluster::call_all(store_.sender(), std::exchange(unlinks, {}));
+    }
+  }
+  co_await cluster::call_all(store_.sender(), std::move(unlinks));
+  co_await index::drop(store_.sender(), entry.layout.id, entry.deadline);
+  co_return {};
+}
+
+io::Task<> Janitor::run(std::function<bool()> enabled) {
+  enabled_ = std::move(enabled);
+  std::vector<io::Task<>> loops;
+  loops.push_back(keep_passing());
+  loops.push_back(watch_evictions());
+  loops.push_back(keep_scanning());
+  co_await io::all(std::move(loops));
+  co_return {};
+}
+
+io::Task<> Janitor::keep_passing() {
+  for (;;) {
+    co_await io::sleep(store_.sender().clock(), about(pass_period));
+    if (enabled_()) co_await take_turn("pass", pass_turn, pass());
+  }
+}
+
+io::Task<> Janitor::keep_scanning() {
+  for (;;) {
+    co_await io::sleep(store_.sender().clock(), about(scan_check_period));
+    if (!enabled_()) continue;
+    // Only this janitor knows what its first look found, so the second needs no turn.
+    co_await take_turn("scan", strays_.has_suspects() ? 0ms : scan_turn, scan());
+  }
+}
+
+/// An evicted descriptor frees next to nothing until its parts follow, and meanwhile Redis evicts other keys.
+io::Task<> Janitor::watch_evictions() {
+  for (;;) {
+    co_await io::sleep(store_.sender().clock(), eviction_period);
+    if (!enabled_()) continue;
+    const bool evicted = co_await has_evicted();
+    if (evicted) co_await take_turn("evictions", eviction_period / 2, pass(pass_period));
+  }
+}
+
+io::Task<bool> Janitor::has_evicted() {
+  const std::vector<cluster::Primary> primaries = store_.sender().topology().primaries();
+  std::vector<Command> questions;
+  questions.reserve(primaries.size());
+  for (const cluster::Primary& primary : primaries) {
+    questions.push_back(Command::on_node(primary.address, "INFO", "stats").impatient());
+  }
+  const auto answers = co_await cluster::try_all(store_.sender(), std::move(questions));
+
+  bool grown = false;
+  const auto before = std::exchange(evicted_, {});
+  for (std::size_t i = 0; i < answers.size(); ++i) {
+    if (answers[i].is_error()) continue;
+    const std::string address = primaries[i].address.text();
+    const std::string& count = evicted_[address] = cluster::info_field(answers[i].text, "evicted_keys");
+    const auto earlier = before.find(address);
+    grown = grown || (count != "0" && (earlier == before.end() || earlier->second != count));
+  }
+  co_return grown;
+}
+
+io::Task<> Janitor::take_turn(std::string_view job, Millis length, io::Task<> work) {
+  if (length > 0ms) {
+    const std::string lock = std::string{reserved_prefix} + "janitor:" + std::string{job};
+    const resp::Value turn = co_await cluster::try_call(
+        store_.sender(), Command::eval(turn_script, cluster::slot_of(lock), 1, lock, length.count()));
+    // With the lock's node down, the others still need their janitor.
+    if (!turn.is_error() && turn.integer == 0) co_return {};
+  }
+  auto outcome = co_await io::attempt(std::move(work));
+  if (!outcome && store_.now() >= quiet_until_) {
+    quiet_until_ = store_.now() + log_period;
+    io::log_warning("the janitor will try again later: " + outcome.failure.message);
+  }
+  co_return {};
+}
+
+/// Within a tenth of `period`.
+Millis Janitor::about(Millis period) {
+  return period * static_cast<std::int64_t>(900 + store_.random() % 200) / 1000;
+}
+
+}  // namespace keyfan::parts

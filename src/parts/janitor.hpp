@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "parts/index.hpp"
+#include "parts/janitor_scan.hpp"
+#include "parts/replicas.hpp"
+#include "parts/store.hpp"
+
+namespace keyfan::parts {
+
+/// Removes what crashes, expiry and deletions behind the proxy leave, and finishes what they left half done.
+/// Any number may run at once, and each may stall or die at any step.
+class Janitor {
+ public:
+  /// Ends a stable split key if it is empty.
+  using Tidy = std::function<io::Task<>(Seen)>;
+
+  Janitor(Store& store, Tidy tidy) : store_(store), tidy_(std::move(tidy)), strays_(store) {}
+
+  /// Looks once at every entry of the index that is due, or will be within `early`. A failure holds up only
+  /// its own entry or shard, which stays due; the pass then ends with the first one.
+  io::Task<> pass(Millis early = {});
+  /// One look of the slow scan; see StrayScan.
+  io::Task<> scan() { return strays_.look(); }
+
+  /// Passes and scans for ever, taking turns with other proxies. Sends nothing while `enabled` says no.
+  io::Task<> run(std::function<bool()> enabled);
+
+ private:
+  io::Task<> sweep(std::uint32_t shard, Millis early);
+  io::Task<> settle(index::Due due, ReplicaBarrier barrier);
+  io::Task<bool> check(index::Entry entry, NodeTime shard_time, Millis rest);
+  io::Task<> clear_fences(index::Entry entry);
+
+  io::Task<> keep_passing();
+  io::Task<> keep_scanning();
+  io::Task<> watch_evictions();
+  io::Task<bool> has_evicted();
+  /// Runs `work`, unless a janitor has begun this job within `length`, and logs its failure.
+  io::Task<> take_turn(std::string_view job, Millis length, io::Task<> work);
+  Millis about(Millis period);
+
+  Store& store_;
+  Tidy tidy_;
+  StrayScan strays_;
+  std::function<bool()> enabled_;
+  std::map<std::string, std::string> evicted_;  ///< Each primary's count, by its address.
+  io::Instant quiet_until_ = io::Instant::min();
+};
+
+}  // namespace keyfan::parts

@@ -1,0 +1,127 @@
+#include "parts/record_keeper.hpp"
+
+#include <algorithm>
+
+#include "cluster/command.hpp"
+#include "cluster/errors.hpp"
+#include "io/log.hpp"
+
+namespace keyfan::parts {
+namespace {
+
+using cluster::Command;
+
+/// More than the first line takes.
+constexpr std::size_t start_size = 64;
+constexpr int most_tries = 16;
+
+const cluster::Script swap_script{
+    "allow-oom",
+#include "parts/record_swap.lua.inc"
+};
+
+}  // namespace
+
+io::Task<Reading> read_record(cluster::Sender& sender) {
+  const resp::Value text = co_await cluster::call(sender, Command::on_key("GET", record_key));
+  Reading reading;
+  if (!text.text.empty()) reading.record = Record::parse(text.text);
+  reading.start = text.text.substr(0, start_size);
+  co_return std::move(reading);
+}
+
+io::Task<std::optional<Reading>> swap_record(cluster::Sender& sender, Reading seen, Record next) {
+  if (!seen.record) co_await io::fail(seen.record.failure.message);
+  const std::string text = next.text();
+  const resp::Value swapped =
+      co_await cluster::call(sender, Command::eval(swap_script, cluster::slot_of(record_key), 1, record_key,
+                                                   seen.start, start_size - 1, text));
+  if (swapped.integer != 1) co_return std::nullopt;
+  seen.record.value = std::move(next);
+  seen.start = text.substr(0, start_size);
+  co_return std::move(seen);
+}
+
+io::Task<> RecordKeeper::refresh() {
+  for (int tries = 0; tries < most_tries; ++tries) {
+    const resp::Value start =
+        co_await cluster::call(sender_, Command::on_key("GETRANGE", record_key, 0, start_size - 1));
+    if (start.text != reading_.start) accept(co_await read_record(sender_));
+    if (!reading_.record) co_await io::fail(reading_.record.failure.message);
+    if (in_step_ && first_seen_.empty()) co_return {};
+
+    Record next = wanted();
+    if (next.rules != reading_.record->rules) {
+      // Should the write keep failing, what others have recorded must be obeyed all the same.
+      if (rules_ && next.rules.size() == reading_.record->rules.size()) obey(*reading_.record);
+      auto written = co_await swap_record(sender_, reading_, std::move(next));
+      if (!written) continue;
+      accept(std::move(*written));
+    }
+    obey(*reading_.record);
+    in_step_ = true;
+    co_return {};
+  }
+  co_await io::fail(cluster::not_run("the record keeps changing"));
+  co_return {};
+}
+
+io::Duration RecordKeeper::rest() const {
+  io::Duration rest = reread_time;
+  const io::Instant now = sender_.clock().now();
+  for (const auto& [announcement, seen] : first_seen_) {
+    if (seen + step_time > now) rest = std::min(rest, seen + step_time - now);
+  }
+  return rest;
+}
+
+bool RecordKeeper::is_settled() const {
+  return rules_ && std::ranges::none_of(known_.rules, [this](const RecordedRule& rule) {
+           return rule.state == RuleState::announced &&
+                  std::ranges::find(file_, rule.name, &config::Rule::name) != file_.end();
+         });
+}
+
+void RecordKeeper::accept(Reading reading) {
+  reading_ = std::move(reading);
+  in_step_ = false;
+  const auto earlier = std::exchange(first_seen_, {});
+  if (!reading_.record) return;
+  // The wait runs on this proxy's clock, from a reply that showed the announcement, so it is never short.
+  for (const RecordedRule& rule : reading_.record->rules) {
+    if (rule.state != RuleState::announced) continue;
+    const Announcement announcement{rule.number, rule.since};
+    const auto seen = earlier.find(announcement);
+    first_seen_[announcement] = seen != earlier.end() ? seen->second : sender_.clock().now();
+  }
+}
+
+Record RecordKeeper::wanted() const {
+  Record next = *reading_.record.value;
+  next.version = std::max(next.version, known_.version) + 1;
+  for (RecordedRule& rule : next.rules) {
+    const auto seen = first_seen_.find({rule.number, rule.since});
+    if (seen == first_seen_.end() || sender_.clock().now() < seen->second + step_time) continue;
+    rule.state = RuleState::active;
+    rule.since = next.version;
+  }
+  next.restore(known_);
+  next.add_new(file_, RuleState::announced);
+  return next;
+}
+
+void RecordKeeper::obey(const Record& record) {
+  const bool changed = !rules_ || record.rules != known_.rules;
+  known_ = record;
+  if (!changed) return;
+  rules_ = std::make_shared<RuleSet>(known_.live(file_), file_);
+
+  std::vector<std::string> notes = known_.contradictions(file_);
+  for (const std::string& note : notes) {
+    if (!std::ranges::binary_search(logged_, note)) io::log_warning(note);
+  }
+  std::ranges::sort(notes);
+  logged_ = std::move(notes);
+}
+
+}  // namespace keyfan::parts

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "cluster/sender.hpp"
+#include "parts/record.hpp"
+#include "parts/timing.hpp"
+
+namespace keyfan::parts {
+
+/// How often a proxy rereads the record.
+constexpr Millis reread_time{1000};
+/// How long a rule stays in a state before the next, so that every proxy has seen it there.
+constexpr Millis step_time{3000};
+
+/// What the record's key held at one moment.
+struct Reading {
+  /// Empty if there was none. A failure if this keyfan cannot read it.
+  io::Result<Record> record{Record{}, {}};
+  std::string start;  ///< Enough of its text to tell it from any other.
+};
+
+io::Task<Reading> read_record(cluster::Sender& sender);
+/// Compare-and-set, also on a full Redis. Gives what the key then holds; nothing if it no longer held `seen`.
+io::Task<std::optional<Reading>> swap_record(cluster::Sender& sender, Reading seen, Record next);
+
+/// One proxy's share in keeping the record.
+class RecordKeeper {
+ public:
+  RecordKeeper(cluster::Sender& sender, std::vector<config::Rule> file)
+      : sender_(sender), file_(std::move(file)) {}
+
+  /// Rereads the record, and writes what is due: what a flush took, the file's new rules, and the activation
+  /// of any rule that this keeper has seen announced for `step_time`. With nothing due and nothing changed,
+  /// it costs one small read. One call at a time.
+  io::Task<> refresh();
+  /// How long until the next refresh.
+  [[nodiscard]] io::Duration rest() const;
+
+  /// Null before the first refresh that succeeds. Replaced only when the record has changed.
+  [[nodiscard]] const std::shared_ptr<const RuleSet>& rules() const { return rules_; }
+  [[nodiscard]] const Record& record() const { return known_; }
+  /// Whether the last reading was of a newer format, or damaged.
+  [[nodiscard]] bool is_unreadable() const { return !reading_.record; }
+  /// Whether no rule of the file still waits to become active.
+  [[nodiscard]] bool is_settled() const;
+
+ private:
+  /// A rule's number and the version that announced it.
+  using Announcement = std::pair<std::uint32_t, std::uint64_t>;
+
+  void accept(Reading reading);
+  [[nodiscard]] Record wanted() const;
+  void obey(const Record& record);
+
+  cluster::Sender& sender_;
+  std::vector<config::Rule> file_;
+  Reading reading_;
+  Record known_;
+  std::shared_ptr<const RuleSet> rules_;
+  std::map<Announcement, io::Instant> first_seen_;
+  std::vector<std::string> logged_;
+  bool in_step_ = false;  ///< `known_` is what `reading_` holds, and lacks nothing.
+};
+
+}  // namespace keyfan::parts

@@ -1,0 +1,54 @@
+#include "parts/rule_set.hpp"
+
+#include <optional>
+#include <utility>
+
+namespace keyfan::parts {
+namespace {
+
+config::Matcher matcher_of(const std::vector<LiveRule>& rules) {
+  const std::vector<config::Rule> plain(rules.begin(), rules.end());
+  return config::Matcher{plain};
+}
+
+}  // namespace
+
+struct RuleSet::State {
+  State(std::vector<LiveRule> recorded, const std::vector<config::Rule>& file)
+      : rules(std::move(recorded)), matcher(matcher_of(rules)) {
+    for (const config::Rule& rule : file) exempts.push_back(rule.strategy == config::Strategy::none);
+    while (!exempts.empty() && !exempts.back()) exempts.pop_back();
+    if (exempts.empty()) return;
+    file_matcher.emplace(std::span{file}.first(exempts.size()));
+    inactive = rules;
+    for (LiveRule& rule : inactive) rule.active = false;
+  }
+
+  std::vector<LiveRule> rules;
+  config::Matcher matcher;
+
+  // These cover the file up to its last rule without a strategy, and are empty if it has none.
+  std::vector<bool> exempts;
+  std::optional<config::Matcher> file_matcher;
+  /// For exempt keys, which a proxy with another file may have split or copied all the same.
+  std::vector<LiveRule> inactive;
+};
+
+RuleSet::RuleSet(std::vector<LiveRule> recorded, const std::vector<config::Rule>& file)
+    : state_(std::make_unique<State>(std::move(recorded), file)) {}
+
+RuleSet::~RuleSet() = default;
+
+const LiveRule* RuleSet::find(std::string_view key) const {
+  const auto place = state_->matcher.find(key);
+  if (!place) return nullptr;
+  if (state_->file_matcher) {
+    const auto in_file = state_->file_matcher->find(key);
+    if (in_file && state_->exempts[*in_file]) return &state_->inactive[*place];
+  }
+  return &state_->rules[*place];
+}
+
+const std::vector<LiveRule>& RuleSet::all() const { return state_->rules; }
+
+}  // namespace keyfan::parts

@@ -1,0 +1,218 @@
+#include "server/housekeeper.hpp"
+
+#include <atomic>
+#include <random>
+#include <utility>
+
+#include "cluster/router.hpp"
+#include "io/log.hpp"
+#include "parts/janitor.hpp"
+#include "parts/record_keeper.hpp"
+#include "server/sampler.hpp"
+#include "server/survey.hpp"
+#include "strategies/engine.hpp"
+
+namespace keyfan::server {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto beat_period = 200ms;
+/// A longer silence is a pause. With the time between two readings, it stays below a step of the record.
+constexpr auto longest_silence = 1200ms;
+static_assert(parts::reread_time + longest_silence < parts::step_time);
+constexpr auto retry_time = 200ms;
+constexpr auto survey_period = 1s;
+
+std::uint64_t random_seed() {
+  std::random_device source;
+  return std::uniform_int_distribution<std::uint64_t>{}(source);
+}
+
+}  // namespace
+
+class Housekeeper::State {
+ public:
+  State(io::Loop& loop, const config::Settings& settings, parts::Recalls& recalls, Events events)
+      : sampler(loop, [this](std::string key) { return judge(std::move(key)); }),
+        loop_(loop),
+        events_(std::move(events)),
+        seeds_(settings.cluster.seeds),
+        router_(loop, settings.cluster),
+        engine_(router_, recalls, random_seed(), [this](std::string_view key) { sampler.sample(key); }),
+        survey_(router_),
+        keeper_(router_, settings.rules),
+        janitor_(engine_.store(), [this](parts::Seen seen) { return tidy(std::move(seen)); }) {
+    loop.post([this] {
+      tasks_.spawn(keep_beating());
+      for (const config::Address& seed : seeds_) tasks_.spawn(try_seed(seed));
+    });
+  }
+
+  Sampler sampler;
+  std::atomic<io::Instant> current_until{io::Instant::max()};
+
+ private:
+  /// The first seed that answers starts the rest of the work.
+  io::Task<> try_seed(config::Address seed) {
+    for (bool first = true; first || !found_; first = false) {
+      const Probe answer = co_await probe(router_, seed);
+      if (answer.verdict == Probe::Verdict::unusable) {
+        give_up("seed " + answer.complaint);
+        break;
+      }
+      if (answer.verdict == Probe::Verdict::usable) {
+        if (!std::exchange(found_, true)) tasks_.spawn(keep_record());
+        break;
+      }
+      if (first) io::log_warning("seed " + answer.complaint);
+      if (first && ++silent_seeds_ == seeds_.size()) announce_ready();
+      co_await io::sleep(loop_, retry_time);
+    }
+    co_return {};
+  }
+
+  io::Task<> keep_record() {
+    // A cluster that is just forming gets a moment before clients are told that it is down.
+    const io::Instant patient_until = loop_.now() + router_.timeout() + parts::step_time;
+    std::string last_failure;
+    bool surveying = false;
+    while (!given_up_) {
+      const std::uint64_t pauses = beat();
+      auto outcome = co_await io::attempt(keeper_.refresh());
+      if (keeper_.is_unreadable() && !keeper_.rules()) give_up(without_code(outcome.failure.message));
+      if (given_up_) break;
+      if (!outcome &&
+          (last_failure.empty() || (keeper_.is_unreadable() && last_failure != outcome.failure.message))) {
+        io::log_warning("cannot use the record of rules, so no key will be split for now: " +
+                        outcome.failure.message);
+      }
+      if (outcome && !last_failure.empty()) io::log_info("the record of rules is in use again");
+      last_failure = outcome.failure.message;
+      in_touch_ = static_cast<bool>(outcome);
+
+      if (outcome && !std::exchange(surveying, true)) tasks_.spawn(keep_surveying());
+      publish();
+      if (!outcome && loop_.now() > patient_until) announce_ready();
+
+      // A reading that was asked for before a pause says nothing about the time after it.
+      if (beat() != pauses) continue;
+      paused_ = false;
+      beat();
+      sampler.hold(!in_touch_ || !known_.rules);
+      const io::Duration rest = keeper_.rules() ? keeper_.rest() : retry_time;
+      co_await io::sleep(loop_, rest);
+    }
+    co_return {};
+  }
+
+  io::Task<> keep_surveying() {
+    bool failing = false;
+    while (!given_up_) {
+      auto outcome = co_await io::attempt(survey_.refresh());
+      if (!survey_.commands && !survey_.unusable.empty()) give_up(survey_.unusable);
+      if (given_up_) break;
+      if (!outcome && !failing)
+        io::log_warning("cannot read the cluster's commands: " + outcome.failure.message);
+      if (!outcome && failing && !survey_.commands) announce_ready();
+      failing = !outcome;
+      publish();
+      co_await io::sleep(loop_, survey_period);
+    }
+    co_return {};
+  }
+
+  void publish() {
+    if (!survey_.commands || !keeper_.rules()) return;
+    if (known_.commands != survey_.commands || known_.rules != keeper_.rules()) {
+      const bool first = !known_.rules;
+      known_ = {survey_.commands, keeper_.rules(), survey_.version};
+      engine_.use(known_.commands);
+      engine_.use(known_.rules);
+      events_.learned(known_);
+      if (first) start_upkeep();
+    }
+    if (keeper_.is_settled()) announce_ready();
+  }
+
+  void start_upkeep() {
+    sampler.hold(!in_touch_ || paused_);
+    tasks_.spawn(
+        janitor_.run([this] { return !keeper_.is_unreadable() && !keeper_.record().rules.empty(); }));
+  }
+
+  io::Task<> keep_beating() {
+    for (;;) {
+      beat();
+      co_await io::sleep(loop_, beat_period);
+    }
+  }
+
+  /// Shows that the process is running, and gives the number of pauses so far. A slow reply from the record's
+  /// node is no pause: clients of the other nodes must not wait for it.
+  std::uint64_t beat() {
+    const io::Instant now = loop_.now();
+    if (now - std::exchange(last_beat_, now) > longest_silence && keeper_.rules()) {
+      ++pauses_;
+      paused_ = true;
+      sampler.hold(true);
+    }
+    if (!paused_ && keeper_.rules()) current_until.store(now + longest_silence);
+    return pauses_;
+  }
+
+  io::Task<double> judge(std::string key) {
+    const std::shared_ptr<const parts::RuleSet> rules = engine_.rules();
+    const parts::LiveRule* rule = rules->find(key);
+    if (rule == nullptr || !rule->active) co_return 0.0;
+    const strategies::Strategy& strategy = strategies::strategy_of(*rule);
+    if (strategy.judge == nullptr) co_return 0.0;
+    co_return co_await strategy.judge(engine_, std::move(key), *rule);
+  }
+
+  io::Task<> tidy(parts::Seen seen) {
+    const strategies::Strategy* strategy = strategies::strategy_of(seen->descriptor->layout.kind);
+    if (strategy != nullptr && strategy->tidy != nullptr) co_await strategy->tidy(engine_, std::move(seen));
+    co_return {};
+  }
+
+  void announce_ready() {
+    if (!given_up_ && !std::exchange(ready_, true)) events_.ready();
+  }
+  void give_up(std::string cause) {
+    if (!std::exchange(given_up_, true)) events_.unusable(std::move(cause));
+  }
+  static std::string without_code(const std::string& error) { return error.substr(error.find(' ') + 1); }
+
+  io::Loop& loop_;
+  Events events_;
+  std::vector<config::Address> seeds_;
+  cluster::Router router_;
+  strategies::Engine engine_;
+  Survey survey_;
+  parts::RecordKeeper keeper_;
+  parts::Janitor janitor_;
+  Knowledge known_;
+
+  std::size_t silent_seeds_ = 0;
+  bool found_ = false;
+  bool ready_ = false;
+  bool given_up_ = false;
+  bool in_touch_ = false;  ///< The last refresh of the record succeeded.
+  bool paused_ = false;
+  std::uint64_t pauses_ = 0;
+  io::Instant last_beat_;
+  io::Scope tasks_;
+};
+
+Housekeeper::Housekeeper(io::Loop& loop, const config::Settings& settings, parts::Recalls& recalls,
+                         Events events)
+    : state_(std::make_unique<State>(loop, settings, recalls, std::move(events))) {}
+
+Housekeeper::~Housekeeper() = default;
+
+void Housekeeper::sample(std::string_view key) { state_->sampler.sample(key); }
+
+bool Housekeeper::is_current(io::Instant now) const { return now <= state_->current_until.load(); }
+
+}  // namespace keyfan::server

@@ -1,0 +1,102 @@
+#include "server/survey.hpp"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <utility>
+
+#include "cluster/command.hpp"
+#include "cluster/errors.hpp"
+#include "cluster/info.hpp"
+#include "cluster/topology.hpp"
+#include "io/log.hpp"
+
+namespace keyfan::server {
+namespace {
+
+using cluster::Command;
+
+constexpr unsigned oldest_major = 7;
+
+std::array<unsigned, 3> numbers_of(std::string_view version) {
+  std::array<unsigned, 3> numbers{};
+  for (unsigned& number : numbers)
+    number = resp::to_number<unsigned>(resp::next_word(version, '.')).value_or(0);
+  return numbers;
+}
+
+/// Whether trying again cannot help.
+bool is_lasting(std::string_view error) {
+  constexpr std::array<std::string_view, 4> starts{"NOAUTH ", "NOPERM ", "DENIED ", "ERR unknown command"};
+  return std::ranges::any_of(starts, [&](std::string_view start) { return error.starts_with(start); });
+}
+
+std::string_view cause_of(std::string_view error) {
+  for (const std::string& start : {cluster::not_run(""), cluster::unknown_outcome("")}) {
+    if (error.starts_with(start)) return error.substr(start.size());
+  }
+  return error;
+}
+
+Probe verdict_on(const config::Address& node, const resp::Value& info) {
+  const auto unusable = [&](const std::string& cause) {
+    return Probe{Probe::Verdict::unusable, "", node.text() + cause};
+  };
+  if (info.is_error()) {
+    if (is_lasting(info.text)) return unusable(" refuses keyfan's commands: " + io::quoted(info.text));
+    return {Probe::Verdict::unreachable, "",
+            node.text() + " is unreachable: " + std::string{cause_of(info.text)}};
+  }
+  if (cluster::info_field(info.text, "cluster_enabled") != "1") {
+    return unusable(" is not a Redis Cluster node; name a server that runs with `cluster-enabled yes`");
+  }
+  const std::string version{cluster::info_field(info.text, "redis_version")};
+  if (numbers_of(version)[0] < oldest_major) {
+    return unusable(" runs Redis " + io::quoted(version) + "; keyfan needs 7.0 or later");
+  }
+  return {Probe::Verdict::usable, version, ""};
+}
+
+}  // namespace
+
+io::Task<Probe> probe(cluster::Sender& sender, config::Address node) {
+  const resp::Value info = co_await cluster::try_call(sender, Command::on_node(node, "INFO"));
+  co_return verdict_on(node, info);
+}
+
+io::Task<bool> Survey::refresh() {
+  std::vector<config::Address> nodes;
+  for (const cluster::Primary& primary : sender_.topology().primaries()) nodes.push_back(primary.address);
+  std::ranges::sort(nodes, {}, &config::Address::text);
+  if (commands && std::ranges::equal(nodes, answered_, {}, &config::Address::text)) co_return false;
+
+  std::vector<io::Task<Probe>> questions;
+  questions.reserve(nodes.size());
+  for (const config::Address& node : nodes) questions.push_back(probe(sender_, node));
+  const std::vector<Probe> probes = co_await io::all(std::move(questions));
+
+  unusable.clear();
+  std::vector<std::string> answered;
+  std::optional<std::size_t> oldest;
+  for (std::size_t i = 0; i < probes.size(); ++i) {
+    if (probes[i].verdict == Probe::Verdict::unusable) unusable = "primary " + probes[i].complaint;
+    if (probes[i].verdict != Probe::Verdict::usable) continue;
+    answered.push_back(nodes[i].text());
+    if (!oldest || numbers_of(probes[i].version) < numbers_of(probes[*oldest].version)) oldest = i;
+  }
+  if (!unusable.empty()) co_await io::fail("ERR " + unusable);
+  if (!oldest) co_await io::fail("CLUSTERDOWN no primary answers");
+  if (answered == answered_) co_return false;
+
+  const resp::Frame reply =
+      co_await cluster::frame(sender_, Command::on_node(nodes[*oldest], "COMMAND").via(cluster::Line::bulk));
+  auto table = cluster::CommandTable::parse(reply);
+  if (!table)
+    co_await io::fail("ERR " + nodes[*oldest].text() + " answered COMMAND with " + io::quoted(reply));
+  commands = std::make_shared<cluster::CommandTable>(std::move(*table));
+  version = probes[*oldest].version;
+  answered_ = std::move(answered);
+  co_return true;
+}
+
+}  // namespace keyfan::server

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "cluster/command_table.hpp"
+#include "cluster/sender.hpp"
+#include "io/task.hpp"
+
+namespace keyfan::server {
+
+/// What a node says about itself.
+struct Probe {
+  enum class Verdict : std::uint8_t { usable, unreachable, unusable };
+
+  Verdict verdict = Verdict::usable;
+  std::string version;
+  std::string complaint;  ///< Unless it is usable: a sentence that starts with the node's address.
+};
+
+/// Never fails.
+io::Task<Probe> probe(cluster::Sender& sender, config::Address node);
+
+/// The oldest Redis among the primaries that answer, and its commands.
+class Survey {
+ public:
+  explicit Survey(cluster::Sender& sender) : sender_(sender) {}
+
+  /// Sends nothing if every present primary has answered before. True if it has read the commands anew.
+  io::Task<bool> refresh();
+
+  std::shared_ptr<const cluster::CommandTable> commands;
+  std::string version;
+  /// The complaint about a primary that keyfan cannot work with, if the last refresh met one.
+  std::string unusable;
+
+ private:
+  cluster::Sender& sender_;
+  std::vector<std::string> answered_;
+};
+
+}  // namespace keyfan::server
