@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+
+#include "parts/mover.hpp"
+#include "strategies/bucketed/batches.hpp"
+#include "strategies/bucketed/collection.hpp"
+
+namespace keyfan::strategies::bucketed {
+
+/// Carries a collection's elements to the buckets of `target`, in batches bounded in number and in bytes.
+class Cargo final : public parts::Cargo {
+ public:
+  /// `element_bytes` is a first guess at an element's size.
+  Cargo(cluster::Sender& sender, const Collection& type, parts::Layout target, std::uint64_t element_bytes)
+      : sender_(sender), type_(type), target_(std::move(target)), element_bytes_(element_bytes) {}
+
+  io::Task<std::uint64_t> copy(parts::Source source, std::uint64_t cursor) override;
+  io::Task<> replay(parts::Source source, std::vector<std::string> elements) override;
+
+ private:
+  [[nodiscard]] std::size_t batch_size() const;
+  io::Task<resp::Frame> read(cluster::Command command, std::size_t elements);
+  io::Task<> write(std::string_view name, Elements elements);
+
+  cluster::Sender& sender_;
+  const Collection& type_;
+  parts::Layout target_;
+  std::uint64_t element_bytes_;
+};
+
+}  // namespace keyfan::strategies::bucketed

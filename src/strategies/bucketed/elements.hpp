@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "strategies/bucketed/batches.hpp"
+#include "strategies/bucketed/collection.hpp"
+#include "strategies/engine.hpp"
+
+// Commands that name their elements, from word 2 on.
+namespace keyfan::strategies::bucketed {
+
+enum class Effect : std::uint8_t { reads, writes, removes };
+
+/// Points a command on one element at that element's bucket. Allocates nothing.
+void aim(const Call& call, const parts::Layout& layout, Shortcut& shortcut);
+
+/// Runs a command on one element, which it does not remove, and gives the RESP2 reply.
+Reply on_element(Engine& engine, Call call, parts::Seen seen, Effect effect);
+
+struct Answer {
+  std::vector<std::size_t> places;  ///< Of the elements that it is about.
+  resp::Frame reply;                ///< RESP2, and no error.
+};
+
+/// Runs `name key elements...` bucket by bucket, each element exactly once and repeated ones in order, also
+/// where the key moves, ends or starts anew meanwhile. If that removes the last element, the key ends.
+io::Task<std::vector<Answer>> on_elements(Engine& engine, const Collection& type, parts::Seen seen,
+                                          std::string_view name, Elements elements, Effect effect);
+
+/// The sum of integer answers.
+std::int64_t sum_of(const std::vector<Answer>& answers);
+/// From answers that are arrays: the frame for each of `count` elements, in their order.
+std::vector<std::string_view> in_order(const std::vector<Answer>& answers, std::size_t count);
+
+}  // namespace keyfan::strategies::bucketed

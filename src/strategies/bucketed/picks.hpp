@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "strategies/bucketed/reader.hpp"
+
+namespace keyfan::strategies::bucketed {
+
+/// The most picks with repeats that one command may ask for: the reply is not bounded by the key's size.
+constexpr std::int64_t most_repeating_picks = 1'000'000;
+
+/// Random elements, each as likely as any other, as the RESP2 frames of `projection`: the name, or the name
+/// and the value. A positive `count` gives that many different ones, or all; a negative one exactly
+/// -`count`, with repeats, unless the key is empty.
+io::Task<std::vector<std::string>> pick(Reader reader, std::int64_t count, Projection projection);
+
+}  // namespace keyfan::strategies::bucketed

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "parts/store.hpp"
+#include "strategies/bucketed/collection.hpp"
+
+namespace keyfan::strategies::bucketed {
+
+/// A read of one bucket.
+struct Query {
+  std::uint32_t bucket = 0;
+  std::string_view name;
+  std::vector<std::string> arguments;
+};
+
+/// RESP2 frames, one after another.
+struct Frames {
+  void add(std::string_view frame) {
+    ++count;
+    text += frame;
+  }
+  void add_elements_of(std::string_view array);
+
+  std::size_t count = 0;
+  std::string text;
+};
+
+/// A view of a reply to HSCAN or its kin.
+struct Page {
+  explicit Page(std::string_view reply);
+
+  std::uint64_t cursor = 0;
+  std::string_view array;
+};
+
+/// What a read of the whole key takes from each element.
+struct Projection {
+  std::string_view command;  ///< Reads just that from a whole bucket.
+  std::size_t first = 0;     ///< The same, among the element's words in a scan.
+  std::size_t count = 1;
+};
+
+/// Reads the buckets of one layout. It carries on where a move starts or is aborted, and fails with
+/// parts::outdated once the key has another layout or none.
+class Reader {
+ public:
+  Reader(parts::Store& store, const Collection& collection, parts::Seen seen)
+      : type(collection), buckets(bucket_count(*seen)), store_(store), seen_(std::move(seen)) {}
+
+  /// The replies, none of them an error.
+  io::Task<std::vector<resp::Frame>> ask(std::vector<Query> queries,
+                                         cluster::Line line = cluster::Line::resp2,
+                                         std::size_t window = cluster::default_window);
+  /// The sizes of `count` buckets from `first` on, wrapping around.
+  io::Task<std::vector<std::uint64_t>> sizes(std::uint32_t first, std::uint32_t count);
+  io::Task<std::uint64_t> length();
+  /// Every element once, with no command that grows with the key.
+  io::Task<Frames> everything(Projection projection);
+
+  [[nodiscard]] const parts::Descriptor& descriptor() const { return *seen_->descriptor; }
+  std::uint64_t random() { return store_.random(); }
+
+  const Collection& type;
+  const std::uint32_t buckets;
+
+ private:
+  io::Task<> page_through(std::uint32_t bucket, Projection projection, Frames& result);
+
+  parts::Store& store_;
+  parts::Seen seen_;
+};
+
+}  // namespace keyfan::strategies::bucketed

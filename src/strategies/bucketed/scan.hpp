@@ -1,0 +1,12 @@
+#pragma once
+
+#include "strategies/bucketed/reader.hpp"
+#include "strategies/strategy.hpp"
+
+namespace keyfan::strategies::bucketed {
+
+/// One step of HSCAN or its kin. The cursor is below 2^53 and valid on any proxy. One from another layout
+/// of the key starts over, which repeats elements, as a scan may, and misses none.
+Reply scan(Reader reader, Call call);
+
+}  // namespace keyfan::strategies::bucketed
