@@ -4,7 +4,7 @@ include(Catch)
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC .)
-target_link_libraries(test_support PUBLIC Catch2::Catch2)
+target_link_libraries(test_support PUBLIC Catch2::Catch2 PRIVATE keyfan_core)
 # Only this file sees absolute paths, so that the others compile the same in every checkout.
 set_source_files_properties(
   support/paths.cpp PROPERTIES COMPILE_DEFINITIONS

@@ -6,6 +6,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "config/load.hpp"
+#include "parts/record.hpp"
 #include "support/paths.hpp"
 
 namespace keyfan::test {
@@ -22,6 +24,16 @@ bool has_sanitizer_report(const std::string& output) {
   return output.find("Sanitizer:") != std::string::npos || output.find("runtime error:") != std::string::npos;
 }
 
+void record_as_active(const config::Settings& settings) {
+  parts::Record record{.version = 1};
+  record.add_new(settings.rules, parts::RuleState::active);
+  if (record.rules.empty()) return;
+  for (const config::Address& seed : settings.cluster.seeds) {
+    if (!is_listening(seed.port)) continue;
+    if (!Client(seed.port)("SET", parts::record_key, record.text(), "NX").is_error()) return;
+  }
+}
+
 }  // namespace
 
 Outcome run_keyfan(const std::vector<std::string>& arguments, const std::vector<std::string>& environment) {
@@ -31,7 +43,12 @@ Outcome run_keyfan(const std::vector<std::string>& arguments, const std::vector<
 }
 
 Keyfan::Keyfan(const Cluster& cluster, std::string_view yaml, std::vector<std::string> environment)
-    : Keyfan(cluster.seeds(), yaml, std::move(environment)) {}
+    : seeds_(cluster.seeds()), environment_(std::move(environment)) {
+  write_config(yaml);
+  // Variables are for the proxy's process to expand.
+  if (environment_.empty()) record_as_active(config::load(config_path()).settings);
+  restart();
+}
 
 Keyfan::Keyfan(std::string seeds, std::string_view yaml, std::vector<std::string> environment)
     : seeds_(std::move(seeds)), environment_(std::move(environment)) {

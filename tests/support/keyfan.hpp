@@ -24,12 +24,12 @@ Outcome run_keyfan(const std::vector<std::string>& arguments,
 ///     Client client = proxy.client();
 class Keyfan {
  public:
-  /// Returns once the proxy listens, which takes about 3 s if a rule is new to the cluster. `yaml` gets a
-  /// free `listen` address and the seeds, and `threads: 2` unless it sets that. Its own `cluster:` settings
-  /// go in a block indented by two spaces.
+  /// Returns once the proxy listens. A cluster with no record first gets one in which the rules are active;
+  /// otherwise a new rule takes 3 s. `yaml` gets a free `listen` address and the seeds, and `threads: 2`
+  /// unless it sets that. Its own `cluster:` settings go in a block indented by two spaces.
   explicit Keyfan(const Cluster& cluster, std::string_view yaml = "",
                   std::vector<std::string> environment = {});
-  /// The same, with the seeds given as a YAML list.
+  /// The same, with the seeds given as a YAML list, and the record left to the proxy.
   Keyfan(std::string seeds, std::string_view yaml, std::vector<std::string> environment = {});
   ~Keyfan();
 
