@@ -7,6 +7,8 @@
 
 namespace keyfan::cluster {
 
+constexpr std::string_view cross_slot = "CROSSSLOT Keys in request don't hash to the same slot";
+
 /// The error for a command that did not run.
 inline std::string not_run(std::string_view cause) {
   return "TRYAGAIN keyfan did not run the command: " + std::string{cause};

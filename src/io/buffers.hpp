@@ -15,6 +15,7 @@ class Input {
  public:
   [[nodiscard]] std::string_view view() const { return {block_.data() + begin_, end_ - begin_}; }
   [[nodiscard]] std::size_t size() const { return end_ - begin_; }
+  [[nodiscard]] Bytes front(std::size_t length) const { return block_.slice(begin_, length); }
   Bytes take(std::size_t length) {
     begin_ += length;
     return block_.slice(begin_ - length, length);

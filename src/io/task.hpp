@@ -76,7 +76,7 @@ class [[nodiscard]] Task {
  public:
   struct promise_type : detail::PromiseBase {  // NOLINT(readability-identifier-naming)
     Task get_return_object() { return Task{std::coroutine_handle<promise_type>::from_promise(*this)}; }
-    void return_value(T result) { value = std::move(result); }
+    void return_value(T result) { value.emplace(std::move(result)); }
     std::optional<T> value;
   };
 
@@ -146,6 +146,12 @@ class [[nodiscard]] Task {
 template <class T>
 auto attempt(Task<T> task) {
   return typename Task<T>::template Awaiter<true>{std::move(task)};
+}
+
+/// A task that has its value already.
+template <class T>
+Task<T> ready(T value) {
+  co_return std::move(value);
 }
 
 class [[nodiscard]] Fail : public std::suspend_always {

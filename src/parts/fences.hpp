@@ -6,6 +6,9 @@
 
 namespace keyfan::parts {
 
+/// A part and the keys that a move keeps beside it, in the order in which gate.lua takes them.
+std::vector<std::string> gate_keys(const Layout& layout, std::uint32_t part);
+
 /// Replaces every part by a fence, removes what moves left beside it, and tells the index. Only for a
 /// layout that its key will never serve again. Anyone may repeat it. `gated`: a move may have touched it.
 io::Task<> retire(Store& store, Layout layout, std::string key, bool gated);

@@ -18,6 +18,7 @@ constexpr std::string_view reserved_prefix = "keyfan:";
 enum class Kind : std::uint8_t { hash, set, zset, list, string };
 /// As TYPE gives it.
 std::string_view name_of(Kind kind);
+std::optional<Kind> kind_named(std::string_view name);
 
 /// Names one layout of one key. Random, and never used again.
 enum class Id : std::uint64_t {};
@@ -69,6 +70,10 @@ struct Layout {
   /// What else the kind needs to read its parts. Printable, with no space or `/`.
   std::string shape;
 };
+
+/// A name in `slot` that never exists. While a slot migrates, Redis can fail a script halfway once it touches
+/// a key that it removed; a script that also declares this name gets TRYAGAIN before it starts.
+std::string never_key(cluster::Slot slot);
 
 /// The id in the name of a part, or of a key that belongs to one.
 std::optional<Id> id_in(std::string_view name);

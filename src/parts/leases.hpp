@@ -61,6 +61,7 @@ class Leases {
 
   const Recalls& recalls_;
   std::unordered_map<std::string, Lease, Hash, std::equal_to<>> leases_;
+  std::size_t sweep_at_ = 0;
   std::uint32_t serial_ = 0;
 };
 

@@ -23,6 +23,9 @@ struct Expiry {
   /// No time is no expiry.
   static Expiry set(std::optional<NodeTime> time) { return {true, time}; }
 
+  /// As `set_expiry` in sighting.lua takes it.
+  [[nodiscard]] std::string text() const;
+
   bool changes = false;
   std::optional<NodeTime> at;
 };
@@ -44,6 +47,12 @@ class Store {
   /// if the descriptor has changed since. With `before`, null too once the node's clock has passed it.
   io::Task<Seen> swap(Seen seen, Descriptor next, Expiry expiry = Expiry::keep(),
                       std::optional<NodeTime> before = std::nullopt);
+
+  /// Runs a script that ends in `sighting(key)` of sighting.lua, or in nil, which gives null. Renews or ends
+  /// the lease.
+  io::Task<Seen> observe(std::string key, cluster::Command script);
+  /// The time on the key's node now, reckoned from `seen`.
+  [[nodiscard]] NodeTime node_now(const Sighting& seen) const;
 
   /// Fails if replies from the parts of `seen` come too late to be trusted. Await it after every such reply.
   io::Task<> check_fresh(Seen seen);
@@ -71,6 +80,8 @@ class Patience {
 
   /// Returns at once the first few times, then after a pause. Fails with `outdated` when time is up.
   io::Task<> wait();
+  /// Whether a quarter of the time has gone: what the command waits for may have lost its owner.
+  [[nodiscard]] bool is_wearing() const { return sender_.clock().now() - start_ > sender_.timeout() / 4; }
 
  private:
   cluster::Sender& sender_;

@@ -1,0 +1,141 @@
+#include "parts/lifecycle.hpp"
+
+#include "cluster/errors.hpp"
+#include "parts/fences.hpp"
+#include "parts/index.hpp"
+
+namespace keyfan::parts {
+namespace {
+
+using cluster::Command;
+
+const cluster::Script adopt_script{
+    "allow-oom",
+#include "parts/adopt.lua.inc"
+#include "parts/descriptor.lua.inc"
+#include "parts/sighting.lua.inc"
+};
+
+const cluster::Script replace_script{
+    "allow-oom",
+#include "parts/descriptor.lua.inc"
+#include "parts/replace.lua.inc"
+#include "parts/sighting.lua.inc"
+};
+
+Descriptor first_descriptor(Store& store, Layout layout) {
+  return {.layout = std::move(layout), .generation = static_cast<std::uint16_t>(store.random())};
+}
+
+/// Gives the name of a plain, absent or fully fenced key to `next`, or to nothing.
+io::Task<resp::Value> replace(Store& store, const Sighting& seen, const std::optional<Layout>& next,
+                              bool plain, const Expiry& expiry, const std::string& before, bool wants_old) {
+  const cluster::Slot slot = cluster::slot_of(seen.key);
+  Command command = Command::eval(replace_script, slot, next ? 2 : 1, seen.key);
+  if (next) command.add(plain ? next->name(0) : never_key(slot));
+  command.add(seen.descriptor ? seen.stored : seen.type, before,
+              next && !plain ? first_descriptor(store, *next).text() : "", expiry.text(),
+              Expiry::set(seen.expires).text(), wants_old ? "1" : "0");
+  store.leases().forget(seen.key);
+  return cluster::call(store.sender(), std::move(command));
+}
+
+/// Marks the key as dying and sees that through. False if its descriptor has changed.
+io::Task<bool> end(Store& store, Seen seen, Descriptor dying, std::optional<NodeTime> before) {
+  dying.state = State::dying;
+  // With a TTL, it could vanish before its successor is installed.
+  const Expiry never = Expiry::set(std::nullopt);
+  const Seen marked = co_await store.swap(seen, std::move(dying), never, before);
+  if (!marked) co_return false;
+  co_await cluster::after_effect(finish_dying(store, marked));
+  co_return true;
+}
+
+}  // namespace
+
+Draft::Draft(Store& store, const Seen& seen, Layout planned)
+    : layout(std::move(planned)),
+      deadline(store.node_now(*seen) + owner_time),
+      barrier(store.sender()),
+      store_(&store),
+      key_(seen->key),
+      renewed_(store.now()) {}
+
+io::Task<Draft> Draft::begin(Store& store, Seen seen, Layout layout) {
+  Draft draft{store, seen, std::move(layout)};
+  co_await index::enter(store.sender(), draft.layout, seen->key, draft.deadline);
+  co_return std::move(draft);
+}
+
+io::Task<> Draft::keep_alive() {
+  const io::Instant now = store_->now();
+  if (now - renewed_ < owner_time / 3) co_return {};
+  const NodeTime later = deadline + std::chrono::duration_cast<Millis>(now - renewed_);
+  const bool renewed = co_await index::renew(store_->sender(), layout.id, later);
+  if (!renewed) co_await io::fail(cluster::not_run("writing the value took too long"));
+  deadline = later;
+  renewed_ = now;
+  co_return {};
+}
+
+io::Task<> Draft::discard() { return retire(*store_, layout, key_, false); }
+
+io::Task<bool> install(Store& store, Seen seen, Draft& draft, Expiry expiry, bool plain,
+                       std::optional<std::string>* old_text) {
+  co_await draft.keep_alive();
+  if (!plain) {
+    const bool replicated = co_await draft.barrier.pass();
+    if (!replicated) co_await io::fail(cluster::not_run("a replica lags, or a primary has just failed"));
+  }
+  if (seen->descriptor) {
+    Descriptor dying = *seen->descriptor;
+    dying.successor = draft.layout;
+    dying.successor_is_plain = plain;
+    dying.successor_expires = expiry.changes ? expiry.at : seen->expires;
+    co_return co_await end(store, seen, std::move(dying), draft.deadline);
+  }
+  const std::optional<Layout> next = draft.layout;
+  const std::string before = std::to_string(millis_of(draft.deadline));
+  const resp::Value reply = co_await replace(store, *seen, next, plain, expiry, before, old_text != nullptr);
+  if (old_text != nullptr && !reply[0].is_null()) *old_text = reply[0].text;
+  co_return !reply.is_null();
+}
+
+io::Task<Seen> adopt(Store& store, Seen seen, std::uint32_t rule, std::string shape) {
+  const std::optional<Kind> kind = kind_named(seen->type);
+  if (!kind || seen->descriptor) co_return nullptr;
+  Layout layout = store.new_layout(seen->key, *kind, rule);
+  layout.parts = PartSet::first(1);
+  layout.shape = std::move(shape);
+  Draft draft = co_await Draft::begin(store, seen, layout);
+  const bool replicated = co_await draft.barrier.pass();
+  if (!replicated) co_await io::fail(cluster::not_run("a replica lags, or a primary has just failed"));
+  Command script = Command::eval(adopt_script, layout.start, 3, seen->key, layout.name(0),
+                                 never_key(layout.start), seen->type, first_descriptor(store, layout).text(),
+                                 millis_of(draft.deadline), Expiry::set(seen->expires).text());
+  const Seen adopted = co_await store.observe(seen->key, std::move(script));
+  co_return adopted && adopted->descriptor ? adopted : nullptr;
+}
+
+io::Task<bool> remove(Store& store, Seen seen) { return end(store, seen, *seen->descriptor, std::nullopt); }
+
+io::Task<> finish_dying(Store& store, Seen seen) {
+  const Descriptor& dying = *seen->descriptor;
+  // A failover must not bring back a descriptor whose parts are fenced. A replica that lags too long is
+  // passed over, since nobody can use the key until this is done.
+  const ReplicaBarrier barrier{store.sender()};
+  co_await barrier.pass(cluster::slot_of(seen->key));
+  co_await retire(store, dying.layout, seen->key, dying.move != 0);
+  if (dying.target) co_await retire(store, *dying.target, seen->key, false);
+
+  const Expiry expiry = Expiry::set(dying.successor_expires);
+  if (dying.successor && !dying.successor_is_plain) {
+    co_await store.swap(seen, first_descriptor(store, *dying.successor), expiry);
+    co_return {};
+  }
+  const std::string no_deadline;
+  co_await replace(store, *seen, dying.successor, true, expiry, no_deadline, false);
+  co_return {};
+}
+
+}  // namespace keyfan::parts

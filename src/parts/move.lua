@@ -1,0 +1,35 @@
+-- KEYS: as in gate.lua. ARGV: the step, the move's number, the kind, the state that the gate is to have.
+-- One step of a mover or an aborter on one source part. A step of a move that is over answers nil and changes
+-- nothing, however late it comes.
+local step, move, kind = ARGV[1], tonumber(ARGV[2]), ARGV[3]
+local latest, state = read_gate()
+local function set_gate() redis.call('SET', gate, ARGV[2] .. ' ' .. ARGV[4]) end
+
+-- Answers whether the part has data.
+if step == 'divert' then
+  if latest >= move or (state == 'open' and is_fence(kind)) then return nil end
+  if state == 'open' then
+    if redis.call('EXISTS', part) == 1 then redis.call('RENAME', part, aside) end
+    put_fence(kind)
+  end
+  set_gate()
+  return redis.call('EXISTS', aside)
+end
+
+-- Answers the log's length, and some elements that it took from it.
+if step == 'drain' then
+  if latest ~= move or state == 'open' then return nil end
+  if state == 'logging' and ARGV[4] == 'held' then set_gate() end
+  return {redis.call('SCARD', log), redis.call('SPOP', log, 500)}
+end
+
+-- Restore: answers 0 if the part is retired.
+if latest > move then return nil end
+if state ~= 'open' then
+  redis.call('UNLINK', part, log)
+  if redis.call('EXISTS', aside) == 1 then redis.call('RENAME', aside, part) end
+elseif is_fence(kind) then
+  return 0
+end
+set_gate()
+return 1

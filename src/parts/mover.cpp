@@ -1,0 +1,303 @@
+#include "parts/mover.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "io/log.hpp"
+#include "parts/fences.hpp"
+#include "parts/index.hpp"
+#include "parts/lifecycle.hpp"
+
+namespace keyfan::parts {
+namespace {
+
+using cluster::Command;
+
+const cluster::Script move_script{
+    "allow-oom",
+#include "parts/gate.lua.inc"
+#include "parts/move.lua.inc"
+};
+
+const cluster::Script through_script{
+    "",
+#include "parts/gate.lua.inc"
+#include "parts/through.lua.inc"
+};
+
+constexpr std::string_view overtaken = "ERR the move was overtaken";
+constexpr std::size_t parts_a_step = 512;
+/// A backlog that is replayed in a few milliseconds.
+constexpr std::uint64_t short_log = 200;
+/// Rounds of replay without gaining on the writers, after which they are held.
+constexpr unsigned fruitless_rounds = 8;
+
+/// Later than any earlier move's, even one whose mark a failover lost.
+std::uint64_t next_move(const Sighting& seen) {
+  return std::max<std::uint64_t>(seen.descriptor->move + 1, millis_of(seen.now));
+}
+
+std::vector<Command> steps(const Descriptor& descriptor, std::span<const std::uint32_t> parts,
+                           std::string_view step, std::string_view gate) {
+  const Layout& layout = descriptor.layout;
+  std::vector<Command> commands;
+  for (const std::uint32_t part : parts) {
+    commands.push_back(Command::eval(move_script, layout.slot(part), 5, gate_keys(layout, part),
+                                     never_key(layout.slot(part)), step, descriptor.move,
+                                     name_of(layout.kind), gate));
+  }
+  return commands;
+}
+
+/// A move, as its owner sees it. Each step fails with `overtaken` once the move is no longer the owner's.
+class Move {
+ public:
+  Move(Store& store, Seen seen) : store_(store), seen_(std::move(seen)), barrier_(store.sender()) {}
+
+  io::Task<bool> begin(std::optional<Layout> target, std::optional<NodeTime> before) {
+    Descriptor next = *seen_->descriptor;
+    if (next.state != State::stable) co_return false;
+    next.state = State::moving;
+    next.move = next_move(*seen_);
+    next.deadline = store_.node_now(*seen_) + owner_time;
+    next.target = std::move(target);
+    mine_ = next;
+    Seen marked = co_await store_.swap(seen_, std::move(next), Expiry::keep(), before);
+    if (!marked || !marked->descriptor) co_return false;
+    seen_ = std::move(marked);
+    co_return true;
+  }
+
+  io::Task<> carry(Cargo& cargo) {
+    const std::vector<std::uint32_t> filled = co_await divert("logging");
+    for (const std::uint32_t part : filled) {
+      std::uint64_t cursor = 0;
+      do {
+        co_await keep_alive();
+        cursor = co_await cargo.copy(source(part), cursor);
+      } while (cursor != 0);
+    }
+    co_await replicate();
+    std::uint64_t least = std::numeric_limits<std::uint64_t>::max();
+    for (unsigned fruitless = 0; least > short_log && fruitless < fruitless_rounds;) {
+      std::vector<std::uint32_t> parts = mine_.layout.parts.list();
+      const std::uint64_t backlog = co_await replay(cargo, parts, "logging");
+      fruitless = backlog < least ? 0 : fruitless + 1;
+      least = std::min(least, backlog);
+    }
+    for (std::vector<std::uint32_t> parts = mine_.layout.parts.list(); !parts.empty();)
+      co_await replay(cargo, parts, "held");
+    const Layout target = co_await cargo.seal(*mine_.target);
+    co_await replicate();
+    const auto commit = [&](Descriptor& next) {
+      next = {.layout = target, .generation = next.generation + 1, .expires = next.expires};
+    };
+    co_return co_await change(commit);
+  }
+
+  /// True if the key was empty, and is dying now.
+  io::Task<bool> hold_and_recount() {
+    const std::vector<std::uint32_t> filled = co_await divert("held");
+    if (!filled.empty()) co_return false;
+    const auto commit = [](Descriptor& next) { next.state = State::dying; };
+    co_await change(commit);
+    co_return true;
+  }
+
+  /// After the commit. Without the replicas' word, the janitor does it later; the gates stay held till then.
+  io::Task<> retire_source() {
+    const bool replicated = co_await barrier_.pass(cluster::slot_of(seen_->key));
+    if (replicated) co_await retire(store_, mine_.layout, seen_->key, true);
+    co_return {};
+  }
+
+  io::Task<> abort() {
+    for (Patience patience{store_.sender()};;) {
+      seen_ = co_await store_.look(seen_->key);
+      if (!is_mine()) co_return {};
+      co_await patience.wait();
+      co_await abort_move(store_, seen_);
+    }
+  }
+
+  [[nodiscard]] const Seen& seen() const { return seen_; }
+
+ private:
+  [[nodiscard]] bool is_mine() const {
+    const auto& descriptor = seen_->descriptor;
+    return descriptor && descriptor->state == State::moving && descriptor->layout.id == mine_.layout.id &&
+           descriptor->move == mine_.move;
+  }
+
+  [[nodiscard]] Source source(std::uint32_t part) const {
+    return {part, mine_.layout.slot(part), gate_keys(mine_.layout, part)[1]};
+  }
+
+  /// Changes the descriptor, again if something else, such as EXPIRE, changed it first.
+  io::Task<> change(std::function<void(Descriptor&)> edit) {
+    while (is_mine()) {
+      Descriptor next = *seen_->descriptor;
+      edit(next);
+      Seen changed = co_await store_.swap(seen_, std::move(next));
+      if (changed) {
+        seen_ = std::move(changed);
+        co_return {};
+      }
+      seen_ = co_await store_.look(seen_->key);
+    }
+    co_await io::fail(std::string{overtaken});
+    co_return {};
+  }
+
+  io::Task<> keep_alive() {
+    const NodeTime now = store_.node_now(*seen_);
+    if (is_mine() && seen_->descriptor->deadline - now > owner_time * 2 / 3) co_return {};
+    const auto renew = [&](Descriptor& next) { next.deadline = now + owner_time; };
+    co_return co_await change(renew);
+  }
+
+  io::Task<> replicate() {
+    const bool replicated = co_await barrier_.pass();
+    if (!replicated) co_await io::fail("ERR a replica lags, or a primary has just failed");
+    co_return {};
+  }
+
+  io::Task<std::vector<resp::Value>> step(std::span<const std::uint32_t> parts, std::string_view name,
+                                          std::string_view gate) {
+    co_await keep_alive();
+    auto replies = co_await cluster::call_all(store_.sender(), steps(mine_, parts, name, gate));
+    if (std::ranges::any_of(replies, &resp::Value::is_null)) co_await io::fail(std::string{overtaken});
+    co_return std::move(replies);
+  }
+
+  /// Gives the parts that have data.
+  io::Task<std::vector<std::uint32_t>> divert(std::string_view gate) {
+    const std::vector<std::uint32_t> parts = mine_.layout.parts.list();
+    std::vector<std::uint32_t> filled;
+    for (std::size_t first = 0; first < parts.size(); first += parts_a_step) {
+      const auto some = std::span{parts}.subspan(first, std::min(parts_a_step, parts.size() - first));
+      const auto replies = co_await step(some, "divert", gate);
+      for (std::size_t i = 0; i < some.size(); ++i) {
+        if (replies[i].integer == 1) filled.push_back(some[i]);
+      }
+    }
+    co_return std::move(filled);
+  }
+
+  /// Replays a batch from each part's log, and leaves in `parts` those with more. Gives the backlog it found.
+  io::Task<std::uint64_t> replay(Cargo& cargo, std::vector<std::uint32_t>& parts, std::string_view gate) {
+    std::uint64_t backlog = 0;
+    std::vector<std::uint32_t> unfinished;
+    for (std::size_t first = 0; first < parts.size(); first += parts_a_step) {
+      const auto some = std::span{parts}.subspan(first, std::min(parts_a_step, parts.size() - first));
+      const auto replies = co_await step(some, "drain", gate);
+      std::vector<io::Task<>> replays;
+      for (std::size_t i = 0; i < some.size(); ++i) {
+        std::vector<std::string> elements;
+        for (const resp::Value& element : replies[i][1].items) elements.push_back(element.text);
+        backlog += replies[i][0].integer;
+        if (replies[i][0].integer > std::ssize(elements)) unfinished.push_back(some[i]);
+        if (!elements.empty()) replays.push_back(cargo.replay(source(some[i]), std::move(elements)));
+      }
+      co_await io::all(std::move(replays), 16);
+    }
+    parts = std::move(unfinished);
+    co_return backlog;
+  }
+
+  Store& store_;
+  Seen seen_;
+  Descriptor mine_;
+  ReplicaBarrier barrier_;
+};
+
+/// Aborts after a step that failed. Being overtaken is no failure.
+io::Task<bool> give_up(Move& move, io::Failure failure) {
+  co_await io::attempt(move.abort());
+  if (failure.message != overtaken) co_await io::fail(failure.message);
+  co_return false;
+}
+
+}  // namespace
+
+io::Task<bool> move(Store& store, Seen seen, Layout target, Cargo& cargo) {
+  Move move{store, seen};
+  const NodeTime deadline = store.node_now(*seen) + owner_time;
+  co_await index::enter(store.sender(), target, seen->key, deadline);
+  const bool begun = co_await move.begin(target, deadline);
+  if (!begun) {
+    // No part was written, so none needs a fence.
+    co_await index::mark_fenced(store.sender(), target, seen->key);
+    co_return false;
+  }
+  const auto carried = co_await io::attempt(move.carry(cargo));
+  if (!carried) co_return co_await give_up(move, carried.failure);
+  co_await io::attempt(move.retire_source());
+  co_return true;
+}
+
+io::Task<bool> end_if_empty(Store& store, Seen seen) {
+  Move move{store, std::move(seen)};
+  const bool begun = co_await move.begin(std::nullopt, std::nullopt);
+  if (!begun) co_return false;
+  auto empty = co_await io::attempt(move.hold_and_recount());
+  if (!empty) co_return co_await give_up(move, empty.failure);
+  if (!*empty) {
+    co_await move.abort();
+  } else if (move.seen()->descriptor) {
+    co_await finish_dying(store, move.seen());
+  }
+  co_return true;
+}
+
+io::Task<> abort_move(Store& store, Seen seen) {
+  if (seen->descriptor->state != State::aborting) {
+    Descriptor aborting = *seen->descriptor;
+    if (aborting.state == State::stable) aborting.move = next_move(*seen);
+    aborting.state = State::aborting;
+    seen = co_await store.swap(seen, std::move(aborting));
+    if (!seen || !seen->descriptor) co_return {};
+  }
+  // A failover must not bring back a move that could still commit. As for a dying key, lag is passed over.
+  const ReplicaBarrier barrier{store.sender()};
+  co_await barrier.pass(cluster::slot_of(seen->key));
+  Descriptor next = *seen->descriptor;
+  const std::vector<std::uint32_t> parts = next.layout.parts.list();
+  const auto replies = co_await cluster::call_all(store.sender(), steps(next, parts, "restore", "open"));
+
+  const std::optional<Layout> target = std::exchange(next.target, std::nullopt);
+  next.state = State::stable;
+  const Seen stable = co_await store.swap(seen, std::move(next));
+  if (!stable) co_return {};
+  if (target) co_await io::attempt(retire(store, *target, seen->key, false));
+  const auto is_retired = [](const resp::Value& reply) { return !reply.is_null() && reply.integer == 0; };
+  if (std::ranges::any_of(replies, is_retired)) {
+    co_await io::fail("ERR key " + io::quoted(seen->key) +
+                      " was being deleted when a node failed: delete it again");
+  }
+  co_return {};
+}
+
+Command on_part(const Sighting& seen, std::uint32_t part, std::string_view name, resp::Words arguments,
+                resp::Words touched) {
+  const Layout& layout = seen.descriptor->layout;
+  if (seen.descriptor->state == State::stable)
+    return Command{layout.slot(part), name, layout.name(part), arguments};
+  return Command::eval(through_script, layout.slot(part), 4, gate_keys(layout, part), touched.size(), touched,
+                       name, arguments);
+}
+
+io::Task<Seen> reopen(Store& store, Seen seen, Patience& patience) {
+  store.leases().end(seen->key);
+  co_await patience.wait();
+  Seen now = co_await store.open(seen->key);
+  // A key that was stable all along has no closed gate, unless a failover lost a step of a move.
+  if (now->descriptor && now->descriptor->state == State::stable && now->stored == seen->stored &&
+      patience.is_wearing()) {
+    co_await abort_move(store, now);
+    now = co_await store.open(seen->key);
+  }
+  co_return now;
+}
+
+}  // namespace keyfan::parts

@@ -1,0 +1,158 @@
+#include "parts/store.hpp"
+
+#include <algorithm>
+
+#include "cluster/errors.hpp"
+#include "io/log.hpp"
+#include "parts/lifecycle.hpp"
+#include "parts/mover.hpp"
+
+namespace keyfan::parts {
+namespace {
+
+using cluster::Command;
+
+const cluster::Script look_script{"no-writes",
+#include "parts/descriptor.lua.inc"
+#include "parts/sighting.lua.inc"
+                                  "return sighting(KEYS[1])"};
+
+const cluster::Script swap_script{
+    "allow-oom",
+#include "parts/descriptor.lua.inc"
+#include "parts/sighting.lua.inc"
+#include "parts/swap.lua.inc"
+};
+
+constexpr std::int64_t inexact = std::int64_t{1} << 53;
+/// Up to this many parts, finishing someone else's work at once is cheaper than waiting for it.
+constexpr std::uint32_t few_parts = 64;
+
+bool is_settled(const Sighting& seen) {
+  const Descriptor& descriptor = *seen.descriptor;
+  return !seen.expired() && (descriptor.state == State::stable ||
+                             (descriptor.state == State::moving && seen.now < descriptor.deadline));
+}
+
+}  // namespace
+
+std::string Expiry::text() const {
+  if (!changes) return "keep";
+  return at ? std::to_string(millis_of(*at)) : "none";
+}
+
+Store::Store(cluster::Sender& sender, Recalls& recalls, std::uint64_t seed)
+    : sender_(sender), recalls_(recalls), leases_(recalls), random_(seed) {}
+
+io::Task<Seen> Store::observe(std::string key, Command script) {
+  const std::uint32_t recalls = recalls_.count(cluster::slot_of(key));
+  const auto seen = std::make_shared<Sighting>();
+  seen->asked = now();
+  const resp::Value reply = co_await cluster::call(sender_, std::move(script));
+  if (reply.is_null()) {
+    leases_.end(key);
+    co_return nullptr;
+  }
+  std::int64_t expires = reply[3].integer;
+  if (expires >= inexact) {
+    const auto exact = co_await io::attempt(cluster::call(sender_, Command::on_key("PEXPIRETIME", key)));
+    if (!exact) co_await io::fail(cluster::after_effect(exact.failure.message));
+    if (exact.value->integer >= inexact) expires = exact.value->integer;
+  }
+  seen->key = key;
+  seen->type = reply[0].text;
+  seen->now = node_time(reply[2].integer);
+  if (expires >= 0) seen->expires = node_time(expires);
+  if (reply[1].is_null()) {
+    leases_.forget(key);
+    co_return seen;
+  }
+
+  seen->stored = reply[1].text;
+  seen->descriptor = Descriptor::parse(seen->stored);
+  if (!seen->descriptor) {
+    co_await io::fail("ERR key " + io::quoted(key) +
+                      " is stored in a format that this keyfan does not know: upgrade keyfan");
+  }
+  seen->type = name_of(seen->descriptor->layout.kind);
+  if (seen->expires && seen->descriptor->expires && *seen->expires - seen->now <= lease_time) {
+    seen->expires = std::min(seen->expires, seen->descriptor->expires);
+  }
+  if (is_settled(*seen)) {
+    leases_.note(seen, recalls);
+  } else {
+    leases_.end(key);
+  }
+  co_return seen;
+}
+
+io::Task<Seen> Store::look(std::string key) {
+  Command script = Command::eval(look_script, cluster::slot_of(key), 1, key);
+  return observe(std::move(key), std::move(script));
+}
+
+io::Task<Seen> Store::open(std::string key) {
+  for (Patience patience{sender_};;) {
+    Seen seen = co_await look(key);
+    if (!seen->descriptor || is_settled(*seen)) co_return seen;
+    const State state = seen->descriptor->state;
+    const bool has_owner = state == State::dying || state == State::aborting;
+    co_await patience.wait();
+    if (has_owner && seen->descriptor->layout.parts.size() > few_parts && !patience.is_wearing()) continue;
+    if (state == State::dying) {
+      co_await finish_dying(*this, seen);
+    } else if (seen->expired()) {
+      co_await remove(*this, seen);
+    } else {
+      co_await abort_move(*this, seen);
+    }
+  }
+}
+
+io::Task<Seen> Store::lease(std::string key) {
+  const Lease* lease = leases_.find(key);
+  if (lease != nullptr && leases_.holds(*lease, now())) co_return lease->sighting;
+  co_return co_await open(std::move(key));
+}
+
+io::Task<Seen> Store::swap(Seen seen, Descriptor next, Expiry expiry, std::optional<NodeTime> before) {
+  next.revision = seen->descriptor->revision + 1;
+  if (expiry.changes) next.expires = expiry.at;
+  return observe(seen->key,
+                 Command::eval(swap_script, cluster::slot_of(seen->key), 1, seen->key, seen->stored,
+                               next.text(), before ? std::to_string(millis_of(*before)) : "", expiry.text()));
+}
+
+NodeTime Store::node_now(const Sighting& seen) const {
+  return seen.now + std::chrono::duration_cast<Millis>(now() - seen.asked);
+}
+
+io::Task<> Store::check_fresh(Seen seen) {
+  if (now() - seen->asked >= reply_limit)
+    co_await io::fail(cluster::unknown_outcome("a node answered too late"));
+  co_return {};
+}
+
+Layout Store::new_layout(std::string_view key, Kind kind, std::uint32_t rule) {
+  return {.kind = kind, .rule = rule, .id = Id{random()}, .start = cluster::slot_of(key)};
+}
+
+std::uint64_t Store::random() {
+  // SplitMix64: it gives every number once before any comes again, so a thread never repeats an id.
+  std::uint64_t bits = random_ += 0x9e3779b97f4a7c15;
+  bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+  bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+  return bits ^ bits >> 31;
+}
+
+io::Task<> Patience::wait() {
+  constexpr unsigned immediate = 3;
+  const io::Duration waited = sender_.clock().now() - start_;
+  if (++tries_ <= immediate) co_return {};
+  if (waited >= sender_.timeout()) co_await io::fail(std::string{outdated});
+  co_await io::sleep(sender_.clock(),
+                     std::clamp<io::Duration>(waited / 8, std::chrono::microseconds{300}, Millis{20}));
+  co_return {};
+}
+
+}  // namespace keyfan::parts
