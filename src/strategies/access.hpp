@@ -15,7 +15,8 @@ enum class Access : std::uint8_t {
   unknown,   ///< Not at all.
   native,    ///< As it is: on a descriptor it fails with WRONGTYPE.
   stores,    ///< Guarded, since it overwrites the keys that it writes; its other keys are as for `native`.
-  stream,    ///< Guarded, since it would see the descriptor's stream.
+  guarded,   ///< In a script that first looks for a descriptor, whose stream it would change.
+  checked,   ///< In a transaction beside such a look: it cannot change a descriptor, but would see it.
   keyspace,  ///< Guarded, since it works on any type.
 };
 

@@ -26,12 +26,18 @@ class Engine {
 
   /// Why the rules refuse this command, as an error; empty if they do not.
   [[nodiscard]] std::string refusal(const Call& call) const;
+  [[nodiscard]] std::string refusal(const Call& call, const LiveRule& rule) const;
   /// Runs a command with keys, under any rules or none. An error is a reply: this never fails.
   Reply execute(Call call);
   Reply execute(std::vector<std::string> words, resp::Protocol protocol = resp::Protocol::resp2);
+  /// As `execute`, for a piece of a command that is under way: no refusal and no `after_write`.
+  Reply step(std::vector<std::string> words, resp::Protocol protocol = resp::Protocol::resp2);
+  /// Runs `after_write` for the keys that the command may have changed.
+  io::Task<> after_write(Call call);
 
   /// Decides, by chance and by the write's weight, whether this write should have its key's size judged.
-  bool should_sample(const Call& call, const LiveRule& rule);
+  /// `parts` is 0 for a plain key.
+  bool should_sample(const Call& call, const LiveRule& rule, std::uint32_t parts = 0);
   void sample(std::string_view key) { sample_(key); }
 
   /// Runs a task that nobody awaits.
@@ -50,18 +56,21 @@ class Engine {
   /// A rule lives as long as its set: a task that outlives its command keeps a copy of this pointer.
   [[nodiscard]] const std::shared_ptr<const parts::RuleSet>& rules() const { return rules_; }
   [[nodiscard]] const std::shared_ptr<const cluster::CommandTable>& commands() const { return commands_; }
-  [[nodiscard]] const Plan& plan(const Call& call) const { return plans_[call.info->index]; }
+  [[nodiscard]] const Plan& plan(const Call& call) const;
   /// The time, as of the latest event; set by whoever offers commands for shortcuts.
   io::Instant recent;
 
  private:
   Reply run(Call call);
+  Reply run_once(Call call);
+  Reply run_words(std::vector<std::string> words, resp::Protocol protocol, bool whole);
 
   parts::Store store_;
   std::function<void(std::string_view)> sample_;
   std::shared_ptr<const cluster::CommandTable> commands_;
   std::shared_ptr<const parts::RuleSet> rules_;
-  std::vector<Plan> plans_;
+  /// Newest first. Earlier tables stay, since commands under way point into them.
+  std::list<std::pair<std::shared_ptr<const cluster::CommandTable>, std::vector<Plan>>> tables_;
   io::Instant next_free_sample_;
   std::vector<std::any> locals_;
   io::Scope background_;

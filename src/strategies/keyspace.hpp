@@ -1,0 +1,25 @@
+#pragma once
+
+#include "strategies/engine.hpp"
+
+// Commands that work on a key of any type.
+namespace keyfan::strategies::keyspace {
+
+/// The answer of EXISTS, TOUCH, TYPE or a TTL read to what `seen` shows; nothing for another command.
+std::optional<resp::Frame> read(const Call& call, const parts::Sighting& seen);
+
+/// DEL, UNLINK, PERSIST or the EXPIRE family on a split key. Fails with parts::outdated if it has changed.
+Reply change(Engine& engine, Call call, parts::Seen seen);
+
+/// Gives a split key an expiry or none; one in the past deletes it. Fails with parts::outdated if the key has
+/// changed.
+io::Task<> set_expiry(Engine& engine, parts::Seen seen, std::optional<parts::NodeTime> expiry);
+
+/// SET and its relatives on a split key of another type, which becomes a plain string.
+Reply overwrite(Engine& engine, Call call, parts::Seen seen);
+
+/// A command whose destination, word `word`, is the split key of `seen`: the result replaces it as a plain
+/// key. Fails with parts::outdated on WRONGTYPE too.
+Reply store_over(Engine& engine, Call call, std::size_t word, parts::Seen seen);
+
+}  // namespace keyfan::strategies::keyspace

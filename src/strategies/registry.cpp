@@ -1,0 +1,27 @@
+#include <algorithm>
+#include <vector>
+
+#include "strategies/bucketed/hash.hpp"
+#include "strategies/strategy.hpp"
+
+namespace keyfan::strategies {
+
+std::span<const Strategy> all_strategies() {
+  static const std::vector<Strategy> rows{
+      bucketed::hash(),
+  };
+  return rows;
+}
+
+const Strategy& strategy_of(const LiveRule& rule) {
+  return *std::ranges::find(all_strategies(), rule.strategy, &Strategy::name);
+}
+
+const Strategy* strategy_of(parts::Kind kind) {
+  for (const Strategy& strategy : all_strategies()) {
+    if (strategy.splits && strategy.kind == kind) return &strategy;
+  }
+  return nullptr;
+}
+
+}  // namespace keyfan::strategies

@@ -1,0 +1,95 @@
+#include "strategies/several_keys.hpp"
+
+#include <array>
+#include <unordered_set>
+
+#include "cluster/errors.hpp"
+#include "resp/framer.hpp"
+#include "strategies/plain.hpp"
+#include "strategies/splitting.hpp"
+
+namespace keyfan::strategies {
+namespace {
+
+constexpr std::array scatters{
+    Scatter{"del", "DEL", 1, Merge::sum},       Scatter{"unlink", "UNLINK", 1, Merge::sum},
+    Scatter{"exists", "EXISTS", 1, Merge::sum}, Scatter{"touch", "TOUCH", 1, Merge::sum},
+    Scatter{"mget", "GET", 1, Merge::values},   Scatter{"mset", "SET", 2, Merge::ok},
+};
+
+/// Whether one command could do it, as far as can be told without asking Redis.
+bool may_go_whole(Engine& engine, const Call& call, const Scatter& how) {
+  if (!is_in_one_slot(call) || call.words.size() > splitting::most_guarded_words) return false;
+  return std::ranges::none_of(call.keys, [&](const cluster::KeyPosition& key) {
+    const LiveRule* rule = engine.rules()->find(call.words[key.word]);
+    if (rule == nullptr) return false;
+    // A lone replicated key is read from its copies; a value near a part's size is for its strategy to place.
+    if (!strategy_of(*rule).splits) return call.keys.size() == 1;
+    constexpr std::size_t part_overhead = 48;
+    return how.merge == Merge::ok && rule->layout.part_size > 0 &&
+           call.words[key.word + 1].size() + part_overhead > rule->layout.part_size;
+  });
+}
+
+}  // namespace
+
+const Scatter* scatter_for(std::string_view name) {
+  const auto* found = std::ranges::find(scatters, name, &Scatter::name);
+  return found == scatters.end() ? nullptr : found;
+}
+
+bool is_in_one_slot(const Call& call) {
+  const cluster::Slot slot = cluster::slot_of(call.key());
+  return std::ranges::all_of(call.keys.subspan(1),
+                             [&](const auto& key) { return cluster::slot_of(call.words[key.word]) == slot; });
+}
+
+resp::Frame merge(const Scatter& scatter, std::span<const std::string_view> replies, bool writes,
+                  resp::Protocol protocol) {
+  resp::Writer values{protocol};
+  values.array(replies.size());
+  std::int64_t sum = 0;
+  std::string_view error;
+  bool ran = false;
+  for (const std::string_view reply : replies) {
+    if (scatter.merge == Merge::values && resp::is_wrong_type(reply)) {
+      values.null();
+    } else if (resp::is_error(reply)) {
+      if (error.empty() || cluster::says_not_run(error)) error = resp::payload(reply);
+    } else {
+      ran = true;
+      if (scatter.merge == Merge::values) values.raw(reply);
+      if (scatter.merge == Merge::sum) sum += resp::to_integer(resp::payload(reply)).value_or(0);
+    }
+  }
+  if (!error.empty()) return resp::error(writes && ran ? cluster::after_effect(error) : error);
+  if (scatter.merge == Merge::values) return values.take();
+  return scatter.merge == Merge::sum ? resp::integer(sum) : resp::ok();
+}
+
+Reply scatter(Engine& engine, Call call) {
+  const Scatter& how = *scatter_for(call.info->name);
+  if ((call.words.size() - 1) % how.words != 0) co_return resp::error(resp::wrong_arity(how.name));
+  if (may_go_whole(engine, call, how)) {
+    auto reply = co_await io::attempt(splitting::on_plain(engine, call));
+    if (reply) co_return std::move(*reply);
+    if (reply.failure.message != parts::outdated) co_await io::fail(reply.failure.message);
+  }
+
+  // The pieces run side by side, so a key that is named twice is written once, with its last value.
+  const bool writes = !call.info->read_only;
+  std::unordered_set<std::string_view> written;
+  std::vector<Reply> pieces;
+  for (std::size_t i = 0; i < call.keys.size(); ++i) {
+    const auto own = call.words.subspan(call.keys[writes ? call.keys.size() - 1 - i : i].word, how.words);
+    if (writes && !written.insert(own[0]).second) continue;
+    std::vector<std::string> words{std::string{how.piece}};
+    for (const std::string_view word : own) words.emplace_back(word);
+    pieces.push_back(engine.step(std::move(words), call.protocol));
+  }
+  const std::vector<resp::Frame> frames = co_await io::all(std::move(pieces));
+  const std::vector<std::string_view> replies{frames.begin(), frames.end()};
+  co_return merge(how, replies, writes, call.protocol);
+}
+
+}  // namespace keyfan::strategies

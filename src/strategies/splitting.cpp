@@ -1,0 +1,140 @@
+#include "strategies/splitting.hpp"
+
+#include "io/log.hpp"
+#include "parts/mover.hpp"
+#include "strategies/keyspace.hpp"
+#include "strategies/plain.hpp"
+#include "strategies/set_options.hpp"
+
+namespace keyfan::strategies::splitting {
+namespace {
+
+using parts::Seen;
+
+bool should_sample(Engine& engine, const Call& call, const LiveRule& rule, const parts::Sighting* seen) {
+  if (call.info->read_only || engine.plan(call).kind != strategy_of(rule).kind) return false;
+  return engine.should_sample(
+      call, rule, seen != nullptr && seen->descriptor ? seen->descriptor->layout.parts.size() : 0);
+}
+
+std::string cannot_serve(const Call& call, const parts::Sighting& seen) {
+  return "ERR keyfan cannot run " + resp::upper_case(call.info->name) + " on " + io::quoted(seen.key) +
+         ", a split " + seen.type;
+}
+
+/// One attempt. `seen` is null if nothing hints that the key is split.
+Reply try_once(Engine& engine, Call call, const LiveRule& rule, Seen seen) {
+  const Plan& plan = engine.plan(call);
+  if (!seen) co_return co_await on_plain(engine, call);
+  if (auto answer = keyspace::read(call, *seen)) co_return std::move(*answer);
+
+  const bool is_other_type = seen->exists() && (!plan.kind || seen->type != name_of(*plan.kind));
+  if (seen->descriptor) {
+    if (plan.access == Access::keyspace) co_return co_await keyspace::change(engine, call, seen);
+    if (!is_other_type && plan.handler != nullptr)
+      co_return co_await plan.handler->run(engine, call, rule, seen);
+    if (is_set(call) && is_other_type) co_return co_await keyspace::overwrite(engine, call, seen);
+    if (!is_other_type) co_await io::fail(cannot_serve(call, *seen));
+  }
+  // Redis still gets to find fault with the arguments first.
+  auto reply = co_await io::attempt(on_plain(engine, call));
+  if (reply) co_return std::move(*reply);
+  const bool may_be_wrong =
+      seen->descriptor || plan.access == Access::native || (plan.access == Access::stores && !plan.kind);
+  if (!is_other_type || !may_be_wrong || reply.failure.message != parts::outdated)
+    co_await io::fail(reply.failure.message);
+  co_return resp::error(resp::wrong_type);
+}
+
+}  // namespace
+
+bool shortcut(Engine& engine, const Call& call, const LiveRule& rule, Shortcut& shortcut) {
+  const Plan& plan = engine.plan(call);
+  const parts::Leases& leases = engine.store().leases();
+  const parts::Lease* lease = leases.find(call.key());
+  if (lease == nullptr) {
+    if (!plain_shortcut(call, plan, shortcut)) return false;
+  } else {
+    const parts::Descriptor& descriptor = *lease->sighting->descriptor;
+    if (plan.handler == nullptr || plan.handler->shortcut == nullptr || plan.kind != descriptor.layout.kind ||
+        descriptor.state != parts::State::stable || !leases.holds(*lease, engine.recent)) {
+      return false;
+    }
+    shortcut.settle = unless_wrong_type;
+    shortcut.way = way(WayGroup::lease, lease->serial);
+    shortcut.trusted_until = lease->sighting->asked + parts::reply_limit;
+    if (!plan.handler->shortcut(call, descriptor, shortcut)) return false;
+  }
+  shortcut.sample = should_sample(engine, call, rule, lease == nullptr ? nullptr : lease->sighting.get());
+  return true;
+}
+
+Reply execute(Engine& engine, Call call, const LiveRule& rule) {
+  parts::Store& store = engine.store();
+  const std::string key{call.key()};
+  parts::Patience patience{engine.sender()};
+  Seen seen;
+  if (const parts::Lease* hint = store.leases().find(key)) {
+    // Only a command that goes on to a part, where a fence would stop it, may rely on a lease.
+    const Plan& plan = engine.plan(call);
+    const bool leased = plan.access == Access::native &&
+                        plan.kind == hint->sighting->descriptor->layout.kind &&
+                        store.leases().holds(*hint, store.now());
+    seen = hint->sighting;
+    if (!leased) seen = co_await store.open(key);
+  }
+  for (;;) {
+    auto reply = co_await io::attempt(try_once(engine, call, rule, seen));
+    if (reply) {
+      if (should_sample(engine, call, rule, seen.get())) engine.sample(key);
+      co_return std::move(*reply);
+    }
+    if (reply.failure.message != parts::outdated) co_await io::fail(reply.failure.message);
+    if (seen) {
+      seen = co_await parts::reopen(store, seen, patience);
+    } else {
+      seen = co_await store.open(key);
+    }
+  }
+}
+
+Reply execute_together(Engine& engine, Call call) {
+  const Plan& plan = engine.plan(call);
+  std::vector<std::string> earlier;
+  std::size_t destination = 0;
+  Seen overwritten;
+  for (parts::Patience patience{engine.sender()};;) {
+    auto reply = co_await io::attempt(
+        overwritten ? keyspace::store_over(engine, call, destination, overwritten) : on_plain(engine, call));
+    if (reply) {
+      for (const cluster::KeyPosition& key : call.keys) {
+        const LiveRule* rule = key.written ? engine.rules()->find(call.words[key.word]) : nullptr;
+        if (rule != nullptr && strategy_of(*rule).splits && plan.kind == strategy_of(*rule).kind)
+          engine.sample(call.words[key.word]);
+      }
+      co_return std::move(*reply);
+    }
+    if (reply.failure.message != parts::outdated) co_await io::fail(reply.failure.message);
+    co_await patience.wait();
+
+    std::vector<std::string> picture;
+    overwritten = nullptr;
+    for (const cluster::KeyPosition& key : call.keys) {
+      const Seen seen = co_await engine.store().open(std::string{call.words[key.word]});
+      picture.push_back(seen->descriptor ? seen->stored : seen->type);
+      if (!seen->descriptor) continue;
+      if (call.info->name == "msetnx") co_return resp::integer(0);
+      if (plan.access == Access::stores && key.written) {
+        overwritten = seen;
+        destination = key.word;
+      } else if (plan.kind == seen->descriptor->layout.kind) {
+        co_await io::fail(cannot_serve(call, *seen));
+      }
+    }
+    // It failed between two looks that agree, so some key really has the wrong type.
+    if (picture == earlier && plan.access != Access::keyspace) co_return resp::error(resp::wrong_type);
+    earlier = std::move(picture);
+  }
+}
+
+}  // namespace keyfan::strategies::splitting
