@@ -9,6 +9,9 @@ inline constexpr int exit_mistake = 2;
 
 // Each subcommand gets a valid configuration whose warnings are already printed, and returns the exit code.
 
+/// Runs the proxy until it is told to stop.
+int serve(const config::Loaded& loaded);
+
 /// Prints the settings and one line for each rule, in the order in which they are matched.
 int check(const config::Loaded& loaded);
 

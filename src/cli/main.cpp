@@ -64,6 +64,7 @@ class CommandLine {
 
 int run(int argc, char** argv) {
   CommandLine line;
+  line.add("serve", "Run the proxy", serve);
   line.add("check", "Check a configuration and list its rules; needs no cluster", check);
   return line.run(argc, argv);
 }

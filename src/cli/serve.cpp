@@ -1,0 +1,14 @@
+#include "cli/commands.hpp"
+#include "io/log.hpp"
+#include "server/server.hpp"
+
+namespace keyfan::cli {
+
+int serve(const config::Loaded& loaded) {
+  const std::string failure = server::serve(loaded.settings);
+  if (failure.empty()) return 0;
+  io::log_error(failure);
+  return exit_mistake;
+}
+
+}  // namespace keyfan::cli

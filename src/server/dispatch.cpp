@@ -1,0 +1,208 @@
+#include "server/dispatch.hpp"
+
+#include "cluster/errors.hpp"
+#include "io/log.hpp"
+#include "server/session.hpp"
+#include "server/worker.hpp"
+#include "strategies/several_keys.hpp"
+
+namespace keyfan::server {
+namespace {
+
+/// Beyond this many keys, checking each against the commands in flight costs more than waiting for those.
+constexpr std::size_t most_keys_checked = 64;
+
+cluster::Line line_of(resp::Protocol protocol) {
+  return protocol == resp::Protocol::resp3 ? cluster::Line::resp3 : cluster::Line::resp2;
+}
+
+bool is_reserved(std::string_view key) { return key.starts_with(parts::reserved_prefix); }
+
+resp::Frame reserved(std::string_view key) {
+  return resp::error("ERR key " + io::quoted(key) +
+                     " cannot be used: names that start with keyfan: are keyfan's own");
+}
+
+Reply by_engine(Session& session, Call call) { return session.worker().engine().execute(call); }
+
+/// Gives the job its own copy of what the call only views.
+io::Task<> run_job(Pending& pending, Call call, Reply (*job)(Session&, Call)) {
+  const std::vector<std::string_view> words{call.words.begin(), call.words.end()};
+  const std::vector<cluster::KeyPosition> keys{call.keys.begin(), call.keys.end()};
+  call.words = words;
+  call.keys = keys;
+  auto reply = co_await io::attempt(job(*pending.session, call));
+  if (!reply) reply.value = resp::error(reply.failure.message);
+  pending.finish(io::Bytes::copy(*reply));
+  co_return {};
+}
+
+}  // namespace
+
+Dispatch::Dispatch(Session& session, io::Bytes request, Pending* again)
+    : session_(session), worker_(session.worker_), request_(std::move(request)), again_(again) {
+  call_.words = worker_.scratch().request.words;
+  call_.protocol = session.protocol;
+}
+
+bool Dispatch::run() {
+  const cluster::CommandTable* commands = worker_.knowledge().commands.get();
+  call_.info = commands == nullptr ? nullptr : commands->find(call_.words);
+  if (call_.info == nullptr) return unknown();
+  const cluster::CommandInfo& info = *call_.info;
+  if (!info.accepts(call_.words.size())) return answer(resp::error(resp::wrong_arity(info.name)));
+  const Route& route = worker_.route(info);
+  if (!route.refusal.empty()) {
+    return answer(resp::error("ERR keyfan does not serve " + resp::upper_case(info.name) + ": " +
+                              std::string{route.refusal}));
+  }
+
+  std::vector<cluster::KeyPosition>& keys = worker_.scratch().keys;
+  info.find_keys(call_.words, keys);
+  call_.keys = keys;
+  for (const cluster::KeyPosition& key : keys) {
+    if (is_reserved(call_.words[key.word])) return answer(reserved(call_.words[key.word]));
+  }
+  if (route.local != nullptr) return local(*route.local);
+  // Writes that have arrived still run, as they would have on Redis.
+  if (session_.gone_ && info.read_only) return answer({});
+  // Without keys its words are amiss, and Redis is the one to say how.
+  if (keys.empty()) return forward({.slot = cluster::slot_of(call_.words[call_.words.size() > 1 ? 1 : 0])});
+  return keys.size() == 1 ? one_key() : several_keys();
+}
+
+bool Dispatch::unknown() {
+  // A web page can make a browser send HTTP here, with commands in the body.
+  if (resp::is(call_.words[0], "post") || resp::is(call_.words[0], "host:")) {
+    session_.close_after_replies();
+    return true;
+  }
+  if (const auto& commands = worker_.knowledge().commands)
+    return answer(resp::error(commands->unknown(call_.words)));
+  if (const Local* command = offline_command(call_.words[0])) return local(*command);
+  return answer(resp::error("CLUSTERDOWN keyfan has not reached its cluster yet"));
+}
+
+bool Dispatch::local(const Local& command) {
+  return command.answer != nullptr ? answer(command.answer(session_, call_))
+                                   : run_alone({.everything = true}, command.run);
+}
+
+bool Dispatch::one_key() {
+  const std::string_view key = call_.key();
+  const Claim claim{.slot = cluster::slot_of(key), .key = key};
+  strategies::Engine& engine = worker_.engine();
+  const parts::LiveRule* rule = engine.rules()->find(key);
+  if (rule == nullptr) return forward(claim);
+  if (const std::string error = engine.refusal(call_, *rule); !error.empty())
+    return answer(resp::error(error));
+
+  strategies::Shortcut shortcut{.wire = request_, .slot = claim.slot, .line = line_of(call_.protocol)};
+  const bool is_new_way = strategies::strategy_of(*rule).shortcut(engine, call_, *rule, shortcut) &&
+                          (again_ == nullptr || again_->claim.way != shortcut.way);
+  return is_new_way ? take_shortcut(shortcut, claim) : run_alone(claim, by_engine);
+}
+
+bool Dispatch::several_keys() {
+  const parts::RuleSet& rules = *worker_.engine().rules();
+  const bool has_rule = std::ranges::any_of(
+      call_.keys, [&](const auto& key) { return rules.find(call_.words[key.word]) != nullptr; });
+  Claim claim{.slot = cluster::slot_of(call_.key()), .everything = !strategies::is_in_one_slot(call_)};
+  if (has_rule) return run_alone(claim, by_engine);
+  if (!claim.everything) {
+    claim.way = call_.info->read_only ? Claim::several_reads : Claim::alone;
+    return forward(claim);
+  }
+  const strategies::Scatter* how = strategies::scatter_for(call_.info->name);
+  return how != nullptr ? scatter(*how) : run_alone(claim, by_engine);
+}
+
+bool Dispatch::forward(const Claim& claim) {
+  if (!session_.pipeline_.admits(claim)) return false;
+  Pending& pending = place();
+  pending.wire = std::move(request_);
+  pending.slot = claim.slot;
+  submit(pending, claim);
+  return true;
+}
+
+bool Dispatch::take_shortcut(strategies::Shortcut& shortcut, Claim claim) {
+  claim.way = shortcut.way;
+  if (!session_.pipeline_.admits(claim)) return false;
+  Pending& pending = place();
+  pending.request = std::move(request_);
+  pending.wire = std::move(shortcut.wire);
+  pending.slot = shortcut.slot;
+  pending.line = shortcut.line;
+  pending.preamble = shortcut.preamble;
+  pending.patient = shortcut.patient;
+  pending.settle = shortcut.settle;
+  pending.trusted_until = shortcut.trusted_until;
+  pending.sample = shortcut.sample;
+  submit(pending, claim);
+  return true;
+}
+
+bool Dispatch::scatter(const strategies::Scatter& how) {
+  if ((call_.words.size() - 1) % how.words != 0) return answer(resp::error(resp::wrong_arity(how.name)));
+  Pipeline& pipeline = session_.pipeline_;
+  if (!pipeline.admits({.everything = true})) {
+    if (call_.keys.size() > most_keys_checked) return false;
+    for (const cluster::KeyPosition& key : call_.keys) {
+      if (!pipeline.admits({.slot = cluster::slot_of(call_.words[key.word]), .key = call_.words[key.word]}))
+        return false;
+    }
+  }
+  Pending& whole = place();
+  whole.request = std::move(request_);
+  whole.scatter = &how;
+  whole.unfinished = call_.keys.size();
+  for (const cluster::KeyPosition& key : call_.keys) {
+    Pending& piece = place();
+    piece.whole = &whole;
+    piece.wire = resp::request({&how.piece, 1}, call_.words.subspan(key.word, how.words));
+    piece.slot = cluster::slot_of(call_.words[key.word]);
+    submit(piece, {.slot = piece.slot, .key = call_.words[key.word]});
+  }
+  return true;
+}
+
+bool Dispatch::run_alone(Claim claim, Reply (*job)(Session&, Call)) {
+  claim.way = Claim::alone;
+  if (!session_.pipeline_.admits(claim)) return false;
+  Pending& pending = place();
+  pending.request = std::move(request_);
+  session_.pipeline_.start(pending, claim);
+  worker_.spawn(run_job(pending, call_, job));
+  return true;
+}
+
+bool Dispatch::answer(const resp::Frame& reply) {
+  session_.pipeline_.answer(again_ != nullptr ? *again_ : session_.pipeline_.push(), io::Bytes::copy(reply));
+  return true;
+}
+
+Pending& Dispatch::place() {
+  Pending& pending = again_ != nullptr ? *again_ : session_.pipeline_.push();
+  if (again_ != nullptr) {
+    pending.preamble = 0;
+    pending.patient = true;
+    pending.settle = nullptr;
+    pending.trusted_until = io::Instant::max();
+    pending.sample = false;
+  }
+  pending.session = &session_;
+  pending.protocol = call_.protocol;
+  pending.line = line_of(call_.protocol);
+  pending.writes = call_.info == nullptr || !call_.info->read_only;
+  return pending;
+}
+
+void Dispatch::submit(Pending& pending, const Claim& claim) {
+  pending.origin = &session_;
+  pending.key = claim.key;
+  session_.pipeline_.start(pending, claim);
+  worker_.router().submit(pending);
+}
+
+}  // namespace keyfan::server

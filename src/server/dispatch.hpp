@@ -1,0 +1,40 @@
+#pragma once
+
+#include "server/pending.hpp"
+#include "server/routes.hpp"
+
+namespace keyfan::server {
+
+class Worker;
+
+/// Decides how one request is served, and starts that. Its words are in the worker's scratch.
+class Dispatch {
+ public:
+  /// `again` is the request's place in the pipeline, if it was turned back.
+  Dispatch(Session& session, io::Bytes request, Pending* again);
+
+  /// False if the request must wait for an earlier one.
+  bool run();
+
+ private:
+  bool unknown();
+  bool local(const Local& command);
+  bool one_key();
+  bool several_keys();
+  bool forward(const Claim& claim);
+  bool take_shortcut(strategies::Shortcut& shortcut, Claim claim);
+  bool scatter(const strategies::Scatter& how);
+  bool run_alone(Claim claim, Reply (*job)(Session&, Call));
+  bool answer(const resp::Frame& reply);
+
+  Pending& place();
+  void submit(Pending& pending, const Claim& claim);
+
+  Session& session_;
+  Worker& worker_;
+  io::Bytes request_;
+  Pending* again_;
+  Call call_;
+};
+
+}  // namespace keyfan::server

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "cluster/sender.hpp"
+#include "strategies/call.hpp"
+
+namespace keyfan::strategies {
+struct Scatter;
+}
+
+namespace keyfan::server {
+
+class Session;
+
+/// What a command in flight holds against its client's later ones, so that none can overtake it.
+struct Claim {
+  /// Ways beside those of strategies::way.
+  static constexpr std::uint64_t forwarded = 0;
+  /// Redis may turn back a command of several keys, and run a later one on one of those keys.
+  static constexpr std::uint64_t several_reads = 1;
+  static constexpr std::uint64_t alone = ~std::uint64_t{0};
+
+  [[nodiscard]] bool conflicts(const Claim& other) const {
+    if (way == other.way && way != alone) return false;
+    return everything || other.everything ||
+           (slot == other.slot && (key.empty() || other.key.empty() || key == other.key));
+  }
+
+  std::uint64_t way = forwarded;
+  cluster::Slot slot{};
+  bool everything = false;
+  std::string_view key;  ///< Empty: every key of the slot.
+};
+
+/// A client's request, from when it is read until its reply is sent.
+struct Pending final : cluster::Request {
+  enum class Stage : std::uint8_t {
+    running,
+    turned_back,  ///< It did not run, and waits to be dispatched again.
+    done,
+  };
+
+  void finish(io::Bytes answer) override;
+
+  Session* session = nullptr;
+  Pending* next = nullptr;
+  Stage stage = Stage::done;
+  resp::Protocol protocol = resp::Protocol::resp2;
+  bool sample = false;
+  Claim claim;
+  io::Bytes request;
+  io::Bytes reply;
+  strategies::Shortcut::Settle settle = nullptr;
+  io::Instant trusted_until = io::Instant::max();
+
+  /// A command done key by key is followed in the queue by its pieces, which point to it.
+  const strategies::Scatter* scatter = nullptr;
+  Pending* whole = nullptr;
+  std::size_t unfinished = 0;
+};
+
+}  // namespace keyfan::server

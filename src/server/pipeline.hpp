@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstddef>
+
+#include "server/pending.hpp"
+
+namespace keyfan::server {
+
+/// One thread's spare Pendings.
+class PendingPool {
+ public:
+  PendingPool() = default;
+  PendingPool(const PendingPool&) = delete;
+  PendingPool& operator=(const PendingPool&) = delete;
+  ~PendingPool();
+
+  Pending* take();
+  void give(Pending* pending);
+
+ private:
+  Pending* free_ = nullptr;
+  std::size_t count_ = 0;
+};
+
+/// One client's requests in order: which may start, and whose reply is next.
+class Pipeline {
+ public:
+  explicit Pipeline(PendingPool& pool) : pool_(pool) {}
+  Pipeline(const Pipeline&) = delete;
+  Pipeline& operator=(const Pipeline&) = delete;
+  ~Pipeline();
+
+  /// A new last request, `done` until it is started.
+  Pending& push();
+  /// Whether a command with this claim may start now. If not, `is_blocked` until it is worth asking again.
+  bool admits(const Claim& claim) {
+    return running_ == 0 || (!mixed_ && claim.way == way_ && way_ != Claim::alone) || find_blocker(claim);
+  }
+  void start(Pending& pending, const Claim& claim);
+  void finish(Pending& pending, io::Bytes reply);
+  void turn_back(Pending& pending);
+  /// The earliest request that was turned back. Nothing new may start while there is one.
+  [[nodiscard]] Pending* first_turned_back() const;
+  /// Answers a request that is not running.
+  void answer(Pending& pending, io::Bytes reply);
+
+  /// Removes the first request if its reply is there.
+  bool pop(io::Bytes& reply);
+
+  [[nodiscard]] bool empty() const { return first_ == nullptr; }
+  [[nodiscard]] bool is_blocked() const { return blocker_ != nullptr; }
+  /// A reply's size is unknown until it comes, so the number of requests is what bounds memory.
+  [[nodiscard]] bool is_full() const { return size_ >= window_; }
+
+ private:
+  bool find_blocker(const Claim& claim);
+  void stop(Pending& pending);
+  void fail_overtaken(const Pending& later);
+  void drop_first();
+
+  PendingPool& pool_;
+  Pending* first_ = nullptr;
+  Pending* last_ = nullptr;
+  const Pending* blocker_ = nullptr;
+  std::size_t size_ = 0;
+  std::size_t window_ = 16;
+  std::size_t running_ = 0;
+  std::size_t turned_back_ = 0;
+  std::uint64_t way_ = 0;  ///< Of all that are running, unless `mixed_`.
+  bool mixed_ = false;
+};
+
+}  // namespace keyfan::server

@@ -1,0 +1,33 @@
+#include "server/routes.hpp"
+
+namespace keyfan::server {
+namespace {
+
+const Local* local_named(std::string_view name) {
+  for (const std::span<const Local> table : {connection_commands()}) {
+    for (const Local& local : table) {
+      if (resp::is(name, local.name)) return &local;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+Route route_for(const cluster::CommandInfo& info) {
+  if (const Local* local = local_named(info.name)) return {.local = local};
+  if (info.has("blocking")) return {.refusal = "it would block a shared connection"};
+  if (info.has("@transaction") || info.has("pubsub") || info.has("@scripting") || info.has("@connection")) {
+    return {.refusal = "it would change a shared connection"};
+  }
+  if (info.has("admin") || info.name == "migrate") return {.refusal = "it is for one node: send it there"};
+  if (info.key_specs.empty()) return {.refusal = "it names no key to route it by"};
+  return {};
+}
+
+const Local* offline_command(std::string_view name) {
+  const Local* local = local_named(name);
+  return local != nullptr && local->offline ? local : nullptr;
+}
+
+}  // namespace keyfan::server

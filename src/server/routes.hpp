@@ -1,0 +1,38 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "strategies/strategy.hpp"
+
+namespace keyfan::server {
+
+class Session;
+using strategies::Call;
+using strategies::Reply;
+
+/// A command that the proxy answers itself, or sends to more than its keys' node. One of the two functions is
+/// set.
+struct Local {
+  std::string_view name;
+  /// Answers at once, whatever is still in flight.
+  resp::Frame (*answer)(Session& session, const Call& call) = nullptr;
+  /// Runs alone: after the client's earlier commands, and before its later ones.
+  Reply (*run)(Session& session, Call call) = nullptr;
+  /// It is also served before the cluster's commands are known, with no `call.info` and any number of words.
+  bool offline = false;
+};
+
+/// What the proxy does with a command. With neither member set, it goes by its keys.
+struct Route {
+  const Local* local = nullptr;
+  std::string_view refusal;
+};
+
+Route route_for(const cluster::CommandInfo& info);
+const Local* offline_command(std::string_view name);
+
+/// The tables in commands/.
+std::span<const Local> connection_commands();
+
+}  // namespace keyfan::server

@@ -1,0 +1,117 @@
+#include "server/server.hpp"
+
+#include <sched.h>
+
+#include <array>
+#include <csignal>
+#include <deque>
+#include <optional>
+#include <thread>
+
+#include "io/log.hpp"
+#include "server/worker.hpp"
+
+namespace keyfan::server {
+namespace {
+
+unsigned usable_cpus() {
+  cpu_set_t cpus;
+  return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
+}
+
+struct Thread {
+  explicit Thread(Shared& shared) {
+    loop.post([this, &shared] { worker.emplace(loop, shared); });
+    thread = std::thread{[this] { loop.run(); }};
+  }
+  Thread(const Thread&) = delete;
+  Thread& operator=(const Thread&) = delete;
+  ~Thread() { stop(); }
+
+  void stop() {
+    loop.stop();
+    if (thread.joinable()) thread.join();
+  }
+
+  io::Loop loop;
+  std::optional<Worker> worker;
+  std::thread thread;
+};
+
+/// The main thread accepts clients, takes signals and does the housekeeping; the workers do the rest.
+class Server {
+ public:
+  explicit Server(const config::Settings& settings)
+      : housekeeper_(loop_, settings, shared_.recalls,
+                     {.learned = [this](Knowledge knowledge) { shared_.publish(std::move(knowledge)); },
+                      .ready = [this] { listen(); },
+                      .unusable = [this](std::string cause) { give_up(std::move(cause)); }}) {
+    shared_.settings = settings;
+    shared_.housekeeper = &housekeeper_;
+    static constexpr std::array signals{SIGTERM, SIGINT, SIGHUP};
+    loop_.on_signals(signals, [this](int number) { on_signal(number); });
+    const unsigned count = settings.threads > 0 ? settings.threads : usable_cpus();
+    while (threads_.size() < count) threads_.emplace_back(shared_);
+  }
+
+  std::string run() {
+    loop_.run();
+    for (Thread& thread : threads_) thread.stop();
+    return failure_;
+  }
+
+ private:
+  void listen() {
+    if (busy_threads_) return;
+    const config::Address& address = shared_.settings.listen;
+    try {
+      loop_.listen(address.host, address.port, [this](int descriptor) { hand_over(descriptor); });
+    } catch (const std::exception& error) {
+      return give_up("cannot listen on " + address.text() + " (" + error.what() +
+                     "): free it, or change `listen`");
+    }
+    io::log_info("listening on " + address.text() + " with " + std::to_string(threads_.size()) +
+                 " thread(s)");
+  }
+
+  void hand_over(int descriptor) {
+    const std::int64_t id = ++clients_;
+    Thread& thread = threads_[id % threads_.size()];
+    thread.loop.post([&thread, id, descriptor] { thread.worker->accept(id, descriptor); });
+  }
+
+  void give_up(std::string cause) {
+    failure_ = std::move(cause);
+    loop_.stop();
+  }
+
+  void on_signal(int number) {
+    if (number == SIGHUP) return io::log_warning("SIGHUP is ignored: restart keyfan to apply a changed file");
+    if (busy_threads_) return loop_.stop();
+    io::log_info("finishing the requests in flight");
+    loop_.stop_listening();
+    busy_threads_ = threads_.size();
+    const auto drained = [this] {
+      loop_.post([this] {
+        if (--*busy_threads_ == 0) loop_.stop();
+      });
+    };
+    for (Thread& thread : threads_) thread.loop.post([&thread, drained] { thread.worker->drain(drained); });
+    // A client that does not read its replies must not keep the proxy up.
+    loop_.after(2 * shared_.settings.cluster.timeout, [this] { loop_.stop(); });
+  }
+
+  io::Loop loop_;
+  Shared shared_;
+  Housekeeper housekeeper_;
+  std::deque<Thread> threads_;
+  std::int64_t clients_ = 0;
+  std::optional<std::size_t> busy_threads_;  ///< Set once the proxy is stopping.
+  std::string failure_;
+};
+
+}  // namespace
+
+std::string serve(const config::Settings& settings) { return Server{settings}.run(); }
+
+}  // namespace keyfan::server

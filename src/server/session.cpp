@@ -1,0 +1,122 @@
+#include "server/session.hpp"
+
+#include "cluster/errors.hpp"
+#include "server/dispatch.hpp"
+#include "server/worker.hpp"
+
+namespace keyfan::server {
+namespace {
+
+/// With this much unsent, no further request is dispatched.
+constexpr std::size_t output_limit = std::size_t{1} << 20;
+/// With this many requests waiting, no more are read, unless the client may be waiting to finish its write.
+constexpr std::size_t backlog_limit = std::size_t{256} << 10;
+/// Redis's `client-query-buffer-limit`.
+constexpr std::size_t input_limit = std::size_t{1} << 30;
+
+}  // namespace
+
+void Pending::finish(io::Bytes answer) { session->finished(*this, std::move(answer)); }
+
+Session::Session(Worker& worker, std::int64_t id, int descriptor)
+    : worker_(worker), id_(id), channel_(worker.loop(), *this, descriptor), pipeline_(worker.pendings()) {}
+
+void Session::on_input() {
+  starved_ = false;
+  if (!closing_ && channel_.input().size() > input_limit)
+    break_off("ERR Protocol error: more than 1 GiB of requests are waiting");
+  advance();
+}
+
+void Session::on_end_of_input() {
+  input_ended_ = true;
+  advance();
+}
+
+void Session::on_broken(const std::string& /*cause*/) {
+  gone_ = true;
+  on_end_of_input();
+}
+
+void Session::break_off(std::string_view error) {
+  pipeline_.push().reply = io::Bytes::copy(resp::error(error));
+  closing_ = true;
+}
+
+void Session::finished(Pending& pending, io::Bytes reply) {
+  if (pending.settle != nullptr && !pending.settle(reply, pending.protocol)) {
+    pipeline_.turn_back(pending);
+    return advance();
+  }
+  if (worker_.loop().recent() > pending.trusted_until) {
+    reply = io::Bytes::copy(resp::error(cluster::unknown_outcome("a node answered too late")));
+  }
+  if (pending.sample) worker_.engine().sample(pending.claim.key);
+  pipeline_.finish(pending, std::move(reply));
+  advance();
+}
+
+void Session::send_replies() {
+  for (io::Bytes reply; pipeline_.pop(reply);) {
+    if (!gone_ && !reply.empty()) channel_.send(reply);
+  }
+}
+
+bool Session::dispatch_next() {
+  if (pipeline_.is_blocked()) return false;
+  Pending* const again = pipeline_.first_turned_back();
+  if (again == nullptr &&
+      (starved_ || closing_ || pipeline_.is_full() || (channel_.unsent() > output_limit && !gone_))) {
+    return false;
+  }
+  if (!worker_.may_serve(*this)) return false;
+
+  using Status = resp::RequestParser::Status;
+  resp::RequestParser::Parsed& parsed = worker_.scratch().request;
+  if (again != nullptr) {
+    resp::RequestParser{}.parse(again->request.view(), parsed);
+    return Dispatch{*this, again->request, again}.run();
+  }
+  io::Input& input = channel_.input();
+  io::Bytes request;
+  const Status status = parser_.parse(input.view(), parsed);
+  const std::size_t size = parsed.size;
+  switch (status) {
+    case Status::incomplete:
+      starved_ = true;
+      return false;
+    case Status::broken:
+      break_off(parsed.text);
+      return true;
+    case Status::empty:
+      input.skip(size);
+      return true;
+    case Status::line:
+      request = io::Bytes::copy(parsed.text);
+      resp::RequestParser{}.parse(request.view(), parsed);
+      break;
+    case Status::command:
+      request = input.front(size);
+      break;
+  }
+  // A request that must wait stays in the input, which is the only queue that it needs.
+  if (!Dispatch{*this, std::move(request), nullptr}.run()) return false;
+  input.skip(size);
+  return true;
+}
+
+void Session::advance() {
+  if (std::exchange(advancing_, true)) return;
+  do {
+    send_replies();
+  } while (dispatch_next());
+  advancing_ = false;
+
+  const bool reads_no_more = closing_ || input_ended_;
+  channel_.want_input(!reads_no_more && (starved_ || channel_.input().size() < backlog_limit ||
+                                         channel_.unsent() > output_limit));
+  if ((closing_ || (input_ended_ && starved_)) && pipeline_.empty() && (gone_ || channel_.unsent() == 0))
+    worker_.release(*this);
+}
+
+}  // namespace keyfan::server

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+
+#include "io/channel.hpp"
+#include "resp/request_parser.hpp"
+#include "server/pipeline.hpp"
+#include "server/routes.hpp"
+
+namespace keyfan::server {
+
+class Worker;
+
+/// One client's connection: it reads requests, dispatches each as soon as order and memory allow, and sends
+/// the replies in order. It lives until the client is gone and nothing of its own is in flight.
+class Session final : io::Channel::Events {
+ public:
+  Session(Worker& worker, std::int64_t id, int descriptor);
+
+  /// Does whatever can be done now. The session may be destroyed on return.
+  void advance();
+  /// Reads no further request, and closes once the earlier ones are answered.
+  void close_after_replies() { closing_ = true; }
+  /// Serves the requests that have arrived, then closes. The session may be destroyed on return.
+  void drain() { on_end_of_input(); }
+
+  Worker& worker() const { return worker_; }
+  [[nodiscard]] std::int64_t id() const { return id_; }
+
+  resp::Protocol protocol = resp::Protocol::resp2;
+
+ private:
+  friend struct Pending;
+  friend class Dispatch;
+
+  void on_input() override;
+  void on_sent() override { advance(); }
+  void on_end_of_input() override;
+  void on_broken(const std::string& cause) override;
+
+  void finished(Pending& pending, io::Bytes reply);
+  void send_replies();
+  bool dispatch_next();
+  void break_off(std::string_view error);
+
+  Worker& worker_;
+  std::int64_t id_;
+  io::Channel channel_;
+  resp::RequestParser parser_;
+  Pipeline pipeline_;
+  bool starved_ = true;  ///< The input holds no whole request.
+  bool input_ended_ = false;
+  bool closing_ = false;
+  bool gone_ = false;  ///< Replies have nowhere to go.
+  bool advancing_ = false;
+};
+
+}  // namespace keyfan::server

@@ -1,0 +1,66 @@
+#include "server/worker.hpp"
+
+#include <random>
+
+#include "server/session.hpp"
+
+namespace keyfan::server {
+namespace {
+
+std::uint64_t random_seed() {
+  std::random_device device;
+  return std::uniform_int_distribution<std::uint64_t>{}(device);
+}
+
+}  // namespace
+
+Worker::Worker(io::Loop& loop, Shared& shared)
+    : loop_(loop),
+      shared_(shared),
+      router_(loop, shared.settings.cluster),
+      engine_(router_, shared.recalls, random_seed(),
+              [&shared](std::string_view key) { shared.housekeeper->sample(key); }) {}
+
+Worker::~Worker() = default;
+
+void Worker::accept(std::int64_t id, int descriptor) {
+  sessions_.emplace(id, std::make_unique<Session>(*this, id, descriptor));
+}
+
+void Worker::release(Session& session) {
+  sessions_.erase(session.id());
+  if (drained_ && sessions_.empty()) std::exchange(drained_, nullptr)();
+}
+
+void Worker::drain(std::function<void()> drained) {
+  if (sessions_.empty()) return drained();
+  drained_ = std::move(drained);
+  for (auto next = sessions_.begin(); next != sessions_.end();) (next++)->second->drain();
+}
+
+void Worker::learn() {
+  edition_ = shared_.edition.load();
+  Knowledge learned = shared_.knowledge();
+  if (!learned.commands || !learned.rules) return;
+  if (learned.commands != knowledge_.commands) {
+    routes_.clear();
+    for (const cluster::CommandInfo& info : learned.commands->all()) routes_.push_back(route_for(info));
+  }
+  knowledge_ = std::move(learned);
+  engine_.use(knowledge_.commands);
+  engine_.use(knowledge_.rules);
+}
+
+bool Worker::put_off(const Session& session) {
+  if (put_off_.empty()) {
+    loop_.after(std::chrono::milliseconds{2}, [this] {
+      for (const std::int64_t id : std::exchange(put_off_, {})) {
+        if (const auto found = sessions_.find(id); found != sessions_.end()) found->second->advance();
+      }
+    });
+  }
+  put_off_.insert(session.id());
+  return false;
+}
+
+}  // namespace keyfan::server

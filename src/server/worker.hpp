@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <set>
+#include <vector>
+
+#include "cluster/router.hpp"
+#include "resp/request_parser.hpp"
+#include "server/pipeline.hpp"
+#include "server/routes.hpp"
+#include "server/shared.hpp"
+#include "strategies/engine.hpp"
+
+namespace keyfan::server {
+
+/// One thread that serves clients, with its own connections to the cluster. Make it on that thread.
+class Worker {
+ public:
+  /// The request that is being dispatched.
+  struct Scratch {
+    resp::RequestParser::Parsed request;
+    std::vector<cluster::KeyPosition> keys;
+  };
+
+  Worker(io::Loop& loop, Shared& shared);
+  ~Worker();
+
+  void accept(std::int64_t id, int descriptor);
+  /// Destroys the session.
+  void release(Session& session);
+  /// Closes each client once it has its replies, and then calls `drained`.
+  void drain(std::function<void()> drained);
+
+  /// False while the rules may be outdated, after a pause of the process; the session is advanced again soon.
+  bool may_serve(const Session& session) {
+    engine_.recent = loop_.recent();
+    if (knowledge_.rules && !shared_.housekeeper->is_current(engine_.recent)) return put_off(session);
+    if (edition_ != shared_.edition.load()) learn();
+    return true;
+  }
+  void spawn(io::Task<> task) { jobs_.spawn(std::move(task)); }
+
+  io::Loop& loop() const { return loop_; }
+  Shared& shared() const { return shared_; }
+  cluster::Router& router() { return router_; }
+  strategies::Engine& engine() { return engine_; }
+  PendingPool& pendings() { return pendings_; }
+  Scratch& scratch() { return scratch_; }
+  /// Empty until both the commands and the rules are known.
+  [[nodiscard]] const Knowledge& knowledge() const { return knowledge_; }
+  [[nodiscard]] const Route& route(const cluster::CommandInfo& info) const { return routes_[info.index]; }
+
+ private:
+  void learn();
+  bool put_off(const Session& session);
+
+  io::Loop& loop_;
+  Shared& shared_;
+  cluster::Router router_;
+  strategies::Engine engine_;
+  Knowledge knowledge_;
+  std::uint64_t edition_ = 0;
+  std::vector<Route> routes_;
+  Scratch scratch_;
+  PendingPool pendings_;
+  std::map<std::int64_t, std::unique_ptr<Session>> sessions_;
+  std::set<std::int64_t> put_off_;
+  std::function<void()> drained_;
+  io::Scope jobs_;
+};
+
+}  // namespace keyfan::server
