@@ -82,6 +82,16 @@ void find_sort_destination(resp::Words words, std::vector<KeyPosition>& keys) {
   if (destination > 0) keys.push_back({destination, true});
 }
 
+/// Of several destinations GEORADIUS writes the last, whereas COMMAND describes the first of each kind.
+void find_geo_destination(resp::Words words, std::size_t first_option, std::vector<KeyPosition>& keys) {
+  keys.resize(1);
+  for (std::size_t i = first_option; i + 1 < words.size(); ++i) {
+    if (!resp::is(words[i], "store") && !resp::is(words[i], "storedist")) continue;
+    keys.resize(1);
+    keys.push_back({++i, true});
+  }
+}
+
 }  // namespace
 
 bool CommandInfo::has(std::string_view trait) const {
@@ -110,6 +120,7 @@ void CommandInfo::find_keys(resp::Words words, std::vector<KeyPosition>& keys) c
       keys.push_back({static_cast<std::size_t>(first), spec.writes && !read_only});
   }
   if (name == "sort") find_sort_destination(words, keys);
+  if (name == "georadius" || name == "georadiusbymember") find_geo_destination(words, -arity, keys);
 }
 
 std::optional<CommandTable> CommandTable::parse(std::string_view frame) {
