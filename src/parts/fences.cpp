@@ -11,8 +11,8 @@ using cluster::Command;
 
 const cluster::Script fence_script{
     "allow-oom",
-#include "parts/fence.lua.inc"
 #include "parts/gate.lua.inc"
+#include "parts/fence.lua.inc"
 };
 
 /// Gives the parts that need the other form of the script.

@@ -11,16 +11,16 @@ using cluster::Command;
 
 const cluster::Script adopt_script{
     "allow-oom",
-#include "parts/adopt.lua.inc"
 #include "parts/descriptor.lua.inc"
 #include "parts/sighting.lua.inc"
+#include "parts/adopt.lua.inc"
 };
 
 const cluster::Script replace_script{
     "allow-oom",
 #include "parts/descriptor.lua.inc"
-#include "parts/replace.lua.inc"
 #include "parts/sighting.lua.inc"
+#include "parts/replace.lua.inc"
 };
 
 Descriptor first_descriptor(Store& store, Layout layout) {
