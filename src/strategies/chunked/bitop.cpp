@@ -1,0 +1,180 @@
+#include <algorithm>
+#include <cstring>
+
+#include "strategies/chunked/chunked.hpp"
+#include "strategies/chunked/replacement.hpp"
+#include "strategies/splitting.hpp"
+
+namespace keyfan::strategies::chunked {
+namespace {
+
+enum class Operation : std::uint8_t { conjunction, disjunction, difference, negation };
+
+std::optional<Operation> operation_named(std::string_view word) {
+  if (resp::is(word, "and")) return Operation::conjunction;
+  if (resp::is(word, "or")) return Operation::disjunction;
+  if (resp::is(word, "xor")) return Operation::difference;
+  if (resp::is(word, "not")) return Operation::negation;
+  return std::nullopt;
+}
+
+struct Operand {
+  std::string key;
+  std::optional<Value> split;
+  bool ended = false;
+};
+
+/// A stretch of a string: `bytes`, and zeros after them up to `size`.
+struct Stretch {
+  std::string bytes;
+  std::uint64_t size = 0;
+};
+
+io::Task<resp::Value> run(Engine& engine, std::vector<std::string> words) {
+  const resp::Frame frame = co_await engine.execute(std::move(words));
+  resp::Value reply = resp::Value::parse(frame);
+  if (reply.is_error()) co_await io::fail(reply.text);
+  co_return std::move(reply);
+}
+
+io::Task<Operand> open_operand(Engine& engine, std::string key) {
+  Operand operand{key};
+  const LiveRule* rule = engine.rules()->find(key);
+  if (rule == nullptr || !strategy_of(*rule).splits) co_return std::move(operand);
+  const parts::Seen seen = co_await engine.store().open(key);
+  if (is_split_string(*seen)) operand.split = co_await value_of(engine, seen);
+  co_return std::move(operand);
+}
+
+io::Task<Stretch> fetch(Engine& engine, Operand& operand, std::uint64_t begin, std::uint64_t count) {
+  Stretch stretch;
+  if (operand.ended) co_return std::move(stretch);
+  if (operand.split) {
+    stretch.size = std::min(count, operand.split->shape.length - begin);
+    const std::vector<Piece> pieces = operand.split->stored(begin, begin + count);
+    if (!pieces.empty()) {
+      // A long BITOP outlasts the time for which one look at the descriptor is trusted.
+      if (engine.store().now() - operand.split->seen->asked > parts::lease_time) {
+        const parts::Seen seen = co_await engine.store().open(operand.key);
+        if (!seen->descriptor || seen->descriptor->layout.id != operand.split->layout().id)
+          co_await io::fail(std::string{parts::outdated});
+        operand.split->seen = seen;
+      }
+      stretch.bytes = co_await read(engine, *operand.split, begin, pieces.back().end);
+    }
+  } else {
+    std::vector<std::string> words{"GETRANGE", operand.key, std::to_string(begin),
+                                   std::to_string(begin + count - 1)};
+    resp::Value reply = co_await run(engine, std::move(words));
+    stretch.bytes = std::move(reply.text);
+    stretch.size = stretch.bytes.size();
+  }
+  operand.ended = stretch.size < count;
+  co_return std::move(stretch);
+}
+
+void combine(Operation operation, Stretch& result, Stretch other) {
+  result.size = std::max(result.size, other.size);
+  // AND keeps the shorter bytes, OR and XOR the longer.
+  if ((operation == Operation::conjunction) == (other.bytes.size() < result.bytes.size()))
+    std::swap(result.bytes, other.bytes);
+  const std::size_t common = std::min(result.bytes.size(), other.bytes.size());
+  char* into = result.bytes.data();
+  const char* from = other.bytes.data();
+  const auto apply = [&](std::size_t at, std::size_t size) {
+    std::uint64_t a = 0;
+    std::uint64_t b = 0;
+    std::memcpy(&a, into + at, size);
+    std::memcpy(&b, from + at, size);
+    a = operation == Operation::conjunction ? a & b : operation == Operation::disjunction ? a | b : a ^ b;
+    std::memcpy(into + at, &a, size);
+  };
+  for (std::size_t at = 0; at + 8 <= common; at += 8) apply(at, 8);
+  apply(common / 8 * 8, common % 8);
+}
+
+/// One stretch of the result. It is shorter than `count` only at the end.
+io::Task<Stretch> compute(Engine& engine, Operation operation, std::span<Operand> operands,
+                          std::uint64_t begin, std::uint64_t count) {
+  std::optional<Stretch> result;
+  while (!operands.empty()) {
+    const auto some = operands.first(std::min(operands.size(), cluster::bulk_window));
+    operands = operands.subspan(some.size());
+    std::vector<io::Task<Stretch>> fetches;
+    for (Operand& operand : some) fetches.push_back(fetch(engine, operand, begin, count));
+    auto stretches = co_await io::all(std::move(fetches));
+    for (Stretch& stretch : stretches) {
+      if (result) {
+        combine(operation, *result, std::move(stretch));
+      } else {
+        result = std::move(stretch);
+      }
+    }
+  }
+  if (operation == Operation::negation)
+    combine(Operation::difference, *result, {std::string(result->size, '\xff')});
+  co_return std::move(*result);
+}
+
+/// Writes a result of one stretch, as any client would.
+Reply store_whole(Engine& engine, std::string key, Stretch result) {
+  std::vector<std::string> words{result.size > 0 ? "SET" : "DEL", std::move(key)};
+  result.bytes.resize(result.size);
+  if (result.size > 0) words.push_back(std::move(result.bytes));
+  co_await run(engine, std::move(words));
+  co_return resp::integer(static_cast<std::int64_t>(result.size));
+}
+
+}  // namespace
+
+Reply bitop(Engine& engine, Call call) {
+  const auto operation = operation_named(call.words[1]);
+  if (!operation) co_return resp::error(resp::syntax_error);
+  if (operation == Operation::negation && call.words.size() != 4)
+    co_return resp::error("ERR BITOP NOT must be called with a single source key.");
+  const std::string key{call.words[2]};
+  const auto rules = engine.rules();
+  const LiveRule* rule = rules->find(key);
+
+  std::vector<io::Task<Operand>> looks;
+  for (const std::string_view name : call.words.subspan(2))
+    looks.push_back(open_operand(engine, std::string{name}));
+  std::vector<Operand> keys = co_await io::all(std::move(looks));
+  const cluster::Slot slot = cluster::slot_of(key);
+  if (std::ranges::all_of(
+          keys, [&](const Operand& each) { return !each.split && cluster::slot_of(each.key) == slot; })) {
+    if (splits_at(rule, longest_string)) engine.sample(key);
+    co_return co_await splitting::execute_together(engine, call);
+  }
+
+  const std::span<Operand> operands = std::span{keys}.subspan(1);
+  // The first stretch is long enough to tell whether the result is to be split.
+  const std::uint64_t span =
+      splits_at(rule, longest_string) ? span_for(rule->layout.part_size) : batch_bytes / 2;
+  const std::uint64_t count = std::max(batch_bytes / span, std::uint64_t{2}) * span;
+  Stretch stretch = co_await compute(engine, *operation, operands, 0, count);
+  if (stretch.size < count) co_return co_await store_whole(engine, key, std::move(stretch));
+
+  parts::Seen seen = co_await engine.store().open(key);
+  Replacement result = co_await Replacement::begin(engine, seen, rule, count);
+  std::uint64_t length = 0;
+  while (stretch.size > 0) {
+    if (stretch.bytes.empty()) {
+      co_await result.append_zeros(stretch.size);
+    } else {
+      stretch.bytes.resize(stretch.size);
+      co_await result.append(stretch.bytes);
+    }
+    length += stretch.size;
+    stretch = co_await compute(engine, *operation, operands, length, count);
+  }
+  parts::Patience patience{engine.sender()};
+  for (;;) {
+    seen = co_await engine.store().open(key);
+    const bool installed = co_await result.install(seen, parts::Expiry::set(std::nullopt));
+    if (installed) co_return resp::integer(static_cast<std::int64_t>(length));
+    co_await patience.wait();
+  }
+}
+
+}  // namespace keyfan::strategies::chunked

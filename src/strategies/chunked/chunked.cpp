@@ -1,0 +1,159 @@
+#include "strategies/chunked/chunked.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "strategies/chunked/commands.hpp"
+#include "strategies/chunked/fields.hpp"
+#include "strategies/chunked/replacement.hpp"
+#include "strategies/set_options.hpp"
+#include "strategies/splitting.hpp"
+
+namespace keyfan::strategies::chunked {
+namespace {
+
+constexpr std::array handlers{
+    Handler{"setbit", run_fields, fields_shortcut},
+    Handler{"getbit", run_fields, fields_shortcut},
+    Handler{"bitfield", run_fields, fields_shortcut},
+    Handler{"bitfield_ro", run_fields, fields_shortcut},
+    Handler{"bitcount", bitcount},
+    Handler{"bitpos", bitpos},
+    Handler{"strlen", string_length},
+    Handler{"getrange", getrange},
+    Handler{"substr", getrange},
+    Handler{"setrange", write_range},
+    Handler{"append", write_range},
+    Handler{"get", get},
+    Handler{"getdel", getdel},
+    Handler{"getex", getex},
+    Handler{"set", set},
+    Handler{"setnx", set},
+    Handler{"setex", set},
+    Handler{"psetex", set},
+    Handler{"getset", set},
+    Handler{"incr", count},
+    Handler{"decr", count},
+    Handler{"incrby", count},
+    Handler{"decrby", count},
+    Handler{"incrbyfloat", count},
+};
+
+/// Nothing for a command that only reads, or that Redis will refuse.
+Reach reach_of(const Call& call, const Handler* handler) {
+  if (handler == nullptr || call.info->read_only) return {};
+  if (handler->run == run_fields) return {read_fields(call).reach()};
+  if (handler->run == set) return {call.words[call.info->name.ends_with("setex") ? 3 : 2].size()};
+  const std::size_t size = call.words.back().size();
+  if (handler->run != write_range || size == 0) return {};
+  if (call.words.size() == 3) return {size, true};
+  const std::int64_t offset = resp::to_integer(call.words[2]).value_or(-1);
+  return {offset < 0 || offset + size > longest_string ? 0 : offset + size};
+}
+
+bool may_split(const LiveRule& rule, Reach reach) {
+  return splits_at(&rule, reach.on(rule.layout.part_size));
+}
+
+bool take_shortcut(Engine& engine, const Call& call, const LiveRule& rule, Shortcut& shortcut) {
+  if (may_split(rule, reach_of(call, engine.plan(call).handler))) {
+    const parts::Leases& leases = engine.store().leases();
+    const parts::Lease* lease = leases.find(call.key());
+    if (lease == nullptr || !leases.holds(*lease, engine.recent) || !is_split_string(*lease->sighting))
+      return false;
+  }
+  return splitting::shortcut(engine, call, rule, shortcut);
+}
+
+Reply execute(Engine& engine, Call call, const LiveRule& rule) {
+  const Handler* handler = engine.plan(call).handler;
+  const Reach reach = reach_of(call, handler);
+  if (!may_split(rule, reach)) co_return co_await splitting::execute(engine, call, rule);
+
+  parts::Seen seen = co_await engine.store().lease(std::string{call.key()});
+  if (handler->run == set || is_split_string(*seen))
+    co_return co_await handler->run(engine, call, rule, seen);
+  if (seen->descriptor) co_return co_await splitting::execute(engine, call, rule);
+
+  std::uint64_t length = 0;
+  if (seen->type == "string") {
+    const resp::Value reply =
+        co_await cluster::try_call(engine.sender(), cluster::Command::on_key("STRLEN", call.key()));
+    if (reply.is_error())
+      co_await io::fail(reply.is_wrong_type() ? std::string{parts::outdated} : reply.text);
+    length = reply.integer;
+  } else if (seen->exists()) {
+    co_return resp::error(resp::wrong_type);
+  }
+  if (!splits_first(rule, length, reach)) {
+    if (splits_at(&rule, length)) engine.sample(call.key());
+    co_return co_await splitting::on_plain(engine, call);
+  }
+  if (seen->exists()) seen = co_await make_raw(engine, seen, rule);
+  if (!seen || (seen->exists() && !is_split_string(*seen))) co_await io::fail(std::string{parts::outdated});
+  co_return co_await handler->run(engine, call, rule, seen);
+}
+
+std::string_view refuses(const Call& call) {
+  if (call.info->has("@hyperloglog")) return "a HyperLogLog cannot be split";
+  if (call.info->name == "lcs") return "it needs both strings whole";
+  return {};
+}
+
+/// The bytes that a command names; all of them unless it is a simple case.
+std::vector<std::pair<std::uint64_t, std::uint64_t>> ranges_of(const Call& call, std::uint64_t length) {
+  const std::string& name = call.info->name;
+  const auto handler = std::ranges::find(handlers, name, &Handler::name);
+  if (handler == handlers.end())
+    return {{0, name == "del" || name == "unlink" || name == "mget" || name == "bitop" ? length : 0}};
+  std::vector<std::pair<std::uint64_t, std::uint64_t>> ranges;
+  if (handler->run == run_fields) {
+    for (const Field& field : read_fields(call).fields) ranges.emplace_back(field.begin(), field.end());
+  } else if (handler->run == write_range) {
+    const std::uint64_t end = reach_of(call, &*handler).on(length);
+    if (end > 0) ranges.emplace_back(end - call.words.back().size(), end);
+  } else if (handler->run == getrange) {
+    const auto first = resp::to_number<std::uint32_t>(call.words[2]);
+    const auto last = resp::to_number<std::uint32_t>(call.words[3]);
+    ranges.emplace_back(first.value_or(0), last ? std::min(*last + std::uint64_t{1}, length) : length);
+  } else if (handler->run != string_length) {
+    ranges.emplace_back(0, length);
+  }
+  return ranges;
+}
+
+std::vector<std::string> touches(const Call& call, const LiveRule& /*rule*/, const parts::Sighting& seen) {
+  if (!is_split_string(seen)) return {seen.key};
+  const parts::Layout& layout = seen.descriptor->layout;
+  const auto shape = Shape::parse(layout.shape);
+  if (!shape || shape->raw) return {layout.name(0)};
+  const bool creates = call.info->name == "setbit" || call.info->name == "bitfield" ||
+                       call.info->name == "append" || call.info->name == "setrange";
+  parts::PartSet touched;
+  for (const auto& [begin, end] : ranges_of(call, shape->length)) {
+    if (begin < end) touched.add(shape->part_of(begin), shape->part_of(end - 1));
+  }
+  std::vector<std::string> names;
+  for (const std::uint32_t part : touched.list()) {
+    if (creates || layout.parts.contains(part)) names.push_back(layout.name(part));
+  }
+  if (names.empty()) names.push_back(seen.key);
+  return names;
+}
+
+}  // namespace
+
+const Strategy& bitmap() {
+  static constexpr Strategy strategy{.name = config::Strategy::sharded_bitmap,
+                                     .shortcut = take_shortcut,
+                                     .execute = execute,
+                                     .splits = true,
+                                     .kind = parts::Kind::string,
+                                     .handlers = handlers,
+                                     .refuses = refuses,
+                                     .judge = judge,
+                                     .touches = touches};
+  return strategy;
+}
+
+}  // namespace keyfan::strategies::chunked

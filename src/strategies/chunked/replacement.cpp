@@ -1,0 +1,85 @@
+#include "strategies/chunked/replacement.hpp"
+
+#include "cluster/errors.hpp"
+#include "parts/index.hpp"
+
+namespace keyfan::strategies::chunked {
+
+using cluster::Command;
+
+bool splits_at(const LiveRule* rule, std::uint64_t length) {
+  if (rule == nullptr || !rule->active || length <= rule->layout.part_size) return false;
+  const Strategy& strategy = strategy_of(*rule);
+  return strategy.splits && strategy.kind == parts::Kind::string;
+}
+
+Command whole_part(const parts::Layout& layout, std::uint32_t part, std::string_view bytes) {
+  Command command{layout.slot(part), "SETRANGE", layout.name(part), 0,
+                  std::string{unstamped_marker}.append(bytes)};
+  command.via(cluster::Line::bulk);
+  return command;
+}
+
+io::Task<Replacement> Replacement::begin(Engine& engine, parts::Seen seen, const LiveRule* rule,
+                                         std::uint64_t length) {
+  Shape shape;
+  shape.raw = !splits_at(rule, length);
+  shape.span = shape.raw ? batch_bytes : span_for(rule->layout.part_size);
+  parts::Layout layout =
+      engine.store().new_layout(seen->key, parts::Kind::string, rule != nullptr ? rule->number : 0);
+  if (shape.raw) layout.parts.add(0);
+  parts::Draft draft = co_await parts::Draft::begin(engine.store(), seen, std::move(layout));
+  co_return Replacement{engine, std::move(draft), std::move(shape)};
+}
+
+io::Task<> Replacement::write_batch(std::string_view bytes) {
+  parts::Layout& layout = draft_.layout;
+  std::vector<Command> commands;
+  if (shape_.raw) {
+    commands.emplace_back(layout.slot(0), "APPEND", layout.name(0), bytes).via(cluster::Line::bulk);
+  } else {
+    parts::PartSet added;
+    for (std::uint64_t at = 0; at < bytes.size(); at += shape_.span) {
+      const std::string_view piece = bytes.substr(at, shape_.span);
+      if (all_zero(piece)) continue;
+      const std::uint32_t part = shape_.part_of(shape_.length + at);
+      added.add(part);
+      layout.parts.add(part);
+      commands.push_back(whole_part(layout, part, piece));
+    }
+    bool live = true;
+    if (!commands.empty()) live = co_await parts::index::cover(engine_->sender(), layout.id, added);
+    if (!live) co_await io::fail(cluster::not_run("writing the new value took too long"));
+  }
+  const auto replies = co_await cluster::call_all(engine_->sender(), std::move(commands));
+  shape_.length += bytes.size();
+  if (shape_.raw && std::cmp_not_equal(replies[0].integer, shape_.length))
+    co_await io::fail(cluster::not_run("Redis lost some of the new value"));
+  co_return co_await draft_.keep_alive();
+}
+
+io::Task<> Replacement::append(std::string_view bytes) {
+  const std::uint64_t batch = batch_for(shape_.span);
+  do {
+    co_await write_batch(bytes.substr(0, batch));
+    bytes.remove_prefix(std::min(batch, bytes.size()));
+  } while (!bytes.empty());
+  co_return {};
+}
+
+io::Task<> Replacement::append_zeros(std::uint64_t count) {
+  if (shape_.raw) {
+    const std::string zeros(count, '\0');
+    co_return co_await append(zeros);
+  }
+  shape_.length += count;
+  co_return co_await draft_.keep_alive();
+}
+
+io::Task<bool> Replacement::install(parts::Seen seen, parts::Expiry expiry,
+                                    std::optional<std::string>* old_text) {
+  draft_.layout.shape = shape_.text();
+  return parts::install(engine_->store(), std::move(seen), draft_, expiry, shape_.raw, old_text);
+}
+
+}  // namespace keyfan::strategies::chunked

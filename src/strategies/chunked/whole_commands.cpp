@@ -1,0 +1,130 @@
+#include <cstdlib>
+#include <limits>
+
+#include "strategies/chunked/commands.hpp"
+#include "strategies/chunked/replacement.hpp"
+#include "strategies/set_options.hpp"
+#include "strategies/splitting.hpp"
+
+namespace keyfan::strategies::chunked {
+namespace {
+
+io::Task<std::string> read_all(Engine& engine, parts::Seen seen) {
+  const Value value = co_await value_of(engine, std::move(seen));
+  co_return co_await read(engine, value, 0, value.shape.length);
+}
+
+io::Task<parts::Expiry> read_getex(Call call, parts::NodeTime now) {
+  std::string option;
+  std::string_view time;
+  for (resp::Words rest = call.words.subspan(2); !rest.empty();) {
+    const std::string word = resp::upper_case(rest[0]);
+    const bool timed = (word == "EX" || word == "PX" || word == "EXAT" || word == "PXAT") && rest.size() > 1;
+    if ((!timed && word != "PERSIST") || (!option.empty() && option != word))
+      co_await io::fail(std::string{resp::syntax_error});
+    option = word;
+    if (timed) time = rest[1];
+    rest = rest.subspan(timed ? 2 : 1);
+  }
+  if (option.empty()) co_return parts::Expiry::keep();
+  if (option == "PERSIST") co_return parts::Expiry::set(std::nullopt);
+
+  const auto number = resp::to_integer(time);
+  if (!number) co_await io::fail(std::string{resp::not_an_integer});
+  const std::int64_t unit = option.starts_with('P') ? 1 : 1000;
+  const std::int64_t base = option.ends_with("AT") ? 0 : parts::millis_of(now);
+  if (*number <= 0 || *number > (std::numeric_limits<std::int64_t>::max() - base) / unit)
+    co_await io::fail("ERR invalid expire time in 'getex' command");
+  co_return parts::Expiry::set(parts::node_time(base + *number * unit));
+}
+
+bool may_be_float(const std::string& text) {
+  char* end = nullptr;
+  static_cast<void>(std::strtold(text.c_str(), &end));
+  return !text.empty() && end == text.c_str() + text.size();
+}
+
+}  // namespace
+
+Reply get(Engine& engine, Call /*call*/, const LiveRule& /*rule*/, parts::Seen seen) {
+  seen = co_await engine.store().open(seen->key);
+  const std::string bytes = co_await read_all(engine, seen);
+  co_return resp::bulk(bytes);
+}
+
+Reply getdel(Engine& engine, Call /*call*/, const LiveRule& /*rule*/, parts::Seen seen) {
+  seen = co_await engine.store().open(seen->key);
+  const std::string bytes = co_await read_all(engine, seen);
+  const bool removed = co_await parts::remove(engine.store(), seen);
+  if (!removed) co_await io::fail(std::string{parts::outdated});
+  co_return resp::bulk(bytes);
+}
+
+Reply getex(Engine& engine, Call call, const LiveRule& /*rule*/, parts::Seen seen) {
+  seen = co_await engine.store().open(seen->key);
+  if (!is_split_string(*seen)) co_await io::fail(std::string{parts::outdated});
+  const parts::Expiry expiry = co_await read_getex(call, seen->now);
+  const std::string bytes = co_await read_all(engine, seen);
+  if (!expiry.changes) co_return resp::bulk(bytes);
+
+  bool done = false;
+  if (expiry.at && *expiry.at <= seen->now) {
+    done = co_await parts::remove(engine.store(), seen);
+  } else {
+    const parts::Seen after = co_await engine.store().swap(seen, *seen->descriptor, expiry);
+    done = after != nullptr;
+    engine.store().recalls().recall(cluster::slot_of(seen->key));
+  }
+  if (!done) co_await io::fail(std::string{parts::outdated});
+  co_return resp::bulk(bytes);
+}
+
+Reply set(Engine& engine, Call call, const LiveRule& rule, parts::Seen seen) {
+  const SetRequest request = co_await read_set(call, seen->now);
+  std::optional<Replacement> replacement;
+  std::optional<parts::Patience> patience;
+  for (;;) {
+    seen = co_await engine.store().open(seen->key);
+    const bool wrong_type = request.get && seen->exists() && seen->type != "string";
+    if (wrong_type || request.stopped_by(seen->exists())) {
+      if (replacement) co_await replacement->discard();
+      if (wrong_type) co_return resp::error(resp::wrong_type);
+      if (!request.get || !seen->exists()) co_return request.reply(false, std::nullopt, call.protocol);
+      std::vector<std::string> words{"GET", seen->key};
+      co_return co_await engine.execute(std::move(words), call.protocol);
+    }
+    if (!replacement) {
+      replacement = co_await Replacement::begin(engine, seen, &rule, request.value.size());
+      co_await replacement->append(request.value);
+      patience.emplace(engine.sender());
+    }
+    std::optional<std::string> old;
+    if (request.get && seen->descriptor) old = co_await read_all(engine, seen);
+    const bool installed = co_await replacement->install(seen, request.expiry,
+                                                         request.get && !seen->descriptor ? &old : nullptr);
+    if (installed) co_return request.reply(true, old, call.protocol);
+    co_await patience->wait();
+  }
+}
+
+Reply count(Engine& engine, Call call, const LiveRule& /*rule*/, parts::Seen seen) {
+  constexpr std::uint64_t longest_number = 5120;
+  const bool real = call.info->name == "incrbyfloat";
+  if (call.info->name == "decrby" &&
+      resp::to_integer(call.words[2]) == std::numeric_limits<std::int64_t>::min())
+    co_return resp::error("ERR decrement would overflow");
+  const Value value = co_await current(engine, seen->key);
+  std::string text;
+  if (value.shape.length <= longest_number) text = co_await read(engine, value, 0, value.shape.length);
+  if (real && !may_be_float(text)) co_return resp::error("ERR value is not a valid float");
+  if (!real && !resp::to_integer(text)) co_return resp::error(resp::not_an_integer);
+
+  // A number is small, so it becomes plain again and Redis does the arithmetic.
+  Replacement plain = co_await Replacement::begin(engine, value.seen, nullptr, text.size());
+  co_await plain.append(text);
+  const bool installed = co_await plain.install(value.seen, parts::Expiry::keep());
+  if (!installed) co_await plain.discard();
+  co_return co_await splitting::on_plain(engine, call);
+}
+
+}  // namespace keyfan::strategies::chunked
