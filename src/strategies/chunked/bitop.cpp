@@ -136,18 +136,19 @@ Reply bitop(Engine& engine, Call call) {
   const auto rules = engine.rules();
   const LiveRule* rule = rules->find(key);
 
-  std::vector<io::Task<Operand>> looks;
-  for (const std::string_view name : call.words.subspan(2))
-    looks.push_back(open_operand(engine, std::string{name}));
-  std::vector<Operand> keys = co_await io::all(std::move(looks));
-  const cluster::Slot slot = cluster::slot_of(key);
-  if (std::ranges::all_of(
-          keys, [&](const Operand& each) { return !each.split && cluster::slot_of(each.key) == slot; })) {
-    if (splits_at(rule, longest_string)) engine.sample(key);
-    co_return co_await splitting::execute_together(engine, call);
+  const auto is_near = [&](std::string_view name) { return cluster::slot_of(name) == cluster::slot_of(key); };
+  if (std::ranges::all_of(call.words.subspan(3), is_near)) {
+    auto native = co_await io::attempt(splitting::on_plain(engine, call));
+    if (native && splits_at(rule, std::max<std::int64_t>(0, resp::Value::parse(*native).integer)))
+      engine.sample(key);
+    if (native) co_return std::move(*native);
+    if (native.failure.message != parts::outdated) co_await io::fail(native.failure.message);
   }
 
-  const std::span<Operand> operands = std::span{keys}.subspan(1);
+  std::vector<io::Task<Operand>> looks;
+  for (const std::string_view name : call.words.subspan(3))
+    looks.push_back(open_operand(engine, std::string{name}));
+  std::vector<Operand> operands = co_await io::all(std::move(looks));
   // The first stretch is long enough to tell whether the result is to be split.
   const std::uint64_t span =
       splits_at(rule, longest_string) ? span_for(rule->layout.part_size) : batch_bytes / 2;

@@ -163,8 +163,13 @@ io::Task<bool> grow(Engine& engine, const Value& value, const LiveRule& rule, co
   }
 
   bool done = co_await write_parts(engine, locked, locked.layout(), whole, nullptr);
-  // A new part that a failover dropped would take the whole key with it.
-  if (done && barrier) done = co_await barrier->pass();
+  if (done && barrier) {
+    // A new part that a failover dropped would take the whole key with it.
+    std::optional<cluster::Slot> only;
+    if (added.size() == 1) only = locked.layout().slot(added.list()[0]);
+    const bool replicated = co_await barrier->pass(only);
+    if (!replicated) co_await io::fail(cluster::not_run("a replica lags, or a primary has just failed"));
+  }
   if (done) done = co_await commit(engine, locked, whole);
   if (done) co_return true;
   turns.lock_time *= 2;

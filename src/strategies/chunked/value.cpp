@@ -136,12 +136,7 @@ io::Task<std::vector<resp::Value>> on_parts(Engine& engine, const Value& value, 
   });
   if (unsure != replies.end()) co_await io::fail(unsure->text);
   if (first->is_null()) co_await give_up(engine, value.seen);
-  std::string error = first->text;
-  if (first->is_wrong_type()) {
-    error = parts::outdated;
-    parts::Patience patience{engine.sender()};
-    co_await io::attempt(parts::reopen(engine.store(), value.seen, patience));
-  }
+  std::string error = first->is_wrong_type() ? std::string{parts::outdated} : first->text;
   if (writes && !std::ranges::all_of(replies, failed)) error = cluster::after_effect(error);
   co_await io::fail(error);
   co_return std::move(replies);
@@ -158,7 +153,7 @@ io::Task<> give_up(Engine& engine, parts::Seen seen) {
   const bool removed = co_await parts::remove(engine.store(), seen);
   if (removed)
     io::log_warning("removed " + io::quoted(seen->key) + ": Redis has evicted or lost one of its parts");
-  engine.store().leases().end(seen->key);
+
   co_await io::fail(std::string{parts::outdated});
   co_return {};
 }

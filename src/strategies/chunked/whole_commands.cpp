@@ -94,7 +94,7 @@ Reply set(Engine& engine, Call call, const LiveRule& rule, parts::Seen seen) {
       co_return co_await engine.execute(std::move(words), call.protocol);
     }
     if (!replacement) {
-      replacement = co_await Replacement::begin(engine, seen, &rule, request.value.size());
+      replacement.emplace(co_await Replacement::begin(engine, seen, &rule, request.value.size()));
       co_await replacement->append(request.value);
       patience.emplace(engine.sender());
     }

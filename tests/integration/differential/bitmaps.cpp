@@ -21,6 +21,9 @@ const Family bitmaps = {
         {1, "BITOP NOT|NAND $key $key $key"},
         {4, "GET|STRLEN $key"},
         {2, "SET $key $bytes [ KEEPTTL ]"},
+        {1, "SET $key $bytes [ NX|XX ] [ GET ] [ EX $seconds ]"},
+        {1, "APPEND|GETSET|SETNX $key $bytes"},
+        {2, "SETRANGE $key 0..400 $bytes"},
         {4, "GETRANGE $key $byte $byte"},
     },
     {

@@ -144,7 +144,7 @@ TEST_CASE("differential: bucketed_hash split as it grows") {
 
 TEST_CASE("differential: sharded_bitmap") {
   play_against_keyfan({.rule = "strategy: sharded_bitmap, part_size: 64",
-                       .leading = {&bitmaps},
+                       .leading = {&bitmaps, &bitmaps, &strings},
                        .make_big = {"SETBIT", "1500", "1"}});
 }
 
