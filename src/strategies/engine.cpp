@@ -5,6 +5,7 @@
 #include "cluster/errors.hpp"
 #include "io/log.hpp"
 #include "resp/framer.hpp"
+#include "strategies/chunked/chunked.hpp"
 #include "strategies/plain.hpp"
 #include "strategies/several_keys.hpp"
 #include "strategies/splitting.hpp"
@@ -19,6 +20,7 @@ struct AcrossKeys {
 
 /// Commands whose keys may lie in several slots, and under any rules.
 constexpr std::array across_keys{
+    AcrossKeys{"bitop", chunked::bitop},
     AcrossKeys{"mget", scatter},
     AcrossKeys{"mset", scatter},
 };

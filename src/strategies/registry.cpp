@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "strategies/bucketed/hash.hpp"
+#include "strategies/chunked/chunked.hpp"
 #include "strategies/strategy.hpp"
 
 namespace keyfan::strategies {
@@ -9,6 +10,7 @@ namespace keyfan::strategies {
 std::span<const Strategy> all_strategies() {
   static const std::vector<Strategy> rows{
       bucketed::hash(),
+      chunked::bitmap(),
   };
   return rows;
 }

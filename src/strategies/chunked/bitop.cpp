@@ -31,7 +31,7 @@ struct Stretch {
 };
 
 io::Task<resp::Value> run(Engine& engine, std::vector<std::string> words) {
-  const resp::Frame frame = co_await engine.execute(std::move(words));
+  const resp::Frame frame = co_await engine.step(std::move(words));
   resp::Value reply = resp::Value::parse(frame);
   if (reply.is_error()) co_await io::fail(reply.text);
   co_return std::move(reply);

@@ -3,6 +3,7 @@
 
 #include "strategies/chunked/commands.hpp"
 #include "strategies/chunked/replacement.hpp"
+#include "strategies/keyspace.hpp"
 #include "strategies/set_options.hpp"
 #include "strategies/splitting.hpp"
 
@@ -65,17 +66,7 @@ Reply getex(Engine& engine, Call call, const LiveRule& /*rule*/, parts::Seen see
   if (!is_split_string(*seen)) co_await io::fail(std::string{parts::outdated});
   const parts::Expiry expiry = co_await read_getex(call, seen->now);
   const std::string bytes = co_await read_all(engine, seen);
-  if (!expiry.changes) co_return resp::bulk(bytes);
-
-  bool done = false;
-  if (expiry.at && *expiry.at <= seen->now) {
-    done = co_await parts::remove(engine.store(), seen);
-  } else {
-    const parts::Seen after = co_await engine.store().swap(seen, *seen->descriptor, expiry);
-    done = after != nullptr;
-    engine.store().recalls().recall(cluster::slot_of(seen->key));
-  }
-  if (!done) co_await io::fail(std::string{parts::outdated});
+  if (expiry.changes) co_await keyspace::set_expiry(engine, seen, expiry.at);
   co_return resp::bulk(bytes);
 }
 
@@ -91,7 +82,7 @@ Reply set(Engine& engine, Call call, const LiveRule& rule, parts::Seen seen) {
       if (wrong_type) co_return resp::error(resp::wrong_type);
       if (!request.get || !seen->exists()) co_return request.reply(false, std::nullopt, call.protocol);
       std::vector<std::string> words{"GET", seen->key};
-      co_return co_await engine.execute(std::move(words), call.protocol);
+      co_return co_await engine.step(std::move(words), call.protocol);
     }
     if (!replacement) {
       replacement.emplace(co_await Replacement::begin(engine, seen, &rule, request.value.size()));
