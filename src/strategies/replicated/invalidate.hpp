@@ -1,0 +1,14 @@
+#pragma once
+
+#include "cluster/sender.hpp"
+#include "io/task.hpp"
+#include "strategies/replicated/copies.hpp"
+
+namespace keyfan::strategies::replicated {
+
+/// Once it succeeds, no copy of what the key held before it was called can be read or installed, even after a
+/// failover. Where it cannot remove one, it waits for that one to expire. It fails, with the error for an
+/// unknown outcome, if that would take too long or it cannot learn how long.
+io::Task<> invalidate(cluster::Sender& sender, Copies copies);
+
+}  // namespace keyfan::strategies::replicated
