@@ -207,7 +207,7 @@ class Router::State final : Node::Listener, MapReader::Listener {
   }
 
   void retry_split(Request& request) {
-    if (patience.has_run_out(request.progress.submitted)) {
+    if (!request.patient || patience.has_run_out(request.progress.submitted)) {
       return fail(request, not_run(named(request.slot) + " is migrating, and the keys are not on one node"));
     }
     request.progress = {.submitted = request.progress.submitted};
