@@ -3,6 +3,7 @@
 
 #include "strategies/bucketed/hash.hpp"
 #include "strategies/chunked/chunked.hpp"
+#include "strategies/replicated/replicated.hpp"
 #include "strategies/strategy.hpp"
 
 namespace keyfan::strategies {
@@ -11,6 +12,7 @@ std::span<const Strategy> all_strategies() {
   static const std::vector<Strategy> rows{
       bucketed::hash(),
       chunked::bitmap(),
+      replicated::strategy(),
   };
   return rows;
 }
