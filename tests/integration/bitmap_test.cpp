@@ -119,7 +119,7 @@ TEST_CASE_METHOD(Lab, "bitmap: a bit within a part is one native command") {
   const std::int64_t before = cluster.calls("bitfield");
   const std::int64_t scripts = cluster.calls("evalsha");
   const auto replies = client.pipeline(std::vector<Command>(1000, command("SETBIT", "s:k", 999, 1)));
-  CHECK(std::ranges::count(replies, 1) == 999);
+  CHECK(std::count(replies.begin(), replies.end(), 1) == 999);
   CHECK(cluster.calls("bitfield") - before == 1000);
   CHECK(cluster.calls("evalsha") - scripts < 500);
 }
