@@ -1,5 +1,8 @@
 #pragma once
 
+#include <string>
+#include <vector>
+
 #include "config/load.hpp"
 
 namespace keyfan::cli {
@@ -14,5 +17,9 @@ int serve(const config::Loaded& loaded);
 
 /// Prints the settings and one line for each rule, in the order in which they are matched.
 int check(const config::Loaded& loaded);
+
+/// Prints what `command` would touch, for each of its keys, without writing to the cluster. Gives 1 if it
+/// could go only by the file.
+int explain(const config::Loaded& loaded, const std::vector<std::string>& command);
 
 }  // namespace keyfan::cli

@@ -66,6 +66,11 @@ int run(int argc, char** argv) {
   CommandLine line;
   line.add("serve", "Run the proxy", serve);
   line.add("check", "Check a configuration and list its rules; needs no cluster", check);
+  CLI::App* explaining =
+      &line.add("explain", "Show the rule, stored keys, slots and nodes that a command would touch",
+                [&](const config::Loaded& loaded) { return explain(loaded, explaining->remaining()); });
+  explaining->prefix_command()->footer(
+      "The Redis command comes last: keyfan explain --config FILE HGET cart:1 item");
   return line.run(argc, argv);
 }
 
