@@ -60,13 +60,6 @@ std::optional<Phase> phase_named(std::string_view name) {
   return std::nullopt;
 }
 
-std::optional<Kind> kind_named(std::string_view name) {
-  for (const Kind kind : {Kind::hash, Kind::set, Kind::zset, Kind::list, Kind::string}) {
-    if (name_of(kind) == name) return kind;
-  }
-  return std::nullopt;
-}
-
 std::optional<Entry> parse_entry(std::string_view id_text, std::string_view text) {
   if (resp::next_word(text) != "1") return std::nullopt;
   const auto id = resp::to_number<std::uint64_t>(id_text, 16);

@@ -139,7 +139,10 @@ io::Task<> Janitor::run(std::function<bool()> enabled) {
 io::Task<> Janitor::keep_passing() {
   for (;;) {
     co_await io::sleep(store_.sender().clock(), about(pass_period));
-    if (enabled_()) co_await take_turn("pass", pass_turn, pass());
+    if (!enabled_()) continue;
+    if (scanning_) co_await take_turn("scan", scan_turn, true);  // That of a large cluster takes hours.
+    const bool my_turn = co_await take_turn("pass", pass_turn);
+    if (my_turn) co_await logging_failure(pass());
   }
 }
 
@@ -147,8 +150,10 @@ io::Task<> Janitor::keep_scanning() {
   for (;;) {
     co_await io::sleep(store_.sender().clock(), about(scan_check_period));
     if (!enabled_()) continue;
-    // Only this janitor knows what its first look found, so the second needs no turn.
-    co_await take_turn("scan", strays_.has_suspects() ? 0ms : scan_turn, scan());
+    // Only this janitor knows what its first look found, so the second is part of the same turn.
+    scanning_ = co_await take_turn("scan", scan_turn, strays_.has_suspects());
+    if (scanning_) co_await logging_failure(scan());
+    scanning_ = false;
   }
 }
 
@@ -158,7 +163,9 @@ io::Task<> Janitor::watch_evictions() {
     co_await io::sleep(store_.sender().clock(), eviction_period);
     if (!enabled_()) continue;
     const bool evicted = co_await has_evicted();
-    if (evicted) co_await take_turn("evictions", eviction_period / 2, pass(pass_period));
+    if (!evicted) continue;
+    const bool my_turn = co_await take_turn("evictions", eviction_period / 2);
+    if (my_turn) co_await logging_failure(pass(pass_period));
   }
 }
 
@@ -183,14 +190,16 @@ io::Task<bool> Janitor::has_evicted() {
   co_return grown;
 }
 
-io::Task<> Janitor::take_turn(std::string_view job, Millis length, io::Task<> work) {
-  if (length > 0ms) {
-    const std::string lock = std::string{reserved_prefix} + "janitor:" + std::string{job};
-    const resp::Value turn = co_await cluster::try_call(
-        store_.sender(), Command::eval(turn_script, cluster::slot_of(lock), 1, lock, length.count()));
-    // With the lock's node down, the others still need their janitor.
-    if (!turn.is_error() && turn.integer == 0) co_return {};
-  }
+io::Task<bool> Janitor::take_turn(std::string_view job, Millis length, bool prolonging) {
+  const std::string lock = std::string{reserved_prefix} + "janitor:" + std::string{job};
+  const resp::Value turn = co_await cluster::try_call(
+      store_.sender(),
+      Command::eval(turn_script, cluster::slot_of(lock), 1, lock, length.count(), prolonging));
+  // With the lock's node down, the others still need their janitor.
+  co_return turn.is_error() || turn.integer == 1;
+}
+
+io::Task<> Janitor::logging_failure(io::Task<> work) {
   auto outcome = co_await io::attempt(std::move(work));
   if (!outcome && store_.now() >= quiet_until_) {
     quiet_until_ = store_.now() + log_period;

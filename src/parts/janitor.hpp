@@ -43,8 +43,9 @@ class Janitor {
   io::Task<> keep_scanning();
   io::Task<> watch_evictions();
   io::Task<bool> has_evicted();
-  /// Runs `work`, unless a janitor has begun this job within `length`, and logs its failure.
-  io::Task<> take_turn(std::string_view job, Millis length, io::Task<> work);
+  /// False if a janitor has begun this job within `length`. Never fails.
+  io::Task<bool> take_turn(std::string_view job, Millis length, bool prolonging = false);
+  io::Task<> logging_failure(io::Task<> work);
   Millis about(Millis period);
 
   Store& store_;
@@ -52,6 +53,7 @@ class Janitor {
   StrayScan strays_;
   std::function<bool()> enabled_;
   std::map<std::string, std::string> evicted_;  ///< Each primary's count, by its address.
+  bool scanning_ = false;
   io::Instant quiet_until_ = io::Instant::min();
 };
 

@@ -90,7 +90,7 @@ void RecordKeeper::accept(Reading reading) {
   // The wait runs on this proxy's clock, from a reply that showed the announcement, so it is never short.
   for (const RecordedRule& rule : reading_.record->rules) {
     if (rule.state != RuleState::announced) continue;
-    const Announcement announcement{rule.number, rule.since};
+    const Announcement announcement{rule.name, rule.since};
     const auto seen = earlier.find(announcement);
     first_seen_[announcement] = seen != earlier.end() ? seen->second : sender_.clock().now();
   }
@@ -100,7 +100,7 @@ Record RecordKeeper::wanted() const {
   Record next = *reading_.record.value;
   next.version = std::max(next.version, known_.version) + 1;
   for (RecordedRule& rule : next.rules) {
-    const auto seen = first_seen_.find({rule.number, rule.since});
+    const auto seen = first_seen_.find({rule.name, rule.since});
     if (seen == first_seen_.end() || sender_.clock().now() < seen->second + step_time) continue;
     rule.state = RuleState::active;
     rule.since = next.version;

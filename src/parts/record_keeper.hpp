@@ -52,8 +52,8 @@ class RecordKeeper {
   [[nodiscard]] bool is_settled() const;
 
  private:
-  /// A rule's number and the version that announced it.
-  using Announcement = std::pair<std::uint32_t, std::uint64_t>;
+  /// A rule's name and the version that announced it. Not its number, which a flush may give to another.
+  using Announcement = std::pair<std::string, std::uint64_t>;
 
   void accept(Reading reading);
   [[nodiscard]] Record wanted() const;
