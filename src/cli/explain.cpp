@@ -114,6 +114,7 @@ class Explanation {
  private:
   io::Task<> reach_cluster() {
     std::vector<io::Task<server::Probe>> questions;
+    questions.reserve(settings_.cluster.seeds.size());
     for (const config::Address& seed : settings_.cluster.seeds)
       questions.push_back(server::probe(router_, seed));
     const std::vector<server::Probe> probes = co_await io::all(std::move(questions));

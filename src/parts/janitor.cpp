@@ -40,6 +40,7 @@ const cluster::Script turn_script{
 
 io::Task<> Janitor::pass(Millis early) {
   std::vector<io::Task<>> shards;
+  shards.reserve(index::shard_count);
   for (std::uint32_t shard = 0; shard < index::shard_count; ++shard) shards.push_back(sweep(shard, early));
   co_await io::all(std::move(shards), 1);
   co_return {};
@@ -66,6 +67,7 @@ io::Task<> Janitor::sweep(std::uint32_t shard, Millis early) {
 io::Task<> Janitor::settle(index::Due due, ReplicaBarrier barrier) {
   const Millis rest = std::max<Millis>(pass_turn, rest_per_entry * due.shard_size * index::shard_count);
   std::vector<io::Task<bool>> checks;
+  checks.reserve(due.entries.size());
   for (const index::Entry& entry : due.entries) checks.push_back(check(entry, due.now, rest));
   auto verdicts = co_await io::attempt_all(std::move(checks), entries_at_once);
 

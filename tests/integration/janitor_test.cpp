@@ -4,6 +4,7 @@
 
 #include "parts/fences.hpp"
 #include "support/driver.hpp"
+#include "support/keyfan.hpp"
 
 namespace keyfan::test {
 namespace {
@@ -259,6 +260,19 @@ TEST_CASE_METHOD(Yard, "janitor: it is silent until enabled, and passes at once 
     drive.run_for(100ms);
     return is_fenced(layout);
   });
+}
+
+TEST_CASE_METHOD(Yard,
+                 "janitor: a proxy frees an expired key's parts and ends a key that a crash left empty") {
+  const Keyfan proxy(nodes, "rules: [{name: h, match: 'h:*', strategy: bucketed_hash}]");
+  const Layout expired = split("h:expired");
+  const Layout empty = split("h:empty");
+  const Layout kept = split("h:kept");
+  nodes.direct("PEXPIRE", "h:expired", 1);
+  for (const auto part : empty.parts.list()) nodes.direct("DEL", empty.name(part));
+  wait_until("both are retired",
+             [&] { return is_fenced(expired) && nodes.direct("EXISTS", "h:empty") == 0; });
+  CHECK(has_data(kept));
 }
 
 }  // namespace
