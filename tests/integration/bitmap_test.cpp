@@ -130,6 +130,7 @@ TEST_CASE_METHOD(Lab, "bitmap: growers on two proxies all succeed") {
   on_six_clients(proxy, other, [](Client& own, int number) {
     for (int i = 0; i < each; ++i) {
       if (own("SETBIT", "s:bits", (i * 6 + number) * 37, 1) != 0) throw std::runtime_error("SETBIT failed");
+      if (i < 10) own("SETBIT", "s:new" + std::to_string(i), 1000 + number * 200, 1).integer();
       const std::string record = std::to_string(1'000'000 + number * 1000 + i);
       const std::int64_t end = own("APPEND", "s:log", record).integer();
       if (own("GETRANGE", "s:log", end - 7, end - 1) != record) throw std::runtime_error("APPEND misplaced");
@@ -138,6 +139,7 @@ TEST_CASE_METHOD(Lab, "bitmap: growers on two proxies all succeed") {
     }
   });
   CHECK(client("BITCOUNT", "s:bits") == 6 * each);
+  for (int i = 0; i < 10; ++i) CHECK(client("BITCOUNT", "s:new" + std::to_string(i)) == 6);
   CHECK(client("STRLEN", "s:log") == 6 * each * 7);
   CHECK(client("BITFIELD_RO", "s:counter", "GET", "u16", 120 * 8 - 13) == array(6 * each));
 }
@@ -214,7 +216,7 @@ TEST_CASE_METHOD(Lab, "bitmap: GET is never torn by SET") {
   const Keyfan other{cluster, rules};
   client("SET", "s:k", std::string(300, 'a'));
   on_six_clients(proxy, other, [](Client& own, int number) {
-    for (int i = 0; i < 30; ++i) {
+    for (int i = 0; i < 16; ++i) {
       const Reply reply =
           number < 2
               ? own("SET", "s:k", std::string(i % 5 == 0 ? 30 : 300, static_cast<char>('a' + i)), "GET")

@@ -175,7 +175,7 @@ Growth room_for(const Value& value, const FieldRequest& request) {
 
 io::Task<Answers> answer(Engine& engine, const FieldRequest& request, const LiveRule& rule,
                          parts::Seen seen) {
-  if (seen->exists()) {
+  if (seen->exists() && !request.fields.empty()) {
     const Value leased = co_await value_of(engine, seen);
     const auto is_held = [&](const Field& field) { return leased.holds(field.begin(), field.end()); };
     if (std::ranges::all_of(request.fields, is_held))

@@ -74,8 +74,10 @@ io::Task<bool> create(Engine& engine, Value value, const LiveRule& rule, const G
   co_await write_parts(engine, value, layout, growth, &draft);
   const bool installed =
       co_await parts::install(engine.store(), value.seen, draft, parts::Expiry::set(std::nullopt));
-  if (!installed) co_await draft.discard();
-  co_return installed;
+  if (installed) co_return true;
+  co_await draft.discard();
+  co_await io::fail(std::string{parts::outdated});
+  co_return false;
 }
 
 io::Task<> cover(Engine& engine, const Value& value, parts::PartSet added) {

@@ -46,8 +46,8 @@ struct Growth {
   std::map<std::uint32_t, std::vector<Patch>> patches;
 };
 
-/// Makes the growth visible all at once; an absent key is created. False, with nothing visible, if another
-/// writer came first: look again, and plan again.
+/// Makes the growth visible all at once. False, with nothing visible, if another writer came first: look
+/// again, and plan again. An absent key is created; if it exists by then, this fails with parts::outdated.
 ///
 /// The writer locks the descriptor with a new stamp, writes the parts, and commits length and parts in one
 /// compare-and-set. Nothing needs undoing if it never does: whoever next exposes a range of a part clears it

@@ -148,14 +148,16 @@ io::Task<double> judge(Engine& engine, std::string key, const LiveRule& rule) {
   parts::Seen seen = co_await engine.store().open(key);
   if (seen->type != "string" || !rule.active) co_return 0;
   if (!seen->descriptor) {
-    const resp::Value length = co_await cluster::call(engine.sender(), Command::on_key("STRLEN", key));
+    const resp::Value length = co_await cluster::try_call(engine.sender(), Command::on_key("STRLEN", key));
+    if (length.is_error() && !length.is_wrong_type()) co_await io::fail(length.text);
     // The write that would make it too long splits it, so nothing calls for an early second look.
     if (!splits_at(&rule, length.integer)) co_return 0;
     seen = co_await make_raw(engine, seen, rule);
     if (!seen) co_return 1;
   }
+  if (!seen->descriptor || seen->descriptor->state != parts::State::stable) co_return 0;
   const Value value = co_await value_of(engine, seen);
-  if (!value.shape.raw || !is_stable(value)) co_return 0;
+  if (!value.shape.raw) co_return 0;
   const bool moved = co_await split(engine, value, rule);
   co_return moved ? 0 : 1;
 }

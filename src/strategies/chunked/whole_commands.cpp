@@ -90,7 +90,15 @@ Reply set(Engine& engine, Call call, const LiveRule& rule, parts::Seen seen) {
       patience.emplace(engine.sender());
     }
     std::optional<std::string> old;
-    if (request.get && seen->descriptor) old = co_await read_all(engine, seen);
+    if (request.get && seen->descriptor) {
+      auto bytes = co_await io::attempt(read_all(engine, seen));
+      if (!bytes && bytes.failure.message != parts::outdated) co_await io::fail(bytes.failure.message);
+      if (!bytes) {
+        co_await patience->wait();
+        continue;
+      }
+      old = std::move(*bytes);
+    }
     const bool installed = co_await replacement->install(seen, request.expiry,
                                                          request.get && !seen->descriptor ? &old : nullptr);
     if (installed) co_return request.reply(true, old, call.protocol);
