@@ -62,12 +62,14 @@ class FanOut {
   bool may_have_run = false;
 
  private:
-  /// Gives the elements that did not run because the key is no longer as it was seen.
+  /// Gives the elements that did not run because the key is, or may be, no longer as it was seen.
   io::Task<std::vector<std::size_t>> send(std::vector<std::size_t> places) {
     std::vector<std::size_t> turned_back;
     std::vector<Wave> waves = waves_of(elements_, places, seen_->descriptor ? bucket_count(*seen_) : 1);
     for (Wave& wave : waves) {
-      if (!turned_back.empty()) {
+      const bool lease_ended =
+          &wave != &waves.front() && engine_.store().now() - seen_->asked >= parts::lease_time;
+      if (!turned_back.empty() || lease_ended) {
         for (const Batch& batch : wave)
           turned_back.insert(turned_back.end(), batch.places.begin(), batch.places.end());
         continue;

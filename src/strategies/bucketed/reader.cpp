@@ -37,6 +37,7 @@ io::Task<std::vector<resp::Frame>> Reader::ask(std::vector<Query> queries, clust
   std::vector<std::size_t> pending(queries.size());
   std::iota(pending.begin(), pending.end(), 0);
   std::optional<parts::Patience> patience;
+  if (store_.now() - seen_->asked >= parts::lease_time) co_await follow(store_.lease(seen_->key));
   while (true) {
     std::vector<cluster::Command> commands;
     commands.reserve(pending.size());
@@ -63,12 +64,17 @@ io::Task<std::vector<resp::Frame>> Reader::ask(std::vector<Query> queries, clust
 
     pending = std::move(turned_back);
     if (!patience) patience.emplace(store_.sender());
-    parts::Seen now = co_await parts::reopen(store_, seen_, *patience);
-    if (!now->descriptor || now->descriptor->layout.id != descriptor().layout.id) {
-      co_await io::fail(std::string{parts::outdated});
-    }
-    seen_ = std::move(now);
+    co_await follow(parts::reopen(store_, seen_, *patience));
   }
+}
+
+io::Task<> Reader::follow(io::Task<parts::Seen> look) {
+  parts::Seen now = co_await std::move(look);
+  if (!now->descriptor || now->descriptor->layout.id != descriptor().layout.id) {
+    co_await io::fail(std::string{parts::outdated});
+  }
+  seen_ = std::move(now);
+  co_return {};
 }
 
 io::Task<std::vector<std::uint64_t>> Reader::sizes(std::uint32_t first, std::uint32_t count) {

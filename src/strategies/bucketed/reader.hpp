@@ -67,6 +67,8 @@ class Reader {
   const std::uint32_t buckets;
 
  private:
+  /// Goes on by a newer look at the key, if that shows the same layout.
+  io::Task<> follow(io::Task<parts::Seen> look);
   io::Task<> page_through(std::uint32_t bucket, Projection projection, Frames& result);
 
   parts::Store& store_;
