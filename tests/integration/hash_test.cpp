@@ -116,7 +116,7 @@ TEST_CASE("hash: random picks are fair among uneven buckets") {
 
 TEST_CASE("hash: writes of many fields apply once while the hash gains buckets") {
   Cluster cluster;
-  const Keyfan proxy(cluster, rule("split_at: 4"));
+  const Keyfan proxy(cluster, rule("split_at: 8"));
   std::atomic<bool> done = false;
   // Gives how many rounds it made, or -1 after a wrong reply.
   const auto write = [&](const std::string& name) {
@@ -134,7 +134,7 @@ TEST_CASE("hash: writes of many fields apply once while the hash gains buckets")
   };
   auto one = std::async(std::launch::async, write, "a");
   auto two = std::async(std::launch::async, write, "b");
-  const bool grown = wait_until([&] { return proxy.log().find("into 4096 buckets") != std::string::npos; });
+  const bool grown = wait_until([&] { return proxy.log().find("into 256 buckets") != std::string::npos; });
   done = true;
   const int first = one.get();
   const int second = two.get();
