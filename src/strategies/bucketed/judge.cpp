@@ -131,8 +131,10 @@ io::Task<> spread(parts::Store& store, const Collection& type, parts::Seen seen,
   const auto element_bytes =
       static_cast<std::uint64_t>(verdict.size.bytes / std::max(verdict.size.elements, 1.0));
   Cargo cargo{store.sender(), type, target, element_bytes};
-  const bool moved = co_await parts::move(store, seen, target, cargo);
-  if (!moved) co_return {};
+  auto moved = co_await io::attempt(parts::move(store, seen, target, cargo));
+  // A fence in the target means that the key was deleted, or the move aborted.
+  if (!moved && moved.failure.message != resp::wrong_type) co_await io::fail(moved.failure.message);
+  if (!moved || !*moved) co_return {};
   const auto took = std::chrono::duration_cast<parts::Millis>(store.now() - start);
   io::log_info("moved " + io::quoted(seen->key) + " (rule " + io::quoted(rule.name) + ", about " +
                std::to_string(static_cast<std::uint64_t>(verdict.size.elements)) + " elements) into " +
