@@ -11,6 +11,23 @@ namespace {
 
 using parts::Seen;
 
+const cluster::Script stand_in_script{
+    "allow-oom",
+#include "strategies/stand_in.lua.inc"
+};
+
+/// A stream command must not reach a descriptor, but only Redis knows whether it faults the arguments or the
+/// type first.
+Reply on_stand_in(Engine& engine, Call call) {
+  const cluster::Slot slot = cluster::slot_of(call.key());
+  const std::string name =
+      std::string{parts::reserved_prefix} + "stand-in:{" + std::string{cluster::tag_for(slot)} + "}";
+  const std::size_t at = call.keys[0].word;
+  return cluster::frame(engine.sender(),
+                        cluster::Command::eval(stand_in_script, slot, 1, name, call.words.first(at), name,
+                                               call.words.subspan(at + 1)));
+}
+
 bool should_sample(Engine& engine, const Call& call, const LiveRule& rule, const parts::Sighting* seen) {
   if (call.info->read_only || engine.plan(call).kind != strategy_of(rule).kind) return false;
   return engine.should_sample(
@@ -35,6 +52,9 @@ Reply try_once(Engine& engine, Call call, const LiveRule& rule, Seen seen) {
       co_return co_await plan.handler->run(engine, call, rule, seen);
     if (is_set(call) && is_other_type) co_return co_await keyspace::overwrite(engine, call, seen);
     if (!is_other_type) co_await io::fail(cannot_serve(call, *seen));
+    const bool is_stream_command = plan.access == Access::guarded || plan.access == Access::checked;
+    if (is_stream_command && call.words.size() <= most_guarded_words && !call.info->has("@blocking"))
+      co_return co_await on_stand_in(engine, call);
   }
   // Redis still gets to find fault with the arguments first.
   auto reply = co_await io::attempt(on_plain(engine, call));

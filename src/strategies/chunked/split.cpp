@@ -156,9 +156,10 @@ io::Task<double> judge(Engine& engine, std::string key, const LiveRule& rule) {
     if (!seen) co_return 1;
   }
   if (!seen->descriptor || seen->descriptor->state != parts::State::stable) co_return 0;
-  const Value value = co_await value_of(engine, seen);
-  if (!value.shape.raw) co_return 0;
-  const bool moved = co_await split(engine, value, rule);
+  auto value = co_await io::attempt(value_of(engine, seen));
+  if (!value && value.failure.message != parts::outdated) co_await io::fail(value.failure.message);
+  if (!value || !value->shape.raw) co_return 0;
+  const bool moved = co_await split(engine, *value, rule);
   co_return moved ? 0 : 1;
 }
 
