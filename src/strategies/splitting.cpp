@@ -124,8 +124,9 @@ Reply execute_together(Engine& engine, Call call) {
   std::size_t destination = 0;
   Seen overwritten;
   for (parts::Patience patience{engine.sender()};;) {
-    auto reply = co_await io::attempt(
-        overwritten ? keyspace::store_over(engine, call, destination, overwritten) : on_plain(engine, call));
+    Reply step =
+        overwritten ? keyspace::store_over(engine, call, destination, overwritten) : on_plain(engine, call);
+    auto reply = co_await io::attempt(std::move(step));
     if (reply) {
       for (const cluster::KeyPosition& key : call.keys) {
         const LiveRule* rule = key.written ? engine.rules()->find(call.words[key.word]) : nullptr;

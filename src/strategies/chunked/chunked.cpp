@@ -79,8 +79,8 @@ Reply execute(Engine& engine, Call call, const LiveRule& rule) {
   if (seen->type == "string") {
     const resp::Value reply =
         co_await cluster::try_call(engine.sender(), cluster::Command::on_key("STRLEN", call.key()));
-    if (reply.is_error())
-      co_await io::fail(reply.is_wrong_type() ? std::string{parts::outdated} : reply.text);
+    if (reply.is_wrong_type()) co_await io::fail(std::string{parts::outdated});
+    if (reply.is_error()) co_await io::fail(reply.text);
     length = reply.integer;
   } else if (seen->exists()) {
     co_return resp::error(resp::wrong_type);
