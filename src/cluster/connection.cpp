@@ -25,7 +25,7 @@ bool turns_away(std::string_view error) {
 }  // namespace
 
 Connection::Connection(io::Loop& loop, Listener& listener, const config::Address& address,
-                       resp::Protocol protocol)
+                       resp::Protocol protocol, const config::ClusterSettings& /*settings*/)
     : listener_(listener), channel_(loop, *this, address.host, address.port), protocol_(protocol) {
   write(protocol == resp::Protocol::resp3 ? hello : ping);
   owe(Role::handshake);

@@ -32,7 +32,8 @@ class Connection final : io::Channel::Events {
     ~Listener() = default;
   };
 
-  Connection(io::Loop& loop, Listener& listener, const config::Address& address, resp::Protocol protocol);
+  Connection(io::Loop& loop, Listener& listener, const config::Address& address, resp::Protocol protocol,
+             const config::ClusterSettings& settings);
   ~Connection();
 
   [[nodiscard]] bool is_ready() const { return ready_; }

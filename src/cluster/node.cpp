@@ -29,15 +29,21 @@ bool record_lost(const config::Address& address, bool lost) {
 
 }  // namespace
 
-Node::Node(io::Loop& loop, Listener& listener, const Patience& patience, config::Address address)
-    : loop_(loop), listener_(listener), patience_(patience), address_(std::move(address)) {}
+Node::Node(io::Loop& loop, Listener& listener, const Patience& patience,
+           const config::ClusterSettings& settings, config::Address address)
+    : loop_(loop),
+      listener_(listener),
+      patience_(patience),
+      settings_(settings),
+      address_(std::move(address)) {}
 
 Connection* Node::open(Line line) {
   auto& connection = connections_[static_cast<std::size_t>(line)];
   if (!connection && patience_.now >= retry_at_ && !is_stalled()) {
     Connection::Listener& self = *this;
     connection = std::make_unique<Connection>(
-        loop_, self, address_, line == Line::resp3 ? resp::Protocol::resp3 : resp::Protocol::resp2);
+        loop_, self, address_, line == Line::resp3 ? resp::Protocol::resp3 : resp::Protocol::resp2,
+        settings_);
   }
   return usable(line);
 }

@@ -41,7 +41,8 @@ struct Node final : private Connection::Listener {
     std::string cause;  ///< Names the node.
   };
 
-  Node(io::Loop& loop, Listener& listener, const Patience& patience, config::Address address);
+  Node(io::Loop& loop, Listener& listener, const Patience& patience, const config::ClusterSettings& settings,
+       config::Address address);
 
   [[nodiscard]] const config::Address& address() const { return address_; }
   /// The line's connection, if a request may be sent on it now.
@@ -84,6 +85,7 @@ struct Node final : private Connection::Listener {
   io::Loop& loop_;
   Listener& listener_;
   const Patience& patience_;
+  const config::ClusterSettings& settings_;
   config::Address address_;
   std::optional<Trouble> trouble_;
   std::optional<io::Instant> deposed_;

@@ -30,16 +30,17 @@ std::string named(Slot slot) { return "slot " + std::to_string(number_of(slot));
 /// once nothing is in flight, the longest front of its queue that has one destination is sent.
 class Router::State final : Node::Listener, MapReader::Listener {
  public:
-  State(Router& router, io::Loop& owner, io::Duration timeout)
+  State(Router& router, io::Loop& owner, config::ClusterSettings settings)
       : loop(owner),
-        patience{timeout, {}},
+        patience{settings.timeout, {}},
         router_(router),
-        tick_gap_(std::min(longest_tick, timeout / 16)),
+        settings_(std::move(settings)),
+        tick_gap_(std::min(longest_tick, patience.timeout / 16)),
         timers_(owner) {}
 
-  void start(std::vector<Address> seeds) {
+  void start() {
     MapReader::Listener& self = *this;
-    reader_.emplace(router_, self, std::move(seeds));
+    reader_.emplace(router_, self, settings_.seeds);
   }
 
   void submit(Request& request) {
@@ -75,7 +76,7 @@ class Router::State final : Node::Listener, MapReader::Listener {
     const auto known = std::ranges::find(nodes_, address, &Node::address);
     if (known != nodes_.end()) return *known;
     Node::Listener& self = *this;
-    return nodes_.emplace_back(loop, self, patience, address);
+    return nodes_.emplace_back(loop, self, patience, settings_, address);
   }
 
   Node* destination(const Request& request) {
@@ -326,6 +327,7 @@ class Router::State final : Node::Listener, MapReader::Listener {
   }
 
   Router& router_;
+  config::ClusterSettings settings_;
   std::vector<Route> routes_ = std::vector<Route>(slot_count);
   std::list<Node> nodes_;  ///< Never removed, so that a pointer to one stays good.
   std::map<Slot, Hold> holds_;
@@ -340,8 +342,8 @@ class Router::State final : Node::Listener, MapReader::Listener {
 };
 
 Router::Router(io::Loop& loop, config::ClusterSettings settings)
-    : state_(std::make_unique<State>(*this, loop, settings.timeout)) {
-  state_->start(std::move(settings.seeds));
+    : state_(std::make_unique<State>(*this, loop, std::move(settings))) {
+  state_->start();
 }
 
 Router::~Router() = default;

@@ -123,12 +123,27 @@ constexpr std::array cluster_settings{
     Setting{"seeds", [](const Field& f, Draft& d) { d.settings.cluster.seeds = read_addresses(f); }},
     Setting{"timeout",
             [](const Field& f, Draft& d) { d.settings.cluster.timeout = read_duration(f, 10ms, 1h); }},
+    Setting{"username", [](const Field& f, Draft& d) { d.settings.cluster.username = f.text(); }},
+    Setting{"password", [](const Field& f, Draft& d) { d.settings.cluster.password = f.text(); }},
 };
 
 /// `rules` stands before `include`, so that the main file's rules win over included ones.
 constexpr std::array main_settings{
     Setting{"listen", [](const Field& f, Draft& d) { d.settings.listen = read_listen_address(f); }},
     Setting{"threads", [](const Field& f, Draft& d) { d.settings.threads = read_count_or_auto(f, 1024); }},
+    Setting{"mode",
+            [](const Field& f, Draft& d) {
+              d.settings.mode = static_cast<Mode>(read_choice(f, {"standalone", "cluster"}));
+            }},
+    Setting{"announce", [](const Field& f, Draft& d) { d.settings.announce = read_address(f); }},
+    Setting{"password", [](const Field& f, Draft& d) { d.settings.password = f.text(); }},
+    Setting{"max_clients",
+            [](const Field& f, Draft& d) { d.settings.max_clients = read_count(f, 1, 10'000'000); }},
+    Setting{"transactions",
+            [](const Field& f, Draft& d) {
+              d.settings.transactions = static_cast<Transactions>(read_choice(f, {"strict", "relaxed"}));
+            }},
+    Setting{"allow_admin", [](const Field& f, Draft& d) { d.settings.allow_admin = read_flag(f); }},
     Setting{"cluster", [](const Field& f, Draft& d) { read_section(f, cluster_settings, d); }},
     Setting{"rules", read_rules},
     Setting{"include", read_includes},

@@ -54,14 +54,35 @@ struct Rule {
 /// A rule with the strategy's defaults, and no name or match yet.
 Rule default_rule(Strategy strategy);
 
+/// Paths of PEM files; empty where not set.
+struct Tls {
+  std::string certificate;
+  std::string key;
+  std::string ca;           ///< Verifies the other side.
+  std::string server_name;  ///< Towards the cluster: the name that every node's certificate must have.
+};
+
 struct ClusterSettings {
   std::vector<Address> seeds;
   std::chrono::milliseconds timeout{2000};
+  std::string username;
+  std::string password;
+  std::optional<Tls> tls;
 };
+
+enum class Mode : std::uint8_t { standalone, cluster };
+enum class Transactions : std::uint8_t { strict, relaxed };
 
 struct Settings {
   Address listen{"127.0.0.1", 6380};
   unsigned threads = 0;  ///< 0: the CPUs this process may use.
+  Mode mode = Mode::standalone;
+  std::optional<Address> announce;
+  std::string password;
+  std::optional<Tls> tls;
+  std::uint32_t max_clients = 10000;
+  Transactions transactions = Transactions::strict;
+  bool allow_admin = false;
   ClusterSettings cluster;
   std::vector<Rule> rules;
 };

@@ -195,6 +195,19 @@ std::chrono::milliseconds read_duration(const Field& field, std::chrono::millise
   return std::chrono::milliseconds(static_cast<std::int64_t>(count));
 }
 
+std::size_t read_choice(const Field& field, const std::vector<std::string_view>& choices) {
+  const std::string word = lower_case(field.text());
+  const auto found = std::ranges::find(choices, word);
+  if (found == choices.end()) field.reject("is not known; " + suggest(word, choices));
+  return found - choices.begin();
+}
+
+Address read_address(const Field& field) {
+  std::vector<Address> addresses = read_addresses(field);
+  if (addresses.size() != 1) field.fail(std::string(field.key()) + " takes one address");
+  return std::move(addresses.front());
+}
+
 bool read_flag(const Field& field) {
   const std::string word = lower_case(field.text());
   if (word == "true" || word == "yes" || word == "on") return true;

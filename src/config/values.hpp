@@ -20,6 +20,10 @@ std::uint64_t read_size(const Field& field, std::uint64_t least, std::uint64_t m
 std::chrono::milliseconds read_duration(const Field& field, std::chrono::milliseconds least,
                                         std::chrono::milliseconds most);
 bool read_flag(const Field& field);
+/// The place of the value among `choices`, in any letter case.
+std::size_t read_choice(const Field& field, const std::vector<std::string_view>& choices);
+/// One `host:port`.
+Address read_address(const Field& field);
 /// `host:port`, or a bare port on loopback.
 Address read_listen_address(const Field& field);
 /// One or more `host:port`, as a list or separated by commas.

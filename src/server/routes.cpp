@@ -1,10 +1,15 @@
 #include "server/routes.hpp"
 
+#include <vector>
+
 namespace keyfan::server {
 namespace {
 
 const Local* local_named(std::string_view name) {
-  for (const std::span<const Local> table : {connection_commands()}) {
+  static const std::vector<std::span<const Local>> tables{
+      connection_commands(),
+  };
+  for (const std::span<const Local> table : tables) {
     for (const Local& local : table) {
       if (resp::is(name, local.name)) return &local;
     }
