@@ -23,6 +23,8 @@ const cluster::Script replace_script{
 #include "parts/replace.lua.inc"
 };
 
+constexpr std::string_view too_slow = "writing the value took too long";
+
 Descriptor first_descriptor(Store& store, Layout layout) {
   return {.layout = std::move(layout), .generation = static_cast<std::uint16_t>(store.random())};
 }
@@ -67,12 +69,21 @@ io::Task<Draft> Draft::begin(Store& store, Seen seen, Layout layout) {
   co_return std::move(draft);
 }
 
+io::Task<std::vector<resp::Value>> Draft::write(std::vector<Command> commands) {
+  auto replies = co_await cluster::try_all(store_->sender(), std::move(commands));
+  for (const resp::Value& reply : replies) {
+    if (reply.is_wrong_type()) co_await io::fail(cluster::not_run(too_slow));
+    if (reply.is_error()) co_await io::fail(reply.text);
+  }
+  co_return std::move(replies);
+}
+
 io::Task<> Draft::keep_alive() {
   const io::Instant now = store_->now();
   if (now - renewed_ < owner_time / 3) co_return {};
   const NodeTime later = deadline + std::chrono::duration_cast<Millis>(now - renewed_);
   const bool renewed = co_await index::renew(store_->sender(), layout.id, later);
-  if (!renewed) co_await io::fail(cluster::not_run("writing the value took too long"));
+  if (!renewed) co_await io::fail(cluster::not_run(too_slow));
   deadline = later;
   renewed_ = now;
   co_return {};

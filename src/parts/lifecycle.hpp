@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "parts/replicas.hpp"
 #include "parts/store.hpp"
@@ -16,6 +17,8 @@ class Draft {
   /// Enters the layout in the index. `seen` is any recent look at the key.
   static io::Task<Draft> begin(Store& store, Seen seen, Layout layout);
 
+  /// Sends commands that write its parts. Fails on an error, and with TRYAGAIN if the janitor came first.
+  io::Task<std::vector<resp::Value>> write(std::vector<cluster::Command> commands);
   /// Await it between batches of writes: it renews the deadline when that is due, and fails if it was missed.
   io::Task<> keep_alive();
   /// Gives up the value now, and not only at the janitor's pass. Never after an install of unknown outcome.

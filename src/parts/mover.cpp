@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "cluster/errors.hpp"
 #include "io/log.hpp"
 #include "parts/fences.hpp"
 #include "parts/index.hpp"
@@ -158,7 +159,7 @@ class Move {
 
   io::Task<> replicate() {
     const bool replicated = co_await barrier_.pass();
-    if (!replicated) co_await io::fail("ERR a replica lags, or a primary has just failed");
+    if (!replicated) co_await io::fail(cluster::not_run("a replica lags, or a primary has just failed"));
     co_return {};
   }
 
@@ -211,10 +212,12 @@ class Move {
   ReplicaBarrier barrier_;
 };
 
-/// Aborts after a step that failed. Being overtaken is no failure.
+/// Aborts after a step that failed. Being overtaken is no failure, nor is a fence in the target, which shows
+/// it.
 io::Task<bool> give_up(Move& move, io::Failure failure) {
   co_await io::attempt(move.abort());
-  if (failure.message != overtaken) co_await io::fail(failure.message);
+  if (failure.message != overtaken && !failure.message.starts_with("WRONGTYPE "))
+    co_await io::fail(failure.message);
   co_return false;
 }
 

@@ -52,7 +52,7 @@ io::Task<bool> write_parts(Engine& engine, const Value& value, const parts::Layo
     for (; next != growth.patches.end() && commands.size() < batch; ++next)
       commands.push_back(write_part(layout, value.shape, next->first, growth, next->second));
     if (draft != nullptr) {
-      co_await cluster::call_all(engine.sender(), std::move(commands));
+      co_await draft->write(std::move(commands));
       co_await draft->keep_alive();
       continue;
     }

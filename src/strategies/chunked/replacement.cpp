@@ -51,7 +51,7 @@ io::Task<> Replacement::write_batch(std::string_view bytes) {
     if (!commands.empty()) live = co_await parts::index::cover(engine_->sender(), layout.id, added);
     if (!live) co_await io::fail(cluster::not_run("writing the new value took too long"));
   }
-  const auto replies = co_await cluster::call_all(engine_->sender(), std::move(commands));
+  const auto replies = co_await draft_.write(std::move(commands));
   shape_.length += bytes.size();
   if (shape_.raw && std::cmp_not_equal(replies[0].integer, shape_.length))
     co_await io::fail(cluster::not_run("Redis lost some of the new value"));
