@@ -1,0 +1,193 @@
+#include "integration/simulation/workloads.hpp"
+
+#include "parts/mover.hpp"
+#include "strategies/bucketed/cargo.hpp"
+
+namespace keyfan::test::simulation {
+namespace {
+
+using resp::Value;
+using Expiry = Operation::Expiry;
+
+/// A command that a key of another type refuses. `effect` changes what is held, and says whether the reply
+/// fits.
+Operation typed(Command words, std::optional<std::size_t> element, bool writes,
+                std::function<bool(std::size_t, Held&, const Value&)> effect) {
+  const auto apply = [effect = std::move(effect)](std::size_t which, Held& held, const Value* reply) {
+    if (held == other_type) return reply == nullptr || reply->is_wrong_type();
+    if (reply != nullptr) return !reply->is_error() && effect(which, held, *reply);
+    effect(which, held, Value{});
+    return true;
+  };
+  return {std::move(words), apply, element, writes};
+}
+
+/// A command after which every element holds `value`.
+Operation overwriting(Command words, Held value) {
+  const auto apply = [value](std::size_t, Held& held, const Value* reply) {
+    held = value;
+    return reply == nullptr || !reply->is_error();
+  };
+  return {.words = std::move(words), .apply = apply, .expiry = Expiry::clears};
+}
+
+bool shows(const Value& reply, Held held) {
+  return held == nothing ? reply.is_null() : reply.text == std::to_string(held);
+}
+
+std::string field(std::size_t element) { return "f" + std::to_string(element); }
+
+Operation read_field(std::size_t element) {
+  return typed(command("HGET", the_key, field(element)), element, false,
+               [](std::size_t, Held& held, const Value& reply) { return shows(reply, held); });
+}
+
+Operation remove_fields(std::optional<std::size_t> element) {
+  Command words{"HDEL", the_key};
+  for (std::size_t each = 0; each < element_count; ++each) {
+    if (element.value_or(each) == each) words.push_back(field(each));
+  }
+  Operation removal = typed(words, element, true, [=](std::size_t, Held& held, const Value& reply) {
+    const bool had = std::exchange(held, nothing) != nothing;
+    return had ? reply.integer > 0 : !element || reply.integer == 0;
+  });
+  removal.expiry = Expiry::may_clear;
+  return removal;
+}
+
+Operation draw_hash(World& world) {
+  const std::size_t element = world.below(element_count);
+  const Held value = 1 + static_cast<Held>(world.below(1'000'000));
+  const std::uint64_t choice = world.below(100);
+  if (choice < 20) return read_field(element);
+  if (choice < 40) {
+    return typed(command("HSET", the_key, field(element), value), element, true,
+                 [=](std::size_t, Held& held, const Value& reply) {
+                   return reply.integer == (std::exchange(held, value) == nothing ? 1 : 0);
+                 });
+  }
+  if (choice < 65) {
+    return typed(
+        command("HINCRBY", the_key, field(element), value), element, true,
+        [=](std::size_t, Held& held, const Value& reply) { return reply.integer == (held += value); });
+  }
+  if (choice < 70) {
+    Command words{"HSET", the_key};
+    for (std::size_t each = 0; each < element_count; ++each) append(words, command(field(each), value));
+    return typed(words, std::nullopt, true,
+                 [=](std::size_t, Held& held, const Value&) { return (held = value) != nothing; });
+  }
+  if (choice < 75) {
+    return typed({"HGETALL", the_key}, std::nullopt, false,
+                 [](std::size_t which, Held& held, const Value& reply) {
+                   return shows(reply.field(field(which)), held);
+                 });
+  }
+  if (choice < 94) return remove_fields(element);
+  if (choice < 99) return remove_fields(std::nullopt);
+  return overwriting({"SET", the_key, "text"}, other_type);
+}
+
+io::Task<> move_hash(World& world, Actor& mover) {
+  co_await mover.judge();
+  if (world.below(2) == 0) co_await rebucket(mover, 2 + world.below(3));
+  co_return {};
+}
+
+// A bitmap's element is one byte. The first fits a plain key, and each other lies in a part of its own.
+constexpr std::uint64_t part_size = 128;
+constexpr std::uint64_t offset_of(std::size_t element) { return 5 + element * (part_size + 10); }
+
+Held byte_in(const Value& text, std::uint64_t offset) {
+  return offset < text.text.size() ? static_cast<unsigned char>(text.text[offset]) : nothing;
+}
+
+Operation read_byte(std::size_t element) {
+  return typed(command("BITFIELD_RO", the_key, "GET", "u8", offset_of(element) * 8), element, false,
+               [](std::size_t, Held& held, const Value& reply) { return reply[0].integer == held; });
+}
+
+Operation draw_bitmap(World& world) {
+  const std::size_t element = world.below(element_count);
+  const std::uint64_t bit = offset_of(element) * 8;
+  const Held value = 1 + static_cast<Held>(world.below(255));
+  const std::uint64_t choice = world.below(100);
+  if (choice < 20) return read_byte(element);
+  if (choice < 60) {
+    return typed(command("BITFIELD", the_key, "INCRBY", "u8", bit, value), element, true,
+                 [=](std::size_t, Held& held, const Value& reply) {
+                   return reply[0].integer == (held = (held + value) % 256);
+                 });
+  }
+  if (choice < 78) {
+    return typed(command("SETBIT", the_key, bit + 7, value % 2), element, true,
+                 [=](std::size_t, Held& held, const Value& reply) {
+                   return reply.integer == std::exchange(held, held / 2 * 2 + value % 2) % 2;
+                 });
+  }
+  if (choice < 86) {
+    return typed(command("SETRANGE", the_key, offset_of(element), std::string(1, static_cast<char>(value))),
+                 element, true,
+                 [=](std::size_t, Held& held, const Value&) { return (held = value) != nothing; });
+  }
+  if (choice < 92) {
+    return typed({"GET", the_key}, std::nullopt, false,
+                 [](std::size_t which, Held& held, const Value& reply) {
+                   return byte_in(reply, offset_of(which)) == held;
+                 });
+  }
+  Operation set =
+      overwriting({"SET", the_key, std::string(offset_of(element) + 1, static_cast<char>(value))}, 0);
+  set.apply = [=](std::size_t which, Held& held, const Value* reply) {
+    held = which <= element ? value : nothing;
+    return reply == nullptr || !reply->is_error();
+  };
+  return set;
+}
+
+}  // namespace
+
+Workload hash_workload(std::uint32_t buckets) {
+  config::Rule rule = config::default_rule(config::Strategy::bucketed_hash);
+  rule.split_at = 0;
+  rule.layout.buckets = buckets;
+  return {rule, draw_hash, read_field, move_hash, true};
+}
+
+Workload bitmap_workload() {
+  config::Rule rule = config::default_rule(config::Strategy::sharded_bitmap);
+  rule.layout.part_size = part_size;
+  return {rule, draw_bitmap, read_byte, [](World&, Actor& mover) { return mover.judge(); }, false};
+}
+
+Operation deletion() { return overwriting({"DEL", the_key}, nothing); }
+
+Operation draw(const Workload& workload, World& world) {
+  const std::uint64_t choice = world.below(100);
+  if (choice < 5) return deletion();
+  if (choice < 7) return {.words = {"PERSIST", the_key}, .expiry = Expiry::clears};
+  if (choice >= 10) return workload.draw(world);
+  const io::Instant deadline = world.now() + world.up_to(world.below(2) == 0 ? 50ms : 3000ms);
+  return {.words = command("PEXPIREAT", the_key, World::millis_at(deadline)),
+          .expiry = Expiry::sets,
+          .deadline = deadline};
+}
+
+io::Task<> rebucket(Actor& mover, std::uint32_t buckets) {
+  static constexpr strategies::bucketed::Collection hashes{.kind = parts::Kind::hash,
+                                                           .width = 2,
+                                                           .scan = "HSCAN",
+                                                           .add = "HSET",
+                                                           .remove = "HDEL",
+                                                           .look_up = "HMGET"};
+  parts::Store& store = mover.engine.store();
+  const parts::Seen seen = co_await store.open(the_key);
+  if (!strategies::bucketed::is_split(hashes, *seen)) co_return {};
+  parts::Layout target = store.new_layout(the_key, hashes.kind, seen->descriptor->layout.rule);
+  target.parts = parts::PartSet::first(buckets);
+  strategies::bucketed::Cargo cargo{mover, hashes, target, 1};
+  co_await parts::move(store, seen, target, cargo);
+  co_return {};
+}
+
+}  // namespace keyfan::test::simulation

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "integration/simulation/history.hpp"
+#include "integration/simulation/world.hpp"
+
+namespace keyfan::test::simulation {
+
+/// Few, so that clients meet on them and a collection often becomes empty.
+constexpr std::size_t element_count = 3;
+
+/// What clients and movers do with a key under one strategy.
+struct Workload {
+  config::Rule rule;
+  /// Any command of the key's own type, or one that overwrites the key.
+  Operation (*draw)(World& world);
+  Operation (*read)(std::size_t element);
+  /// A mover's job.
+  io::Task<> (*move)(World& world, Actor& mover);
+  /// Whether the key ends with its last element.
+  bool is_collection;
+};
+
+Workload hash_workload(std::uint32_t buckets);
+Workload bitmap_workload();
+
+/// One of the workload's commands, or one that any key takes: DEL, PEXPIREAT, PERSIST.
+Operation draw(const Workload& workload, World& world);
+Operation deletion();
+
+/// Moves a split hash into so many buckets, as its growth would.
+io::Task<> rebucket(Actor& mover, std::uint32_t buckets);
+
+}  // namespace keyfan::test::simulation
