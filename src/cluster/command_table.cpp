@@ -132,6 +132,9 @@ std::optional<CommandTable> CommandTable::parse(std::string_view frame) {
     if (entry.items.size() < 10) return std::nullopt;
     read_command(entry, table.commands_);
   }
+  // Clients send it on connecting, and keyfan answers it, also in front of Redis 7.0.
+  if (std::ranges::find(table.commands_, "client|setinfo", &CommandInfo::name) == table.commands_.end())
+    table.commands_.push_back({.name = "client|setinfo", .index = table.commands_.size(), .arity = 4});
   table.places_.resize(std::bit_ceil(table.commands_.size() * 8 + 1));
   const std::size_t mask = table.places_.size() - 1;
   for (const CommandInfo& info : table.commands_) {

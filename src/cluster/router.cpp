@@ -171,6 +171,7 @@ class Router::State final : Node::Listener, MapReader::Listener {
       advance(slot);
       if (again) return;
     }
+    request.progress.asked = &node;  // Tells the owner where it ran.
     request.finish(std::move(reply));
   }
 

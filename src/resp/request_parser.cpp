@@ -18,6 +18,12 @@ Status broken(Parsed& parsed, std::string_view cause) {
   return Status::broken;
 }
 
+Status bad_length(Parsed& parsed, const std::string& kind, bool unauthenticated,
+                  std::optional<std::int64_t> length, std::int64_t usual_limit) {
+  const bool needs_auth = unauthenticated && length && *length >= 0 && *length <= usual_limit;
+  return broken(parsed, (needs_auth ? "unauthenticated " : "invalid ") + kind + " length");
+}
+
 /// The number on a `*` or `$` line, and where the next line starts: 0 if this one has not all arrived.
 struct Header {
   std::optional<std::int64_t> number;
@@ -120,7 +126,8 @@ Status RequestParser::parse(std::string_view input, Parsed& parsed, const Reques
       return input.size() > limits.line_size ? broken(parsed, "too big mbulk count string")
                                              : Status::incomplete;
     }
-    if (!count.number || *count.number > limits.words) return broken(parsed, "invalid multibulk length");
+    if (!count.number || *count.number > limits.words)
+      return bad_length(parsed, "multibulk", limits.unauthenticated, count.number, RequestLimits{}.words);
     parsed.size = at = count.next;
     missing = *count.number;
     if (missing <= 0) return Status::empty;
@@ -134,7 +141,7 @@ Status RequestParser::parse(std::string_view input, Parsed& parsed, const Reques
     }
     if (input[at] != '$') return broken(parsed, std::string{"expected '$', got '"} + input[at] + "'");
     if (!length.number || *length.number < 0 || *length.number > limits.word_size) {
-      return broken(parsed, "invalid bulk length");
+      return bad_length(parsed, "bulk", limits.unauthenticated, length.number, RequestLimits{}.word_size);
     }
     const auto size = static_cast<std::size_t>(*length.number);
     if (!resumed && length.next + size <= input.size())

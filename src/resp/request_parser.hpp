@@ -13,6 +13,7 @@ struct RequestLimits {
   std::int64_t words = 0x7fffffff;
   std::int64_t word_size = std::int64_t{512} << 20;
   std::size_t line_size = std::size_t{64} << 10;
+  bool unauthenticated = false;  ///< Errors say that this is why a limit applies.
 };
 
 /// Reads clients' requests as Redis does. An announced length allocates nothing, and a request that

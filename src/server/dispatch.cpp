@@ -1,5 +1,7 @@
 #include "server/dispatch.hpp"
 
+#include <array>
+
 #include "cluster/errors.hpp"
 #include "io/log.hpp"
 #include "server/session.hpp"
@@ -11,6 +13,8 @@ namespace {
 
 /// Beyond this many keys, checking each against the commands in flight costs more than waiting for those.
 constexpr std::size_t most_keys_checked = 64;
+
+constexpr std::string_view no_auth = "NOAUTH Authentication required.";
 
 cluster::Line line_of(resp::Protocol protocol) {
   return protocol == resp::Protocol::resp3 ? cluster::Line::resp3 : cluster::Line::resp2;
@@ -51,6 +55,8 @@ bool Dispatch::run() {
   if (call_.info == nullptr) return unknown();
   const cluster::CommandInfo& info = *call_.info;
   if (!info.accepts(call_.words.size())) return answer(resp::error(resp::wrong_arity(info.name)));
+  session_.client.last_command = &info;
+  if (!session_.client.authenticated && !info.has("no_auth")) return answer(resp::error(no_auth));
   const Route& route = worker_.route(info);
   if (!route.refusal.empty()) {
     return answer(resp::error("ERR keyfan does not serve " + resp::upper_case(info.name) + ": " +
@@ -79,7 +85,12 @@ bool Dispatch::unknown() {
   }
   if (const auto& commands = worker_.knowledge().commands)
     return answer(resp::error(commands->unknown(call_.words)));
-  if (const Local* command = offline_command(call_.words[0])) return local(*command);
+  constexpr std::array<std::string_view, 4> open{"auth", "hello", "quit", "reset"};
+  if (!session_.client.authenticated &&
+      std::ranges::none_of(open, [&](std::string_view name) { return resp::is(call_.words[0], name); })) {
+    return answer(resp::error(no_auth));
+  }
+  if (const Local* command = offline_command(call_.words)) return local(*command);
   return answer(resp::error("CLUSTERDOWN keyfan has not reached its cluster yet"));
 }
 
@@ -172,6 +183,7 @@ bool Dispatch::run_alone(Claim claim, Reply (*job)(Session&, Call)) {
   if (!session_.pipeline_.admits(claim)) return false;
   Pending& pending = place();
   pending.request = std::move(request_);
+  if (job != by_engine) pending.writes = call_.info != nullptr && worker_.route(*call_.info).writes;
   session_.pipeline_.start(pending, claim);
   worker_.spawn(run_job(pending, call_, job));
   return true;

@@ -19,7 +19,7 @@ const Local* local_named(std::string_view name) {
 
 }  // namespace
 
-Route route_for(const cluster::CommandInfo& info) {
+Route route_for(const cluster::CommandInfo& info, const config::Settings& /*settings*/) {
   if (const Local* local = local_named(info.name)) return {.local = local};
   if (info.has("blocking")) return {.refusal = "it would block a shared connection"};
   if (info.has("@transaction") || info.has("pubsub") || info.has("@scripting") || info.has("@connection")) {
@@ -30,8 +30,8 @@ Route route_for(const cluster::CommandInfo& info) {
   return {};
 }
 
-const Local* offline_command(std::string_view name) {
-  const Local* local = local_named(name);
+const Local* offline_command(resp::Words words) {
+  const Local* local = local_named(words[0]);
   return local != nullptr && local->offline ? local : nullptr;
 }
 

@@ -27,12 +27,16 @@ struct Local {
 struct Route {
   const Local* local = nullptr;
   std::string_view refusal;
+  bool writes = false;  ///< A later WAIT has to cover it.
 };
 
-Route route_for(const cluster::CommandInfo& info);
-const Local* offline_command(std::string_view name);
+Route route_for(const cluster::CommandInfo& info, const config::Settings& settings);
+const Local* offline_command(resp::Words words);
 
 /// The tables in commands/.
+std::span<const Local> client_commands();
+std::span<const Local> cluster_commands();
 std::span<const Local> connection_commands();
+std::span<const Local> server_commands();
 
 }  // namespace keyfan::server

@@ -13,16 +13,35 @@ constexpr std::size_t output_limit = std::size_t{1} << 20;
 constexpr std::size_t backlog_limit = std::size_t{256} << 10;
 /// Redis's `client-query-buffer-limit`.
 constexpr std::size_t input_limit = std::size_t{1} << 30;
+/// Before AUTH: Redis's limits on a request, and how much may wait in each direction.
+constexpr resp::RequestLimits stranger_limits{.words = 10, .word_size = 16384, .unauthenticated = true};
+constexpr resp::RequestLimits client_limits;
+constexpr std::size_t stranger_buffer_limit = std::size_t{384} << 10;
 
 }  // namespace
 
 void Pending::finish(io::Bytes answer) { session->finished(*this, std::move(answer)); }
 
 Session::Session(Worker& worker, std::int64_t id, int descriptor)
-    : worker_(worker), id_(id), channel_(worker.loop(), *this, descriptor), pipeline_(worker.pendings()) {}
+    : worker_(worker), id_(id), channel_(worker.loop(), *this, descriptor), pipeline_(worker.pendings()) {
+  client.connected = client.active = worker.loop().now();
+  client.authenticated = worker.shared().settings.password.empty();
+}
+
+void Session::kill() {
+  closing_ = true;
+  on_broken("CLIENT KILL");
+}
+
+void Session::reset() {
+  protocol = resp::Protocol::resp2;
+  client.authenticated = worker_.shared().settings.password.empty();
+  if (client.labels) client.labels->name.clear();
+}
 
 void Session::on_input() {
   starved_ = false;
+  client.active = worker_.loop().recent();
   if (!closing_ && channel_.input().size() > input_limit)
     break_off("ERR Protocol error: more than 1 GiB of requests are waiting");
   advance();
@@ -51,6 +70,8 @@ void Session::finished(Pending& pending, io::Bytes reply) {
   if (worker_.loop().recent() > pending.trusted_until) {
     reply = io::Bytes::copy(resp::error(cluster::unknown_outcome("a node answered too late")));
   }
+  // Only a request that was passed on as it came is known to have touched just one node.
+  if (pending.writes) client.note_write(pending.request.empty() ? pending.progress.asked : nullptr);
   if (pending.sample) worker_.engine().sample(pending.claim.key);
   pipeline_.finish(pending, std::move(reply));
   advance();
@@ -79,7 +100,8 @@ bool Session::dispatch_next() {
   }
   io::Input& input = channel_.input();
   io::Bytes request;
-  const Status status = parser_.parse(input.view(), parsed);
+  const Status status =
+      parser_.parse(input.view(), parsed, client.authenticated ? client_limits : stranger_limits);
   const std::size_t size = parsed.size;
   switch (status) {
     case Status::incomplete:
@@ -112,6 +134,8 @@ void Session::advance() {
   } while (dispatch_next());
   advancing_ = false;
 
+  if (!client.authenticated && channel_.input().size() + channel_.unsent() > stranger_buffer_limit)
+    closing_ = gone_ = true;
   const bool reads_no_more = closing_ || input_ended_;
   channel_.want_input(!reads_no_more && (starved_ || channel_.input().size() < backlog_limit ||
                                          channel_.unsent() > output_limit));

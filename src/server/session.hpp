@@ -4,6 +4,7 @@
 
 #include "io/channel.hpp"
 #include "resp/request_parser.hpp"
+#include "server/client.hpp"
 #include "server/pipeline.hpp"
 #include "server/routes.hpp"
 
@@ -24,10 +25,20 @@ class Session final : io::Channel::Events {
   /// Serves the requests that have arrived, then closes. The session may be destroyed on return.
   void drain() { on_end_of_input(); }
 
+  /// Puts the connection back as it was when new, for RESET.
+  void reset();
+  /// Drops the client and its unread requests. The session may be destroyed on return.
+  void kill();
+  /// Whether the client has stopped sending, or the proxy is stopping.
+  [[nodiscard]] bool has_hung_up() const { return input_ended_; }
+  [[nodiscard]] bool is_gone() const { return gone_; }
+  io::Channel& channel() { return channel_; }
+
   Worker& worker() const { return worker_; }
   [[nodiscard]] std::int64_t id() const { return id_; }
 
   resp::Protocol protocol = resp::Protocol::resp2;
+  Client client;
 
  private:
   friend struct Pending;

@@ -3,11 +3,14 @@
 #include <atomic>
 #include <cstdint>
 #include <mutex>
+#include <vector>
 
 #include "config/settings.hpp"
 #include "server/housekeeper.hpp"
 
 namespace keyfan::server {
+
+class Worker;
 
 /// What the threads of a proxy have in common. A request only reads it.
 struct Shared {
@@ -20,7 +23,17 @@ struct Shared {
     const std::scoped_lock lock{mutex_};
     return knowledge_;
   }
+  void enlist(Worker& worker) {
+    const std::scoped_lock lock{mutex_};
+    workers_.push_back(&worker);
+  }
+  /// Another thread's worker may only be posted to.
+  [[nodiscard]] std::vector<Worker*> workers() const {
+    const std::scoped_lock lock{mutex_};
+    return workers_;
+  }
 
+  const io::Instant started = std::chrono::steady_clock::now();
   config::Settings settings;
   parts::Recalls recalls;
   Housekeeper* housekeeper = nullptr;
@@ -30,6 +43,7 @@ struct Shared {
  private:
   mutable std::mutex mutex_;
   Knowledge knowledge_;
+  std::vector<Worker*> workers_;
 };
 
 }  // namespace keyfan::server

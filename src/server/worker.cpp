@@ -19,7 +19,9 @@ Worker::Worker(io::Loop& loop, Shared& shared)
       shared_(shared),
       router_(loop, shared.settings.cluster),
       engine_(router_, shared.recalls, random_seed(),
-              [&shared](std::string_view key) { shared.housekeeper->sample(key); }) {}
+              [&shared](std::string_view key) { shared.housekeeper->sample(key); }) {
+  shared.enlist(*this);
+}
 
 Worker::~Worker() = default;
 
@@ -44,7 +46,8 @@ void Worker::learn() {
   if (!learned.commands || !learned.rules) return;
   if (learned.commands != knowledge_.commands) {
     routes_.clear();
-    for (const cluster::CommandInfo& info : learned.commands->all()) routes_.push_back(route_for(info));
+    for (const cluster::CommandInfo& info : learned.commands->all())
+      routes_.push_back(route_for(info, shared_.settings));
   }
   knowledge_ = std::move(learned);
   engine_.use(knowledge_.commands);

@@ -48,6 +48,7 @@ class Worker {
   cluster::Router& router() { return router_; }
   strategies::Engine& engine() { return engine_; }
   PendingPool& pendings() { return pendings_; }
+  [[nodiscard]] const std::map<std::int64_t, std::unique_ptr<Session>>& sessions() const { return sessions_; }
   Scratch& scratch() { return scratch_; }
   /// Empty until both the commands and the rules are known.
   [[nodiscard]] const Knowledge& knowledge() const { return knowledge_; }
