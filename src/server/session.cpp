@@ -1,6 +1,7 @@
 #include "server/session.hpp"
 
 #include "cluster/errors.hpp"
+#include "server/block.hpp"
 #include "server/dispatch.hpp"
 #include "server/worker.hpp"
 
@@ -55,6 +56,17 @@ void Session::on_end_of_input() {
 void Session::on_broken(const std::string& /*cause*/) {
   gone_ = true;
   on_end_of_input();
+}
+
+void Session::drain() {
+  if (block != nullptr) block->end(Block::Ending::shutdown);
+  on_end_of_input();
+}
+
+bool Session::is_blocked() const { return block != nullptr && block->waiting; }
+
+bool Session::unblock(bool with_error) {
+  return is_blocked() && block->end(with_error ? Block::Ending::error : Block::Ending::timeout);
 }
 
 void Session::break_off(std::string_view error) {
@@ -136,6 +148,12 @@ void Session::advance() {
 
   if (!client.authenticated && channel_.input().size() + channel_.unsent() > stranger_buffer_limit)
     closing_ = gone_ = true;
+  if (block != nullptr) {
+    // A hang-up shows only behind all that the client has sent.
+    const bool listens = !is_leaving() && channel_.input().size() <= input_limit;
+    if (!listens) block->end(Block::Ending::departure);
+    return channel_.want_input(listens);
+  }
   const bool reads_no_more = closing_ || input_ended_;
   channel_.want_input(!reads_no_more && (starved_ || channel_.input().size() < backlog_limit ||
                                          channel_.unsent() > output_limit));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 
 #include "io/channel.hpp"
 #include "resp/request_parser.hpp"
@@ -10,6 +11,8 @@
 
 namespace keyfan::server {
 
+struct Block;
+struct Transaction;
 class Worker;
 
 /// One client's connection: it reads requests, dispatches each as soon as order and memory allow, and sends
@@ -23,7 +26,16 @@ class Session final : io::Channel::Events {
   /// Reads no further request, and closes once the earlier ones are answered.
   void close_after_replies() { closing_ = true; }
   /// Serves the requests that have arrived, then closes. The session may be destroyed on return.
-  void drain() { on_end_of_input(); }
+  void drain();
+
+  /// Between MULTI and its EXEC or DISCARD.
+  [[nodiscard]] bool in_transaction() const { return queuing; }
+  /// Whether a blocking command is waiting for data.
+  [[nodiscard]] bool is_blocked() const;
+  /// CLIENT UNBLOCK; false if the client is not blocked. The reply follows from the loop.
+  bool unblock(bool with_error);
+  /// The client sends nothing more, so a blocking command must not start.
+  [[nodiscard]] bool is_leaving() const { return input_ended_ || gone_; }
 
   /// Puts the connection back as it was when new, for RESET.
   void reset();
@@ -38,6 +50,9 @@ class Session final : io::Channel::Events {
   [[nodiscard]] std::int64_t id() const { return id_; }
 
   resp::Protocol protocol = resp::Protocol::resp2;
+  bool queuing = false;
+  std::shared_ptr<Transaction> transaction;  ///< Set from WATCH or MULTI on.
+  Block* block = nullptr;                    ///< Set while a blocking command runs.
   Client client;
 
  private:
