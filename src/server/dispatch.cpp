@@ -4,6 +4,7 @@
 
 #include "cluster/errors.hpp"
 #include "io/log.hpp"
+#include "server/scripts/calls.hpp"
 #include "server/session.hpp"
 #include "server/worker.hpp"
 #include "strategies/several_keys.hpp"
@@ -72,6 +73,7 @@ bool Dispatch::run() {
   if (route.local != nullptr) return local(*route.local);
   // Writes that have arrived still run, as they would have on Redis.
   if (session_.gone_ && info.read_only) return answer({});
+  if (route.script) return script();
   // Without keys its words are amiss, and Redis is the one to say how.
   if (keys.empty()) return forward({.slot = cluster::slot_of(call_.words[call_.words.size() > 1 ? 1 : 0])});
   return keys.size() == 1 ? one_key() : several_keys();
@@ -97,6 +99,16 @@ bool Dispatch::unknown() {
 bool Dispatch::local(const Local& command) {
   return command.answer != nullptr ? answer(command.answer(session_, call_))
                                    : run_alone({.everything = true}, command.run);
+}
+
+bool Dispatch::script() {
+  if (again_ != nullptr) return run_alone(again_->claim, scripts::run_again);
+  if (const std::string error = scripts::refusal(worker_, call_); !error.empty())
+    return answer(resp::error(error));
+  Claim claim;
+  strategies::Shortcut shortcut{.wire = request_, .line = line_of(call_.protocol)};
+  return scripts::shortcut(worker_, call_, claim, shortcut) ? take_shortcut(shortcut, claim)
+                                                            : run_alone(claim, scripts::run);
 }
 
 bool Dispatch::one_key() {

@@ -19,6 +19,7 @@ class Dispatch {
  private:
   bool unknown();
   bool local(const Local& command);
+  bool script();
   bool one_key();
   bool several_keys();
   bool forward(const Claim& claim);

@@ -28,6 +28,7 @@ struct Route {
   const Local* local = nullptr;
   std::string_view refusal;
   bool writes = false;  ///< A later WAIT has to cover it.
+  bool script = false;  ///< EVAL, EVALSHA, FCALL or one of their _RO forms.
 };
 
 Route route_for(const cluster::CommandInfo& info, const config::Settings& settings);
@@ -37,6 +38,8 @@ const Local* offline_command(resp::Words words);
 std::span<const Local> client_commands();
 std::span<const Local> cluster_commands();
 std::span<const Local> connection_commands();
+std::span<const Local> keyspace_commands();
+std::span<const Local> script_commands();
 std::span<const Local> server_commands();
 
 }  // namespace keyfan::server

@@ -7,6 +7,7 @@
 
 #include "config/settings.hpp"
 #include "server/housekeeper.hpp"
+#include "server/scripts/book.hpp"
 
 namespace keyfan::server {
 
@@ -36,6 +37,7 @@ struct Shared {
   const io::Instant started = std::chrono::steady_clock::now();
   config::Settings settings;
   parts::Recalls recalls;
+  scripts::Book scripts;
   Housekeeper* housekeeper = nullptr;
   /// Grows whenever `knowledge` has changed.
   std::atomic<std::uint64_t> edition = 0;

@@ -125,8 +125,10 @@ io::Task<> Engine::after_write(Call call) {
 Reply Engine::execute(Call call) {
   if (const std::string error = refusal(call); !error.empty()) co_return resp::error(error);
   resp::Frame reply = co_await run(call);
-  if (call.info->read_only || (resp::is_error(reply) && cluster::says_not_run(resp::payload(reply))))
-    co_return std::move(reply);
+  // A script can return any error after it has written.
+  const bool did_not_run =
+      resp::is_error(reply) && cluster::says_not_run(resp::payload(reply)) && !call.info->has("@scripting");
+  if (call.info->read_only || did_not_run) co_return std::move(reply);
   const auto settled = co_await io::attempt(after_write(call));
   if (!settled && !resp::is_error(reply)) reply = resp::error(settled.failure.message);
   co_return std::move(reply);

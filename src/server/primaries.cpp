@@ -1,0 +1,45 @@
+#include "server/primaries.hpp"
+
+#include "cluster/errors.hpp"
+#include "cluster/topology.hpp"
+#include "resp/framer.hpp"
+
+namespace keyfan::server {
+
+io::Task<std::vector<config::Address>> primaries_of(cluster::Sender& sender) {
+  if (sender.topology().primaries().empty()) {
+    // A command for a slot waits for the map, or fails for the lack of it.
+    cluster::Command ping{cluster::Slot{}, "PING"};
+    co_await cluster::call(sender, std::move(ping));
+  }
+  std::vector<config::Address> nodes;
+  for (const cluster::Primary& primary : sender.topology().primaries()) nodes.push_back(primary.address);
+  co_return std::move(nodes);
+}
+
+io::Task<std::vector<resp::Frame>> on_nodes(cluster::Sender& sender, std::vector<config::Address> nodes,
+                                            resp::Words words) {
+  std::vector<cluster::Command> commands;
+  commands.reserve(nodes.size());
+  for (const config::Address& node : nodes) commands.push_back(cluster::Command::on_node(node, words));
+  return cluster::frames(sender, std::move(commands), nodes.size());
+}
+
+io::Task<std::vector<resp::Frame>> on_primaries(cluster::Sender& sender, resp::Words words) {
+  auto nodes = co_await primaries_of(sender);
+  co_return co_await on_nodes(sender, std::move(nodes), words);
+}
+
+resp::Frame all_or_error(const std::vector<resp::Frame>& replies) {
+  const auto failed = std::ranges::find_if(replies, resp::is_error);
+  if (failed == replies.end()) return replies.front();
+  const auto did_not_run = [](std::string_view reply) {
+    return resp::is_error(reply) && !cluster::says_unknown_outcome(resp::payload(reply));
+  };
+  if (std::ranges::all_of(replies, did_not_run)) return *failed;
+  const std::string_view error = resp::payload(*failed);
+  if (cluster::says_unknown_outcome(error)) return *failed;
+  return resp::error(cluster::unknown_outcome("only some nodes ran it (" + std::string{error} + ")"));
+}
+
+}  // namespace keyfan::server

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+namespace keyfan::server::scripts {
+
+using Body = std::shared_ptr<const std::string>;
+
+/// The scripts that a proxy's clients have sent, for a node that lacks one. Any thread may use it.
+class Book {
+ public:
+  /// Each has a shelf of its own, so that a stream of one-off EVALs cannot push out a loaded script.
+  enum class Source : std::uint8_t { loaded, evaluated };
+
+  void learn(std::string_view body, Source source);
+  /// Null if it is unknown or was dropped. The digest may be in either case.
+  Body find(std::string_view sha);
+  void clear();
+  /// True once for each rule.
+  bool is_first_refusal(std::uint32_t rule);
+
+ private:
+  /// Drops the least recently used scripts beyond a limit on their bytes.
+  struct Shelf {
+    Body find(std::string_view sha);
+    void add(std::string sha, std::string_view body);
+
+    std::list<std::pair<std::string, Body>> recent;
+    std::unordered_map<std::string_view, decltype(recent)::iterator> places;
+    std::size_t bytes = 0;
+  };
+
+  std::mutex mutex_;
+  Shelf loaded_;
+  Shelf evaluated_;
+  std::set<std::uint32_t> refused_;
+};
+
+}  // namespace keyfan::server::scripts

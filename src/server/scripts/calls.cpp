@@ -1,0 +1,274 @@
+#include "server/scripts/calls.hpp"
+
+#include <array>
+#include <map>
+#include <unordered_set>
+
+#include "cluster/errors.hpp"
+#include "io/log.hpp"
+#include "resp/framer.hpp"
+#include "server/primaries.hpp"
+#include "server/scripts/libraries.hpp"
+#include "server/session.hpp"
+#include "server/worker.hpp"
+#include "strategies/several_keys.hpp"
+
+namespace keyfan::server::scripts {
+namespace {
+
+using cluster::Command;
+
+constexpr std::string_view multi = "*1\r\n$5\r\nMULTI\r\n";
+constexpr std::string_view exec = "*1\r\n$4\r\nEXEC\r\n";
+/// How EXEC's reply starts: for a script alone, and after SCRIPT EXISTS.
+constexpr std::string_view alone = "*1\r\n";
+constexpr std::string_view present = "*2\r\n*1\r\n:1\r\n";
+constexpr std::string_view absent = "*2\r\n*1\r\n:0\r\n";
+constexpr std::string_view no_function = "-ERR Function not found\r\n";
+constexpr std::string_view no_script = "-NOSCRIPT No matching script. Please use EVAL.\r\n";
+
+bool is_by_digest(const Call& call) { return call.info->name.starts_with("evalsha"); }
+bool is_function(const Call& call) { return call.info->name.starts_with("fcall"); }
+std::string_view eval_for(std::string_view evalsha) {
+  return resp::is(evalsha, "evalsha") ? "EVAL" : "EVAL_RO";
+}
+/// A full node queues nothing in a transaction, although it would run a script that frees memory.
+bool is_full(std::string_view reply) { return reply.starts_with("-OOM "); }
+
+/// Which scripts and functions this thread has seen run on which node. Only those are pipelined: were one
+/// loaded halfway through a pipeline, the second half would overtake the first.
+class Proven {
+ public:
+  bool contains(const cluster::Topology& map, const Call& call) const {
+    return seen_.contains(mark(map, call));
+  }
+  void set(const cluster::Topology& map, const Call& call, bool ran) {
+    if (seen_.size() >= most_marks) seen_.clear();
+    if (ran) {
+      seen_.insert(mark(map, call));
+    } else {
+      seen_.erase(mark(map, call));
+    }
+  }
+
+ private:
+  static constexpr std::size_t most_marks = 65536;
+
+  static std::size_t mark(const cluster::Topology& map, const Call& call) {
+    const std::hash<std::string_view> hash;
+    const auto owner = call.keys.empty() ? std::nullopt : map.owner(cluster::slot_of(call.key()));
+    if (!owner) return 0;
+    const config::Address& node = map.primaries()[*owner].address;
+    return (hash(call.words[1]) * 31 + hash(node.host)) * 31 + node.port;
+  }
+
+  std::unordered_set<std::size_t> seen_;
+};
+
+bool settle_script(io::Bytes& reply, resp::Protocol /*protocol*/) {
+  const std::string_view frame = reply.view();
+  if (is_full(frame) || frame.starts_with(absent)) return false;
+  if (!resp::is_error(frame)) reply.remove_prefix(frame.starts_with(alone) ? alone.size() : present.size());
+  return true;
+}
+
+bool settle_function(io::Bytes& reply, resp::Protocol protocol) {
+  return settle_script(reply, protocol) && reply.view() != no_function;
+}
+
+io::Bytes joined(std::initializer_list<std::string_view> pieces) {
+  std::size_t size = 0;
+  for (const std::string_view piece : pieces) size += piece.size();
+  io::Bytes whole = io::Bytes::uninitialised(size);
+  char* end = whole.data();
+  for (const std::string_view piece : pieces) end = std::ranges::copy(piece, end).out;
+  return whole;
+}
+
+bool has_copies_to_drop(const strategies::Engine& engine, const Call& call) {
+  return std::ranges::any_of(call.keys, [&](const cluster::KeyPosition& key) {
+    return key.written && engine.rules()->find(call.words[key.word]) != nullptr;
+  });
+}
+
+/// One script, with nothing else of its client's in flight on its slot.
+class Run {
+ public:
+  Run(Worker& worker, Call call) : worker_(worker), sender_(worker.router()), call_(call) {}
+
+  Reply to_end(bool turned_back) {
+    // With no key there is no slot to wait for, nor a redirect to follow.
+    if (call_.keys.empty()) {
+      const auto nodes = co_await primaries_of(sender_);
+      node_ = nodes.front();
+    }
+    Reply steps = is_function(call_) ? function(turned_back) : script();
+    resp::Frame reply = co_await std::move(steps);
+    const bool found = may_have_run_ && reply != no_function && reply != no_script;
+    worker_.engine().local<Proven>().set(sender_.topology(), call_, found);
+    if (!may_have_run_) co_return std::move(reply);
+    const auto settled = co_await io::attempt(worker_.engine().after_write(call_));
+    co_return settled || resp::is_error(reply) ? std::move(reply) : resp::error(settled.failure.message);
+  }
+
+ private:
+  template <class... Word>
+  [[nodiscard]] Command aimed(const Word&... words) const {
+    Command command =
+        node_ ? Command::on_node(*node_, words...) : Command{cluster::slot_of(call_.key()), words...};
+    return std::move(command.speaking(call_.protocol));
+  }
+
+  /// The script's reply. If there is a `first` command, it runs just before, and its reply is kept.
+  Reply send(Command script, std::optional<Command> first = std::nullopt) {
+    Command transaction = aimed("EXEC");
+    transaction.after(aimed("MULTI"));
+    if (first) transaction.after(*first);
+    transaction.after(script);
+    resp::Frame reply = co_await cluster::frame(sender_, std::move(transaction));
+    if (is_full(reply)) {
+      may_have_run_ = true;
+      co_return co_await cluster::frame(sender_, std::move(script));
+    }
+    may_have_run_ = !resp::is_error(reply) || !cluster::says_not_run(resp::payload(reply));
+    if (resp::is_error(reply)) co_return std::move(reply);
+    const auto replies = resp::elements(reply);
+    if (first) first_reply_ = replies.front();
+    co_return resp::Frame{replies.back()};
+  }
+
+  Reply script() {
+    if (!is_by_digest(call_)) co_return co_await send(aimed(call_.words));
+    resp::Frame reply = co_await send(aimed(call_.words), aimed("SCRIPT", "EXISTS", call_.words[1]));
+    if (first_reply_ != "*1\r\n:0\r\n") co_return std::move(reply);
+    may_have_run_ = false;
+    const Body body = worker_.shared().scripts.find(call_.words[1]);
+    if (!body) co_return std::move(reply);
+    const auto unflushed = co_await usable(worker_, call_.words.subspan(1, 1));
+    if (!unflushed[0]) co_return std::move(reply);
+    co_return co_await send(aimed(eval_for(call_.words[0]), *body, call_.words.subspan(2)));
+  }
+
+  Reply function(bool turned_back) {
+    if (!turned_back) {
+      resp::Frame reply = co_await send(aimed(call_.words));
+      if (reply != no_function) co_return std::move(reply);
+    }
+    may_have_run_ = true;
+    const auto code = co_await library_with(sender_, call_.words[1]);
+    // No command asks a node cheaply for one function, so the error may be the function's own.
+    const auto spells_it = [](std::string_view text) {
+      return text.find("Function not found") != std::string_view::npos;
+    };
+    if (!code || spells_it(*code) || std::ranges::any_of(call_.words, spells_it))
+      co_return resp::Frame{no_function};
+    // Together, they also follow a redirect to a node that owns no slot yet.
+    co_return co_await send(aimed(call_.words), aimed("FUNCTION", "LOAD", *code));
+  }
+
+  Worker& worker_;
+  cluster::Sender& sender_;
+  Call call_;
+  std::optional<config::Address> node_;
+  resp::Frame first_reply_;
+  bool may_have_run_ = false;
+};
+
+Reply run_steps(Worker& worker, Call call, bool turned_back) {
+  Run steps{worker, call};
+  co_return co_await steps.to_end(turned_back);
+}
+
+}  // namespace
+
+std::string refusal(Worker& worker, const Call& call) {
+  const strategies::Engine& engine = worker.engine();
+  for (const cluster::KeyPosition& key : call.keys) {
+    const parts::LiveRule* rule = engine.rules()->find(call.words[key.word]);
+    std::string error = rule != nullptr ? engine.refusal(call, *rule) : std::string{};
+    if (error.empty()) continue;
+    if (worker.shared().scripts.is_first_refusal(rule->number)) {
+      io::log_warning("refused a script on key " + io::quoted(call.words[key.word]) + ": rule " +
+                      io::quoted(rule->name) +
+                      " may split it; narrow the rule, or use commands on such keys");
+    }
+    return error;
+  }
+  return call.keys.empty() || strategies::is_in_one_slot(call) ? "" : std::string{cluster::cross_slot};
+}
+
+bool shortcut(Worker& worker, const Call& call, Claim& claim, strategies::Shortcut& shortcut) {
+  const bool by_name = is_by_digest(call) || is_function(call);
+  if (!by_name) worker.shared().scripts.learn(call.words[1], Book::Source::evaluated);
+  // An EVAL that is still in flight to another node may be what defines the script.
+  claim.everything = call.keys.empty() ||
+                     (by_name && !worker.engine().local<Proven>().contains(worker.router().topology(), call));
+  if (claim.everything) return false;
+  // The whole slot, since scripts often derive further names from a hash tag.
+  claim.slot = shortcut.slot = cluster::slot_of(call.key());
+  if (has_copies_to_drop(worker.engine(), call)) return false;
+
+  const std::array<std::string_view, 3> exists{"SCRIPT", "EXISTS", call.words[1]};
+  const io::Bytes probe = is_by_digest(call) ? resp::request(exists) : io::Bytes{};
+  shortcut.wire = joined({multi, probe.view(), shortcut.wire.view(), exec});
+  shortcut.preamble = probe.empty() ? 2 : 3;
+  shortcut.settle = is_function(call) ? settle_function : settle_script;
+  // A node turns back all calls of one script or none, unless they have several keys and their slot migrates.
+  const std::size_t name = by_name ? std::hash<std::string_view>{}(call.words[1]) : 0;
+  shortcut.way = call.keys.size() > 1 ? Claim::alone : std::uint64_t{1} << 63 | name >> 2;
+  return true;
+}
+
+Reply run(Session& session, Call call) { return run_steps(session.worker(), call, false); }
+
+Reply run_again(Session& session, Call call) { return run_steps(session.worker(), call, true); }
+
+io::Task<std::vector<bool>> usable(Worker& worker, resp::Words digests) {
+  std::vector<std::string_view> words{"SCRIPT", "EXISTS"};
+  words.insert(words.end(), digests.begin(), digests.end());
+  const auto replies = co_await on_primaries(worker.router(), words);
+  if (std::ranges::all_of(replies, resp::is_error)) co_await io::fail(std::string{resp::payload(replies[0])});
+  std::vector<std::size_t> holders(digests.size());
+  for (const resp::Frame& reply : replies) {
+    const resp::Value found = resp::Value::parse(reply);
+    for (std::size_t i = 0; i < digests.size(); ++i) holders[i] += found[i].integer;
+  }
+  // A script that no node has was flushed, perhaps through another proxy.
+  std::vector<bool> result(digests.size());
+  for (std::size_t i = 0; i < digests.size(); ++i)
+    result[i] = holders[i] == replies.size() || (holders[i] > 0 && worker.shared().scripts.find(digests[i]));
+  co_return std::move(result);
+}
+
+io::Task<> spell_out(Worker& worker, std::vector<io::Bytes>& requests) {
+  Book& book = worker.shared().scripts;
+  std::map<std::string, std::vector<io::Bytes*>> calls;
+  resp::RequestParser::Parsed parsed;
+  const auto& words = parsed.words;
+  for (io::Bytes& request : requests) {
+    resp::RequestParser{}.parse(request.view(), parsed);
+    if (words.size() < 3) continue;
+    if (resp::is(words[0], "eval") || resp::is(words[0], "eval_ro"))
+      book.learn(words[1], Book::Source::evaluated);
+    if ((resp::is(words[0], "evalsha") || resp::is(words[0], "evalsha_ro")) && book.find(words[1]))
+      calls[std::string{words[1]}].push_back(&request);
+  }
+  if (calls.empty()) co_return {};
+
+  std::vector<std::string_view> digests;
+  digests.reserve(calls.size());
+  for (const auto& call : calls) digests.emplace_back(call.first);
+  auto unflushed = co_await io::attempt(usable(worker, digests));
+  for (std::size_t i = 0; unflushed && i < digests.size(); ++i) {
+    const Body body = book.find(digests[i]);
+    if (!body || !(*unflushed)[i]) continue;
+    for (io::Bytes* request : calls[std::string{digests[i]}]) {
+      resp::RequestParser{}.parse(request->view(), parsed);
+      const std::array<std::string_view, 2> head{eval_for(words[0]), *body};
+      *request = resp::request(head, resp::Words{words}.subspan(2));
+    }
+  }
+  co_return {};
+}
+
+}  // namespace keyfan::server::scripts
