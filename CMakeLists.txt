@@ -23,7 +23,7 @@ find_package(Boost 1.81 CONFIG REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET hiredis libcrypto libxxhash yaml-cpp)
+pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET hiredis libcrypto libssl libxxhash yaml-cpp)
 
 if(KEYFAN_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)

@@ -3,31 +3,50 @@
 #include <algorithm>
 #include <limits>
 
+#include "config/tls.hpp"
 #include "resp/request_parser.hpp"
 
 namespace keyfan::cluster {
 namespace {
 
-constexpr std::string_view ping = "*1\r\n$4\r\nPING\r\n";
-constexpr std::string_view hello = "*2\r\n$5\r\nHELLO\r\n$1\r\n3\r\n";
 constexpr std::string_view asking = "*1\r\n$6\r\nASKING\r\n";
 
 constexpr std::size_t big_reply = std::size_t{64} << 10;
 /// The most memory that an announced length reserves at once.
 constexpr std::size_t largest_reservation = std::size_t{513} << 20;
 
-/// Whether an error to PING turns the connection away. Others, such as LOADING or BUSY, tell the state of a
-/// node that will answer each command for itself.
+/// One command that logs in, chooses the protocol, and shows that the node answers.
+std::string greeting(resp::Protocol protocol, const config::ClusterSettings& settings) {
+  std::vector<std::string_view> words;
+  if (protocol == resp::Protocol::resp3) words = {"HELLO", "3"};
+  if (!settings.username.empty() || !settings.password.empty()) {
+    words.emplace_back("AUTH");
+    words.push_back(settings.username.empty() ? "default" : std::string_view{settings.username});
+    words.emplace_back(settings.password);
+  }
+  if (words.empty()) words = {"PING"};
+  resp::Writer writer;
+  writer.array(words.size());
+  for (const std::string_view word : words) writer.bulk(word);
+  return writer.take();
+}
+
+/// Whether an error to AUTH or PING turns the connection away. Others, such as LOADING or BUSY, tell the
+/// state of a node that will answer each command for itself.
 bool turns_away(std::string_view error) {
-  return error.starts_with("-ERR") || error.starts_with("-DENIED") || error.starts_with("-NOAUTH");
+  return error.starts_with("-ERR") || error.starts_with("-DENIED") || error.starts_with("-NOAUTH") ||
+         error.starts_with("-WRONGPASS");
 }
 
 }  // namespace
 
 Connection::Connection(io::Loop& loop, Listener& listener, const config::Address& address,
-                       resp::Protocol protocol, const config::ClusterSettings& /*settings*/)
-    : listener_(listener), channel_(loop, *this, address.host, address.port), protocol_(protocol) {
-  write(protocol == resp::Protocol::resp3 ? hello : ping);
+                       resp::Protocol protocol, const config::ClusterSettings& settings)
+    : listener_(listener),
+      channel_(loop, *this, address.host, address.port,
+               config::context_of(settings.tls, io::TlsContext::Side::client)),
+      protocol_(protocol) {
+  write(greeting(protocol, settings));
   owe(Role::handshake);
 }
 
@@ -120,8 +139,11 @@ void Connection::received(io::Bytes frame) {
 }
 
 void Connection::greeted(std::string_view reply) {
-  if (resp::is_error(reply) && (protocol_ == resp::Protocol::resp3 || turns_away(reply)))
-    return on_broken(std::string{resp::payload(reply)});
+  if (resp::is_error(reply) && (protocol_ == resp::Protocol::resp3 || turns_away(reply))) {
+    // The error for an unknown command goes on to repeat its arguments, the password among them.
+    const std::string_view error = resp::payload(reply);
+    return on_broken(std::string{error.substr(0, error.find(", with args"))});
+  }
   ready_ = true;
   listener_.on_ready(*this);
 }

@@ -21,6 +21,7 @@
 #include "config/field.hpp"
 #include "config/hidden.hpp"
 #include "config/rules.hpp"
+#include "config/tls.hpp"
 #include "config/values.hpp"
 #include "config/words.hpp"
 
@@ -125,6 +126,10 @@ constexpr std::array cluster_settings{
             [](const Field& f, Draft& d) { d.settings.cluster.timeout = read_duration(f, 10ms, 1h); }},
     Setting{"username", [](const Field& f, Draft& d) { d.settings.cluster.username = f.text(); }},
     Setting{"password", [](const Field& f, Draft& d) { d.settings.cluster.password = f.text(); }},
+    Setting{"tls",
+            [](const Field& f, Draft& d) {
+              d.settings.cluster.tls = read_tls(f, io::TlsContext::Side::client, d.folder);
+            }},
 };
 
 /// `rules` stands before `include`, so that the main file's rules win over included ones.
@@ -137,6 +142,8 @@ constexpr std::array main_settings{
             }},
     Setting{"announce", [](const Field& f, Draft& d) { d.settings.announce = read_address(f); }},
     Setting{"password", [](const Field& f, Draft& d) { d.settings.password = f.text(); }},
+    Setting{"tls", [](const Field& f,
+                      Draft& d) { d.settings.tls = read_tls(f, io::TlsContext::Side::server, d.folder); }},
     Setting{"max_clients",
             [](const Field& f, Draft& d) { d.settings.max_clients = read_count(f, 1, 10'000'000); }},
     Setting{"transactions",

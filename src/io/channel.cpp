@@ -8,12 +8,15 @@
 #include <boost/asio/post.hpp>
 #include <sstream>
 
+#include "io/tls_stream.hpp"
+
 namespace keyfan::io {
 namespace {
 
 constexpr std::size_t smallest_read = 256;
 constexpr std::size_t largest_read = std::size_t{64} << 10;
 constexpr std::size_t most_pieces = 64;
+constexpr std::chrono::seconds handshake_time{10};
 
 std::string text_of(const asio::ip::tcp::endpoint& endpoint, const error_code& error) {
   std::ostringstream text;
@@ -28,7 +31,15 @@ class Channel::State final : public Buffers, public Flushable, public std::enabl
  public:
   State(Loop& owner, Events& listener) : loop(owner), events(&listener), socket(owner.state_->context) {}
 
-  void adopt(int descriptor) {
+  void adopt(int descriptor, const TlsContext* context) {
+    if (context != nullptr) {
+      tls_ = std::make_unique<TlsStream>(socket, *context, "");
+      flush_due = true;
+      loop.after(handshake_time, [weak = weak_from_this()] {
+        if (const auto self = weak.lock(); self && !self->tls_->is_established())
+          self->fail(asio::error::timed_out);
+      });
+    }
     error_code error;
     std::ignore = socket.assign(asio::ip::tcp::v4(), descriptor, error);
     if (!error) return start();
@@ -36,7 +47,8 @@ class Channel::State final : public Buffers, public Flushable, public std::enabl
     asio::post(socket.get_executor(), [self = shared_from_this(), error] { self->fail(error); });
   }
 
-  void connect(const std::string& host, std::uint16_t port) {
+  void connect(const std::string& host, std::uint16_t port, const TlsContext* context) {
+    if (context != nullptr) tls_ = std::make_unique<TlsStream>(socket, *context, host);
     flush_due = true;
     error_code not_numeric;
     const auto address = asio::ip::make_address(host, not_numeric);
@@ -57,13 +69,18 @@ class Channel::State final : public Buffers, public Flushable, public std::enabl
     const std::size_t missing = expected > input.size() ? expected - input.size() : 0;
     const std::span<char> room = input.room(missing > 0 ? missing : read_size_);
     expected = 0;
-    socket.async_read_some(
-        asio::buffer(room.data(), room.size()),
-        [self = shared_from_this()](error_code error, std::size_t size) { self->received(error, size); });
+    auto done = [self = shared_from_this()](error_code error, std::size_t size) {
+      self->received(error, size);
+    };
+    if (tls_) [[unlikely]]
+      return tls_->read_some(room, std::move(done));
+    socket.async_read_some(asio::buffer(room.data(), room.size()), std::move(done));
   }
 
   void flush() override {
     if (events == nullptr) return;
+    if (tls_) [[unlikely]]
+      return flush_tls();
     std::array<asio::const_buffer, most_pieces> list;
     const auto pieces = output.pieces();
     const std::size_t count = std::min(pieces.size(), list.size());
@@ -83,6 +100,13 @@ class Channel::State final : public Buffers, public Flushable, public std::enabl
     if (size > 0) events->on_sent();
   }
 
+  void close() {
+    if (std::exchange(events, nullptr) != nullptr && tls_ && tls_->is_established())
+      tls_->shut_down([self = shared_from_this()](error_code, std::size_t) {});
+    error_code ignored;
+    std::ignore = socket.close(ignored);
+  }
+
   Loop& loop;
   Events* events;
   Socket socket;
@@ -92,7 +116,7 @@ class Channel::State final : public Buffers, public Flushable, public std::enabl
     asio::async_connect(socket, endpoints, [self = shared_from_this()](error_code error, const auto&) {
       if (error || self->events == nullptr) return self->fail(error);
       self->start();
-      self->flush();
+      if (!self->tls_) self->flush();
     });
   }
 
@@ -101,8 +125,32 @@ class Channel::State final : public Buffers, public Flushable, public std::enabl
     std::ignore = socket.non_blocking(true, ignored);
     std::ignore = socket.set_option(asio::ip::tcp::no_delay{true}, ignored);
     std::ignore = socket.set_option(asio::socket_base::keep_alive{true}, ignored);
+    if (tls_) return start_tls();
     reading_ = false;
     read();
+  }
+
+  /// `flush_due` is set meanwhile, so nothing is written before the peer is verified.
+  void start_tls() {
+    tls_->handshake([self = shared_from_this()](error_code error, std::size_t) {
+      if (error || self->events == nullptr) return self->fail(error);
+      self->reading_ = false;
+      self->read();
+      self->flush_tls();
+    });
+  }
+
+  void flush_tls() {
+    flush_due = output.size() > 0;
+    if (!flush_due) return;
+    tls_->write_some(output.pieces().front().view(),
+                     [self = shared_from_this()](error_code error, std::size_t size) {
+                       if (error || self->events == nullptr) return self->fail(error);
+                       self->loop.recent_ = self->loop.now();
+                       self->output.consume(size);
+                       self->flush_tls();
+                       self->events->on_sent();
+                     });
   }
 
   void received(error_code error, std::size_t size) {
@@ -119,28 +167,27 @@ class Channel::State final : public Buffers, public Flushable, public std::enabl
 
   void fail(error_code error) {
     loop.recent_ = loop.now();
-    if (Events* listener = std::exchange(events, nullptr)) listener->on_broken(error.message());
+    if (Events* listener = std::exchange(events, nullptr))
+      listener->on_broken(tls_ ? tls_->cause(error) : error.message());
   }
 
+  std::unique_ptr<TlsStream> tls_;
   std::size_t read_size_ = smallest_read;
   bool reading_ = true;  ///< Also while there is no connection, and after its input has ended.
 };
 
-Channel::Channel(Loop& loop, Events& events, int descriptor)
+Channel::Channel(Loop& loop, Events& events, int descriptor, const TlsContext* tls)
     : state_(std::make_shared<State>(loop, events)), buffers_(state_.get()) {
-  state_->adopt(descriptor);
+  state_->adopt(descriptor, tls);
 }
 
-Channel::Channel(Loop& loop, Events& events, const std::string& host, std::uint16_t port)
+Channel::Channel(Loop& loop, Events& events, const std::string& host, std::uint16_t port,
+                 const TlsContext* tls)
     : state_(std::make_shared<State>(loop, events)), buffers_(state_.get()) {
-  state_->connect(host, port);
+  state_->connect(host, port, tls);
 }
 
-Channel::~Channel() {
-  error_code ignored;
-  state_->events = nullptr;
-  std::ignore = state_->socket.close(ignored);
-}
+Channel::~Channel() { state_->close(); }
 
 void Channel::flush_later() {
   buffers_->flush_due = true;

@@ -11,9 +11,10 @@
 namespace keyfan::io {
 
 class Loop;
+class TlsContext;
 
-/// A TCP connection with its buffers. Whatever is sent during one turn of the loop leaves in one write.
-/// Events come from the loop, never from inside a call, and stop when the channel is destroyed, which
+/// A TCP or TLS connection with its buffers. Over TCP, what is sent in one turn of the loop leaves in one
+/// write. Events come from the loop, never from inside a call, and stop when the channel is destroyed, which
 /// an event may do.
 class Channel {
  public:
@@ -38,10 +39,11 @@ class Channel {
     bool wants_input = true;
   };
 
-  /// Takes over an accepted socket.
-  Channel(Loop& loop, Events& events, int descriptor);
+  /// Takes over an accepted socket. With `tls`, it breaks unless the peer completes the handshake in time.
+  Channel(Loop& loop, Events& events, int descriptor, const TlsContext* tls = nullptr);
   /// Connects. What is sent meanwhile waits.
-  Channel(Loop& loop, Events& events, const std::string& host, std::uint16_t port);
+  Channel(Loop& loop, Events& events, const std::string& host, std::uint16_t port,
+          const TlsContext* tls = nullptr);
   Channel(const Channel&) = delete;
   Channel& operator=(const Channel&) = delete;
   ~Channel();

@@ -1,6 +1,6 @@
 #pragma once
 
-// The one header with Asio in it. Only the files of this folder include it.
+// Asio stays behind this header: only the files of this folder include it.
 
 #include <utility>
 

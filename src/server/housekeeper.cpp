@@ -8,6 +8,7 @@
 #include "io/log.hpp"
 #include "parts/janitor.hpp"
 #include "parts/record_keeper.hpp"
+#include "server/permissions.hpp"
 #include "server/sampler.hpp"
 #include "server/survey.hpp"
 #include "strategies/engine.hpp"
@@ -38,6 +39,7 @@ class Housekeeper::State {
         loop_(loop),
         events_(std::move(events)),
         seeds_(settings.cluster.seeds),
+        has_rules_(!settings.rules.empty()),
         router_(loop, settings.cluster),
         engine_(router_, recalls, random_seed(), [this](std::string_view key) { sampler.sample(key); }),
         survey_(router_),
@@ -56,20 +58,36 @@ class Housekeeper::State {
   /// The first seed that answers starts the rest of the work.
   io::Task<> try_seed(config::Address seed) {
     for (bool first = true; first || !found_; first = false) {
-      const Probe answer = co_await probe(router_, seed);
+      Probe answer = co_await probe(router_, seed);
       if (answer.verdict == Probe::Verdict::unusable) {
         give_up("seed " + answer.complaint);
         break;
       }
       if (answer.verdict == Probe::Verdict::usable) {
-        if (!std::exchange(found_, true)) tasks_.spawn(keep_record());
-        break;
+        if (found_) break;
+        auto lacks = co_await io::attempt(find_lacks(router_, seed, has_rules_));
+        if (lacks) {
+          if (!std::exchange(found_, true)) start_without(*lacks);
+          break;
+        }
+        answer.complaint = seed.text() + " is not ready: " + lacks.failure.message;
       }
       if (first) io::log_warning("seed " + answer.complaint);
       if (first && ++silent_seeds_ == seeds_.size()) announce_ready();
       co_await io::sleep(loop_, retry_time);
     }
     co_return {};
+  }
+
+  void start_without(const std::vector<Lack>& lacks) {
+    for (const Lack& lack : lacks) {
+      if (lack.fatal && !given_up_) {
+        give_up("seed " + lack.complaint);
+      } else {
+        io::log_warning("seed " + lack.complaint);
+      }
+    }
+    tasks_.spawn(keep_record());
   }
 
   io::Task<> keep_record() {
@@ -187,6 +205,7 @@ class Housekeeper::State {
   io::Loop& loop_;
   Events events_;
   std::vector<config::Address> seeds_;
+  bool has_rules_;
   cluster::Router router_;
   strategies::Engine engine_;
   Survey survey_;

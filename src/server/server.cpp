@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "io/log.hpp"
+#include "server/admission.hpp"
 #include "server/worker.hpp"
 
 namespace keyfan::server {
@@ -51,6 +52,7 @@ class Server {
     static constexpr std::array signals{SIGTERM, SIGINT, SIGHUP};
     loop_.on_signals(signals, [this](int number) { on_signal(number); });
     const unsigned count = settings.threads > 0 ? settings.threads : usable_cpus();
+    most_clients_ = make_room_for_clients(settings, count);
     while (threads_.size() < count) threads_.emplace_back(shared_);
   }
 
@@ -70,11 +72,14 @@ class Server {
       return give_up("cannot listen on " + address.text() + " (" + error.what() +
                      "): free it, or change `listen`");
     }
+    warn_if_exposed(shared_.settings);
     io::log_info("listening on " + address.text() + " with " + std::to_string(threads_.size()) +
                  " thread(s)");
   }
 
   void hand_over(int descriptor) {
+    if (shared_.admitted >= most_clients_) return turn_away(descriptor, shared_.settings);
+    ++shared_.admitted;
     const std::int64_t id = ++clients_;
     Thread& thread = threads_[id % threads_.size()];
     thread.loop.post([&thread, id, descriptor] { thread.worker->accept(id, descriptor); });
@@ -105,6 +110,7 @@ class Server {
   Shared shared_;
   Housekeeper housekeeper_;
   std::deque<Thread> threads_;
+  std::size_t most_clients_ = 0;
   std::int64_t clients_ = 0;
   std::optional<std::size_t> busy_threads_;  ///< Set once the proxy is stopping.
   std::string failure_;

@@ -1,6 +1,7 @@
 #include "server/session.hpp"
 
 #include "cluster/errors.hpp"
+#include "config/tls.hpp"
 #include "server/block.hpp"
 #include "server/dispatch.hpp"
 #include "server/worker.hpp"
@@ -24,7 +25,11 @@ constexpr std::size_t stranger_buffer_limit = std::size_t{384} << 10;
 void Pending::finish(io::Bytes answer) { session->finished(*this, std::move(answer)); }
 
 Session::Session(Worker& worker, std::int64_t id, int descriptor)
-    : worker_(worker), id_(id), channel_(worker.loop(), *this, descriptor), pipeline_(worker.pendings()) {
+    : worker_(worker),
+      id_(id),
+      channel_(worker.loop(), *this, descriptor,
+               config::context_of(worker.shared().settings.tls, io::TlsContext::Side::server)),
+      pipeline_(worker.pendings()) {
   client.connected = client.active = worker.loop().now();
   client.authenticated = worker.shared().settings.password.empty();
 }

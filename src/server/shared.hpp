@@ -41,6 +41,8 @@ struct Shared {
   Housekeeper* housekeeper = nullptr;
   /// Grows whenever `knowledge` has changed.
   std::atomic<std::uint64_t> edition = 0;
+  /// Clients that were accepted and whose sessions have not ended.
+  std::atomic<std::size_t> admitted = 0;
 
  private:
   mutable std::mutex mutex_;

@@ -8,8 +8,10 @@
 #include "cluster/command.hpp"
 #include "cluster/errors.hpp"
 #include "cluster/info.hpp"
+#include "cluster/refusal.hpp"
 #include "cluster/topology.hpp"
 #include "io/log.hpp"
+#include "io/tls.hpp"
 
 namespace keyfan::server {
 namespace {
@@ -25,10 +27,14 @@ std::array<unsigned, 3> numbers_of(std::string_view version) {
   return numbers;
 }
 
-/// Whether trying again cannot help.
-bool is_lasting(std::string_view error) {
-  constexpr std::array<std::string_view, 4> starts{"NOAUTH ", "NOPERM ", "DENIED ", "ERR unknown command"};
-  return std::ranges::any_of(starts, [&](std::string_view start) { return error.starts_with(start); });
+/// What to do about a connection that failed, if trying again cannot help.
+std::string_view remedy_for(std::string_view cause) {
+  const auto says = [&](std::string_view text) { return cause.find(text) != std::string_view::npos; };
+  if (says("(WRONGPASS ")) return "correct `cluster.username` and `cluster.password`";
+  if (says("(NOAUTH ")) return "set `cluster.password`";
+  if (says("(DENIED ")) return "give the nodes a password, and set `cluster.password`";
+  if (says(io::untrusted_certificate)) return "check `cluster.tls.ca` and `cluster.tls.server_name`";
+  return {};
 }
 
 std::string_view cause_of(std::string_view error) {
@@ -38,19 +44,25 @@ std::string_view cause_of(std::string_view error) {
   return error;
 }
 
+/// `info` is the reply to INFO or to HELLO.
 Probe verdict_on(const config::Address& node, const resp::Value& info) {
   const auto unusable = [&](const std::string& cause) {
     return Probe{Probe::Verdict::unusable, "", node.text() + cause};
   };
   if (info.is_error()) {
-    if (is_lasting(info.text)) return unusable(" refuses keyfan's commands: " + io::quoted(info.text));
+    if (cluster::is_refusal(info)) return unusable(" refuses keyfan's commands: " + io::quoted(info.text));
+    if (const std::string_view remedy = remedy_for(info.text); !remedy.empty()) {
+      const std::string cause = info.text.substr(info.text.find('('));
+      return unusable(" cannot be used " + cause + "; " + std::string{remedy});
+    }
     return {Probe::Verdict::unreachable, "",
             node.text() + " is unreachable: " + std::string{cause_of(info.text)}};
   }
-  if (cluster::info_field(info.text, "cluster_enabled") != "1") {
+  if (cluster::info_field(info.text, "cluster_enabled") != "1" && info.field("mode").text != "cluster") {
     return unusable(" is not a Redis Cluster node; name a server that runs with `cluster-enabled yes`");
   }
-  const std::string version{cluster::info_field(info.text, "redis_version")};
+  const std::string version{info.items.empty() ? cluster::info_field(info.text, "redis_version")
+                                               : info.field("version").text};
   if (numbers_of(version)[0] < oldest_major) {
     return unusable(" runs Redis " + io::quoted(version) + "; keyfan needs 7.0 or later");
   }
@@ -60,7 +72,10 @@ Probe verdict_on(const config::Address& node, const resp::Value& info) {
 }  // namespace
 
 io::Task<Probe> probe(cluster::Sender& sender, config::Address node) {
-  const resp::Value info = co_await cluster::try_call(sender, Command::on_node(node, "INFO"));
+  resp::Value info = co_await cluster::try_call(sender, Command::on_node(node, "INFO"));
+  // No ACL can forbid HELLO.
+  if (cluster::is_refusal(info))
+    info = co_await cluster::try_call(sender, Command::on_node(node, "HELLO", 2));
   co_return verdict_on(node, info);
 }
 

@@ -30,6 +30,7 @@ void Worker::accept(std::int64_t id, int descriptor) {
 }
 
 void Worker::release(Session& session) {
+  --shared_.admitted;
   sessions_.erase(session.id());
   if (drained_ && sessions_.empty()) std::exchange(drained_, nullptr)();
 }

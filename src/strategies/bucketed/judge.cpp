@@ -4,6 +4,7 @@
 #include <optional>
 #include <set>
 
+#include "cluster/refusal.hpp"
 #include "io/log.hpp"
 #include "parts/lifecycle.hpp"
 #include "strategies/bucketed/cargo.hpp"
@@ -51,6 +52,7 @@ io::Task<std::optional<Size>> measure(parts::Store& store, const Collection& typ
   Size size;
   for (std::size_t i = 0; i < replies.size(); ++i) {
     if (replies[i].is_wrong_type()) co_return std::nullopt;
+    if (i % 2 == 1 && cluster::is_refusal(replies[i])) continue;  // Then the count alone decides.
     if (replies[i].is_error()) co_await io::fail(replies[i].text);
     (i % 2 == 0 ? size.elements : size.bytes) += static_cast<double>(replies[i].integer) * buckets / count;
   }
