@@ -48,6 +48,8 @@ class Connection final : io::Channel::Events {
     for (std::uint32_t i = 0; i < request.preamble; ++i) owe(Role::preamble);
     owe(Role::answer, &request);
   }
+  /// For a connection that is given no Request: whatever the node answers goes to `on_unasked`.
+  void send_unpaired(const io::Bytes& wire) { write(wire); }
   /// As `send`, with ASKING wherever an importing node needs it.
   void send_asking(Request& request);
 

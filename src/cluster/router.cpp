@@ -51,6 +51,8 @@ class Router::State final : Node::Listener, MapReader::Listener {
     if (!send_addressed(request)) addressed_.push_back(&request);
   }
 
+  void refresh_map() { reader_->refresh(); }
+
   io::Loop& loop;
   Patience patience;
   Topology topology;
@@ -350,6 +352,7 @@ Router::Router(io::Loop& loop, config::ClusterSettings settings)
 Router::~Router() = default;
 
 void Router::submit(Request& request) { state_->submit(request); }
+void Router::refresh_map() { state_->refresh_map(); }
 const Topology& Router::topology() const { return state_->topology; }
 io::Clock& Router::clock() const { return state_->loop; }
 io::Duration Router::timeout() const { return state_->patience.timeout; }

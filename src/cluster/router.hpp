@@ -24,6 +24,8 @@ class Router final : public Sender {
   [[nodiscard]] const Topology& topology() const override;
   [[nodiscard]] io::Clock& clock() const override;
   [[nodiscard]] io::Duration timeout() const override;
+  /// Has the slot map read again soon, for one who sees trouble on a connection of its own.
+  void refresh_map();
 
  private:
   class State;

@@ -4,6 +4,7 @@
 
 #include "cluster/errors.hpp"
 #include "io/log.hpp"
+#include "server/pubsub/subscriber.hpp"
 #include "server/scripts/calls.hpp"
 #include "server/session.hpp"
 #include "server/worker.hpp"
@@ -58,6 +59,10 @@ bool Dispatch::run() {
   if (!info.accepts(call_.words.size())) return answer(resp::error(resp::wrong_arity(info.name)));
   session_.client.last_command = &info;
   if (!session_.client.authenticated && !info.has("no_auth")) return answer(resp::error(no_auth));
+  if (session_.subscriber) [[unlikely]] {
+    if (session_.subscriber->is_changing()) return false;
+    if (const auto reply = session_.subscriber->intercept(call_)) return answer(*reply);
+  }
   const Route& route = worker_.route(info);
   if (!route.refusal.empty()) {
     return answer(resp::error("ERR keyfan does not serve " + resp::upper_case(info.name) + ": " +
@@ -68,7 +73,8 @@ bool Dispatch::run() {
   info.find_keys(call_.words, keys);
   call_.keys = keys;
   for (const cluster::KeyPosition& key : keys) {
-    if (is_reserved(call_.words[key.word])) return answer(reserved(call_.words[key.word]));
+    if (is_reserved(call_.words[key.word]) && !info.has("pubsub"))
+      return answer(reserved(call_.words[key.word]));
   }
   if (route.local != nullptr) return local(*route.local);
   // Writes that have arrived still run, as they would have on Redis.
@@ -97,6 +103,7 @@ bool Dispatch::unknown() {
 }
 
 bool Dispatch::local(const Local& command) {
+  if (command.forward != nullptr) return forward(command.forward(call_));
   return command.answer != nullptr ? answer(command.answer(session_, call_))
                                    : run_alone({.everything = true}, command.run);
 }

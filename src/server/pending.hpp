@@ -20,6 +20,9 @@ struct Claim {
   static constexpr std::uint64_t forwarded = 0;
   /// Redis may turn back a command of several keys, and run a later one on one of those keys.
   static constexpr std::uint64_t several_reads = 1;
+  /// Messages, which keep their order on one slot.
+  static constexpr std::uint64_t to_hub = 2;
+  static constexpr std::uint64_t to_shard = 3;
   static constexpr std::uint64_t alone = ~std::uint64_t{0};
 
   [[nodiscard]] bool conflicts(const Claim& other) const {

@@ -8,6 +8,7 @@ namespace {
 const Local* local_named(std::string_view name) {
   static const std::vector<std::span<const Local>> tables{
       connection_commands(),
+      pubsub_commands(),
       script_commands(),
   };
   for (const std::span<const Local> table : tables) {

@@ -7,11 +7,12 @@
 
 namespace keyfan::server {
 
+struct Claim;
 class Session;
 using strategies::Call;
 using strategies::Reply;
 
-/// A command that the proxy answers itself, or sends to more than its keys' node. One of the two functions is
+/// A command that the proxy answers itself, or sends to more than its keys' node. One of the functions is
 /// set.
 struct Local {
   std::string_view name;
@@ -19,6 +20,8 @@ struct Local {
   resp::Frame (*answer)(Session& session, const Call& call) = nullptr;
   /// Runs alone: after the client's earlier commands, and before its later ones.
   Reply (*run)(Session& session, Call call) = nullptr;
+  /// Passes it on as it is, to the owner of the claim's slot.
+  Claim (*forward)(const Call& call) = nullptr;
   /// It is also served before the cluster's commands are known, with no `call.info` and any number of words.
   bool offline = false;
 };
@@ -40,6 +43,7 @@ std::span<const Local> cluster_commands();
 std::span<const Local> connection_commands();
 std::span<const Local> keyspace_commands();
 std::span<const Local> script_commands();
+std::span<const Local> pubsub_commands();
 std::span<const Local> server_commands();
 
 }  // namespace keyfan::server

@@ -4,6 +4,7 @@
 #include "config/tls.hpp"
 #include "server/block.hpp"
 #include "server/dispatch.hpp"
+#include "server/pubsub/subscriber.hpp"
 #include "server/worker.hpp"
 
 namespace keyfan::server {
@@ -39,7 +40,10 @@ void Session::kill() {
   on_broken("CLIENT KILL");
 }
 
+std::size_t Session::subscription_count() const { return subscriber ? subscriber->count() : 0; }
+
 void Session::reset() {
+  subscriber.reset();
   protocol = resp::Protocol::resp2;
   client.authenticated = worker_.shared().settings.password.empty();
   if (client.labels) client.labels->name.clear();

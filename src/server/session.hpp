@@ -13,6 +13,7 @@ namespace keyfan::server {
 
 struct Block;
 struct Transaction;
+class Subscriber;
 class Worker;
 
 /// One client's connection: it reads requests, dispatches each as soon as order and memory allow, and sends
@@ -37,6 +38,13 @@ class Session final : io::Channel::Events {
   /// The client sends nothing more, so a blocking command must not start.
   [[nodiscard]] bool is_leaving() const { return input_ended_ || gone_; }
 
+  /// Channels, patterns and shard channels.
+  [[nodiscard]] std::size_t subscription_count() const;
+  /// Sends a frame that is no reply, ahead of the replies that are not ready.
+  void push(const io::Bytes& frame) {
+    if (!closing_ && !gone_) channel_.send(frame);
+  }
+
   /// Puts the connection back as it was when new, for RESET.
   void reset();
   /// Drops the client and its unread requests. The session may be destroyed on return.
@@ -53,6 +61,7 @@ class Session final : io::Channel::Events {
   bool queuing = false;
   std::shared_ptr<Transaction> transaction;  ///< Set from WATCH or MULTI on.
   Block* block = nullptr;                    ///< Set while a blocking command runs.
+  std::shared_ptr<Subscriber> subscriber;    ///< Set from the first pub/sub command on.
   Client client;
 
  private:
