@@ -4,9 +4,12 @@
 
 #include "cluster/errors.hpp"
 #include "io/log.hpp"
+#include "resp/framer.hpp"
+#include "server/blocking.hpp"
 #include "server/pubsub/subscriber.hpp"
 #include "server/scripts/calls.hpp"
 #include "server/session.hpp"
+#include "server/transactions/transaction.hpp"
 #include "server/worker.hpp"
 #include "strategies/several_keys.hpp"
 
@@ -76,7 +79,10 @@ bool Dispatch::run() {
     if (is_reserved(call_.words[key.word]) && !info.has("pubsub"))
       return answer(reserved(call_.words[key.word]));
   }
+  if (session_.queuing && again_ == nullptr && !skips_queue(call_)) [[unlikely]]
+    return answer(enqueue(session_, call_, request_.view()));
   if (route.local != nullptr) return local(*route.local);
+  if (route.blocks && may_block(call_)) return run_alone({.everything = true}, run_blocking);
   // Writes that have arrived still run, as they would have on Redis.
   if (session_.gone_ && info.read_only) return answer({});
   if (route.script) return script();
@@ -209,6 +215,7 @@ bool Dispatch::run_alone(Claim claim, Reply (*job)(Session&, Call)) {
 }
 
 bool Dispatch::answer(const resp::Frame& reply) {
+  if (session_.queuing && again_ == nullptr && resp::is_error(reply)) doom(session_, call_);
   session_.pipeline_.answer(again_ != nullptr ? *again_ : session_.pipeline_.push(), io::Bytes::copy(reply));
   return true;
 }

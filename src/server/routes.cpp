@@ -10,6 +10,7 @@ const Local* local_named(std::string_view name) {
       connection_commands(),
       pubsub_commands(),
       script_commands(),
+      transaction_commands(),
   };
   for (const std::span<const Local> table : tables) {
     for (const Local& local : table) {
@@ -23,6 +24,7 @@ const Local* local_named(std::string_view name) {
 
 Route route_for(const cluster::CommandInfo& info, const config::Settings& /*settings*/) {
   if (const Local* local = local_named(info.name)) return {.local = local};
+  if (info.has("blocking") && !info.key_specs.empty()) return {.writes = !info.read_only, .blocks = true};
   if (info.has("blocking")) return {.refusal = "it would block a shared connection"};
   if (info.has("@scripting") && !info.key_specs.empty()) return {.writes = !info.read_only, .script = true};
   if (info.has("@transaction") || info.has("pubsub") || info.has("@scripting") || info.has("@connection")) {

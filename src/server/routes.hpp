@@ -31,6 +31,7 @@ struct Route {
   const Local* local = nullptr;
   std::string_view refusal;
   bool writes = false;  ///< A later WAIT has to cover it.
+  bool blocks = false;  ///< It may block, and then needs a private line.
   bool script = false;  ///< EVAL, EVALSHA, FCALL or one of their _RO forms.
 };
 
@@ -45,5 +46,6 @@ std::span<const Local> keyspace_commands();
 std::span<const Local> script_commands();
 std::span<const Local> pubsub_commands();
 std::span<const Local> server_commands();
+std::span<const Local> transaction_commands();
 
 }  // namespace keyfan::server

@@ -44,6 +44,8 @@ std::size_t Session::subscription_count() const { return subscriber ? subscriber
 
 void Session::reset() {
   subscriber.reset();
+  queuing = false;
+  transaction = nullptr;
   protocol = resp::Protocol::resp2;
   client.authenticated = worker_.shared().settings.password.empty();
   if (client.labels) client.labels->name.clear();

@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "cluster/private_line.hpp"
 #include "server/session.hpp"
 
 namespace keyfan::server {
@@ -18,6 +19,7 @@ Worker::Worker(io::Loop& loop, Shared& shared)
     : loop_(loop),
       shared_(shared),
       router_(loop, shared.settings.cluster),
+      private_lines_(std::make_unique<cluster::PrivateLines>(loop, router_, shared.settings.cluster)),
       engine_(router_, shared.recalls, random_seed(),
               [&shared](std::string_view key) { shared.housekeeper->sample(key); }) {
   shared.enlist(*this);

@@ -14,6 +14,10 @@
 #include "server/shared.hpp"
 #include "strategies/engine.hpp"
 
+namespace keyfan::cluster {
+class PrivateLines;
+}
+
 namespace keyfan::server {
 
 /// One thread that serves clients, with its own connections to the cluster. Make it on that thread.
@@ -47,6 +51,8 @@ class Worker {
   Shared& shared() const { return shared_; }
   cluster::Router& router() { return router_; }
   strategies::Engine& engine() { return engine_; }
+  const strategies::Engine& engine() const { return engine_; }
+  cluster::PrivateLines& private_lines() { return *private_lines_; }
   PendingPool& pendings() { return pendings_; }
   [[nodiscard]] const std::map<std::int64_t, std::unique_ptr<Session>>& sessions() const { return sessions_; }
   Scratch& scratch() { return scratch_; }
@@ -61,6 +67,7 @@ class Worker {
   io::Loop& loop_;
   Shared& shared_;
   cluster::Router router_;
+  std::unique_ptr<cluster::PrivateLines> private_lines_;
   strategies::Engine engine_;
   Knowledge knowledge_;
   std::uint64_t edition_ = 0;

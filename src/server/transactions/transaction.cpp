@@ -1,0 +1,221 @@
+#include "server/transactions/transaction.hpp"
+
+#include <array>
+
+#include "cluster/private_line.hpp"
+#include "io/log.hpp"
+#include "server/blocking.hpp"
+#include "server/scripts/calls.hpp"
+#include "server/session.hpp"
+#include "server/worker.hpp"
+
+namespace keyfan::server {
+namespace {
+
+using cluster::Command;
+using cluster::PrivateLine;
+
+/// Redis counts a transaction towards its `client-query-buffer-limit`.
+constexpr std::size_t weight_limit = std::size_t{1} << 30;
+/// What a command or a watched key costs beside its text.
+constexpr std::size_t overhead = 128;
+/// Each takes a connection.
+constexpr std::size_t most_watched_slots = 64;
+constexpr std::string_view too_big = "ERR keyfan refuses a transaction of more than 1 GiB: split it";
+
+/// Why the command cannot be part of any transaction; empty if it can.
+std::string refusal(Worker& worker, const Call& call) {
+  const cluster::CommandInfo& info = *call.info;
+  if (info.has("no_multi")) return "ERR Command not allowed inside a transaction";
+  constexpr std::array<std::string_view, 4> unfit{"hello", "wait", "waitaof", "client|reply"};
+  if (info.name.ends_with("subscribe") || std::ranges::find(unfit, info.name) != unfit.end())
+    return "ERR keyfan does not serve " + resp::upper_case(info.name) +
+           " inside MULTI: send it before or after";
+  const Route& route = worker.route(info);
+  if (route.script) return scripts::refusal(worker, call);
+  const bool is_judged_later = route.local != nullptr || (route.blocks && has_plain_form(call));
+  return is_judged_later ? "" : worker.engine().refusal(call);
+}
+
+Transaction& transaction_of(Session& session) {
+  if (!session.transaction) session.transaction = std::make_shared<Transaction>();
+  return *session.transaction;
+}
+
+/// Has the slot's node watch more keys. Those of one slot must all be watched on one connection.
+io::Task<> watch_slot(Worker& worker, std::shared_ptr<Transaction> transaction, cluster::Slot slot,
+                      std::vector<std::string_view> keys, resp::Protocol protocol) {
+  Transaction::Watch& watch = transaction->watches[slot];
+  watch.keys.insert(keys.begin(), keys.end());
+  const Command command{slot, "WATCH", keys};
+  if (watch.line) {
+    const resp::Frame reply = co_await watch.line->exchange(command);
+    transaction->unsure |= resp::is_error(reply);
+    co_return {};
+  }
+  for (cluster::Pursuit pursuit{worker.private_lines(), slot, protocol};;) {
+    std::shared_ptr<PrivateLine> line = co_await pursuit.line();
+    const resp::Frame reply = co_await line->exchange(command);
+    if (!resp::is_error(reply)) {
+      watch.line = std::move(line);
+      co_return {};
+    }
+    const bool again = co_await pursuit.goes_on(*line, reply);
+    worker.private_lines().give(std::move(line));
+    if (!again) co_await io::fail(std::string{resp::payload(reply)});
+  }
+}
+
+Reply watch(Session& session, Call call) {
+  if (session.queuing) co_return resp::error("ERR WATCH inside MULTI is not allowed");
+  Worker& worker = session.worker();
+  if (const parts::LiveRule* rule = splitting_rule(worker.engine(), call)) {
+    co_return resp::error("ERR keyfan refuses WATCH on keys under rule " + io::quoted(rule->name) + " (" +
+                          std::string{config::name_of(rule->strategy)} +
+                          "): a write to a split key does not touch its name");
+  }
+  Transaction& held = transaction_of(session);
+  Reach reach = held.reach;
+  std::size_t weight = held.weight;
+  std::size_t slots = held.watches.size();
+  std::map<cluster::Slot, std::vector<std::string_view>> keys;
+  for (const std::string_view key : call.words.subspan(1)) {
+    const cluster::Slot slot = cluster::slot_of(key);
+    const auto known = held.watches.find(slot);
+    if (known == held.watches.end() && !keys.contains(slot)) ++slots;
+    if (known == held.watches.end() || !known->second.keys.contains(std::string{key}))
+      weight += key.size() + overhead;
+    keys[slot].push_back(key);
+    reach.add(slot);
+  }
+  if (const std::string error = strict_refusal(worker, reach); !error.empty()) co_return resp::error(error);
+  if (weight > weight_limit) co_return resp::error(too_big);
+  if (slots > most_watched_slots)
+    co_return resp::error("ERR keyfan watches keys in at most 64 slots for one client: give them a hash tag");
+  held.reach = std::move(reach);
+  held.weight = weight;
+
+  const std::shared_ptr<Transaction> transaction = session.transaction;  // RESET may drop the session's.
+  std::vector<io::Task<>> steps;
+  steps.reserve(keys.size());
+  for (const auto& [slot, names] : keys)
+    steps.push_back(watch_slot(worker, transaction, slot, names, call.protocol));
+  const auto watched = co_await io::attempt(io::all(std::move(steps)));
+  if (watched) co_return resp::ok();
+  transaction->unsure = true;
+  co_return resp::error(watched.failure.message);
+}
+
+io::Task<> release(cluster::PrivateLines& lines, std::shared_ptr<PrivateLine> line) {
+  Command command{cluster::Slot{}, "UNWATCH"};
+  const resp::Frame reply = co_await line->exchange(std::move(command));
+  if (!resp::is_error(reply)) lines.give(std::move(line));
+  co_return {};
+}
+
+/// Ends the session's transaction, and has its lines made ready for other clients.
+void drop(Session& session) {
+  session.queuing = false;
+  const std::shared_ptr<Transaction> transaction = std::exchange(session.transaction, nullptr);
+  if (!transaction) return;
+  Worker& worker = session.worker();
+  for (auto& [slot, watch] : transaction->watches) {
+    if (watch.line) worker.spawn(release(worker.private_lines(), std::move(watch.line)));
+  }
+}
+
+resp::Frame multi(Session& session, const Call& /*call*/) {
+  if (std::exchange(session.queuing, true)) return resp::error("ERR MULTI calls can not be nested");
+  transaction_of(session);
+  return resp::ok();
+}
+
+Reply unwatch(Session& session, Call /*call*/) {
+  drop(session);
+  co_return resp::ok();
+}
+
+Reply discard(Session& session, Call call) {
+  return session.queuing ? unwatch(session, call) : io::ready(resp::error("ERR DISCARD without MULTI"));
+}
+
+Reply exec(Session& session, Call call) {
+  if (!session.queuing) return io::ready(resp::error("ERR EXEC without MULTI"));
+  if (session.transaction->doomed || session.transaction->unsure) {
+    resp::Frame reply = session.transaction->doomed
+                            ? resp::error("EXECABORT Transaction discarded because of previous errors.")
+                            : resp::Writer{call.protocol}.null_array().take();
+    drop(session);
+    return io::ready(std::move(reply));
+  }
+  session.queuing = false;
+  return execute(session, std::exchange(session.transaction, nullptr));
+}
+
+constexpr std::array table{
+    Local{.name = "discard", .run = discard}, Local{.name = "exec", .run = exec},
+    Local{.name = "multi", .answer = multi},  Local{.name = "unwatch", .run = unwatch},
+    Local{.name = "watch", .run = watch},
+};
+
+}  // namespace
+
+std::span<const Local> transaction_commands() { return table; }
+
+void Reach::add(cluster::Slot other) {
+  if (slot.value_or(other) != other && obstacle.empty()) obstacle = "its keys are in several slots";
+  slot = other;
+}
+
+void Reach::add(const Worker& worker, const Call& call) {
+  if (!obstacle.empty()) return;
+  const cluster::CommandInfo& info = *call.info;
+  if (!goes_to_node(worker, call)) {
+    if (info.has("@keyspace") || info.has("@scripting"))
+      obstacle = resp::upper_case(info.name) + " concerns every node";
+  } else if (const parts::LiveRule* rule = splitting_rule(worker.engine(), call)) {
+    obstacle = "a key of its " + resp::upper_case(info.name) + " is under rule " + io::quoted(rule->name) +
+               ", which may split it";
+  } else {
+    for (const cluster::KeyPosition& key : call.keys) add(cluster::slot_of(call.words[key.word]));
+  }
+}
+
+std::string strict_refusal(const Worker& worker, const Reach& reach) {
+  if (reach.obstacle.empty() || worker.shared().settings.transactions == config::Transactions::relaxed)
+    return {};
+  return "ERR keyfan cannot make this transaction atomic: " + reach.obstacle +
+         "; `transactions: relaxed` runs it in order, without isolation";
+}
+
+bool goes_to_node(const Worker& worker, const Call& call) {
+  return worker.route(*call.info).local == nullptr || (!call.keys.empty() && !call.info->has("pubsub"));
+}
+
+bool skips_queue(const Call& call) {
+  constexpr std::array<std::string_view, 6> names{"discard", "exec", "multi", "quit", "reset", "watch"};
+  return std::ranges::find(names, call.info->name) != names.end();
+}
+
+resp::Frame enqueue(Session& session, const Call& call, std::string_view request) {
+  Worker& worker = session.worker();
+  Transaction& transaction = *session.transaction;
+  if (const std::string error = refusal(worker, call); !error.empty()) return resp::error(error);
+  if (!transaction.doomed) {
+    transaction.reach.add(worker, call);
+    if (const std::string error = strict_refusal(worker, transaction.reach); !error.empty())
+      return resp::error(error);
+    transaction.weight += request.size() + overhead;
+    if (transaction.weight > weight_limit) return resp::error(too_big);
+    transaction.queue.push_back(io::Bytes::copy(request));
+  }
+  return "+QUEUED\r\n";
+}
+
+void doom(Session& session, const Call& call) {
+  if (call.words.size() == 1 && resp::is(call.words[0], "multi")) return;
+  session.transaction->doomed = true;
+  session.transaction->queue = {};
+}
+
+}  // namespace keyfan::server
