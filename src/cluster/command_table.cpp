@@ -135,6 +135,12 @@ std::optional<CommandTable> CommandTable::parse(std::string_view frame) {
   // Clients send it on connecting, and keyfan answers it, also in front of Redis 7.0.
   if (std::ranges::find(table.commands_, "client|setinfo", &CommandInfo::name) == table.commands_.end())
     table.commands_.push_back({.name = "client|setinfo", .index = table.commands_.size(), .arity = 4});
+  // Managed clusters remove CONFIG, and keyfan still answers what it can.
+  if (std::ranges::find(table.commands_, "config", &CommandInfo::name) == table.commands_.end()) {
+    table.commands_.push_back(
+        {.name = "config", .index = table.commands_.size(), .arity = -2, .has_subcommands = true});
+    table.commands_.push_back({.name = "config|get", .index = table.commands_.size(), .arity = -3});
+  }
   table.places_.resize(std::bit_ceil(table.commands_.size() * 8 + 1));
   const std::size_t mask = table.places_.size() - 1;
   for (const CommandInfo& info : table.commands_) {

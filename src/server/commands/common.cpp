@@ -1,0 +1,108 @@
+#include "server/commands/common.hpp"
+
+#include <openssl/sha.h>
+
+#include <array>
+#include <boost/algorithm/hex.hpp>
+
+#include "cluster/errors.hpp"
+#include "resp/framer.hpp"
+#include "server/session.hpp"
+#include "server/worker.hpp"
+
+namespace keyfan::server {
+namespace {
+
+Tally visit_own(Worker& worker, const Visitor& visit) {
+  Tally tally;
+  const auto& sessions = worker.sessions();
+  for (auto next = sessions.begin(); next != sessions.end();) {
+    const std::int64_t id = next->first;
+    if (!next->second->is_gone()) visit(*next->second, tally);
+    next = sessions.upper_bound(id);
+  }
+  return tally;
+}
+
+/// Even the asking thread is posted to, so that no session is visited from inside one of its own calls.
+class Round : public std::suspend_always {
+ public:
+  Round(Worker& home, const Visitor& visit) : home_(home), visit_(visit) {}
+
+  void await_suspend(std::coroutine_handle<> waiting) {
+    waiting_ = waiting;
+    const std::vector<Worker*> workers = home_.shared().workers();
+    missing_ = workers.size();
+    for (Worker* worker : workers) {
+      worker->loop().post(
+          [this, worker] { home_.loop().post([this, tally = visit_own(*worker, visit_)] { add(tally); }); });
+    }
+  }
+
+  Tally total;
+
+ private:
+  void add(const Tally& tally) {
+    total.count += tally.count;
+    total.blocked += tally.blocked;
+    total.subscribed += tally.subscribed;
+    total.lines += tally.lines;
+    if (--missing_ == 0) waiting_.resume();
+  }
+
+  Worker& home_;
+  const Visitor& visit_;
+  std::coroutine_handle<> waiting_;
+  std::size_t missing_ = 0;
+};
+
+}  // namespace
+
+io::Task<Tally> visit_clients(Worker& home, Visitor visit) {
+  Round round{home, visit};
+  co_await round;
+  co_return std::move(round.total);
+}
+
+bool is_waiting(const Session& session) {
+  return session.is_blocked() || session.client.wait == Client::Wait::waiting;
+}
+
+io::Task<std::vector<config::Address>> known_primaries(cluster::Sender& sender) {
+  if (sender.topology().primaries().empty()) {
+    cluster::Command ping{cluster::Slot{}, "PING"};
+    co_await cluster::frame(sender, std::move(ping));
+  }
+  std::vector<config::Address> nodes;
+  for (const cluster::Primary& primary : sender.topology().primaries()) nodes.push_back(primary.address);
+  if (nodes.empty()) co_await io::fail("CLUSTERDOWN keyfan has not reached its cluster yet");
+  co_return std::move(nodes);
+}
+
+Reply ask_any_primary(cluster::Sender& sender, resp::Words words, resp::Protocol protocol) {
+  const std::vector<config::Address> nodes = co_await known_primaries(sender);
+  resp::Frame reply;
+  for (const config::Address& node : nodes) {
+    cluster::Command command = cluster::Command::on_node(node, words);
+    command.speaking(protocol).impatient();
+    reply = co_await cluster::frame(sender, std::move(command));
+    if (!resp::is_error(reply)) break;
+    const std::string_view error = resp::payload(reply);
+    if (!cluster::says_not_run(error) && !cluster::says_unknown_outcome(error)) break;
+  }
+  co_return std::move(reply);
+}
+
+std::string id_for(std::string_view text) {
+  std::array<unsigned char, SHA_DIGEST_LENGTH> digest{};
+  SHA1(reinterpret_cast<const unsigned char*>(text.data()), text.size(), digest.data());
+  std::string id;
+  boost::algorithm::hex_lower(digest.begin(), digest.end(), std::back_inserter(id));
+  return id;
+}
+
+std::string_view mode_name(const Session& session) {
+  return session.worker().shared().settings.mode == config::Mode::cluster ? "cluster" : "standalone";
+}
+
+}  // namespace keyfan::server
