@@ -28,7 +28,8 @@ constexpr std::array refusals{
     Refusal{"swapdb", "a cluster has only database 0"},
     Refusal{"acl|*", "keyfan has only the user default, with the `password` setting; send it to a node"},
     Refusal{"module|*", "replicas need the same modules as their primaries; send it to each node"},
-    Refusal{"slowlog|* latency|* memory|*", "it describes one node; send it there"},
+    Refusal{"slowlog|* latency|* memory|doctor memory|stats memory|malloc-stats",
+            "it describes one node; send it there"},
 };
 
 std::string_view refusal_for(const cluster::CommandInfo& info) {

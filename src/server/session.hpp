@@ -49,8 +49,6 @@ class Session final : io::Channel::Events {
   void reset();
   /// Drops the client and its unread requests. The session may be destroyed on return.
   void kill();
-  /// Whether the client has stopped sending, or the proxy is stopping.
-  [[nodiscard]] bool has_hung_up() const { return input_ended_; }
   [[nodiscard]] bool is_gone() const { return gone_; }
   io::Channel& channel() { return channel_; }
 

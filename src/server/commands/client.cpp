@@ -4,7 +4,9 @@
 #include <set>
 
 #include "server/commands/common.hpp"
+#include "server/pubsub/subscriber.hpp"
 #include "server/session.hpp"
+#include "server/transactions/transaction.hpp"
 #include "server/worker.hpp"
 
 namespace keyfan::server {
@@ -29,6 +31,9 @@ std::string line_of(Session& session) {
   const auto since = [now = session.worker().loop().now()](io::Instant then) {
     return std::to_string(std::chrono::duration_cast<std::chrono::seconds>(now - then).count());
   };
+  const auto subscribed = [&session](Topic::Kind kind) {
+    return std::to_string(session.subscriber ? session.subscriber->count(kind) : 0);
+  };
   std::string flags;
   if (session.subscription_count() > 0) flags += 'P';
   if (session.in_transaction()) flags += 'x';
@@ -37,9 +42,9 @@ std::string line_of(Session& session) {
   return "id=" + std::to_string(session.id()) + " addr=" + channel.peer_address() +
          " laddr=" + channel.local_address() + " fd=-1 name=" + labels.name +
          " age=" + since(client.connected) + " idle=" + since(client.active) +
-         " flags=" + (flags.empty() ? "N" : flags) +
-         " db=0 sub=" + std::to_string(session.subscription_count()) +
-         " psub=0 ssub=0 multi=" + (session.in_transaction() ? "0" : "-1") +
+         " flags=" + (flags.empty() ? "N" : flags) + " db=0 sub=" + subscribed(Topic::Kind::channel) +
+         " psub=" + subscribed(Topic::Kind::pattern) + " ssub=" + subscribed(Topic::Kind::shard) +
+         " multi=" + (session.in_transaction() ? std::to_string(session.transaction->queue.size()) : "-1") +
          " qbuf=" + std::to_string(channel.input().size()) +
          " qbuf-free=0 argv-mem=0 multi-mem=0 rbs=0 rbp=0 obl=0 oll=0 omem=" +
          std::to_string(channel.unsent()) +
