@@ -8,6 +8,7 @@ project(keyfan VERSION 0.1.0 LANGUAGES CXX)
 
 option(KEYFAN_TESTS "Build the tests" OFF)
 option(KEYFAN_SANITIZE "Build with ASan and UBSan" OFF)
+option(KEYFAN_TSAN "Build with TSan" OFF)
 option(KEYFAN_WERROR "Treat warnings in src as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -29,6 +30,10 @@ if(KEYFAN_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=address,undefined)
+elseif(KEYFAN_TSAN)
+  # GCC warns that TSan does not see Asio's fences.
+  add_compile_options(-fsanitize=thread -Wno-tsan)
+  add_link_options(-fsanitize=thread)
 endif()
 
 include(cmake/lua.cmake)

@@ -11,7 +11,8 @@ build_packages=(
   libspdlog-dev:spdlog/spdlog.h libyaml-cpp-dev:yaml-cpp/yaml.h libssl-dev:openssl/sha.h libxxhash-dev:xxhash.h libcli11-dev:CLI/CLI.hpp
 )
 redis_packages=(redis-server:redis-server redis-tools:redis-cli)
-test_packages=(catch2:catch2/catch.hpp mold:mold)
+test_packages=(catch2:catch2/catch.hpp mold:mold openssl:openssl)
+fuzz_packages=(clang-22:clang++-22 libclang-rt-22-dev:/usr/lib/llvm-22/lib/clang/22/include/fuzzer/FuzzedDataProvider.h)
 lint_packages=(
   clang-format:clang-format "clang-tidy-22:$clang_tidy" shellcheck:shellcheck python3:python3 pyflakes3:pyflakes3
 )

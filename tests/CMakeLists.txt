@@ -22,3 +22,7 @@ endfunction()
 add_test_folder(unit 120)
 add_test_folder(integration 300)
 add_dependencies(integration_tests keyfan)
+
+if(KEYFAN_SANITIZE)
+  add_subdirectory(fuzz)
+endif()
