@@ -23,8 +23,8 @@ std::optional<Notification> Notification::in(std::string_view channel, std::stri
 
 bool Notification::is_internal(const parts::RuleSet& rules) const {
   if (key.starts_with(parts::reserved_prefix)) return true;
-  // What writing a descriptor emits.
-  if (event != "xadd" && event != "xtrim") return false;
+  // What splitting a key and writing its descriptor emit.
+  if (event != "rename_from" && event != "xadd" && event != "xtrim") return false;
   const parts::LiveRule* rule = rules.find(key);
   return rule != nullptr && rule->strategy != config::Strategy::replicated;
 }
