@@ -157,6 +157,11 @@ TEST_CASE("pubsub: subscriptions survive migration, a restart and a failover") {
   wait_until("the former hub is left", [&] { return former("PUBSUB", "CHANNELS").size() == 0; });
 
   SECTION("restart") { hub.restart(); }
+  SECTION("orderly failover") {
+    Redis& replica = cluster.replica_of(hub);
+    replica.must("CLUSTER", "FAILOVER");
+    wait_until("the proxy follows", [&] { return replica("PUBSUB", "SHARDCHANNELS").size() == 1; });
+  }
   SECTION("frozen") {
     Redis& replica = cluster.replica_of(hub);
     hub.freeze();

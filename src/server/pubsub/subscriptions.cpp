@@ -16,6 +16,12 @@ constexpr io::Duration busy_tick = 50ms;
 /// Longer than a message takes from one node to another.
 constexpr io::Duration pause = 1s;
 
+bool is_replica(const cluster::Topology& topology, const config::Address& node) {
+  return std::ranges::any_of(topology.primaries(), [&](const cluster::Primary& primary) {
+    return std::ranges::find(primary.replicas, node) != primary.replicas.end();
+  });
+}
+
 }  // namespace
 
 Subscriptions::Subscriptions(io::Loop& loop, cluster::Router& router, const config::ClusterSettings& settings,
@@ -98,9 +104,11 @@ std::string Subscriptions::obstacle() const {
 
 void Subscriptions::place(const Topic& topic, Home& home) {
   if (topic.kind == Topic::Kind::shard) {
-    // A node that works says when it gives up a slot, and knows better than the map.
+    // A node that works says when it gives up a slot, and knows better than the map. A replica
+    // would deliver too, but SPUBLISH would not count its subscribers.
     Feed* const present = home ? find(*home) : nullptr;
-    if (!home || (present != nullptr && !present->trouble().empty())) {
+    if (!home || (present != nullptr && !present->trouble().empty()) ||
+        is_replica(router_.topology(), *home)) {
       const Home owner = owner_of(cluster::slot_of(topic.name));
       if (present != nullptr && owner != home) present->remove(topic);
       home = owner;
@@ -177,9 +185,9 @@ void Subscriptions::on_dropped(const Feed& feed, const Topic& topic, std::string
   if (found == topics_.end()) return;
   Home& home = found->second;
   if (topic.kind == Topic::Kind::shard && home != feed.address()) return;
+  router_.refresh_map();
   // Asked again, a node that has given up the slot names the new owner.
   if (error.empty()) return place(topic, home);
-  router_.refresh_map();
   const auto redirect = cluster::redirect_in(error, cluster::slot_of(topic.name), feed.address());
   if (!redirect) refusal_ = resp::payload(error);
   home = redirect ? Home{redirect->target} : std::nullopt;
