@@ -21,6 +21,7 @@ io::Task<std::vector<config::Address>> nodes_to_ask(Session& session) {
   std::vector<config::Address> primaries = co_await known_primaries(session.worker().router());
   Client& client = session.client;
   std::vector<config::Address> written;
+  written.reserve(client.wrote_on.size());
   for (const cluster::Node* node : client.wrote_on) written.push_back(node->address());
   for (const config::Address& node : written) {
     if (std::ranges::find(primaries, node) != primaries.end()) continue;
