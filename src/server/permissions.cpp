@@ -45,6 +45,12 @@ constexpr std::array needs{
     Need{"split_size, and the copies of replicated keys", Vital::never, "MEMORY USAGE k"},
     Need{"the copies of replicated keys", Vital::never, "DUMP k,RESTORE k 0 v"},
     Need{"the janitor's search for stray parts, and clients' SCAN", Vital::never, "SCAN 0"},
+    Need{"watching subscriptions' connections, and finding the primaries", Vital::never, "PING"},
+    Need{"ending a blocked command without closing its connection", Vital::never,
+         "CLIENT ID,CLIENT UNBLOCK 1"},
+    Need{"transactions", Vital::never, "MULTI,EXEC,WATCH k,UNWATCH"},
+    Need{"keeping scripts and functions on every primary", Vital::never,
+         "SCRIPT EXISTS s,FUNCTION LIST,FUNCTION LOAD s"},
     Need{"clients' CONFIG GET", Vital::never, "CONFIG GET p"},
 };
 

@@ -82,6 +82,27 @@ TEST_CASE("security: the documented ACL serves every strategy") {
                [&] { return client("GET", "banner:1") == "v" && cluster.calls("restore") > restored; });
     CHECK(client("DEL", "cart:1", "bits:1", "banner:1") == 3);
   }
+  Client client = proxy.client();
+  Client waiting = proxy.client();
+  const std::int64_t id = waiting("CLIENT", "ID").integer();
+  waiting.send("BLPOP", "queue", 0);
+  wait_until("the wait has reached its node", [&] { return cluster.stat("blocked_clients") > 0; });
+  wait_until("the wait is ended", [&] { return client("CLIENT", "UNBLOCK", id) == 1; });
+  CHECK(waiting.read() == nil);
+  CHECK(waiting("SUBSCRIBE", "news") == array("subscribe", "news", 1));
+  const std::vector<Command> others{{"PUBLISH", "news", "m"},
+                                    {"WATCH", "k"},
+                                    {"MULTI"},
+                                    {"INCR", "k"},
+                                    {"EXEC"},
+                                    {"WAIT", "1", "100"},
+                                    {"SCRIPT", "LOAD", "return 1"},
+                                    {"EVAL", "return 1", "1", "k"},
+                                    {"FUNCTION", "LIST"},
+                                    {"INFO"},
+                                    {"CONFIG", "GET", "maxmemory"}};
+  for (const Reply& reply : client.pipeline(others))
+    CHECK_THAT(to_string(reply), !Contains("ERR") && !Contains("NOPERM"));
   for (std::size_t i = 0; i < cluster.size(); ++i) CHECK(cluster.node(i).must("ACL", "LOG") == array());
   CHECK(cluster.node(0).must("CLIENT", "LIST").contains("user=keyfan"));
   CHECK_THAT(proxy.log(), !Contains("does not let") && !Contains("PASSWORD"));
