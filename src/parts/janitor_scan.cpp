@@ -54,6 +54,13 @@ io::Task<> StrayScan::look() {
   co_return {};
 }
 
+io::Task<> StrayScan::after_flush() {
+  paced_ = false;
+  co_await look();
+  Strays found = suspects_;
+  co_return co_await remove_confirmed(found);
+}
+
 io::Task<> StrayScan::scan_primaries(std::string filter, std::string value, Visit visit) {
   cluster::Sender& sender = store_.sender();
   const std::vector<cluster::Primary> primaries = sender.topology().primaries();
@@ -67,7 +74,7 @@ io::Task<> StrayScan::scan_primaries(std::string filter, std::string value, Visi
       co_await visit(std::move(names));
       cursor = page[0].text;
       if (cursor == "0") break;
-      co_await io::sleep(sender.clock(), pause_per_step);
+      if (paced_) co_await io::sleep(sender.clock(), pause_per_step);
     }
   }
   co_return {};

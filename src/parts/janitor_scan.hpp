@@ -22,6 +22,9 @@ class StrayScan {
 
   /// Scans every primary, slowly. Removes nothing if any descriptor could not be read. One call at a time.
   io::Task<> look();
+  /// One lease after a flush: a look at full speed that needs no second one, since no lease on a flushed id
+  /// is left.
+  io::Task<> after_flush();
   /// Whether the last look found names that another must confirm.
   [[nodiscard]] bool has_suspects() const { return !suspects_.empty(); }
 
@@ -37,6 +40,7 @@ class StrayScan {
   Store& store_;
   Strays suspects_;
   io::Instant suspected_;
+  bool paced_ = true;
 };
 
 }  // namespace keyfan::parts

@@ -97,6 +97,11 @@ io::Task<bool> install(Store& store, Seen seen, Draft& draft, Expiry expiry, boo
   if (!plain) {
     const bool replicated = co_await draft.barrier.pass();
     if (!replicated) co_await io::fail(cluster::not_run("a replica lags, or a primary has just failed"));
+    const bool indexed = co_await index::contains(store.sender(), draft.layout.id);
+    if (!indexed) {
+      co_await io::attempt(draft.discard());
+      co_await io::fail(cluster::not_run("a flush took some of the value while it was written"));
+    }
   }
   if (seen->descriptor) {
     Descriptor dying = *seen->descriptor;

@@ -11,6 +11,8 @@ namespace {
 
 using cluster::Command;
 
+constexpr std::size_t last_attempt = 2;
+
 const cluster::Script marker_script{"allow-oom", "return redis.call('SET', KEYS[1], 1, 'PX', 1000)"};
 
 /// The marker's name on `node`. Another `attempt` gives another slot, since one that migrates takes no new
@@ -35,6 +37,15 @@ io::Task<bool> replicas_catch_up(cluster::Sender& sender, config::Address node) 
 
 }  // namespace
 
+std::vector<std::string> markers_on(const cluster::Topology& topology, const config::Address& node) {
+  std::vector<std::string> names;
+  for (std::size_t attempt = 0; attempt <= last_attempt; ++attempt) {
+    auto name = marker_on(topology, node, attempt);
+    if (name && std::ranges::count(names, *name) == 0) names.push_back(std::move(*name));
+  }
+  return names;
+}
+
 io::Task<Replication> wait_for_replicas(cluster::Sender& sender, config::Address node,
                                         std::optional<std::int64_t> wanted, Millis limit) {
   // The node knows its replicas sooner, and misses a dead one sooner, than the slot map does.
@@ -55,7 +66,7 @@ io::Task<Replication> wait_for_replicas(cluster::Sender& sender, config::Address
     counts.acknowledged = reply.integer;
     if (!reply.is_error()) co_return counts;
     const bool redirected = reply.text.starts_with("ASK ") || reply.text.starts_with("MOVED ");
-    if (!redirected || attempt == 2)
+    if (!redirected || attempt == last_attempt)
       co_await io::fail("ERR node " + node.text() + " cannot wait for its replicas: " + reply.text);
   }
 }

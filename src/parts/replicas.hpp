@@ -20,6 +20,9 @@ struct Replication {
 io::Task<Replication> wait_for_replicas(cluster::Sender& sender, config::Address node,
                                         std::optional<std::int64_t> wanted, Millis limit);
 
+/// Every name that such a marker may have on the node.
+std::vector<std::string> markers_on(const cluster::Topology& topology, const config::Address& node);
+
 /// Waits for replicas to have what was written since its construction.
 class ReplicaBarrier {
  public:

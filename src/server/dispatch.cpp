@@ -32,6 +32,17 @@ resp::Frame reserved(std::string_view key) {
                      " cannot be used: names that start with keyfan: are keyfan's own");
 }
 
+/// The first pattern of SORT's BY and GET that names reserved keys. Redis 7.4 follows those within the key's
+/// slot.
+std::string_view reserved_pattern(const Call& call) {
+  if (call.info->name != "sort" && call.info->name != "sort_ro") return {};
+  for (std::size_t i = 2; i + 1 < call.words.size(); ++i) {
+    const bool takes_pattern = resp::is(call.words[i], "by") || resp::is(call.words[i], "get");
+    if (takes_pattern && is_reserved(call.words[i + 1])) return call.words[i + 1];
+  }
+  return {};
+}
+
 Reply by_engine(Session& session, Call call) { return session.worker().engine().execute(call); }
 
 /// Gives the job its own copy of what the call only views.
@@ -79,6 +90,7 @@ bool Dispatch::run() {
     if (is_reserved(call_.words[key.word]) && !info.has("pubsub"))
       return answer(reserved(call_.words[key.word]));
   }
+  if (!info.one_key && !reserved_pattern(call_).empty()) return answer(reserved(reserved_pattern(call_)));
   if (session_.queuing && again_ == nullptr && !skips_queue(call_)) [[unlikely]]
     return answer(enqueue(session_, call_, request_.view()));
   if (route.local != nullptr) return local(*route.local);

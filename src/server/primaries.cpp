@@ -1,20 +1,36 @@
 #include "server/primaries.hpp"
 
 #include "cluster/errors.hpp"
-#include "cluster/topology.hpp"
 #include "resp/framer.hpp"
 
 namespace keyfan::server {
 
-io::Task<std::vector<config::Address>> primaries_of(cluster::Sender& sender) {
+std::vector<config::Address> addresses_in(const cluster::Topology& map) {
+  std::vector<config::Address> nodes;
+  for (const cluster::Primary& primary : map.primaries()) nodes.push_back(primary.address);
+  return nodes;
+}
+
+io::Task<std::vector<config::Address>> known_primaries(cluster::Sender& sender) {
   if (sender.topology().primaries().empty()) {
     // A command for a slot waits for the map, or fails for the lack of it.
     cluster::Command ping{cluster::Slot{}, "PING"};
     co_await cluster::call(sender, std::move(ping));
   }
-  std::vector<config::Address> nodes;
-  for (const cluster::Primary& primary : sender.topology().primaries()) nodes.push_back(primary.address);
-  co_return std::move(nodes);
+  co_return addresses_in(sender.topology());
+}
+
+io::Task<cluster::Topology> current_map(cluster::Sender& sender) {
+  const auto nodes = co_await known_primaries(sender);
+  std::string cause;
+  for (const config::Address& node : nodes) {
+    cluster::Command read = cluster::Command::on_node(node, "CLUSTER", "SLOTS");
+    const resp::Value slots = co_await cluster::try_call(sender, std::move(read.impatient()));
+    if (auto map = cluster::Topology::parse(slots, node)) co_return std::move(*map);
+    cause = slots.text;
+  }
+  co_await io::fail(cluster::not_run("no node gave its slot map (" + cause + ")"));
+  co_return {};
 }
 
 io::Task<std::vector<resp::Frame>> on_nodes(cluster::Sender& sender, std::vector<config::Address> nodes,
@@ -26,8 +42,8 @@ io::Task<std::vector<resp::Frame>> on_nodes(cluster::Sender& sender, std::vector
 }
 
 io::Task<std::vector<resp::Frame>> on_primaries(cluster::Sender& sender, resp::Words words) {
-  auto nodes = co_await primaries_of(sender);
-  co_return co_await on_nodes(sender, std::move(nodes), words);
+  const cluster::Topology map = co_await current_map(sender);
+  co_return co_await on_nodes(sender, addresses_in(map), words);
 }
 
 resp::Frame all_or_error(const std::vector<resp::Frame>& replies) {

@@ -3,11 +3,16 @@
 #include <vector>
 
 #include "cluster/command.hpp"
+#include "cluster/topology.hpp"
 
 namespace keyfan::server {
 
-/// In the order of their first slots. Fails with CLUSTERDOWN while there is no slot map.
-io::Task<std::vector<config::Address>> primaries_of(cluster::Sender& sender);
+/// Of the primaries, in the order of their first slots.
+std::vector<config::Address> addresses_in(const cluster::Topology& map);
+/// By this thread's map, which lacks a new primary until a redirect points to it. Never empty.
+io::Task<std::vector<config::Address>> known_primaries(cluster::Sender& sender);
+/// The map as a node has it now, for a command that must miss no primary.
+io::Task<cluster::Topology> current_map(cluster::Sender& sender);
 
 /// Sends the words to each of the nodes at once, and gives every reply, errors too.
 io::Task<std::vector<resp::Frame>> on_nodes(cluster::Sender& sender, std::vector<config::Address> nodes,

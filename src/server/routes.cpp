@@ -53,7 +53,7 @@ const Local* find_in(std::span<const Local> table, std::string_view name) {
 
 const Local* local_named(std::string_view name) {
   static const std::vector<std::span<const Local>> tables{
-      client_commands(), connection_commands(), pubsub_commands(),
+      client_commands(), connection_commands(), keyspace_commands(),    pubsub_commands(),
       server_commands(), script_commands(),     transaction_commands(),
   };
   for (const std::span<const Local> table : tables) {

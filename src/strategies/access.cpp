@@ -56,7 +56,7 @@ constexpr std::array groups{
           "xreadgroup xrevrange"},
     Group{Access::keyspace, std::nullopt,
           "del exists expire expireat expiretime mget mset msetnx persist pexpire pexpireat pexpiretime pttl "
-          "touch ttl type unlink"},
+          "touch ttl type unlink memory|usage object|encoding object|freq object|idletime object|refcount"},
 };
 
 const Handler* handler_for(std::optional<Kind> kind, std::string_view name) {

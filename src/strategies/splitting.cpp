@@ -2,6 +2,7 @@
 
 #include "io/log.hpp"
 #include "parts/mover.hpp"
+#include "strategies/introspection.hpp"
 #include "strategies/keyspace.hpp"
 #include "strategies/plain.hpp"
 #include "strategies/set_options.hpp"
@@ -47,6 +48,7 @@ Reply try_once(Engine& engine, Call call, const LiveRule& rule, Seen seen) {
 
   const bool is_other_type = seen->exists() && (!plan.kind || seen->type != name_of(*plan.kind));
   if (seen->descriptor) {
+    if (introspection::covers(call)) co_return co_await introspection::of_split_key(engine, call, seen);
     if (plan.access == Access::keyspace) co_return co_await keyspace::change(engine, call, seen);
     if (!is_other_type && plan.handler != nullptr)
       co_return co_await plan.handler->run(engine, call, rule, seen);

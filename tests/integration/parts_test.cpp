@@ -133,6 +133,14 @@ TEST_CASE("parts: a fence in a value that is being written is no WRONGTYPE for t
     CHECK_FALSE(a("SETBIT", the_key, 5000, 1).is_error());
     CHECK(b("BITCOUNT", the_key).integer == 1);
   }
+  SECTION("a flush takes some of a new value") {
+    b.after(1s, [&] { redis.must("FLUSHALL"); });
+    a.fate = [writes = 0](const Command& words) mutable {
+      return Fate{words[0] == "SETRANGE" && writes++ == 1 ? stall_before : none, 2s};
+    };
+    CHECK(cluster::says_not_run(a("SET", the_key, std::string(500, 'x')).text));
+    CHECK(redis("EXISTS", the_key) == 0);
+  }
   SECTION("the janitor retires a new value") {
     const Command write =
         GENERATE(command("SETBIT", the_key, 5000, 1), command("SET", the_key, std::string(500, 'x')));

@@ -68,17 +68,6 @@ bool is_waiting(const Session& session) {
   return session.is_blocked() || session.client.wait == Client::Wait::waiting;
 }
 
-io::Task<std::vector<config::Address>> known_primaries(cluster::Sender& sender) {
-  if (sender.topology().primaries().empty()) {
-    cluster::Command ping{cluster::Slot{}, "PING"};
-    co_await cluster::frame(sender, std::move(ping));
-  }
-  std::vector<config::Address> nodes;
-  for (const cluster::Primary& primary : sender.topology().primaries()) nodes.push_back(primary.address);
-  if (nodes.empty()) co_await io::fail("CLUSTERDOWN keyfan has not reached its cluster yet");
-  co_return std::move(nodes);
-}
-
 Reply ask_any_primary(cluster::Sender& sender, resp::Words words, resp::Protocol protocol) {
   const std::vector<config::Address> nodes = co_await known_primaries(sender);
   resp::Frame reply;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cluster/command.hpp"
+#include "server/primaries.hpp"
 #include "server/routes.hpp"
 
 namespace keyfan::server {
@@ -29,8 +30,6 @@ bool is_waiting(const Session& session);
 /// The error for a name that Redis would not take; otherwise empty, and the name is set.
 std::string_view set_name(Session& session, std::string_view name);
 
-/// Waits for the slot map if this thread has none yet. Never empty.
-io::Task<std::vector<config::Address>> known_primaries(cluster::Sender& sender);
 /// The reply of the first primary that answers.
 Reply ask_any_primary(cluster::Sender& sender, resp::Words words, resp::Protocol protocol);
 

@@ -99,7 +99,7 @@ class Run {
   Reply to_end(bool turned_back) {
     // With no key there is no slot to wait for, nor a redirect to follow.
     if (call_.keys.empty()) {
-      const auto nodes = co_await primaries_of(sender_);
+      const auto nodes = co_await known_primaries(sender_);
       node_ = nodes.front();
     }
     Reply steps = is_function(call_) ? function(turned_back) : script();
@@ -226,7 +226,8 @@ Reply run_again(Session& session, Call call) { return run_steps(session.worker()
 io::Task<std::vector<bool>> usable(Worker& worker, resp::Words digests) {
   std::vector<std::string_view> words{"SCRIPT", "EXISTS"};
   words.insert(words.end(), digests.begin(), digests.end());
-  const auto replies = co_await on_primaries(worker.router(), words);
+  auto nodes = co_await known_primaries(worker.router());
+  const auto replies = co_await on_nodes(worker.router(), std::move(nodes), words);
   if (std::ranges::all_of(replies, resp::is_error)) co_await io::fail(std::string{resp::payload(replies[0])});
   std::vector<std::size_t> holders(digests.size());
   for (const resp::Frame& reply : replies) {

@@ -71,18 +71,13 @@ Reply on_one(Session& session, const config::Address& node, const Call& call) {
   return cluster::frame(session.worker().router(), std::move(command.speaking(call.protocol)));
 }
 
-Reply on_any(Session& session, Call call) {
-  const auto nodes = co_await primaries_of(session.worker().router());
-  co_return co_await on_one(session, nodes.front(), call);
-}
-
 Reply on_all(Session& session, Call call) {
   const Replies replies = co_await on_primaries(session.worker().router(), call.words);
   co_return all_or_error(replies);
 }
 
 Reply kill(Session& session, Call call) {
-  const auto nodes = co_await primaries_of(session.worker().router());
+  const auto nodes = co_await known_primaries(session.worker().router());
   const Replies replies = co_await aside_on_each(session.worker(), nodes, call);
   const auto news = [](const resp::Frame& reply) {
     return reply.starts_with("-NOTBUSY ") ? 0 : resp::is_error(reply) ? 1 : 2;
@@ -149,7 +144,7 @@ Reply function_read(Session& session, Call call) {
 
 /// Of a node on which a function runs, if there is one.
 Reply function_stats(Session& session, Call call) {
-  const auto nodes = co_await primaries_of(session.worker().router());
+  const auto nodes = co_await known_primaries(session.worker().router());
   const Replies replies = co_await aside_on_each(session.worker(), nodes, call);
   const auto news = [](const resp::Frame& reply) {
     if (resp::is_error(reply)) return std::pair{false, std::int64_t{-1}};
@@ -165,7 +160,6 @@ constexpr std::array table{
     Local{.name = "function|delete", .run = function_delete},
     Local{.name = "function|dump", .run = function_read},
     Local{.name = "function|flush", .run = on_all},
-    Local{.name = "function|help", .run = on_any},
     Local{.name = "function|kill", .run = kill},
     Local{.name = "function|list", .run = function_read},
     Local{.name = "function|load", .run = function_add},
@@ -173,7 +167,6 @@ constexpr std::array table{
     Local{.name = "function|stats", .run = function_stats},
     Local{.name = "script|exists", .run = script_exists},
     Local{.name = "script|flush", .run = script_flush},
-    Local{.name = "script|help", .run = on_any},
     Local{.name = "script|kill", .run = kill},
     Local{.name = "script|load", .run = script_load},
 };

@@ -25,7 +25,8 @@ io::Task<std::optional<std::string>> library_with(cluster::Sender& sender, std::
 
 io::Task<std::vector<config::Address>> best_stocked_first(cluster::Sender& sender) {
   static constexpr std::array<std::string_view, 2> list{"FUNCTION", "LIST"};
-  auto nodes = co_await primaries_of(sender);
+  const cluster::Topology map = co_await current_map(sender);
+  auto nodes = addresses_in(map);
   const auto replies = co_await on_nodes(sender, nodes, list);
   if (const auto failed = std::ranges::find_if(replies, resp::is_error); failed != replies.end())
     co_await io::fail(std::string{resp::payload(*failed)});

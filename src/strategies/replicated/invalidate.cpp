@@ -8,6 +8,7 @@
 #include "cluster/errors.hpp"
 #include "cluster/topology.hpp"
 #include "io/log.hpp"
+#include "parts/layout.hpp"
 #include "parts/replicas.hpp"
 
 namespace keyfan::strategies::replicated {
@@ -94,7 +95,28 @@ class Invalidation {
   std::optional<io::Instant> expired_at_;
 };
 
+io::Task<> remove_by_role(cluster::Sender& sender, config::Address node, std::string_view role) {
+  const std::string pattern = std::string{parts::reserved_prefix} + "[0-9]*}:" + std::string{role} + ":*";
+  for (std::string cursor = "0";;) {
+    const resp::Value page = co_await cluster::call(
+        sender, Command::on_node(node, "SCAN", cursor, "MATCH", pattern, "COUNT", 1000));
+    std::vector<Command> unlinks;
+    for (const resp::Value& name : page[1].items) unlinks.push_back(Command::on_key("UNLINK", name.text));
+    co_await cluster::call_all(sender, std::move(unlinks));
+    cursor = page[0].text;
+    if (cursor == "0") co_return io::Done{};
+  }
+}
+
 }  // namespace
+
+io::Task<> invalidate_all(cluster::Sender& sender, std::vector<config::Address> nodes) {
+  for (const config::Address& node : nodes) {
+    co_await remove_by_role(sender, node, "token");
+    co_await remove_by_role(sender, node, "copy");
+  }
+  co_return io::Done{};
+}
 
 io::Task<> invalidate(cluster::Sender& sender, Copies copies) {
   Invalidation steps{sender, copies};

@@ -11,4 +11,8 @@ namespace keyfan::strategies::replicated {
 /// unknown outcome, if that would take too long or it cannot learn how long.
 io::Task<> invalidate(cluster::Sender& sender, Copies copies);
 
+/// Removes every key's tokens and then copies from these nodes: no copy of what any key held before the call
+/// remains.
+io::Task<> invalidate_all(cluster::Sender& sender, std::vector<config::Address> nodes);
+
 }  // namespace keyfan::strategies::replicated

@@ -1,0 +1,83 @@
+#include "server/keyspace/flush.hpp"
+
+#include "cluster/errors.hpp"
+#include "cluster/redirect.hpp"
+#include "parts/janitor_scan.hpp"
+#include "parts/record.hpp"
+#include "parts/replicas.hpp"
+#include "resp/framer.hpp"
+#include "server/primaries.hpp"
+#include "server/session.hpp"
+#include "server/worker.hpp"
+#include "strategies/listing.hpp"
+#include "strategies/replicated/invalidate.hpp"
+
+namespace keyfan::server::keyspace {
+namespace {
+
+using cluster::Command;
+
+const cluster::Script flush_script{
+    "allow-oom",
+#include "server/keyspace/flush.lua.inc"
+};
+
+Reply flush_node(cluster::Sender& sender, config::Address node, bool has_record, resp::Words words) {
+  if (has_record) {
+    const cluster::Slot slot = cluster::slot_of(parts::record_key);
+    Command script = Command::on_node(node, "EVAL", flush_script.text(), 2, parts::record_key,
+                                      parts::never_key(slot), words);
+    const resp::Frame reply = co_await cluster::frame(sender, std::move(script));
+    // While the record's slot migrates, it is left to the proxies to put the record back.
+    if (!cluster::redirect_in(reply, slot, node) && !cluster::is_split_by_migration(reply)) co_return reply;
+  }
+  co_return co_await cluster::frame(sender, Command::on_node(node, words));
+}
+
+/// Removes what the nodes' flushes could not, as they were not simultaneous and took the fences with them.
+io::Task<> settle(Worker& worker, std::vector<config::Address> nodes) {
+  strategies::Engine& engine = worker.engine();
+  if (engine.rules()->all().empty()) co_return {};
+  const io::Instant leases_end = worker.loop().now() + parts::lease_time;
+  worker.shared().recalls.recall_all();
+  const parts::ReplicaBarrier barrier{engine.sender()};
+  const auto copies =
+      co_await io::attempt(strategies::replicated::invalidate_all(engine.sender(), std::move(nodes)));
+  if (strategies::listing::may_split(engine)) {
+    co_await io::sleep(worker.loop(), leases_end - worker.loop().now());
+    // What this misses is only garbage, which the janitor finds later.
+    parts::StrayScan strays{engine.store()};
+    co_await io::attempt(strays.after_flush());
+  }
+  if (!copies)
+    co_await io::fail(cluster::unknown_outcome("copies may remain (" + copies.failure.message + ")"));
+  // A failover must not bring back one node's descriptors or copies. A replica that lags too long is passed
+  // over.
+  co_await barrier.pass();
+  co_return {};
+}
+
+}  // namespace
+
+Reply flush(Session& session, Call call) {
+  Worker& worker = session.worker();
+  const bool is_valid =
+      call.words.size() == 1 ||
+      (call.words.size() == 2 && (resp::is(call.words[1], "sync") || resp::is(call.words[1], "async")));
+  if (!is_valid) co_return resp::error(resp::syntax_error);
+
+  const cluster::Topology map = co_await current_map(worker.router());
+  const std::vector<config::Address> nodes = addresses_in(map);
+  std::vector<Reply> flushes;
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    const bool has_record = map.owner(cluster::slot_of(parts::record_key)) == i;
+    flushes.push_back(flush_node(worker.router(), nodes[i], has_record, call.words));
+  }
+  const auto replies = co_await io::all(std::move(flushes), nodes.size());
+  const resp::Frame reply = all_or_error(replies);
+  if (resp::is_error(reply) && !cluster::says_unknown_outcome(resp::payload(reply))) co_return reply;
+  const auto settled = co_await io::attempt(settle(worker, nodes));
+  co_return settled || resp::is_error(reply) ? reply : resp::error(settled.failure.message);
+}
+
+}  // namespace keyfan::server::keyspace
