@@ -68,7 +68,9 @@ TEST_CASE("transactions: replies, refusals and WATCH") {
            "MULTI; EVAL return(redis.call('INCR',KEYS[1])) 1 {t}n; EVAL return(7) 0; EXEC",
            "WATCH {t}a; SET {t}a 2; MULTI; INCR {t}n; EXEC; WATCH {t}a; WATCH {t}b; MULTI; INCR {t}n; EXEC",
            "WATCH {t}a; UNWATCH; SET {t}a 3; MULTI; INCR {t}n; EXEC; WATCH {t}a; DEL {t}a; MULTI; PING; EXEC",
-           "WATCH {t}a; MULTI; DISCARD; SET {t}a 4; MULTI; GET {t}a; EXEC"});
+           "MULTI; PUBLISH news a; SET {t}a 5; CLIENT SETNAME me; CLIENT GETNAME; EXEC",
+           "WATCH {t}a; MULTI; DISCARD; SET {t}a 4; MULTI; GET {t}a; EXEC",
+           "WATCH {t}a; DEL {t}a; MULTI; INCR {t}n; RESET; EXEC; MULTI; INCR {t}n; EXEC"});
   compare(relaxed, redis,
           {"MULTI; INCR a; HSET cart:1 f 1; PING; MGET a b; BLPOP b 0; BLPOP cart:q 0; HLEN cart:1; EXEC",
            "MULTI; RPUSH cart:q x; BRPOP cart:q 0; BLPOP cart:1 0; BLPOP cart:q x; EVAL return(7) 1 a; EXEC",
@@ -83,6 +85,9 @@ TEST_CASE("transactions: replies, refusals and WATCH") {
   }
   CHECK(last_of(client, "MULTI; SET x 1; GET keyfan:{x}; EXEC").is_error("EXECABORT"));
   CHECK(client("EXISTS", "x", "y", "cart:2") == 0);
+  const Reply figures = last_of(client, "MULTI; TIME; INFO; EXEC");
+  CHECK(figures[0].size() == 2);
+  CHECK(figures[1].contains("redis_version"));
   CHECK(relaxed.client()("WATCH", "cart:1").contains("carts"));
 
   client("SET", "hot", 1);
@@ -142,6 +147,21 @@ TEST_CASE("blocking: replies, redirects and clients that leave") {
     if (half) CHECK(quitter.read_until_closed().starts_with("-TRYAGAIN"));
   }
   CHECK(client("EXISTS", "backlog") == 0);
+
+  for (const std::string_view way : {"TIMEOUT", "ERROR", "KILL"}) {
+    Client blocked = proxy.client();
+    const std::int64_t id = blocked("CLIENT", "ID").integer();
+    blocked.send("BLPOP", "jobs", 0);
+    wait_until("INFO counts it", [&] { return client("INFO", "clients").contains("blocked_clients:1"); });
+    if (way == "KILL") {
+      CHECK(client("CLIENT", "KILL", "ID", id) == 1);
+    } else {
+      CHECK(client("CLIENT", "UNBLOCK", id, way) == 1);
+      const Reply reply = blocked.read();
+      CHECK((way == "ERROR" ? reply.is_error("UNBLOCKED") : reply.is_nil()));
+    }
+    wait_for_blocked(owner, 0);
+  }
 
   for (const char* key : {"hot:q", "cart:late"}) {
     waiter.send("BLPOP", key, 0);

@@ -57,8 +57,6 @@ class Execution {
       reach.add(worker_, calls_.back());
     }
     if (const std::string error = strict_refusal(worker_, reach); !error.empty()) co_return discarded(error);
-    if (std::ranges::any_of(calls_, [&](const Call& call) { return worker_.route(*call.info).writes; }))
-      session_.client.note_write(nullptr);
     Reply reply = reach.obstacle.empty() ? atomically(reach.slot) : in_order();
     co_return co_await std::move(reply);
   }
@@ -96,6 +94,7 @@ class Execution {
 
   Reply in_order() {
     std::vector<Reply> checks;
+    checks.reserve(transaction_.watches.size());
     for (const auto& [slot, watch] : transaction_.watches) checks.push_back(commit(slot, {}));
     const std::vector<resp::Frame> checked = co_await io::all(std::move(checks));
     for (const resp::Frame& check : checked) {
