@@ -22,6 +22,8 @@ endfunction()
 add_test_folder(unit 120)
 add_test_folder(integration 300)
 add_dependencies(integration_tests keyfan)
+add_test_folder(clients 300)
+add_dependencies(clients_tests keyfan)
 
 if(KEYFAN_SANITIZE)
   add_subdirectory(fuzz)

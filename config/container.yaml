@@ -1,0 +1,17 @@
+# keyfan in a container: the same rules as keyfan.yaml, with the addresses from the environment.
+# See docs/deployment.md.
+
+# The image's health check asks the same port, by default 6380.
+listen: 0.0.0.0:${KEYFAN_PORT}
+
+# Set a password before you publish the port beyond loopback.
+# password: ${KEYFAN_PASSWORD}
+
+# For cluster-mode clients. They connect again to `announce`, so give the address as they see it.
+# mode: cluster
+# announce: 127.0.0.1:${KEYFAN_PORT}
+
+cluster:
+  seeds: [${KEYFAN_SEEDS}]
+
+include: [rules/*.yaml]

@@ -1,0 +1,21 @@
+// What the JavaScript programs share. Their arguments are PORT MODE; clients_test.cpp makes the keys.
+const assert = require('node:assert/strict');
+const { setTimeout: sleep } = require('node:timers/promises');
+
+const range = (count) => [...Array(count).keys()];
+
+module.exports = {
+  address: { host: '127.0.0.1', port: Number(process.argv[2]) },
+  isCluster: process.argv[3] === 'cluster',
+  cart: Object.fromEntries(range(300).map((i) => [`item${i}`, `${i}`])),
+  range,
+
+  async untilBlocked(info) {
+    while (/blocked_clients:0/.test(await info())) await sleep(10);
+  },
+
+  assertLogicalKeys(keys) {
+    for (const key of ['cart:1', 'active:1', 'banner:1']) assert.ok(keys.includes(key), key);
+    assert.deepEqual(keys.filter((key) => key.startsWith('keyfan:')), []);
+  },
+};

@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# run.sh PROGRAM PORT [MODE]: runs a program of this folder with the client libraries, which it installs
+# if they are missing.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/../.."
+# shellcheck source=scripts/packages.sh
+source scripts/packages.sh
+
+mkdir -p "$cache"
+{
+  flock 9 # Several tests start at once.
+  need_clients
+} 9>"$cache/clients.lock"
+
+case $1 in
+  *.py) exec "$client_python" -B "tests/clients/$1" "${@:2}" ;;
+  *.js) exec node "tests/clients/$1" "${@:2}" ;;
+esac
+echo "run.sh: $1 is neither Python nor JavaScript" >&2
+exit 2

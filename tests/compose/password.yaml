@@ -1,0 +1,5 @@
+# keyfan with the password line of config/container.yaml in use.
+services:
+  keyfan:
+    environment: {KEYFAN_PASSWORD: a secret}
+    volumes: ["${CONFIG_WITH_PASSWORD}:/etc/keyfan:ro"]
