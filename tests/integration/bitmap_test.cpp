@@ -192,6 +192,20 @@ TEST_CASE_METHOD(Lab, "bitmap: a lease gives neither length nor absence, and a f
   for (const std::string& name : names) CHECK(cluster.direct("TYPE", name) == "set");
 }
 
+TEST_CASE_METHOD(Lab, "bitmap: SET counts its TTL from now, however old the lease") {
+  const auto node_millis = [&] {
+    const Reply time = cluster.owner("s:k")("TIME");
+    return std::stoll(time[0].text) * 1000 + std::stoll(time[1].text) / 1000;
+  };
+  const std::string value(200, 'x');
+  REQUIRE(client("SET", "s:k", value) == "OK");
+  REQUIRE(client("STRLEN", "s:k") == 200);
+  const std::int64_t later = node_millis() + 10;
+  wait_until("the lease has aged", [&] { return node_millis() >= later; });
+  REQUIRE(client("SET", "s:k", value, "PX", 600'000) == "OK");
+  CHECK(client("PEXPIRETIME", "s:k").integer() >= later + 600'000);
+}
+
 TEST_CASE_METHOD(Lab, "bitmap: an evicted part makes the key a miss") {
   const std::vector<std::pair<Command, std::string>> cases{
       {command("GET", "s:k"), ""},

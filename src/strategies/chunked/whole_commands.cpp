@@ -71,11 +71,13 @@ Reply getex(Engine& engine, Call call, const LiveRule& /*rule*/, parts::Seen see
 }
 
 Reply set(Engine& engine, Call call, const LiveRule& rule, parts::Seen seen) {
+  // A TTL must not count from the time of a lease, which may be a second old.
+  seen = co_await engine.store().open(seen->key);
   const SetRequest request = co_await read_set(call, seen->now);
   std::optional<Replacement> replacement;
   std::optional<parts::Patience> patience;
   for (;;) {
-    seen = co_await engine.store().open(seen->key);
+    if (replacement) seen = co_await engine.store().open(seen->key);
     const bool wrong_type = request.get && seen->exists() && seen->type != "string";
     if (wrong_type || request.stopped_by(seen->exists())) {
       if (replacement) co_await replacement->discard();
