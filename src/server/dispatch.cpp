@@ -43,6 +43,21 @@ std::string_view reserved_pattern(const Call& call) {
   return {};
 }
 
+/// Redis reads an option's name only up to a NUL byte. In these commands, one that it saw and keyfan did not
+/// could block a shared connection or name a key.
+bool hides_option(const Call& call) {
+  constexpr std::array<std::string_view, 6> commands{"georadius", "georadiusbymember", "sort", "sort_ro",
+                                                     "xread",     "xreadgroup"};
+  constexpr std::array<std::string_view, 10> options{"block", "by",    "count", "get",       "group",
+                                                     "limit", "noack", "store", "storedist", "streams"};
+  if (std::ranges::find(commands, call.info->name) == commands.end()) return false;
+  return std::ranges::any_of(call.words, [&](std::string_view word) {
+    const std::string_view seen = word.substr(0, word.find('\0'));
+    return seen != word &&
+           std::ranges::any_of(options, [&](std::string_view option) { return resp::is(seen, option); });
+  });
+}
+
 Reply by_engine(Session& session, Call call) { return session.worker().engine().execute(call); }
 
 /// Gives the job its own copy of what the call only views.
@@ -70,7 +85,10 @@ bool Dispatch::run() {
   call_.info = commands == nullptr ? nullptr : commands->find(call_.words);
   if (call_.info == nullptr) return unknown();
   const cluster::CommandInfo& info = *call_.info;
-  if (!info.accepts(call_.words.size())) return answer(resp::error(resp::wrong_arity(info.name)));
+  if (!info.accepts(call_.words.size())) {
+    const std::string error = resp::wrong_arity(info.name);
+    return answer(info.name == "exec" ? refuse_exec(session_, error) : resp::error(error));
+  }
   session_.client.last_command = &info;
   if (!session_.client.authenticated && !info.has("no_auth")) return answer(resp::error(no_auth));
   if (session_.subscriber) [[unlikely]] {
@@ -90,6 +108,8 @@ bool Dispatch::run() {
     if (is_reserved(call_.words[key.word]) && !info.has("pubsub"))
       return answer(reserved(call_.words[key.word]));
   }
+  if (!info.one_key && hides_option(call_))
+    return answer(resp::error("ERR keyfan refuses an option whose name is followed by a NUL byte"));
   if (!info.one_key && !reserved_pattern(call_).empty()) return answer(reserved(reserved_pattern(call_)));
   if (session_.queuing && again_ == nullptr && !skips_queue(call_)) [[unlikely]]
     return answer(enqueue(session_, call_, request_.view()));
@@ -136,11 +156,18 @@ bool Dispatch::script() {
                                                             : run_alone(claim, scripts::run);
 }
 
+const parts::LiveRule* Dispatch::rule_for(std::string_view key) const {
+  const parts::LiveRule* rule = worker_.engine().rules()->find(key);
+  if (rule == nullptr || !session_.transaction) return rule;
+  // A copy may still lack a write that ran before WATCH, and so did not break it.
+  return call_.info->read_only && !strategies::strategy_of(*rule).splits ? nullptr : rule;
+}
+
 bool Dispatch::one_key() {
   const std::string_view key = call_.key();
   const Claim claim{.slot = cluster::slot_of(key), .key = key};
   strategies::Engine& engine = worker_.engine();
-  const parts::LiveRule* rule = engine.rules()->find(key);
+  const parts::LiveRule* rule = rule_for(key);
   if (rule == nullptr) return forward(claim);
   if (const std::string error = engine.refusal(call_, *rule); !error.empty())
     return answer(resp::error(error));
@@ -152,9 +179,8 @@ bool Dispatch::one_key() {
 }
 
 bool Dispatch::several_keys() {
-  const parts::RuleSet& rules = *worker_.engine().rules();
   const bool has_rule = std::ranges::any_of(
-      call_.keys, [&](const auto& key) { return rules.find(call_.words[key.word]) != nullptr; });
+      call_.keys, [&](const auto& key) { return rule_for(call_.words[key.word]) != nullptr; });
   Claim claim{.slot = cluster::slot_of(call_.key()), .everything = !strategies::is_in_one_slot(call_)};
   if (has_rule) return run_alone(claim, by_engine);
   if (!claim.everything) {

@@ -28,6 +28,8 @@ class Dispatch {
   bool run_alone(Claim claim, Reply (*job)(Session&, Call));
   bool answer(const resp::Frame& reply);
 
+  /// Null if the command goes to the key itself, as under no rule.
+  [[nodiscard]] const parts::LiveRule* rule_for(std::string_view key) const;
   Pending& place();
   void submit(Pending& pending, const Claim& claim);
 

@@ -69,6 +69,7 @@ TEST_CASE("transactions: replies, refusals and WATCH") {
            "WATCH {t}a; SET {t}a 2; MULTI; INCR {t}n; EXEC; WATCH {t}a; WATCH {t}b; MULTI; INCR {t}n; EXEC",
            "WATCH {t}a; UNWATCH; SET {t}a 3; MULTI; INCR {t}n; EXEC; WATCH {t}a; DEL {t}a; MULTI; PING; EXEC",
            "MULTI; PUBLISH news a; SET {t}a 5; CLIENT SETNAME me; CLIENT GETNAME; EXEC",
+           "EXEC x; MULTI; INCR {t}n; EXEC x; GET {t}n; EXEC",
            "WATCH {t}a; MULTI; DISCARD; SET {t}a 4; MULTI; GET {t}a; EXEC",
            "WATCH {t}a; DEL {t}a; MULTI; INCR {t}n; RESET; EXEC; MULTI; INCR {t}n; EXEC"});
   compare(relaxed, redis,
@@ -95,6 +96,15 @@ TEST_CASE("transactions: replies, refusals and WATCH") {
              [&] { return other("GET", "hot") == "1" && !cluster.keys("keyfan:*hot*").empty(); });
   CHECK(last_of(client, "MULTI; INCR hot; EXEC") == array(2));
   for (int i = 0; i < 50; ++i) CHECK(other("GET", "hot") == "2");
+
+  // A write that has reached the key but not yet its copies does not break a later WATCH.
+  wait_until("there are copies again",
+             [&] { return client("GET", "hot") == "2" && !cluster.keys("keyfan:*:copy:*").empty(); });
+  cluster.direct("SET", "hot", 3);
+  client("WATCH", "hot");
+  for (int i = 0; i < 20; ++i) CHECK(client("GET", "hot") == "3");
+  CHECK(client("MGET", "hot", "hot") == array("3", "3"));
+  client("UNWATCH");
 
   const std::string_view commit = "MULTI; INCR {w}n; EXEC";
   client("WATCH", "{w}k");
@@ -134,6 +144,9 @@ TEST_CASE("blocking: replies, redirects and clients that leave") {
            "ZADD cart:z 1 a 2 b; BZPOPMAX cart:z 0; BZMPOP 0 1 cart:z MIN; BZPOPMIN cart:z .01",
            "BLMOVE cart:{q} {q}r LEFT LEFT .01; XREAD BLOCK 5 STREAMS cart:s $",
            "BLPOP cart:big 0; BZMPOP 0 1 cart:big MIN; XREAD BLOCK 0 STREAMS cart:big 0"});
+
+  CHECK(client("XREAD", std::string("BLOCK\0", 6), 1, "STREAMS", "s", "$").contains("NUL"));
+  CHECK(client("SORT", "{b}r", std::string("STORE\0", 6), "keyfan:{b}").contains("NUL"));
 
   Client waiter = proxy.client();
   Redis& owner = cluster.owner("jobs");

@@ -24,6 +24,9 @@ struct Step {
   std::vector<std::string_view> words;
   const cluster::CommandInfo* info;
   std::vector<cluster::KeyPosition> keys;
+  /// Settled before anything is sent, since the worker's routes are those of the latest command table.
+  Route route;
+  bool is_for_node = false;
 };
 
 resp::Frame discarded(std::string_view error) {
@@ -51,9 +54,11 @@ class Execution {
     for (const auto& [slot, watch] : transaction_.watches) reach.add(slot);
     steps_.reserve(transaction_.queue.size());
     for (const io::Bytes& request : transaction_.queue) {
-      const Step& step = steps_.emplace_back(*commands, request.view());
+      Step& step = steps_.emplace_back(*commands, request.view());
       if (step.info == nullptr) co_return discarded(commands->unknown(step.words));
       calls_.push_back({step.info, step.words, step.keys, protocol_});
+      step.route = worker_.route(*step.info);
+      step.is_for_node = goes_to_node(worker_, calls_.back());
       reach.add(worker_, calls_.back());
     }
     if (const std::string error = strict_refusal(worker_, reach); !error.empty()) co_return discarded(error);
@@ -66,8 +71,9 @@ class Execution {
 
   Reply atomically(std::optional<Slot> slot) {
     std::vector<Call> for_node;
-    std::ranges::copy_if(calls_, std::back_inserter(for_node),
-                         [&](const Call& call) { return goes_to_node(worker_, call); });
+    for (std::size_t i = 0; i < calls_.size(); ++i) {
+      if (steps_[i].is_for_node) for_node.push_back(calls_[i]);
+    }
     resp::Frame committed = "*0\r\n";
     if (slot || !for_node.empty()) committed = co_await commit(slot.value_or(Slot{}), for_node);
     if (resp::is_null(committed)) co_return std::move(committed);
@@ -82,11 +88,11 @@ class Execution {
     std::size_t next = replies.size() - for_node.size();
     resp::Writer reply;
     reply.array(calls_.size());
-    for (const Call& call : calls_) {
-      if (goes_to_node(worker_, call)) {
+    for (std::size_t i = 0; i < calls_.size(); ++i) {
+      if (steps_[i].is_for_node) {
         reply.raw(replies[next++]);
       } else {
-        reply.raw(co_await alone(call));
+        reply.raw(co_await alone(i));
       }
     }
     co_return reply.take();
@@ -102,7 +108,7 @@ class Execution {
     }
     resp::Writer reply;
     reply.array(calls_.size());
-    for (const Call& call : calls_) reply.raw(co_await alone(call));
+    for (std::size_t i = 0; i < calls_.size(); ++i) reply.raw(co_await alone(i));
     co_return reply.take();
   }
 
@@ -151,13 +157,12 @@ class Execution {
   }
 
   /// One command's reply. Never fails.
-  Reply alone(Call call) {
-    auto reply = co_await io::attempt(start(call));
+  Reply alone(std::size_t step) {
+    auto reply = co_await io::attempt(start(calls_[step], steps_[step].route));
     co_return reply ? std::move(*reply) : resp::error(reply.failure.message);
   }
 
-  Reply start(const Call& call) {
-    const Route& route = worker_.route(*call.info);
+  Reply start(const Call& call, const Route& route) {
     // The client may have begun its next transaction.
     if (call.info->name == "unwatch") return io::ready(resp::ok());
     if (const Local* local = route.local) {

@@ -212,6 +212,14 @@ resp::Frame enqueue(Session& session, const Call& call, std::string_view request
   return "+QUEUED\r\n";
 }
 
+resp::Frame refuse_exec(Session& session, std::string_view error) {
+  // A WATCH may still be using the lines, so they are closed and not given back.
+  session.queuing = false;
+  session.transaction = nullptr;
+  return resp::error("EXECABORT Transaction discarded because of: " +
+                     std::string{error.substr(error.find(' ') + 1)});
+}
+
 void doom(Session& session, const Call& call) {
   if (call.words.size() == 1 && resp::is(call.words[0], "multi")) return;
   session.transaction->doomed = true;

@@ -48,6 +48,8 @@ bool skips_queue(const Call& call);
 resp::Frame enqueue(Session& session, const Call& call, std::string_view request);
 /// Notes that a command inside MULTI got an error, so that EXEC runs nothing.
 void doom(Session& session, const Call& call);
+/// Ends the transaction, if there is one, and gives the reply to an EXEC that is itself amiss.
+resp::Frame refuse_exec(Session& session, std::string_view error);
 
 /// The error for a transaction that `reach` has found an obstacle to, unless the settings allow it.
 std::string strict_refusal(const Worker& worker, const Reach& reach);
