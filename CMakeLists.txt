@@ -9,6 +9,7 @@ project(keyfan VERSION 0.1.0 LANGUAGES CXX)
 option(KEYFAN_TESTS "Build the tests" OFF)
 option(KEYFAN_SANITIZE "Build with ASan and UBSan" OFF)
 option(KEYFAN_TSAN "Build with TSan" OFF)
+option(KEYFAN_PRECOMPILE "Precompile the common headers of libraries" OFF)
 option(KEYFAN_WERROR "Treat warnings in src as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -28,6 +29,8 @@ pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET hiredis libcrypto libssl libxxha
 
 if(KEYFAN_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  # Checks as calls, not inline, compile a quarter faster.
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:--param=asan-instrumentation-with-call-threshold=0>)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=address,undefined)
 elseif(KEYFAN_TSAN)
@@ -35,6 +38,10 @@ elseif(KEYFAN_TSAN)
   add_compile_options(-fsanitize=thread -Wno-tsan)
   add_link_options(-fsanitize=thread)
 endif()
+
+# Parsing these takes about half the time of an unoptimised build.
+set(standard_headers <algorithm> <any> <array> <atomic> <charconv> <chrono> <coroutine> <functional> <list> <map>
+                     <memory> <optional> <set> <span> <string> <unordered_map> <vector>)
 
 include(cmake/lua.cmake)
 
@@ -46,6 +53,10 @@ add_library(keyfan_core STATIC ${sources})
 target_include_directories(keyfan_core PUBLIC src)
 target_link_libraries(keyfan_core PUBLIC Boost::headers spdlog::spdlog PkgConfig::LIBS Threads::Threads)
 embed_lua(keyfan_core)
+
+if(KEYFAN_PRECOMPILE)
+  target_precompile_headers(keyfan_core PRIVATE ${standard_headers})
+endif()
 
 add_executable(keyfan ${cli_sources})
 target_link_libraries(keyfan PRIVATE keyfan_core CLI11::CLI11)
