@@ -35,8 +35,7 @@ constexpr std::array needs{
     Need{"splitting keys, writes to replicated keys, and clients' INFO", Vital::never, "INFO"},
     Need{"splitting keys and writes to replicated keys, where there are replicas", Vital::never, "WAIT 0 0"},
     Need{"keys under a rule", Vital::never,
-         "TIME,TYPE k,EXISTS k,DEL k,UNLINK k,RENAME k k,PTTL k,PERSIST k,PEXPIREAT k 0,PEXPIRETIME "
-         "k,MULTI,EXEC,"
+         "TIME,TYPE k,EXISTS k,DEL k,UNLINK k,RENAME k k,PTTL k,PERSIST k,PEXPIREAT k 0,PEXPIRETIME k,"
          "XADD k * f v,XREVRANGE k + -,SADD k m,SCARD k,SPOP k,HGET k f,HSET k f v,HDEL k f,"
          "ZADD k 0 m,ZCARD k,ZRANGE k 0 0,ZREM k m"},
     Need{"bucketed_hash", Vital::never, "HLEN k,HMGET k f,HSCAN k 0,HGETALL k,HRANDFIELD k"},
@@ -48,7 +47,9 @@ constexpr std::array needs{
     Need{"watching subscriptions' connections, and finding the primaries", Vital::never, "PING"},
     Need{"ending a blocked command without closing its connection", Vital::never,
          "CLIENT ID,CLIENT UNBLOCK 1"},
-    Need{"transactions", Vital::never, "MULTI,EXEC,WATCH k,UNWATCH"},
+    // Were MULTI refused, the commands sent behind it would run one by one.
+    Need{"transactions", Vital::always, "MULTI,EXEC"},
+    Need{"clients' WATCH", Vital::never, "WATCH k,UNWATCH"},
     Need{"keeping scripts and functions on every primary", Vital::never,
          "SCRIPT EXISTS s,FUNCTION LIST,FUNCTION LOAD s"},
     Need{"clients' CONFIG GET", Vital::never, "CONFIG GET p"},
