@@ -125,7 +125,9 @@ class Wait {
     const std::int64_t timeout = terms_.timeout.value_or(0);
     if (timeout > 0 && timeout <= longest_timeout) deadline_ = now() + milliseconds{timeout};
     block_.interrupt = [this] {
-      if (line_) line_->interrupt(block_.ending == Block::Ending::departure);
+      if (!line_) return;
+      cut_off_ = block_.ending == Block::Ending::departure;
+      line_->interrupt(cut_off_);
     };
     session.block = &block_;
   }
@@ -145,14 +147,15 @@ class Wait {
     if (block_.ending == Block::Ending::error)
       co_return resp::error("UNBLOCKED client unblocked via CLIENT UNBLOCK");
     if (block_.ending == Block::Ending::shutdown || block_.ending == Block::Ending::departure)
-      co_return turn_away(session_);
+      co_return turn_away(session_, cut_off_);
     co_return nothing();
   }
 
   /// The commands behind a blocking one count on its having run, so they are dropped with it.
-  static resp::Frame turn_away(Session& session) {
+  static resp::Frame turn_away(Session& session, bool may_have_run = false) {
     session.close_after_replies();
-    return resp::error(cluster::not_run("the connection is closing"));
+    constexpr std::string_view cause = "the connection is closing";
+    return resp::error(may_have_run ? cluster::unknown_outcome(cause) : cluster::not_run(cause));
   }
 
  private:
@@ -258,6 +261,7 @@ class Wait {
   io::Instant deadline_ = io::Instant::max();
   Block block_;
   std::shared_ptr<PrivateLine> line_;  ///< Set while the command is on it.
+  bool cut_off_ = false;  ///< The line was closed without asking whether the node had just served it.
 };
 
 Reply fault_of(Worker& worker, Call call) {
