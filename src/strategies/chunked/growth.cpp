@@ -150,11 +150,8 @@ io::Task<bool> grow(Engine& engine, const Value& value, const LiveRule& rule, co
     locked.shape.blank.add(part);
     next.layout.parts.add(part);
   }
-  std::optional<parts::ReplicaBarrier> barrier;
-  if (added.size() > 0) {
-    barrier.emplace(engine.sender());
-    co_await cover(engine, value, added);
-  }
+  const parts::ReplicaBarrier barrier{engine.sender()};
+  if (added.size() > 0) co_await cover(engine, value, added);
   locked.shape.stamp = next_stamp(value);
   locked.shape.locked_until = value.seen->now + turns.lock_time;
   next.layout.shape = locked.shape.text();
@@ -165,11 +162,12 @@ io::Task<bool> grow(Engine& engine, const Value& value, const LiveRule& rule, co
   }
 
   bool done = co_await write_parts(engine, locked, locked.layout(), whole, nullptr);
-  if (done && barrier) {
-    // A new part that a failover dropped would take the whole key with it.
+  if (done && !whole.patches.empty()) {
+    // A failover must not keep the new length and drop the bytes, which would read as zeros, or a new part,
+    // which would take the whole key with it.
     std::optional<cluster::Slot> only;
-    if (added.size() == 1) only = locked.layout().slot(added.list()[0]);
-    const bool replicated = co_await barrier->pass(only);
+    if (whole.patches.size() == 1) only = locked.layout().slot(whole.patches.begin()->first);
+    const bool replicated = co_await barrier.pass(only);
     if (!replicated) co_await io::fail(cluster::not_run("a replica lags, or a primary has just failed"));
   }
   if (done) done = co_await commit(engine, locked, whole);
