@@ -55,7 +55,8 @@ resp::Frame merge(const Scatter& scatter, std::span<const std::string_view> repl
     if (scatter.merge == Merge::values && resp::is_wrong_type(reply)) {
       values.null();
     } else if (resp::is_error(reply)) {
-      if (error.empty() || cluster::says_not_run(error)) error = resp::payload(reply);
+      const std::string_view next = resp::payload(reply);
+      if (error.empty() || cluster::says_not_run(error) || cluster::says_unknown_outcome(next)) error = next;
     } else {
       ran = true;
       if (scatter.merge == Merge::values) values.raw(reply);
