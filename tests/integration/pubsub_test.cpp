@@ -159,7 +159,11 @@ TEST_CASE("pubsub: subscriptions survive migration, a restart and a failover") {
   SECTION("restart") { hub.restart(); }
   SECTION("orderly failover") {
     Redis& replica = cluster.replica_of(hub);
-    replica.must("CLUSTER", "FAILOVER");
+    // The primaries refuse their votes until the replica has heard of the slots' new epochs.
+    wait_until("the replica takes over", [&] {
+      replica("CLUSTER", "FAILOVER");
+      return wait_until([&] { return replica("ROLE")[0] == "master"; }, 6s);
+    });
     wait_until("the proxy follows", [&] { return replica("PUBSUB", "SHARDCHANNELS").size() == 1; });
   }
   SECTION("frozen") {

@@ -138,8 +138,14 @@ void Subscriptions::drop(const std::vector<Topic>& topics) {
 void Subscriptions::follow_map() {
   const std::vector<cluster::Primary>& primaries = router_.topology().primaries();
   if (!std::ranges::equal(primaries, primaries_, {}, &cluster::Primary::address)) {
-    primaries_.clear();
+    const std::vector<config::Address> former = std::exchange(primaries_, {});
     for (const cluster::Primary& primary : primaries) primaries_.push_back(primary.address);
+    // The map may list a deposed primary among the replicas only much later.
+    for (auto& [topic, home] : topics_) {
+      if (!home || is_primary(*home) || std::ranges::find(former, *home) == former.end()) continue;
+      if (Feed* feed = find(*home)) feed->remove(topic);
+      home.reset();
+    }
     misplaced_ = true;
   }
   if (Home hub = owner_of(hub_slot); hub && hub != hub_) {
