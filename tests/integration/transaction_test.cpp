@@ -135,12 +135,12 @@ TEST_CASE("blocking: replies, redirects and clients that leave") {
   split_hash(cluster, client, "cart:big");
   redis("HSET", "cart:big", "f", 1);
   compare(proxy, redis,
-          {"RPUSH {b}q 1 2 3; BLPOP {b}no {b}q 0; BLMOVE {b}q {b}r LEFT LEFT 1; BLMPOP 1 1 {b}q LEFT; BLPOP "
-           "{b}q .01",
+          {"RPUSH {b}q 1 2 3; BLPOP {b}no {b}q 0; BLMOVE {b}q {b}r LEFT LEFT 1; BLMPOP 1 1 {b}q LEFT",
+           "BLPOP {b}q .01",
            "BLPOP q x; BLPOP q -1; BLMPOP 0 0 q LEFT; XREAD BLOCK x STREAMS s 0; XREAD BLOCK 1 STREAMS s t 0",
            "XADD s 1 f v; XREAD STREAMS s 0; XREAD BLOCK 0 STREAMS s 0; XREAD BLOCK 5 STREAMS s $; DEL s",
-           "RPUSH cart:{q} 1 2 3; BRPOP cart:{q}0 cart:{q} 0; BRPOPLPUSH cart:{q} {q}r 0; BLMPOP 0 1 "
-           "cart:{q} LEFT",
+           "RPUSH cart:{q} 1 2 3; BRPOP cart:{q}0 cart:{q} 0; BRPOPLPUSH cart:{q} {q}r 0",
+           "BLMPOP 0 1 cart:{q} LEFT",
            "ZADD cart:z 1 a 2 b; BZPOPMAX cart:z 0; BZMPOP 0 1 cart:z MIN; BZPOPMIN cart:z .01",
            "BLMOVE cart:{q} {q}r LEFT LEFT .01; XREAD BLOCK 5 STREAMS cart:s $",
            "BLPOP cart:big 0; BZMPOP 0 1 cart:big MIN; XREAD BLOCK 0 STREAMS cart:big 0"});
