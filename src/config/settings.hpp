@@ -19,7 +19,18 @@ struct Address {
   bool operator==(const Address&) const = default;
 };
 
-enum class Strategy : std::uint8_t { none, bucketed_hash, sharded_bitmap, replicated };
+enum class Strategy : std::uint8_t {
+  none,
+  bucketed_hash,
+  bucketed_set,
+  bucketed_zset,
+  segmented_list,
+  chunked_string,
+  sharded_bitmap,
+  sharded_bloom,
+  packed_strings,
+  replicated,
+};
 
 /// The strategy's name in rule files and in the record.
 std::string_view name_of(Strategy strategy);
@@ -33,6 +44,10 @@ struct Layout {
   std::uint32_t buckets = 0;  ///< 0 is `auto`; at most 65,536.
   std::uint64_t part_size = 0;
   std::uint32_t copies = 0;
+  std::uint32_t segment = 0;
+  std::uint32_t shards = 0;
+  std::uint32_t hashes = 0;
+  std::uint64_t expected_keys = 0;
 
   bool operator==(const Layout&) const = default;
 };
@@ -47,6 +62,7 @@ struct Rule {
   std::uint64_t split_size = std::uint64_t{1} << 20;
   std::chrono::milliseconds max_stale{5000};
   bool evictable = false;
+  bool scripts_while_plain = false;
 
   std::string origin;  ///< `file:line`, for messages.
 };

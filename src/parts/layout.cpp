@@ -10,7 +10,7 @@
 namespace keyfan::parts {
 namespace {
 
-constexpr std::array<std::string_view, 5> kind_names{"hash", "set", "zset", "list", "string"};
+constexpr std::array<std::string_view, 6> kind_names{"hash", "set", "zset", "list", "string", "bloom"};
 constexpr std::size_t id_digits = 16;
 
 char* put(char* out, std::string_view text) { return std::copy(text.begin(), text.end(), out); }

@@ -15,7 +15,7 @@ namespace keyfan::parts {
 constexpr std::string_view reserved_prefix = "keyfan:";
 
 /// The Redis type of a split key, and of its parts.
-enum class Kind : std::uint8_t { hash, set, zset, list, string };
+enum class Kind : std::uint8_t { hash, set, zset, list, string, bloom };
 /// As TYPE gives it.
 std::string_view name_of(Kind kind);
 std::optional<Kind> kind_named(std::string_view name);

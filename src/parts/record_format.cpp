@@ -75,6 +75,10 @@ constexpr std::array layout_fields{
     number_field<&config::Layout::buckets>("buckets"),
     number_field<&config::Layout::part_size>("part_size"),
     number_field<&config::Layout::copies>("copies"),
+    number_field<&config::Layout::segment>("segment"),
+    number_field<&config::Layout::shards>("shards"),
+    number_field<&config::Layout::hashes>("hashes"),
+    number_field<&config::Layout::expected_keys>("expected_keys"),
 };
 
 bool read_field(std::string_view name, std::string_view value, RecordedRule& rule) {

@@ -31,6 +31,8 @@ struct Strategy {
   /// Runs a command on one key. Failing with parts::outdated starts it over.
   Reply (*execute)(Engine& engine, Call call, const LiveRule& rule);
 
+  /// Whether its keys may be stored under other names than their own, though never as descriptors.
+  bool packs = false;
   /// Whether its keys may hold descriptors, and the kind that it makes, with that kind's commands.
   bool splits = false;
   parts::Kind kind{};
@@ -45,6 +47,10 @@ struct Strategy {
   io::Task<double> (*judge)(Engine& engine, std::string key, const LiveRule& rule) = nullptr;
   /// Optional, for the janitor: ends a stable split key of this kind if a crash left it empty.
   io::Task<> (*tidy)(Engine& engine, parts::Seen seen) = nullptr;
+  /// Optional, for the janitor: the ids, beside the descriptor's own, that a split key of this kind has now.
+  io::Task<std::vector<parts::Id>> (*further_ids)(Engine& engine, parts::Seen seen) = nullptr;
+  /// Optional, for `keyfan migrate`: moves one plain key into the rule's form. False if it stays as it is.
+  io::Task<bool> (*move_in)(Engine& engine, std::string key, const LiveRule& rule) = nullptr;
   /// For `keyfan explain`: the stored keys that the command would touch for the key that `seen` shows.
   std::vector<std::string> (*touches)(const Call& call, const LiveRule& rule,
                                       const parts::Sighting& seen) = nullptr;
