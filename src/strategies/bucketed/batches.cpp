@@ -32,7 +32,7 @@ std::vector<std::string_view> Batch::words(const Elements& elements) const {
 std::vector<std::string_view> Batch::names(const Elements& elements) const {
   std::vector<std::string_view> result;
   result.reserve(places.size());
-  for (const std::size_t place : places) result.push_back(elements.at(place)[0]);
+  for (const std::size_t place : places) result.push_back(elements.name(place));
   return result;
 }
 
@@ -41,7 +41,7 @@ std::vector<Wave> waves_of(const Elements& elements, const std::vector<std::size
   std::vector<std::pair<std::uint32_t, std::size_t>> sorted;
   sorted.reserve(places.size());
   for (std::size_t turn = 0; turn < places.size(); ++turn) {
-    sorted.emplace_back(parts::bucket_of(elements.at(places[turn])[0], buckets), turn);
+    sorted.emplace_back(parts::bucket_of(elements.name(places[turn]), buckets), turn);
   }
   std::ranges::sort(sorted);
 

@@ -9,15 +9,17 @@
 
 namespace keyfan::strategies::bucketed {
 
-/// The words of some elements: `stride` to each, of which the first is its name.
+/// The words of some elements: `stride` to each, of which the one at `name_at` is its name.
 struct Elements {
   [[nodiscard]] std::size_t size() const { return words.size() / stride; }
   [[nodiscard]] resp::Words at(std::size_t place) const { return words.subspan(place * stride, stride); }
+  [[nodiscard]] std::string_view name(std::size_t place) const { return at(place)[name_at]; }
   /// 0 to size() - 1.
   [[nodiscard]] std::vector<std::size_t> places() const;
 
   resp::Words words;
   std::size_t stride = 1;
+  std::size_t name_at = 0;
 };
 
 /// Elements of one bucket, few and small enough for one command.

@@ -18,9 +18,12 @@ io::Task<std::uint64_t> Cargo::copy(parts::Source source, std::uint64_t cursor) 
   cluster::Command command{source.slot, type_.scan, source.name, cursor, "COUNT", count * type_.width};
   const resp::Frame reply = co_await read(std::move(command), count);
   const Page page{reply};
-  std::vector<std::string_view> words = resp::elements(page.array);
-  for (std::string_view& word : words) word = resp::payload(word);
-  const Elements elements{words, type_.width};
+  const std::vector<std::string_view> frames = resp::elements(page.array);
+  std::vector<std::string_view> words;
+  for (std::size_t at = 0; at < frames.size(); at += type_.width) {
+    append_element(type_, resp::payload(frames[at]), resp::payload(frames[at + type_.width - 1]), words);
+  }
+  const Elements elements{words, type_.width, type_.name_at};
   co_await write(type_.add, elements);
   co_return page.cursor;
 }
@@ -36,14 +39,13 @@ io::Task<> Cargo::replay(parts::Source source, std::vector<std::string> elements
     std::vector<std::string_view> present;
     std::vector<std::string_view> absent;
     for (std::size_t i = 0; i < values.size(); ++i) {
-      if (resp::is_null(values[i])) {
+      if (says_absent(values[i])) {
         absent.emplace_back(names[i]);
       } else {
-        present.emplace_back(names[i]);
-        present.push_back(resp::payload(values[i]));
+        append_element(type_, names[i], resp::payload(values[i]), present);
       }
     }
-    const Elements added{present, type_.width};
+    const Elements added{present, type_.width, type_.name_at};
     const Elements removed{absent, 1};
     co_await write(type_.add, added);
     co_await write(type_.remove, removed);

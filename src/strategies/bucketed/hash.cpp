@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "resp/framer.hpp"
+#include "strategies/bucketed/collections.hpp"
 #include "strategies/bucketed/elements.hpp"
 #include "strategies/bucketed/judge.hpp"
 #include "strategies/bucketed/picks.hpp"
@@ -15,16 +16,6 @@ namespace keyfan::strategies::bucketed {
 namespace {
 
 using parts::Seen;
-
-constexpr Collection hashes{.kind = parts::Kind::hash,
-                            .width = 2,
-                            .length = "HLEN",
-                            .scan = "HSCAN",
-                            .add = "HSET",
-                            .remove = "HDEL",
-                            .look_up = "HMGET",
-                            .pick = "HRANDFIELD",
-                            .with_values = "WITHVALUES"};
 
 constexpr Projection fields{"HKEYS", 0, 1};
 constexpr Projection values{"HVALS", 1, 1};

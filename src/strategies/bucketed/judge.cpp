@@ -161,6 +161,17 @@ io::Task<double> judge(Engine& engine, const Collection& type, std::string key, 
   co_return 1;
 }
 
+io::Task<std::uint32_t> buckets_for_new(Engine& engine, const Collection& type, const LiveRule* rule,
+                                        double elements, double bytes) {
+  if (rule == nullptr || !rule->active) co_return 0;
+  const Strategy& strategy = strategy_of(*rule);
+  const Size size{elements, bytes};
+  if (!strategy.splits || strategy.kind != type.kind) co_return 0;
+  if (rule->split_at > 0 && fullness(*rule, size, 1) <= 1) co_return 0;
+  const bool allowed = co_await may_split(engine, *rule);
+  co_return allowed ? buckets_for(*rule, size) : 0;
+}
+
 io::Task<> tidy(Engine& engine, const Collection& type, parts::Seen seen) {
   const auto first = static_cast<std::uint32_t>(engine.store().random() % bucket_count(*seen));
   co_await end_when_empty(engine.store(), type, seen, first);
