@@ -29,6 +29,7 @@ using Strategies = std::uint32_t;
 constexpr Strategies only(Strategy strategy) { return Strategies{1} << static_cast<unsigned>(strategy); }
 
 constexpr Strategies bucketed = only(Strategy::bucketed_hash);
+constexpr Strategies collections = bucketed | only(Strategy::segmented_list);
 
 /// A key of a rule that tunes some strategies.
 struct Option {
@@ -41,16 +42,19 @@ struct Option {
 };
 
 constexpr std::array options{
-    Option{"split_at", bucketed,
+    Option{"split_at", collections,
            [](const Field& f, Rule& r) { r.split_at = read_count(f, 0, 1'000'000'000); },
            [](const Rule& r) { return std::to_string(r.split_at); }},
-    Option{"split_size", bucketed,
+    Option{"split_size", collections,
            [](const Field& f, Rule& r) { r.split_size = read_size(f, 1, mebibyte * mebibyte); },
            [](const Rule& r) { return size_text(r.split_size); }},
     Option{"buckets", bucketed,
            [](const Field& f, Rule& r) { r.layout.buckets = read_count_or_auto(f, 65536); },
            [](const Rule& r) { return r.layout.buckets == 0 ? "auto" : std::to_string(r.layout.buckets); }},
-    Option{"evictable", bucketed, [](const Field& f, Rule& r) { r.evictable = read_flag(f); },
+    Option{"segment", only(Strategy::segmented_list),
+           [](const Field& f, Rule& r) { r.layout.segment = read_count(f, 1, 10'000); },
+           [](const Rule& r) { return std::to_string(r.layout.segment); }},
+    Option{"evictable", collections, [](const Field& f, Rule& r) { r.evictable = read_flag(f); },
            [](const Rule& r) { return std::string(r.evictable ? "true" : "false"); }},
     Option{"part_size", only(Strategy::sharded_bitmap),
            [](const Field& f, Rule& r) { r.layout.part_size = read_size(f, 64, 64 * mebibyte); },

@@ -15,6 +15,7 @@ struct StrategyRow {
 constexpr std::array strategies{
     StrategyRow{Strategy::none, "none", {}},
     StrategyRow{Strategy::bucketed_hash, "bucketed_hash", {}},
+    StrategyRow{Strategy::segmented_list, "segmented_list", {.segment = 1000}},
     StrategyRow{Strategy::sharded_bitmap, "sharded_bitmap", {.part_size = std::uint64_t{512} << 10}},
     StrategyRow{Strategy::replicated, "replicated", {.copies = 15}},
 };

@@ -8,6 +8,7 @@
 #include "cluster/topology.hpp"
 #include "io/log.hpp"
 #include "parts/fences.hpp"
+#include "parts/segments.hpp"
 
 namespace keyfan::parts {
 namespace {
@@ -97,8 +98,13 @@ io::Task<bool> Janitor::check(index::Entry entry, NodeTime shard_time, Millis re
   if (entry.phase == index::Phase::fenced && shard_time < entry.deadline) co_return false;
 
   const Seen seen = co_await store_.open(entry.key);
-  if (seen->descriptor && seen->descriptor->names(id)) {
-    if (seen->descriptor->state == State::stable) co_await tidy_(seen);
+  bool named = seen->descriptor && seen->descriptor->names(id);
+  if (named && seen->descriptor->state == State::stable) co_await tidy_(seen);
+  // After the look: if that was past the deadline, a segment that the directory lacks now will never enter
+  // it.
+  if (!named && seen->descriptor && seen->descriptor->layout.kind == Kind::list)
+    named = co_await segments::names(sender, seen->descriptor->layout, id);
+  if (named) {
     if (seen->expires) rest = std::min(rest, *seen->expires - seen->now);
     co_await index::schedule(sender, id, rest);
     co_return false;

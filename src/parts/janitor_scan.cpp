@@ -6,6 +6,7 @@
 #include "cluster/topology.hpp"
 #include "io/log.hpp"
 #include "parts/index.hpp"
+#include "parts/segments.hpp"
 
 namespace keyfan::parts {
 namespace {
@@ -107,6 +108,16 @@ io::Task<> StrayScan::enter_again(std::string key, Strays& strays, std::string& 
   std::vector<Layout> layouts{descriptor.layout};
   if (descriptor.target) layouts.push_back(*descriptor.target);
   if (descriptor.successor) layouts.push_back(*descriptor.successor);
+  if (descriptor.layout.kind == Kind::list) {
+    const segments::Visit note = [&](const std::vector<Id>& page) {
+      for (const Id id : page) {
+        if (strays.contains(id)) layouts.push_back(segments::layout_of(descriptor.layout, id));
+      }
+      return io::ready(io::Done{});
+    };
+    const auto read = co_await io::attempt(segments::for_each(store_.sender(), descriptor.layout, note));
+    if (!read) failure = read.failure.message;
+  }
   for (const Layout& layout : layouts) {
     if (strays.erase(layout.id) == 0) continue;
     io::log_warning("the index had lost key " + io::quoted(key) + "; entering it again");

@@ -3,6 +3,7 @@
 #include "cluster/errors.hpp"
 #include "parts/fences.hpp"
 #include "parts/index.hpp"
+#include "parts/segments.hpp"
 
 namespace keyfan::parts {
 namespace {
@@ -121,7 +122,7 @@ io::Task<Seen> adopt(Store& store, Seen seen, std::uint32_t rule, std::string sh
   const std::optional<Kind> kind = kind_named(seen->type);
   if (!kind || seen->descriptor) co_return nullptr;
   Layout layout = store.new_layout(seen->key, *kind, rule);
-  layout.parts = PartSet::first(1);
+  layout.parts = *kind == Kind::list ? segments::own_parts() : PartSet::first(1);
   layout.shape = std::move(shape);
   Draft draft = co_await Draft::begin(store, seen, layout);
   const bool replicated = co_await draft.barrier.pass();
@@ -141,6 +142,7 @@ io::Task<> finish_dying(Store& store, Seen seen) {
   // passed over, since nobody can use the key until this is done.
   const ReplicaBarrier barrier{store.sender()};
   co_await barrier.pass(cluster::slot_of(seen->key));
+  if (dying.layout.kind == Kind::list) co_await segments::free_all(store.sender(), dying.layout);
   co_await retire(store, dying.layout, seen->key, dying.move != 0);
   if (dying.target) co_await retire(store, *dying.target, seen->key, false);
 

@@ -39,6 +39,10 @@ constexpr std::array needs{
          "XADD k * f v,XREVRANGE k + -,SADD k m,SCARD k,SPOP k,HGET k f,HSET k f v,HDEL k f,"
          "ZADD k 0 m,ZCARD k,ZRANGE k 0 0,ZREM k m"},
     Need{"bucketed_hash", Vital::never, "HLEN k,HMGET k f,HSCAN k 0,HGETALL k,HRANDFIELD k"},
+    Need{"segmented_list", Vital::never,
+         "LLEN k,LPUSH k e,RPUSH k e,LPOP k,RPOP k,LMOVE k k left left,LRANGE k 0 0,LTRIM k 0 0,LPOS k e,"
+         "LSET k 0 e,LINSERT k before e e,LREM k 0 e,ZSCORE k m,ZSCAN k 0,ZRANDMEMBER k,HINCRBY k f "
+         "0,PEXPIRE k 0"},
     Need{"sharded_bitmap", Vital::never,
          "STRLEN k,SETRANGE k 0 v,SETBIT k 0 0,BITCOUNT k,BITPOS k 0,BITFIELD k,BITFIELD_RO k,BITOP or k k"},
     Need{"split_size, and the copies of replicated keys", Vital::never, "MEMORY USAGE k"},

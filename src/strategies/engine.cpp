@@ -7,6 +7,7 @@
 #include "resp/framer.hpp"
 #include "strategies/chunked/chunked.hpp"
 #include "strategies/plain.hpp"
+#include "strategies/segmented/segmented.hpp"
 #include "strategies/several_keys.hpp"
 #include "strategies/splitting.hpp"
 
@@ -95,6 +96,7 @@ Reply Engine::run_once(Call call) {
     splits |= strategy_of(*rule).splits;
   }
   if (!is_in_one_slot(call)) return io::ready(resp::error(cluster::cross_slot));
+  if (splits && plan(call).kind == parts::Kind::list) return segmented::pop_among(*this, call);
   return splits ? splitting::execute_together(*this, call) : cluster::frame(sender(), as_sent(call));
 }
 

@@ -1,6 +1,7 @@
 #include "strategies/introspection.hpp"
 
 #include "parts/fences.hpp"
+#include "parts/segments.hpp"
 
 namespace keyfan::strategies::introspection {
 namespace {
@@ -69,6 +70,8 @@ Reply of_split_key(Engine& engine, Call call, parts::Seen seen) {
   if (name == "object|idletime") co_return resp::integer(std::ranges::min(numbers));
   if (name == "object|freq") co_return resp::integer(std::ranges::max(numbers));
   std::uint64_t bytes = 0;
+  if (layout.kind == Kind::list)
+    bytes = co_await parts::segments::memory_usage(engine.sender(), layout, call.words.subspan(3));
   for (const std::int64_t number : numbers) bytes += number;
   co_return resp::integer(own.integer + static_cast<std::int64_t>(bytes * all / count));
 }

@@ -4,6 +4,7 @@
 #include "strategies/bucketed/hash.hpp"
 #include "strategies/chunked/chunked.hpp"
 #include "strategies/replicated/replicated.hpp"
+#include "strategies/segmented/segmented.hpp"
 #include "strategies/strategy.hpp"
 
 namespace keyfan::strategies {
@@ -13,6 +14,7 @@ std::span<const Strategy> all_strategies() {
       bucketed::hash(),
       chunked::bitmap(),
       replicated::strategy(),
+      segmented::list(),
   };
   return rows;
 }

@@ -142,6 +142,16 @@ TEST_CASE("differential: bucketed_hash split as it grows") {
                        .make_big = six_fields});
 }
 
+TEST_CASE("differential: segmented_list") {
+  Command many{"RPUSH"};
+  for (int i = 0; i < 40; ++i) many.push_back("e" + std::to_string(i * i % 13));
+  play_against_keyfan({.rule = "strategy: segmented_list, split_at: 4, segment: 3",
+                       .leading = {&lists, &lists, &list_moves},
+                       .others = {&lists, &lists, &keyspace, &keyspace, &strings},
+                       .make_big = many,
+                       .keys = {"d:{t}1", "d:{t}\r\n\0\xff"s, "{t}plain"}});
+}
+
 TEST_CASE("differential: sharded_bitmap") {
   play_against_keyfan({.rule = "strategy: sharded_bitmap, part_size: 64",
                        .leading = {&bitmaps, &bitmaps, &strings},

@@ -12,5 +12,7 @@ extern const Family hashes;
 extern const Family sets;
 extern const Family sorted_sets;
 extern const Family lists;
+/// For keys that share a slot.
+extern const Family list_moves;
 
 }  // namespace keyfan::test::differential

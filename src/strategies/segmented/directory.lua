@@ -1,0 +1,69 @@
+-- Functions for scripts that read or change a list's segments. They follow list.lua.
+local opposite = {LEFT = 'RIGHT', RIGHT = 'LEFT'}
+
+local function skip_of(list, id) return tonumber(redis.call('HGET', list.notes, id) or 0) end
+
+-- The segments that hold the middle's elements from `from` up to `to`, each as its id, how many elements to
+-- skip at its start, how many then count, and the place of the first of those in the middle.
+local function segments(list, from, to)
+  local found = {}
+  from, to = list.first + math.max(from, 0), math.min(list.first + to, list.last)
+  if from >= to then return found end
+  from = redis.call('ZRANGE', list.directory, from, '-inf', 'BYSCORE', 'REV', 'LIMIT', 0, 1, 'WITHSCORES')[2]
+  to = redis.call('ZRANGE', list.directory, to, '+inf', 'BYSCORE', 'LIMIT', 0, 1, 'WITHSCORES')[2]
+  local entries = redis.call('ZRANGE', list.directory, from, to, 'BYSCORE', 'WITHSCORES')
+  for i = 1, #entries - 2, 2 do
+    local id, position = entries[i], entries[i + 1]
+    found[#found + 1] = {id, skip_of(list, id), entries[i + 3] - position, position - list.first}
+  end
+  return found
+end
+
+-- Those that hold the middle's `count` elements nearest to one end.
+local function segments_at(list, side, count)
+  local middle = list.last - list.first
+  if side == 'LEFT' then return segments(list, 0, count) end
+  return segments(list, middle - count, middle)
+end
+
+local function is_same(segment, id, skip, count)
+  return segment and segment[1] == id and segment[2] == tonumber(skip) and segment[3] == tonumber(count)
+end
+
+local function forget(list, id)
+  redis.call('ZREM', list.directory, id)
+  redis.call('HDEL', list.notes, id)
+end
+
+-- Notes that the middle has grown at one end, or shrunk. The segments' own entries are the caller's.
+local function extend(list, side, count)
+  if side == 'LEFT' then list.first = list.first - count else list.last = list.last + count end
+  redis.call('ZADD', list.directory, list.last, 'end')
+end
+
+-- Removes up to `count` elements from one side of an end, and gives how many.
+local function shorten(key, side, count)
+  count = math.min(count, redis.call('LLEN', key))
+  if count > 0 then redis.call('LTRIM', key, side == 'LEFT' and count or 0, side == 'LEFT' and -1 or -count - 1) end
+  return count
+end
+
+-- Before elements are taken from `side`: if the other end holds the whole list, the two change places. So an
+-- end's inner side stays still, and segments can be cut from it under traffic.
+local function face(list, side)
+  local near, far = list[side], list[opposite[side]]
+  if list.first == list.last and redis.call('EXISTS', near) == 0 and redis.call('EXISTS', far) == 1 then
+    redis.call('RENAME', far, near)
+  end
+end
+
+local function end_if_empty(list)
+  if list.directory and length(list) == 0 then redis.call('UNLINK', list.key, list.directory, list.notes) end
+end
+
+-- The indexes of LRANGE and LTRIM, as the first element and the one after the last.
+local function span(total, from, to)
+  from, to = tonumber(from), tonumber(to)
+  from = math.min(math.max(from < 0 and from + total or from, 0), total)
+  return from, math.max(math.min((to < 0 and to + total or to) + 1, total), from)
+end

@@ -1,0 +1,232 @@
+#include <algorithm>
+#include <set>
+
+#include "cluster/errors.hpp"
+#include "strategies/segmented/commands.hpp"
+#include "strategies/segmented/list.hpp"
+
+namespace keyfan::strategies::segmented {
+namespace {
+
+const cluster::Script edit_script{
+    "",
+#include "parts/descriptor.lua.inc"
+#include "strategies/segmented/list.lua.inc"
+
+#include "strategies/segmented/directory.lua.inc"
+
+#include "strategies/segmented/edit.lua.inc"
+};
+const cluster::Script replace_script{
+    "allow-oom",
+#include "parts/descriptor.lua.inc"
+#include "strategies/segmented/list.lua.inc"
+
+#include "strategies/segmented/directory.lua.inc"
+
+#include "strategies/segmented/replace.lua.inc"
+};
+
+struct Change {
+  Segment old;
+  Elements elements;
+};
+
+io::Task<std::vector<Change>> copy(const List& list, std::vector<Segment> segments) {
+  const auto contents = co_await list.read(segments);
+  std::vector<Change> changes;
+  changes.reserve(segments.size());
+  for (std::size_t i = 0; i < segments.size(); ++i)
+    changes.push_back({segments[i], elements_in(resp::Value::parse(contents[i]))});
+  co_return std::move(changes);
+}
+
+/// Puts new segments in the place of the old ones, all or none, and gives the list's length. Fails with
+/// parts::outdated if one of the old has changed or gone.
+io::Task<std::int64_t> commit(const List& list, std::vector<Change> changes) {
+  std::vector<Elements> contents;
+  std::vector<std::vector<std::size_t>> sizes(changes.size());
+  for (std::size_t i = 0; i < changes.size(); ++i) {
+    Elements& rest = changes[i].elements;
+    while (!rest.empty()) {
+      const std::size_t size = rest.size() < 2 * list.segment_size() ? rest.size() : list.segment_size();
+      const auto end = rest.begin() + static_cast<std::ptrdiff_t>(size);
+      contents.emplace_back(std::make_move_iterator(rest.begin()), std::make_move_iterator(end));
+      rest.erase(rest.begin(), end);
+      sizes[i].push_back(size);
+    }
+  }
+  const Written written = co_await list.write(std::move(contents));
+
+  cluster::Command script = list.script(replace_script, parts::millis_of(written.deadline));
+  std::vector<parts::Id> replaced;
+  for (std::size_t i = 0, next = 0; i < changes.size(); ++i) {
+    const Segment& old = changes[i].old;
+    std::string successors;
+    for (const std::size_t size : sizes[i])
+      successors += text_of(written.ids[next++]) + '=' + std::to_string(size) + ' ';
+    script.add(text_of(old.id), old.skip, old.count, successors);
+    replaced.push_back(old.id);
+  }
+  const resp::Value length = co_await list.run(std::move(script));
+  list.release(length.is_null() ? written.ids : replaced);
+  if (length.is_null()) co_await io::fail(std::string{parts::outdated});
+  co_return length.integer;
+}
+
+/// A search for an element through a directory that may change meanwhile. No segment that lacks the element
+/// is searched twice, so it catches up with a list that grows.
+class Hunt {
+ public:
+  Hunt(const List& list, std::string_view element) : list_(list), element_(element) {}
+
+  /// Starts on the segments that edit.lua gave.
+  void follow(std::vector<Segment> segments) {
+    farthest = text_of(segments.back().id);
+    std::erase_if(segments, [&](const Segment& segment) { return lacking_.contains(segment.id); });
+    segments_ = std::move(segments);
+    next_ = 0;
+  }
+
+  /// Copies of the next few segments that hold the element: at the end none, and no more than it takes to
+  /// have `wanted` matches.
+  io::Task<std::vector<Change>> next(std::int64_t wanted) {
+    std::vector<Segment> holding;
+    while (holding.empty() && next_ < segments_.size()) {
+      const auto batch = std::span{segments_}.subspan(next_, std::min(batch_size, segments_.size() - next_));
+      const auto matches = co_await list_.search(batch, element_);
+      for (std::size_t i = 0; i < batch.size() && wanted > 0; ++i, ++next_) {
+        wanted -= std::ssize(matches[i]);
+        if (matches[i].empty()) {
+          lacking_.insert(batch[i].id);
+        } else {
+          holding.push_back(batch[i]);
+        }
+      }
+    }
+    co_return co_await copy(list_, std::move(holding));
+  }
+
+  /// The id for edit.lua, once `next` has come to the end.
+  std::string farthest;
+
+ private:
+  const List& list_;
+  std::string_view element_;
+  std::set<parts::Id> lacking_;
+  std::vector<Segment> segments_;
+  std::size_t next_ = 0;
+};
+
+/// The progress of one LREM.
+struct Removal {
+  std::string_view element;
+  std::string_view side;
+  std::int64_t wanted = 0;
+  std::int64_t removed = 0;
+};
+
+/// One round: the near end, then the segments or else the far end. True if that was all.
+io::Task<bool> remove_some(const List& list, Hunt& hunt, Removal& removal) {
+  const std::string done = std::exchange(hunt.farthest, {});
+  const resp::Value ends = co_await list.run(edit_script, "remove", done, removal.side,
+                                             removal.wanted - removal.removed, removal.element);
+  removal.removed += ends[0].integer;
+  if (ends[1].is_null()) co_return true;
+  hunt.follow(segments_in(ends[1], removal.side));
+  while (removal.removed < removal.wanted) {
+    std::vector<Change> changes = co_await hunt.next(removal.wanted - removal.removed);
+    if (changes.empty()) co_return false;
+    std::int64_t removed = removal.removed;
+    for (Change& change : changes) {
+      Elements kept;
+      if (removal.side == right) std::ranges::reverse(change.elements);
+      for (std::string& element : change.elements) {
+        if (removed < removal.wanted && element == removal.element) {
+          ++removed;
+        } else {
+          kept.push_back(std::move(element));
+        }
+      }
+      if (removal.side == right) std::ranges::reverse(kept);
+      change.elements = std::move(kept);
+    }
+    const std::int64_t length = co_await commit(list, std::move(changes));
+    removal.removed = removed;
+    if (length == 0) break;
+  }
+  co_return true;
+}
+
+io::Task<> remove_all(Engine& engine, parts::Seen seen, Removal& removal) {
+  const List list{engine, seen};
+  Hunt hunt{list, removal.element};
+  std::optional<parts::Patience> patience;
+  for (bool first = true;; first = false) {
+    const std::int64_t before = removal.removed;
+    auto finished = co_await io::attempt(remove_some(list, hunt, removal));
+    if (finished && *finished) co_return {};
+    if (!finished) {
+      if (finished.failure.message != parts::outdated) co_await io::fail(finished.failure.message);
+      hunt.farthest.clear();
+      const parts::Seen now = co_await engine.store().open(seen->key);
+      if (!now->descriptor || now->descriptor->layout.id != seen->descriptor->layout.id) {
+        // The list has ended, and taken any other matches with it.
+        if (removal.removed > 0) co_return {};
+        co_await io::fail(std::string{parts::outdated});
+      }
+    }
+    if (first || removal.removed > before) patience.emplace(engine.sender());
+    if (patience) co_await patience->wait();
+  }
+}
+
+}  // namespace
+
+Reply set(Engine& engine, Call call, const LiveRule& /*rule*/, parts::Seen seen) {
+  const List list{engine, seen};
+  const auto index = resp::to_integer(call.words[2]);
+  // Redis looks for the key before it reads the index.
+  const resp::Value ends = co_await list.run(edit_script, "set", index.value_or(unlimited), call.words[3]);
+  if (ends[0].integer < 0) co_return resp::error(index ? "ERR index out of range" : resp::not_an_integer);
+  if (ends[1].is_null()) co_return resp::ok();
+  std::vector<Change> changes = co_await copy(list, segments_in(ends[1]));
+  changes[0].elements[ends[0].integer - changes[0].old.place] = call.words[3];
+  co_await commit(list, std::move(changes));
+  co_return resp::ok();
+}
+
+Reply insert(Engine& engine, Call call, const LiveRule& /*rule*/, parts::Seen seen) {
+  const bool after = resp::is(call.words[2], "after");
+  if (!after && !resp::is(call.words[2], "before")) co_return co_await fault_in(engine, call);
+  const List list{engine, seen};
+  Hunt hunt{list, call.words[3]};
+  for (parts::Patience patience{engine.sender()};;) {
+    const resp::Value ends = co_await list.run(edit_script, "insert", hunt.farthest, call.words.subspan(2));
+    if (ends[1].is_null()) co_return resp::integer(ends[0].integer);
+    hunt.follow(segments_in(ends[1]));
+    std::vector<Change> changes = co_await hunt.next(1);
+    if (!changes.empty()) {
+      Elements& elements = changes[0].elements;
+      elements.emplace(std::ranges::find(elements, call.words[3]) + (after ? 1 : 0), call.words[4]);
+      const std::int64_t length = co_await commit(list, std::move(changes));
+      co_return resp::integer(length);
+    }
+    co_await patience.wait();
+  }
+}
+
+Reply remove(Engine& engine, Call call, const LiveRule& /*rule*/, parts::Seen seen) {
+  const auto count = resp::to_integer(call.words[2]);
+  if (!count) co_return resp::error(resp::not_an_integer);
+  Removal removal{call.words[3], *count < 0 ? right : left,
+                  *count == 0 ? unlimited : std::abs(std::clamp(*count, -unlimited, unlimited))};
+  const auto outcome = co_await io::attempt(remove_all(engine, seen, removal));
+  if (outcome) co_return resp::integer(removal.removed);
+  const std::string error =
+      removal.removed > 0 ? cluster::after_effect(outcome.failure.message) : outcome.failure.message;
+  co_await io::fail(error);
+  co_return {};
+}
+
+}  // namespace keyfan::strategies::segmented

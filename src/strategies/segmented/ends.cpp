@@ -1,0 +1,211 @@
+#include <algorithm>
+#include <array>
+
+#include "parts/segments.hpp"
+#include "resp/framer.hpp"
+#include "strategies/segmented/commands.hpp"
+#include "strategies/segmented/list.hpp"
+#include "strategies/segmented/segmented.hpp"
+#include "strategies/splitting.hpp"
+
+namespace keyfan::strategies::segmented {
+namespace {
+
+using parts::Seen;
+
+const cluster::Script push_script{
+    "",
+#include "parts/descriptor.lua.inc"
+#include "strategies/segmented/list.lua.inc"
+
+#include "strategies/segmented/push.lua.inc"
+};
+const cluster::Script pop_script{
+    "",
+#include "parts/descriptor.lua.inc"
+#include "strategies/segmented/list.lua.inc"
+
+#include "strategies/segmented/directory.lua.inc"
+
+#include "strategies/segmented/pop.lua.inc"
+};
+const cluster::Script refill_script{
+    "allow-oom",
+#include "parts/descriptor.lua.inc"
+#include "strategies/segmented/list.lua.inc"
+
+#include "strategies/segmented/directory.lua.inc"
+
+#include "strategies/segmented/refill.lua.inc"
+};
+const cluster::Script trim_script{
+    "allow-oom",
+#include "parts/descriptor.lua.inc"
+#include "strategies/segmented/list.lua.inc"
+
+#include "strategies/segmented/directory.lua.inc"
+
+#include "strategies/segmented/trim.lua.inc"
+};
+
+std::string_view side_of(const Call& call) { return call.info->name.starts_with('l') ? left : right; }
+
+/// Empty if the word names none.
+std::string_view side_named(std::string_view word) {
+  if (resp::is(word, "left")) return left;
+  return resp::is(word, "right") ? right : "";
+}
+
+struct Pop {
+  std::string_view side;
+  std::int64_t count = 1;
+  std::string_view to;  ///< The side of the second list that gets the element, if one does.
+};
+
+/// Nothing if the arguments are amiss.
+std::optional<Pop> read_pop_among(const Call& call) {
+  if (call.info->name == "rpoplpush") return Pop{right, 1, left};
+  if (call.info->name == "lmove") {
+    const Pop move{side_named(call.words[3]), 1, side_named(call.words[4])};
+    return move.side.empty() || move.to.empty() ? std::nullopt : std::optional{move};
+  }
+  const resp::Words rest = call.words.subspan(2 + call.keys.size());
+  const bool counted = rest.size() == 3 && resp::is(rest[1], "count");
+  if (resp::to_integer(call.words[1]) != std::ssize(call.keys) || (rest.size() != 1 && !counted))
+    return std::nullopt;
+  const Pop pop{side_named(rest[0]), counted ? resp::to_integer(rest[2]).value_or(0) : 1};
+  return pop.side.empty() || pop.count < 1 ? std::nullopt : std::optional{pop};
+}
+
+/// Brings segments back into an end, nearest first. False if someone else changed the list there first.
+io::Task<bool> refill(Engine& engine, Seen seen, std::string_view side, std::vector<Segment> segments) {
+  const List list{engine, std::move(seen)};
+  segments.resize(std::min(segments.size(), batch_size));
+  const auto contents = co_await list.read(segments);
+  std::vector<parts::Id> moved;
+  for (std::size_t i = 0; i < segments.size() && moved.size() == i; ++i) {
+    const Segment& segment = segments[i];
+    Elements elements = elements_in(resp::Value::parse(contents[i]));
+    if (side == right) std::ranges::reverse(elements);
+    const resp::Value done =
+        co_await list.run(refill_script, side, text_of(segment.id), segment.skip, segment.count, elements);
+    if (done.integer == 1) moved.push_back(segment.id);
+  }
+  list.release(moved);
+  co_return !moved.empty();
+}
+
+/// The reply of pop.lua, once it has needed no segment.
+io::Task<resp::Value> take(Engine& engine, std::vector<Seen> lists, Pop pop) {
+  for (parts::Patience patience{engine.sender()};;) {
+    cluster::Command script = on_lists(pop_script, lists);
+    script.add(pop.side, std::min(pop.count, unlimited), pop.to);
+    resp::Value reply = co_await run_script(engine, std::move(script));
+    if (reply[2].is_null()) co_return std::move(reply);
+    const bool advanced =
+        co_await refill(engine, lists[reply[0].integer - 1], pop.side, segments_in(reply[2], pop.side));
+    if (!advanced) co_await patience.wait();
+  }
+}
+
+resp::Frame array_of(const resp::Value& elements) {
+  resp::Writer writer;
+  writer.array(elements.items.size());
+  for (const resp::Value& element : elements.items) writer.bulk(element.text);
+  return writer.take();
+}
+
+Reply take_among(Engine& engine, Call call, std::vector<Seen> lists, Pop pop) {
+  const resp::Value taken = co_await take(engine, std::move(lists), pop);
+  if (!pop.to.empty()) co_return taken.is_null() ? resp::null(call.protocol) : resp::bulk(taken[1][0].text);
+  if (taken.is_null()) co_return resp::Writer{call.protocol}.null_array().take();
+  co_return resp::Writer{}.array(2).bulk(call.key(taken[0].integer - 1)).raw(array_of(taken[1])).take();
+}
+
+/// The keys as this thread last saw them; one that it has not seen split counts as plain.
+std::vector<Seen> last_seen(Engine& engine, const Call& call) {
+  std::vector<Seen> lists;
+  for (const cluster::KeyPosition& key : call.keys) {
+    const parts::Lease* hint = engine.store().leases().find(call.words[key.word]);
+    lists.push_back(hint != nullptr ? hint->sighting
+                                    : std::make_shared<const parts::Sighting>(
+                                          parts::Sighting{.key = std::string{call.words[key.word]}}));
+  }
+  return lists;
+}
+
+}  // namespace
+
+Reply push(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
+  cluster::Command script = on_lists(push_script, {&seen, 1});
+  script.add(side_of(call), call.words.subspan(2));
+  const resp::Value length = co_await run_script(engine, std::move(script));
+  co_return resp::integer(length.integer);
+}
+
+bool push_shortcut(const Call& call, const parts::Descriptor& descriptor, Shortcut& shortcut) {
+  namespace stored = parts::segments;
+  const parts::Layout& layout = descriptor.layout;
+  const std::array own{layout.name(stored::head), layout.name(stored::tail), layout.name(stored::directory),
+                       layout.name(stored::notes), layout.text()};
+  // The script goes in full: a NOSCRIPT would let the commands behind this one overtake it.
+  const std::array<std::string_view, 10> head{
+      "EVAL", push_script.text(), "5", call.key(), own[0], own[1], own[2], own[3], own[4], side_of(call)};
+  shortcut.wire = resp::request(head, call.words.subspan(2));
+  shortcut.trusted_until = io::Instant::max();
+  shortcut.settle = [](io::Bytes& reply, resp::Protocol) {
+    return !resp::is_error(reply.view()) || resp::payload(reply.view()) != turned_back;
+  };
+  return true;
+}
+
+Reply pop(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
+  const bool counted = call.words.size() > 2;
+  const Pop request{side_of(call), counted ? resp::to_integer(call.words[2]).value_or(-1) : 1};
+  if (request.count < 0 || call.words.size() > 3) co_return co_await fault_in(engine, call);
+  if (request.count == 0) {
+    const List list{engine, seen};
+    co_await list.run(push_script, left);
+    co_return resp::Writer{}.array(0).take();
+  }
+  std::vector<Seen> lists{seen};
+  const resp::Value taken = co_await take(engine, std::move(lists), request);
+  if (taken.is_null()) co_await io::fail(std::string{parts::outdated});
+  co_return counted ? array_of(taken[1]) : resp::bulk(taken[1][0].text);
+}
+
+Reply pop_among(Engine& engine, Call call) {
+  const std::optional<Pop> request = read_pop_among(call);
+  if (!request) co_return co_await fault_in(engine, call);
+  std::vector<Seen> lists = last_seen(engine, call);
+  bool is_plain = std::ranges::none_of(lists, [](const Seen& seen) { return seen->descriptor.has_value(); });
+  for (parts::Patience patience{engine.sender()};; is_plain = false) {
+    Reply step = is_plain ? splitting::on_plain(engine, call) : take_among(engine, call, lists, *request);
+    auto reply = co_await io::attempt(std::move(step));
+    if (reply) {
+      const LiveRule* rule = request->to.empty() ? nullptr : engine.rules()->find(call.key(1));
+      if (rule != nullptr && rule->strategy == config::Strategy::segmented_list &&
+          engine.should_sample(call, *rule, lists[1]->descriptor ? 1 : 0)) {
+        engine.sample(call.key(1));
+      }
+      co_return std::move(*reply);
+    }
+    if (reply.failure.message != parts::outdated) co_await io::fail(reply.failure.message);
+    co_await patience.wait();
+    for (Seen& seen : lists) seen = co_await engine.store().open(seen->key);
+  }
+}
+
+Reply trim(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
+  if (!resp::to_integer(call.words[2]) || !resp::to_integer(call.words[3]))
+    co_return resp::error(resp::not_an_integer);
+  const List list{engine, seen};
+  const resp::Value dropped = co_await list.run(trim_script, call.words[2], call.words[3]);
+  std::vector<parts::Id> ids;
+  ids.reserve(dropped.items.size());
+  for (const Segment& segment : segments_in(dropped)) ids.push_back(segment.id);
+  list.release(std::move(ids));
+  co_return resp::ok();
+}
+
+}  // namespace keyfan::strategies::segmented

@@ -1,0 +1,113 @@
+#include <algorithm>
+#include <set>
+
+#include "cluster/refusal.hpp"
+#include "io/log.hpp"
+#include "parts/lifecycle.hpp"
+#include "strategies/segmented/commands.hpp"
+#include "strategies/segmented/list.hpp"
+#include "strategies/splitting.hpp"
+
+namespace keyfan::strategies::segmented {
+namespace {
+
+const cluster::Script spill_script{
+    "allow-oom",
+#include "parts/descriptor.lua.inc"
+#include "strategies/segmented/list.lua.inc"
+
+#include "strategies/segmented/directory.lua.inc"
+
+#include "strategies/segmented/spill.lua.inc"
+};
+
+/// A segment is also full with this many bytes.
+constexpr std::size_t segment_bytes = std::size_t{256} << 10;
+/// Then other keys get their turn.
+constexpr int most_rounds = 64;
+constexpr int elements_weighed = 128;
+
+/// A plain list's size as a share of what is big.
+io::Task<double> fullness(Engine& engine, std::string key, const LiveRule& rule) {
+  std::vector<cluster::Command> commands;
+  commands.push_back(cluster::Command::on_key("LLEN", key));
+  commands.emplace_back(cluster::slot_of(key), "MEMORY", "USAGE", key, "SAMPLES", elements_weighed);
+  const auto sizes = co_await cluster::try_all(engine.sender(), std::move(commands));
+  if (sizes[0].is_wrong_type()) co_return 0;
+  if (sizes[0].is_error()) co_await io::fail(sizes[0].text);
+  if (sizes[1].is_error() && !cluster::is_refusal(sizes[1])) co_await io::fail(sizes[1].text);
+  const double elements = static_cast<double>(sizes[0].integer);
+  co_return std::max(elements / std::max(static_cast<double>(rule.split_at), 0.5),
+                     static_cast<double>(sizes[1].integer) / static_cast<double>(rule.split_size));
+}
+
+/// The rules whose lists stay whole for fear of eviction, once the log has said so.
+struct Warned {
+  std::set<std::string> rules;
+};
+
+io::Task<bool> may_spread(Engine& engine, const LiveRule& rule) {
+  if (rule.evictable) co_return true;
+  const splitting::Eviction eviction = co_await splitting::eviction(engine);
+  if (eviction.any_key && engine.local<Warned>().rules.insert(rule.name).second) {
+    io::log_warning(
+        "rule " + io::quoted(rule.name) +
+        " splits no key: the cluster's maxmemory-policy is allkeys-*, so Redis could evict single "
+        "segments; change the policy, or accept that with `evictable: true`");
+  }
+  co_return !eviction.any_key;
+}
+
+/// Cuts a few segments from one end: copy, wait for replicas, compare-and-set. False if it has none to give.
+io::Task<bool> spill(Engine& engine, parts::Seen seen, std::string_view side) {
+  const List list{engine, std::move(seen)};
+  resp::Value pieces = co_await list.run(spill_script, side, "read", list.segment_size(), segment_bytes);
+  if (pieces.items.empty()) co_return false;
+  std::vector<Elements> contents;
+  std::vector<std::size_t> sizes;
+  for (resp::Value& piece : pieces.items) {
+    sizes.push_back(piece[1].items.size());
+    contents.push_back(elements_in(std::move(piece.items[1])));
+  }
+  Written written = co_await list.write(std::move(contents));
+  cluster::Command script = list.script(spill_script, side, "commit", parts::millis_of(written.deadline));
+  for (std::size_t i = 0; i < sizes.size(); ++i)
+    script.add(text_of(written.ids[i]), sizes[i], pieces[i][0].text);
+  const resp::Value moved = co_await list.run(std::move(script));
+  written.ids.erase(written.ids.begin(), written.ids.begin() + moved.integer);
+  list.release(std::move(written.ids));
+  co_return moved.integer > 0;
+}
+
+io::Task<> spread(Engine& engine, parts::Seen seen) {
+  for (int round = 0; round < most_rounds; ++round) {
+    const bool from_head = co_await spill(engine, seen, left);
+    const bool from_tail = co_await spill(engine, seen, right);
+    if (!from_head && !from_tail) co_return {};
+  }
+  engine.sample(seen->key);
+  co_return {};
+}
+
+}  // namespace
+
+io::Task<double> judge(Engine& engine, std::string key, const LiveRule& rule) {
+  parts::Seen seen = co_await engine.store().open(key);
+  if (seen->type != name_of(parts::Kind::list) || !rule.active) co_return 0;
+  if (!seen->descriptor) {
+    const double share = co_await fullness(engine, key, rule);
+    if (share <= 1) co_return share;
+  }
+  const bool allowed = co_await may_spread(engine, rule);
+  if (!allowed) co_return 0;
+  if (!seen->descriptor) {
+    seen = co_await parts::adopt(engine.store(), seen, rule.number);
+    if (!seen) co_return 1;
+    io::log_info("split the list " + io::quoted(key) + " (rule " + io::quoted(rule.name) + ")");
+  }
+  const auto outcome = co_await io::attempt(spread(engine, seen));
+  if (!outcome && outcome.failure.message != parts::outdated) co_await io::fail(outcome.failure.message);
+  co_return 0;
+}
+
+}  // namespace keyfan::strategies::segmented

@@ -1,0 +1,184 @@
+#include "strategies/segmented/list.hpp"
+
+#include <algorithm>
+
+#include "cluster/errors.hpp"
+#include "io/log.hpp"
+#include "parts/index.hpp"
+#include "parts/lifecycle.hpp"
+#include "parts/segments.hpp"
+#include "resp/framer.hpp"
+
+namespace keyfan::strategies::segmented {
+namespace {
+
+using cluster::Command;
+using parts::Id;
+namespace stored = parts::segments;
+
+/// How long a released segment stays for those who are reading the list.
+constexpr parts::Millis grace{2000};
+
+const cluster::Script matches_script{
+    "no-writes",
+#include "strategies/segmented/matches.lua.inc"
+};
+
+/// What this leaves undone, the janitor does.
+io::Task<> expire(cluster::Sender& sender, parts::Layout list, std::vector<Id> ids,
+                  parts::ReplicaBarrier barrier) {
+  // A failover must not bring back a directory whose segments are gone.
+  const bool replicated = co_await barrier.pass(list.start);
+  if (!replicated) co_return {};
+  std::vector<Command> commands;
+  commands.reserve(ids.size());
+  for (const Id id : ids) commands.push_back(stored::on(list, id, "PEXPIRE", grace.count()));
+  co_await cluster::frames(sender, std::move(commands));
+  co_return {};
+}
+
+}  // namespace
+
+std::vector<Segment> segments_in(const resp::Value& reply, std::string_view side) {
+  std::vector<Segment> segments;
+  segments.reserve(reply.items.size());
+  for (const resp::Value& item : reply.items) {
+    const Id id{resp::to_number<std::uint64_t>(item[0].text, 16).value_or(0)};
+    segments.push_back({id, item[1].integer, item[2].integer, item[3].integer});
+  }
+  if (side == right) std::ranges::reverse(segments);
+  return segments;
+}
+
+Elements elements_in(resp::Value reply) {
+  Elements elements;
+  elements.reserve(reply.items.size());
+  for (resp::Value& item : reply.items) elements.push_back(std::move(item.text));
+  return elements;
+}
+
+Command on_lists(const cluster::Script& script, std::span<const parts::Seen> lists) {
+  const cluster::Slot slot = cluster::slot_of(lists[0]->key);
+  Command command = Command::eval(script, slot, 5 * lists.size() + 1);
+  for (const parts::Seen& seen : lists) {
+    const bool is_split = seen->descriptor && seen->descriptor->layout.kind == parts::Kind::list;
+    command.add(seen->key);
+    for (const std::uint32_t part : {stored::head, stored::tail, stored::directory, stored::notes})
+      command.add(is_split ? seen->descriptor->layout.name(part) : seen->key);
+  }
+  command.add(parts::never_key(slot));
+  for (const parts::Seen& seen : lists) command.add(seen->descriptor ? seen->descriptor->layout.text() : "");
+  return command;
+}
+
+io::Task<resp::Value> run_script(Engine& engine, Command script) {
+  resp::Value reply = co_await cluster::try_call(engine.sender(), std::move(script));
+  if (!reply.is_error()) co_return std::move(reply);
+  if (reply.text == turned_back) reply.text = parts::outdated;
+  co_await io::fail(reply.text);
+  co_return {};
+}
+
+Reply fault_in(Engine& engine, Call call) {
+  const resp::Frame reply = co_await cluster::frame(engine.sender(), as_sent(call));
+  co_return resp::is_wrong_type(reply) ? resp::error(resp::syntax_error) : reply;
+}
+
+List::List(Engine& engine, parts::Seen seen)
+    : engine_(engine), seen_(std::move(seen)), barrier_(engine.sender()) {}
+
+std::size_t List::segment_size() const {
+  const LiveRule* rule = engine_.rules()->find(seen_->key);
+  if (rule != nullptr && rule->layout.segment != 0) return rule->layout.segment;
+  return config::default_rule(config::Strategy::segmented_list).layout.segment;
+}
+
+io::Task<> List::miss(Id id) const {
+  const bool named = co_await stored::names(engine_.sender(), layout(), id);
+  if (!named) co_await io::fail(std::string{parts::outdated});
+  const parts::Seen now = co_await engine_.store().open(seen_->key);
+  if (now->descriptor && now->descriptor->layout.id == layout().id) {
+    const LiveRule* rule = engine_.rules()->find(seen_->key);
+    if (rule == nullptr || !rule->evictable) {
+      co_await io::fail("ERR a segment of the list " + io::quoted(seen_->key) +
+                        " was evicted or deleted behind keyfan: trim it off with LTRIM, or delete the key");
+    }
+    co_await parts::remove(engine_.store(), now);
+  }
+  co_await io::fail(std::string{parts::outdated});
+  co_return {};
+}
+
+io::Task<std::vector<resp::Frame>> List::read(std::span<const Segment> segments) const {
+  std::vector<Command> commands;
+  commands.reserve(segments.size());
+  for (const Segment& segment : segments) {
+    commands.push_back(
+        stored::on(layout(), segment.id, "LRANGE", segment.skip, segment.skip + segment.count - 1));
+    commands.back().via(cluster::Line::bulk);
+  }
+  auto replies = co_await cluster::frames(engine_.sender(), std::move(commands), cluster::bulk_window);
+  for (std::size_t i = 0; i < segments.size(); ++i) {
+    const bool failed = resp::is_error(replies[i]);
+    if (failed && !resp::is_wrong_type(replies[i])) co_await io::fail(std::string{resp::payload(replies[i])});
+    if (failed || std::cmp_not_equal(resp::open_collection(replies[i]).count, segments[i].count))
+      co_await miss(segments[i].id);
+  }
+  co_return std::move(replies);
+}
+
+io::Task<std::vector<std::vector<std::int64_t>>> List::search(std::span<const Segment> segments,
+                                                              std::string_view element) const {
+  std::vector<Command> commands;
+  commands.reserve(segments.size());
+  for (const Segment& segment : segments) {
+    const parts::Layout place = stored::layout_of(layout(), segment.id);
+    commands.push_back(Command::eval(matches_script, place.start, 1, place.name(0), element));
+  }
+  const auto replies = co_await cluster::call_all(engine_.sender(), std::move(commands));
+  std::vector<std::vector<std::int64_t>> matches(segments.size());
+  for (std::size_t i = 0; i < segments.size(); ++i) {
+    if (replies[i].is_null()) co_await miss(segments[i].id);
+    for (const resp::Value& match : replies[i].items) {
+      const std::int64_t index = match.integer - segments[i].skip;
+      if (index >= 0 && index < segments[i].count) matches[i].push_back(index);
+    }
+  }
+  co_return std::move(matches);
+}
+
+io::Task<Written> List::write(std::vector<Elements> contents) const {
+  cluster::Sender& sender = engine_.sender();
+  const parts::ReplicaBarrier barrier{sender};
+  Written written{.deadline = engine_.store().node_now(*seen_) + parts::owner_time};
+  if (contents.empty()) co_return std::move(written);
+  std::vector<io::Task<>> entries;
+  std::vector<Command> pushes;
+  for (const Elements& elements : contents) {
+    const Id id = written.ids.emplace_back(Id{engine_.store().random()});
+    entries.push_back(
+        parts::index::enter(sender, stored::layout_of(layout(), id), seen_->key, written.deadline));
+    pushes.push_back(stored::on(layout(), id, "RPUSH", elements));
+    pushes.back().via(cluster::Line::bulk);
+  }
+  co_await io::all(std::move(entries));
+  const auto replies = co_await cluster::try_all(sender, std::move(pushes), cluster::bulk_window);
+  std::string failure;
+  for (const resp::Value& reply : replies) {
+    if (reply.is_error()) failure = reply.is_wrong_type() ? std::string{parts::outdated} : reply.text;
+  }
+  if (failure.empty()) {
+    const bool replicated = co_await barrier.pass();
+    if (replicated) co_return std::move(written);
+    failure = cluster::not_run("a replica lags, or a primary has just failed");
+  }
+  release(std::move(written.ids));
+  co_await io::fail(failure);
+  co_return {};
+}
+
+void List::release(std::vector<Id> ids) const {
+  if (!ids.empty()) engine_.spawn(expire(engine_.sender(), layout(), std::move(ids), barrier_));
+}
+
+}  // namespace keyfan::strategies::segmented
