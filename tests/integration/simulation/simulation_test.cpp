@@ -166,6 +166,7 @@ void simulate(const Workload& workload, std::uint64_t schedules) {
 }
 
 TEST_CASE("simulation: bucketed_hash") { simulate(hash_workload(3), 24); }
+TEST_CASE("simulation: segmented_list") { simulate(list_workload(), 8); }
 TEST_CASE("simulation: sharded_bitmap") { simulate(bitmap_workload(), 16); }
 
 }  // namespace

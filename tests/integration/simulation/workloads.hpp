@@ -21,6 +21,7 @@ struct Workload {
 };
 
 Workload hash_workload(std::uint32_t buckets);
+Workload list_workload();
 Workload bitmap_workload();
 
 /// One of the workload's commands, or one that any key takes: DEL, PEXPIREAT, PERSIST.
