@@ -78,6 +78,22 @@ TEST_CASE("list: ends and trims read no segment, work on a full cluster, and lea
   CHECK(cluster.direct("EXISTS", "l:b") == 0);
 }
 
+TEST_CASE("list: an existing list is split, and edited beyond a page of its directory") {
+  Cluster cluster;
+  cluster.direct("RPUSH", "l:a", "x", numbers(0, 3000), "x", numbers(3000, 3100), "x", numbers(3100, 3200));
+  const Keyfan proxy(cluster, rules);
+  Client client = proxy.client();
+  client("RPUSH", "l:a", "x");
+  wait_until("the list is spread", [&] { return cluster.keys("keyfan:[0-9]*").size() > 320; });
+
+  CHECK(client("LINSERT", "l:a", "AFTER", "2900", "y") == 3205);
+  CHECK(client("LPOS", "l:a", "y") == 2902);
+  CHECK(client("LINSERT", "l:a", "AFTER", "none", "y") == -1);
+  CHECK(client("LREM", "l:a", -1, "y") == 1);
+  CHECK(client("LREM", "l:a", -9, "x") == 4);
+  CHECK(client("LRANGE", "l:a", 0, -1).strings() == numbers(0, 3200));
+}
+
 TEST_CASE("list: the scan enters segments that the index lost, and a lost segment is an error") {
   Cluster cluster;
   const Keyfan proxy(cluster, rules);

@@ -1,15 +1,20 @@
 -- One list, as in list.lua. Further ARGV: `set`, an index and an element; `insert`, a segment's id, BEFORE or
 -- AFTER, the pivot and an element; or `remove`, a segment's id, the side to start from, a count and an element.
--- Does what the command has to do in the ends, and gives its number so far, and the segments that it must
--- turn to next, if any. The id, or '', says that all segments up to that one are done; the far end's turn comes
+-- Does what the command has to do in the ends, and gives its number so far, and the next few segments that it
+-- must turn to, if any. The id, or '', says that all segments up to that one are done; the far end's turn comes
 -- only if no other lies beyond.
 local list = open(1)
 if not list then return outdated end
 local step, middle = ARGV[2], list.last - list.first
 
 local function undone(side)
-  if middle == 0 or segments_at(list, opposite[side], 1)[1][1] == ARGV[3] then return nil end
-  return segments(list, 0, middle)
+  if middle == 0 then return nil end
+  local count, done = redis.call('ZCARD', list.directory) - 1, redis.call('ZRANK', list.directory, ARGV[3])
+  local first, last = done and done + 1 or 0, done or count
+  if side == 'LEFT' then last = math.min(first + 256, count) else first = math.max(last - 256, 0) end
+  if first == last then return nil end
+  local function place(rank) return redis.call('ZRANGE', list.directory, rank, rank, 'WITHSCORES')[2] - list.first end
+  return segments(list, place(first), place(last))
 end
 
 -- The number is the element's place in the middle, or -1 if the index is out of range.

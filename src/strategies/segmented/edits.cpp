@@ -162,22 +162,21 @@ io::Task<> remove_all(Engine& engine, parts::Seen seen, Removal& removal) {
   const List list{engine, seen};
   Hunt hunt{list, removal.element};
   std::optional<parts::Patience> patience;
-  for (bool first = true;; first = false) {
-    const std::int64_t before = removal.removed;
+  for (std::int64_t removed = 0;;) {
     auto finished = co_await io::attempt(remove_some(list, hunt, removal));
     if (finished && *finished) co_return {};
-    if (!finished) {
-      if (finished.failure.message != parts::outdated) co_await io::fail(finished.failure.message);
-      hunt.farthest.clear();
-      const parts::Seen now = co_await engine.store().open(seen->key);
-      if (!now->descriptor || now->descriptor->layout.id != seen->descriptor->layout.id) {
-        // The list has ended, and taken any other matches with it.
-        if (removal.removed > 0) co_return {};
-        co_await io::fail(std::string{parts::outdated});
-      }
+    if (finished) continue;
+    if (finished.failure.message != parts::outdated) co_await io::fail(finished.failure.message);
+    hunt.farthest.clear();
+    const parts::Seen now = co_await engine.store().open(seen->key);
+    if (!now->descriptor || now->descriptor->layout.id != seen->descriptor->layout.id) {
+      // The list has ended, and taken any other matches with it.
+      if (removal.removed > 0) co_return {};
+      co_await io::fail(std::string{parts::outdated});
     }
-    if (first || removal.removed > before) patience.emplace(engine.sender());
-    if (patience) co_await patience->wait();
+    if (std::exchange(removed, removal.removed) < removal.removed || !patience)
+      patience.emplace(engine.sender());
+    co_await patience->wait();
   }
 }
 
@@ -201,7 +200,7 @@ Reply insert(Engine& engine, Call call, const LiveRule& /*rule*/, parts::Seen se
   if (!after && !resp::is(call.words[2], "before")) co_return co_await fault_in(engine, call);
   const List list{engine, seen};
   Hunt hunt{list, call.words[3]};
-  for (parts::Patience patience{engine.sender()};;) {
+  for (;;) {
     const resp::Value ends = co_await list.run(edit_script, "insert", hunt.farthest, call.words.subspan(2));
     if (ends[1].is_null()) co_return resp::integer(ends[0].integer);
     hunt.follow(segments_in(ends[1]));
@@ -212,7 +211,6 @@ Reply insert(Engine& engine, Call call, const LiveRule& /*rule*/, parts::Seen se
       const std::int64_t length = co_await commit(list, std::move(changes));
       co_return resp::integer(length);
     }
-    co_await patience.wait();
   }
 }
 
