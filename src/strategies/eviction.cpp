@@ -1,17 +1,27 @@
+#include "strategies/eviction.hpp"
+
+#include <set>
+
 #include "cluster/topology.hpp"
+#include "io/log.hpp"
 #include "strategies/splitting.hpp"
 
-namespace keyfan::strategies::splitting {
+namespace keyfan::strategies {
 namespace {
 
 struct KnownEviction {
-  Eviction policy;
+  splitting::Eviction policy;
   io::Instant until;
+};
+
+/// The rules whose keys stay whole for fear of eviction, once the log has said so.
+struct Warned {
+  std::set<std::string> rules;
 };
 
 }  // namespace
 
-io::Task<Eviction> eviction(Engine& engine) {
+io::Task<splitting::Eviction> splitting::eviction(Engine& engine) {
   auto& known = engine.local<KnownEviction>();
   if (engine.store().now() < known.until) co_return known.policy;
   std::vector<cluster::Command> commands;
@@ -31,4 +41,16 @@ io::Task<Eviction> eviction(Engine& engine) {
   co_return policy;
 }
 
-}  // namespace keyfan::strategies::splitting
+io::Task<bool> may_split(Engine& engine, const LiveRule& rule) {
+  if (rule.evictable) co_return true;
+  const splitting::Eviction eviction = co_await splitting::eviction(engine);
+  if (eviction.any_key && engine.local<Warned>().rules.insert(rule.name).second) {
+    io::log_warning(
+        "rule " + io::quoted(rule.name) +
+        " splits no key: the cluster's maxmemory-policy is allkeys-*, so Redis could evict single "
+        "parts; change the policy, or accept that with `evictable: true`");
+  }
+  co_return !eviction.any_key;
+}
+
+}  // namespace keyfan::strategies

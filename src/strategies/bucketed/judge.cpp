@@ -2,14 +2,13 @@
 
 #include <algorithm>
 #include <optional>
-#include <set>
 
 #include "cluster/refusal.hpp"
 #include "io/log.hpp"
 #include "parts/lifecycle.hpp"
 #include "strategies/bucketed/cargo.hpp"
 #include "strategies/bucketed/emptiness.hpp"
-#include "strategies/splitting.hpp"
+#include "strategies/eviction.hpp"
 
 namespace keyfan::strategies::bucketed {
 namespace {
@@ -101,23 +100,6 @@ io::Task<Verdict> weigh(parts::Store& store, const Collection& type, parts::Seen
   const bool always = plain && rule.split_at == 0 && size->elements > 0;
   if (verdict.fullness > 1 || unfinished || always) verdict.buckets = buckets_for(rule, *size);
   co_return verdict;
-}
-
-/// The rules whose keys stay whole for fear of eviction, once the log has said so.
-struct Warned {
-  std::set<std::string> rules;
-};
-
-io::Task<bool> may_split(Engine& engine, const LiveRule& rule) {
-  if (rule.evictable) co_return true;
-  const splitting::Eviction eviction = co_await splitting::eviction(engine);
-  if (eviction.any_key && engine.local<Warned>().rules.insert(rule.name).second) {
-    io::log_warning(
-        "rule " + io::quoted(rule.name) +
-        " splits no key: the cluster's maxmemory-policy is allkeys-*, so Redis could evict single "
-        "buckets; change the policy, or accept that with `evictable: true`");
-  }
-  co_return !eviction.any_key;
 }
 
 /// Does nothing if someone else changes the key first.

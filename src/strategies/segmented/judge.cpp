@@ -1,12 +1,11 @@
 #include <algorithm>
-#include <set>
 
 #include "cluster/refusal.hpp"
 #include "io/log.hpp"
 #include "parts/lifecycle.hpp"
+#include "strategies/eviction.hpp"
 #include "strategies/segmented/commands.hpp"
 #include "strategies/segmented/list.hpp"
-#include "strategies/splitting.hpp"
 
 namespace keyfan::strategies::segmented {
 namespace {
@@ -39,23 +38,6 @@ io::Task<double> fullness(Engine& engine, std::string key, const LiveRule& rule)
   const double elements = static_cast<double>(sizes[0].integer);
   co_return std::max(elements / std::max(static_cast<double>(rule.split_at), 0.5),
                      static_cast<double>(sizes[1].integer) / static_cast<double>(rule.split_size));
-}
-
-/// The rules whose lists stay whole for fear of eviction, once the log has said so.
-struct Warned {
-  std::set<std::string> rules;
-};
-
-io::Task<bool> may_spread(Engine& engine, const LiveRule& rule) {
-  if (rule.evictable) co_return true;
-  const splitting::Eviction eviction = co_await splitting::eviction(engine);
-  if (eviction.any_key && engine.local<Warned>().rules.insert(rule.name).second) {
-    io::log_warning(
-        "rule " + io::quoted(rule.name) +
-        " splits no key: the cluster's maxmemory-policy is allkeys-*, so Redis could evict single "
-        "segments; change the policy, or accept that with `evictable: true`");
-  }
-  co_return !eviction.any_key;
 }
 
 /// Cuts a few segments from one end: copy, wait for replicas, compare-and-set. False if it has none to give.
@@ -98,7 +80,7 @@ io::Task<double> judge(Engine& engine, std::string key, const LiveRule& rule) {
     const double share = co_await fullness(engine, key, rule);
     if (share <= 1) co_return share;
   }
-  const bool allowed = co_await may_spread(engine, rule);
+  const bool allowed = co_await may_split(engine, rule);
   if (!allowed) co_return 0;
   if (!seen->descriptor) {
     seen = co_await parts::adopt(engine.store(), seen, rule.number);

@@ -117,7 +117,9 @@ void Generator::spoil(Command& words) {
     words.pop_back();
   } else if (way == 1 && words.size() > 2) {
     const std::size_t index = 2 + below(words.size() - 2);
-    words[index] = one_of(nonsense);
+    const std::string replacement{one_of(nonsense)};
+    // Another key would lie in another slot.
+    if (std::ranges::count(keys_, words[index]) == 0) words[index] = replacement;
   } else {
     words.push_back(one_of(nonsense));
   }

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "strategies/splitting.hpp"
+
+namespace keyfan::strategies {
+
+/// Whether the cluster's eviction policy lets this rule split a collection. If not, the log says so, once.
+io::Task<bool> may_split(Engine& engine, const LiveRule& rule);
+
+}  // namespace keyfan::strategies
