@@ -22,4 +22,8 @@ int check(const config::Loaded& loaded);
 /// could go only by the file.
 int explain(const config::Loaded& loaded, const std::vector<std::string>& command);
 
+/// Records the file's new rules and moves the keys that match them into their form. Gives 1 if it could not
+/// finish, or if the file contradicts the record.
+int migrate(const config::Loaded& loaded);
+
 }  // namespace keyfan::cli

@@ -7,12 +7,14 @@
 #include <vector>
 
 #include "cli/commands.hpp"
+#include "cli/seeds.hpp"
 #include "cluster/router.hpp"
 #include "config/matcher.hpp"
 #include "config/rules.hpp"
 #include "io/log.hpp"
 #include "parts/record_keeper.hpp"
 #include "server/survey.hpp"
+#include "strategies/bloom/shape.hpp"
 #include "strategies/engine.hpp"
 
 namespace keyfan::cli {
@@ -50,6 +52,17 @@ std::string stored_form(const parts::Sighting& seen) {
   if (descriptor.state == parts::State::aborting) text += ", with a move being undone";
   if (descriptor.state == parts::State::dying) text += ", being deleted or overwritten";
   return text;
+}
+
+/// The shape of the key's Bloom filter, or of the one that BF.ADD would give it.
+void print_filter(const parts::Sighting& seen, const parts::LiveRule* rule) {
+  using strategies::bloom::Shape;
+  if (seen.descriptor) {
+    if (const auto shape = Shape::of(seen.descriptor->layout))
+      std::cout << "  filter:  " << shape->summary() << '\n';
+  } else if (!seen.exists() && rule != nullptr && rule->strategy == config::Strategy::sharded_bloom) {
+    std::cout << "  filter:  unless reserved, " << Shape::of(rule->layout).summary() << '\n';
+  }
 }
 
 void print_touched(const cluster::Topology& topology, const std::vector<std::string>& names) {
@@ -112,26 +125,8 @@ class Explanation {
   }
 
  private:
-  io::Task<> reach_cluster() {
-    std::vector<io::Task<server::Probe>> questions;
-    questions.reserve(settings_.cluster.seeds.size());
-    for (const config::Address& seed : settings_.cluster.seeds)
-      questions.push_back(server::probe(router_, seed));
-    const std::vector<server::Probe> probes = co_await io::all(std::move(questions));
-    bool reached = false;
-    for (const server::Probe& probe : probes) {
-      if (probe.verdict == server::Probe::Verdict::usable) {
-        reached = true;
-      } else {
-        std::cerr << "keyfan: seed " << probe.complaint << '\n';
-      }
-    }
-    if (!reached) co_await io::fail("no cluster is reachable");
-    co_return {};
-  }
-
   io::Task<> learn() {
-    co_await reach_cluster();
+    co_await reach_cluster(router_, settings_.cluster.seeds);
     parts::Reading reading = co_await parts::read_record(router_);
     if (!reading.record) co_await io::fail(reading.record.failure.message);
     server::Survey survey{router_};
@@ -177,6 +172,15 @@ class Explanation {
               << node_of(router_.topology(), key) << "\n  rule:    " << rule_text(key, rule) << '\n';
     const parts::Seen seen = co_await engine_.store().look(key);
     std::cout << "  stored:  " << stored_form(*seen) << '\n';
+    print_filter(*seen, rule);
+    std::string form = stored_form(*seen);
+    if (rule != nullptr && strategies::strategy_of(*rule).packs && !seen->exists()) {
+      std::vector<std::string> question{"EXISTS", key};
+      const resp::Frame exists = co_await engine_.execute(std::move(question));
+      if (exists.starts_with('-')) co_await io::fail(resp::Value::parse(exists).text);
+      if (exists == resp::integer(1)) form = "a packed string";
+    }
+    std::cout << "  stored:  " << form << '\n';
     if (refused) co_return {};
 
     std::vector<std::string> names{key};

@@ -66,6 +66,7 @@ int run(int argc, char** argv) {
   CommandLine line;
   line.add("serve", "Run the proxy", serve);
   line.add("check", "Check a configuration and list its rules; needs no cluster", check);
+  line.add("migrate", "Record the rules, and move the keys that they match into their form", migrate);
   CLI::App* explaining =
       &line.add("explain", "Show the rule, stored keys, slots and nodes that a command would touch",
                 [&](const config::Loaded& loaded) { return explain(loaded, explaining->remaining()); });

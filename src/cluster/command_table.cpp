@@ -92,6 +92,25 @@ void find_geo_destination(resp::Words words, std::size_t first_option, std::vect
   }
 }
 
+/// Those of RedisBloom's commands that the servers lack, since a rule may serve them. Any number of words
+/// will do, so that on other keys it is Redis that answers.
+void add_bloom_commands(std::vector<CommandInfo>& commands) {
+  for (const bool writes : {true, false}) {
+    std::string_view names = writes ? "bf.add bf.insert bf.loadchunk bf.madd bf.reserve"
+                                    : "bf.card bf.debug bf.exists bf.info bf.mexists bf.scandump";
+    while (!names.empty()) {
+      const std::string name{resp::next_word(names)};
+      if (std::ranges::find(commands, name, &CommandInfo::name) != commands.end()) continue;
+      commands.push_back({.name = name,
+                          .index = commands.size(),
+                          .arity = -1,
+                          .read_only = !writes,
+                          .traits = {writes ? "write" : "readonly"},
+                          .key_specs = {KeySpec{.start = 1, .writes = writes}}});
+    }
+  }
+}
+
 }  // namespace
 
 bool CommandInfo::has(std::string_view trait) const {
@@ -141,6 +160,7 @@ std::optional<CommandTable> CommandTable::parse(std::string_view frame) {
         {.name = "config", .index = table.commands_.size(), .arity = -2, .has_subcommands = true});
     table.commands_.push_back({.name = "config|get", .index = table.commands_.size(), .arity = -3});
   }
+  add_bloom_commands(table.commands_);
   table.places_.resize(std::bit_ceil(table.commands_.size() * 8 + 1));
   const std::size_t mask = table.places_.size() - 1;
   for (const CommandInfo& info : table.commands_) {

@@ -28,8 +28,11 @@ using Strategies = std::uint32_t;
 
 constexpr Strategies only(Strategy strategy) { return Strategies{1} << static_cast<unsigned>(strategy); }
 
-constexpr Strategies bucketed = only(Strategy::bucketed_hash);
+constexpr Strategies bucketed =
+    only(Strategy::bucketed_hash) | only(Strategy::bucketed_set) | only(Strategy::bucketed_zset);
 constexpr Strategies collections = bucketed | only(Strategy::segmented_list);
+constexpr Strategies splitting =
+    ~(only(Strategy::none) | only(Strategy::packed_strings) | only(Strategy::replicated));
 
 /// A key of a rule that tunes some strategies.
 struct Option {
@@ -54,17 +57,37 @@ constexpr std::array options{
     Option{"segment", only(Strategy::segmented_list),
            [](const Field& f, Rule& r) { r.layout.segment = read_count(f, 1, 10'000); },
            [](const Rule& r) { return std::to_string(r.layout.segment); }},
-    Option{"evictable", collections, [](const Field& f, Rule& r) { r.evictable = read_flag(f); },
+    Option{"evictable", collections | only(Strategy::sharded_bloom),
+           [](const Field& f, Rule& r) { r.evictable = read_flag(f); },
            [](const Rule& r) { return std::string(r.evictable ? "true" : "false"); }},
-    Option{"part_size", only(Strategy::sharded_bitmap),
-           [](const Field& f, Rule& r) { r.layout.part_size = read_size(f, 64, 64 * mebibyte); },
+    Option{"part_size",
+           only(Strategy::chunked_string) | only(Strategy::sharded_bitmap) | only(Strategy::sharded_bloom),
+           [](const Field& f, Rule& r) {
+             // Items fall unevenly on a Bloom filter's small shards, which raises the error rate.
+             r.layout.part_size =
+                 read_size(f, r.strategy == Strategy::sharded_bloom ? 4096 : 64, 64 * mebibyte);
+           },
            [](const Rule& r) { return size_text(r.layout.part_size); }},
+    Option{"shards", only(Strategy::sharded_bloom),
+           [](const Field& f, Rule& r) { r.layout.shards = read_count(f, 1, 16384); },
+           [](const Rule& r) { return std::to_string(r.layout.shards); }},
+    Option{"hashes", only(Strategy::sharded_bloom),
+           [](const Field& f, Rule& r) { r.layout.hashes = read_count(f, 1, 64); },
+           [](const Rule& r) { return std::to_string(r.layout.hashes); }},
+    Option{"expected_keys", only(Strategy::packed_strings),
+           [](const Field& f, Rule& r) { r.layout.expected_keys = read_count(f, 1, 4'000'000'000); },
+           [](const Rule& r) { return std::to_string(r.layout.expected_keys); }},
     Option{"copies", only(Strategy::replicated),
            [](const Field& f, Rule& r) { r.layout.copies = read_count(f, 1, 1024); },
            [](const Rule& r) { return std::to_string(r.layout.copies); }},
     Option{"max_stale", only(Strategy::replicated),
            [](const Field& f, Rule& r) { r.max_stale = read_duration(f, 10ms, 1h); },
            [](const Rule& r) { return duration_text(r.max_stale); }},
+    Option{"scripts", splitting,
+           [](const Field& f, Rule& r) {
+             r.scripts_while_plain = read_choice(f, {"refuse", "while_plain"}) == 1;
+           },
+           [](const Rule& r) { return std::string(r.scripts_while_plain ? "while_plain" : "refuse"); }},
 };
 
 Strategy read_strategy(const Field& field) {
@@ -137,6 +160,8 @@ Rule read_rule(const Field& item) {
     if (!option.tunes(rule.strategy)) refuse_foreign(*field, option, rule.strategy);
     option.read(*field, rule);
   }
+  if (rule.strategy == Strategy::packed_strings && rule.layout.expected_keys == 0)
+    item.fail("rule " + name->written() + " has no `expected_keys`; say how many keys it will match at most");
   return rule;
 }
 

@@ -12,16 +12,26 @@ struct StrategyRow {
   Layout defaults;
 };
 
-constexpr std::array strategies{
-    StrategyRow{Strategy::none, "none", {}},
-    StrategyRow{Strategy::bucketed_hash, "bucketed_hash", {}},
-    StrategyRow{Strategy::segmented_list, "segmented_list", {.segment = 1000}},
-    StrategyRow{Strategy::sharded_bitmap, "sharded_bitmap", {.part_size = std::uint64_t{512} << 10}},
-    StrategyRow{Strategy::replicated, "replicated", {.copies = 15}},
-};
+const auto& strategies() {
+  static const std::array rows{
+      StrategyRow{Strategy::none, "none", {}},
+      StrategyRow{Strategy::bucketed_hash, "bucketed_hash", {}},
+      StrategyRow{Strategy::bucketed_set, "bucketed_set", {}},
+      StrategyRow{Strategy::bucketed_zset, "bucketed_zset", {}},
+      StrategyRow{Strategy::segmented_list, "segmented_list", {.segment = 1000}},
+      StrategyRow{Strategy::chunked_string, "chunked_string", {.part_size = std::uint64_t{64} << 10}},
+      StrategyRow{Strategy::sharded_bitmap, "sharded_bitmap", {.part_size = std::uint64_t{512} << 10}},
+      StrategyRow{Strategy::sharded_bloom,
+                  "sharded_bloom",
+                  {.part_size = std::uint64_t{512} << 10, .shards = 1024, .hashes = 13}},
+      StrategyRow{Strategy::packed_strings, "packed_strings", {}},
+      StrategyRow{Strategy::replicated, "replicated", {.copies = 15}},
+  };
+  return rows;
+}
 
 const StrategyRow& row_of(Strategy strategy) {
-  return *std::ranges::find(strategies, strategy, &StrategyRow::strategy);
+  return *std::ranges::find(strategies(), strategy, &StrategyRow::strategy);
 }
 
 }  // namespace
@@ -34,14 +44,14 @@ std::string Address::text() const {
 std::string_view name_of(Strategy strategy) { return row_of(strategy).name; }
 
 std::optional<Strategy> strategy_named(std::string_view name) {
-  const auto* row = std::ranges::find(strategies, name, &StrategyRow::name);
-  if (row == strategies.end()) return std::nullopt;
+  const auto* row = std::ranges::find(strategies(), name, &StrategyRow::name);
+  if (row == strategies().end()) return std::nullopt;
   return row->strategy;
 }
 
 std::vector<std::string_view> strategy_names() {
   std::vector<std::string_view> names;
-  for (const StrategyRow& row : strategies) {
+  for (const StrategyRow& row : strategies()) {
     if (row.strategy != Strategy::none) names.push_back(row.name);
   }
   return names;

@@ -29,6 +29,7 @@ enum class Strategy : std::uint8_t {
   sharded_bitmap,
   sharded_bloom,
   packed_strings,
+  grouped_strings,
   replicated,
 };
 
@@ -48,6 +49,7 @@ struct Layout {
   std::uint32_t shards = 0;
   std::uint32_t hashes = 0;
   std::uint64_t expected_keys = 0;
+  std::string separator{};
 
   bool operator==(const Layout&) const = default;
 };

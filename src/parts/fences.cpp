@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "parts/index.hpp"
+#include "parts/kinds.hpp"
 
 namespace keyfan::parts {
 namespace {
@@ -23,7 +24,7 @@ io::Task<std::vector<std::uint32_t>> fence(cluster::Sender& sender, const Layout
     const cluster::Slot slot = layout.slot(part);
     commands.push_back(unlink ? Command::eval(fence_script, slot, 5, gate_keys(layout, part), never_key(slot))
                               : Command::eval(fence_script, slot, 1, layout.name(part)));
-    commands.back().add(name_of(layout.kind));
+    commands.back().add(name_of(kind_of_parts(layout.kind)));
   }
   // Overwriting a part frees it on the spot, so few at a time; very many parts are small ones.
   const std::size_t window = std::clamp<std::size_t>(parts.size() / 64, 16, cluster::default_window);
@@ -44,7 +45,7 @@ std::vector<std::string> gate_keys(const Layout& layout, std::uint32_t part) {
 
 io::Task<> retire(Store& store, Layout layout, std::string key, bool gated) {
   std::vector<std::uint32_t> parts = layout.parts.list();
-  if (!gated && layout.kind != Kind::string)
+  if (!gated && kind_of_parts(layout.kind) != Kind::string)
     parts = co_await fence(store.sender(), layout, std::move(parts), false);
   co_await fence(store.sender(), layout, std::move(parts), true);
   co_return co_await index::mark_fenced(store.sender(), std::move(layout), std::move(key));

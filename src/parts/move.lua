@@ -23,7 +23,7 @@ if step == 'drain' then
   return {redis.call('SCARD', log), redis.call('SPOP', log, 500)}
 end
 
--- Restore: answers 0 if the part is retired.
+-- Restore: leaves the part with no TTL. Answers 0 if the part is retired.
 if latest > move then return nil end
 if state ~= 'open' then
   redis.call('UNLINK', part, log)
@@ -31,5 +31,6 @@ if state ~= 'open' then
 elseif is_fence(kind) then
   return 0
 end
+redis.call('PERSIST', part)
 set_gate()
 return 1

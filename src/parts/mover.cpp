@@ -8,6 +8,7 @@
 #include "parts/fences.hpp"
 #include "parts/index.hpp"
 #include "parts/lifecycle.hpp"
+#include "parts/move_number.hpp"
 
 namespace keyfan::parts {
 namespace {
@@ -32,11 +33,6 @@ constexpr std::size_t parts_a_step = 512;
 constexpr std::uint64_t short_log = 200;
 /// Rounds of replay without gaining on the writers, after which they are held.
 constexpr unsigned fruitless_rounds = 8;
-
-/// Later than any earlier move's, even one whose mark a failover lost.
-std::uint64_t next_move(const Sighting& seen) {
-  return std::max<std::uint64_t>(seen.descriptor->move + 1, millis_of(seen.now));
-}
 
 std::vector<Command> steps(const Descriptor& descriptor, std::span<const std::uint32_t> parts,
                            std::string_view step, std::string_view gate) {

@@ -4,6 +4,7 @@
 
 #include "cluster/errors.hpp"
 #include "io/log.hpp"
+#include "parts/kinds.hpp"
 #include "parts/lifecycle.hpp"
 #include "parts/mover.hpp"
 
@@ -74,7 +75,7 @@ io::Task<Seen> Store::observe(std::string key, Command script) {
     co_await io::fail("ERR key " + io::quoted(key) +
                       " is stored in a format that this keyfan does not know: upgrade keyfan");
   }
-  seen->type = name_of(seen->descriptor->layout.kind);
+  seen->type = type_of(seen->descriptor->layout.kind);
   if (seen->expires && seen->descriptor->expires && *seen->expires - seen->now <= lease_time) {
     seen->expires = std::min(seen->expires, seen->descriptor->expires);
   }

@@ -9,5 +9,7 @@ local name = ARGV[count + 2]
 local reply = redis.pcall(name, key, unpack(ARGV, count + 3))
 if type(reply) == 'table' and reply.err then return reply end
 if state == 'logging' and count > 0 then redis.call('SADD', log, unpack(ARGV, 2, count + 1)) end
+-- SPOP, always with a count, learns its elements only as it runs.
+if state == 'logging' and name == 'SPOP' and #reply > 0 then redis.call('SADD', log, unpack(reply)) end
 if string.upper(name) == 'HINCRBY' then return redis.call('HGET', key, ARGV[count + 3]) end
 return reply

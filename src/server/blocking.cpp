@@ -10,6 +10,7 @@
 #include "server/block.hpp"
 #include "server/session.hpp"
 #include "server/worker.hpp"
+#include "strategies/packed/packed.hpp"
 #include "strategies/several_keys.hpp"
 
 namespace keyfan::server {
@@ -194,8 +195,10 @@ class Wait {
       resp::Frame reply = co_await take(worker_.engine(), call_, terms_, words_, block_.waiting);
       if (!resp::is_null(reply)) co_return std::move(reply);
       if (now() >= deadline_) break;
-      // A descriptor is a stream, which XREAD would show.
-      if (!terms_.is_stream()) {
+      // A descriptor is a stream, which XREAD would show; and a node would take a packed destination for
+      // absent.
+      if (!terms_.is_stream() &&
+          (terms_.form->shape != Shape::move || !strategies::packed::has_key(worker_.engine(), call_))) {
         reply = co_await at_node(std::min(deadline_, now() + slice));
         if (resp::is_null(reply)) continue;
         if (!resp::is_wrong_type(reply)) co_return std::move(reply);
@@ -286,7 +289,9 @@ bool has_plain_form(const Call& call) { return Terms{call}.form != nullptr; }
 const parts::LiveRule* splitting_rule(const Engine& engine, const Call& call) {
   for (const cluster::KeyPosition& key : call.keys) {
     const parts::LiveRule* rule = engine.rules()->find(call.words[key.word]);
-    if (rule != nullptr && strategies::strategy_of(*rule).splits) return rule;
+    if (rule == nullptr) continue;
+    const strategies::Strategy& strategy = strategies::strategy_of(*rule);
+    if (strategy.splits || strategy.packs) return rule;
   }
   return nullptr;
 }

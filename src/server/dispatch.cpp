@@ -160,7 +160,8 @@ const parts::LiveRule* Dispatch::rule_for(std::string_view key) const {
   const parts::LiveRule* rule = worker_.engine().rules()->find(key);
   if (rule == nullptr || !session_.transaction) return rule;
   // A copy may still lack a write that ran before WATCH, and so did not break it.
-  return call_.info->read_only && !strategies::strategy_of(*rule).splits ? nullptr : rule;
+  const strategies::Strategy& strategy = strategies::strategy_of(*rule);
+  return call_.info->read_only && !strategy.splits && !strategy.packs ? nullptr : rule;
 }
 
 bool Dispatch::one_key() {

@@ -12,6 +12,7 @@
 #include "server/sampler.hpp"
 #include "server/survey.hpp"
 #include "strategies/engine.hpp"
+#include "strategies/evictable.hpp"
 
 namespace keyfan::server {
 namespace {
@@ -190,8 +191,8 @@ class Housekeeper::State {
 
   io::Task<> tidy(parts::Seen seen) {
     const strategies::Strategy* strategy = strategies::strategy_of(seen->descriptor->layout.kind);
-    if (strategy != nullptr && strategy->tidy != nullptr) co_await strategy->tidy(engine_, std::move(seen));
-    co_return {};
+    if (strategy != nullptr && strategy->tidy != nullptr) co_await strategy->tidy(engine_, seen);
+    co_return co_await strategies::splitting::check_offer(engine_, std::move(seen));
   }
 
   void announce_ready() {

@@ -43,8 +43,15 @@ constexpr std::array needs{
          "LLEN k,LPUSH k e,RPUSH k e,LPOP k,RPOP k,LMOVE k k left left,LRANGE k 0 0,LTRIM k 0 0,LPOS k e,"
          "LSET k 0 e,LINSERT k before e e,LREM k 0 e,ZSCORE k m,ZSCAN k 0,ZRANDMEMBER k,HINCRBY k f "
          "0,PEXPIRE k 0"},
-    Need{"sharded_bitmap", Vital::never,
+    Need{"bucketed_set, and set commands across slots", Vital::never,
+         "SREM k m,SISMEMBER k m,SMISMEMBER k m,SSCAN k 0,SMEMBERS k,SRANDMEMBER k,PEXPIRE k 0"},
+    Need{"bucketed_zset, and sorted-set commands across slots", Vital::never,
+         "ZSCORE k m,ZMSCORE k m,ZSCAN k 0,ZCOUNT k 0 0,ZLEXCOUNT k - +,ZREVRANGE k 0 0,ZRANGEBYSCORE k 0 0,"
+         "ZREVRANGEBYSCORE k 0 0,ZRANDMEMBER k,PEXPIRE k 0"},
+    Need{"chunked_string and sharded_bitmap", Vital::never,
          "STRLEN k,SETRANGE k 0 v,SETBIT k 0 0,BITCOUNT k,BITPOS k 0,BITFIELD k,BITFIELD_RO k,BITOP or k k"},
+    Need{"sharded_bloom", Vital::never, "BITCOUNT k,BITFIELD k,BITFIELD_RO k"},
+    Need{"packed_strings", Vital::never, "HEXISTS k f,HLEN k,HSCAN k 0,STRLEN k,OBJECT ENCODING k"},
     Need{"split_size, and the copies of replicated keys", Vital::never, "MEMORY USAGE k"},
     Need{"the copies of replicated keys", Vital::never, "DUMP k,RESTORE k 0 v"},
     Need{"the janitor's search for stray parts, and clients' SCAN", Vital::never, "SCAN 0"},
@@ -53,7 +60,7 @@ constexpr std::array needs{
          "CLIENT ID,CLIENT UNBLOCK 1"},
     // Were MULTI refused, the commands sent behind it would run one by one.
     Need{"transactions", Vital::always, "MULTI,EXEC"},
-    Need{"clients' WATCH", Vital::never, "WATCH k,UNWATCH"},
+    Need{"clients' WATCH, and `scripts: while_plain`", Vital::never, "WATCH k,UNWATCH"},
     Need{"keeping scripts and functions on every primary", Vital::never,
          "SCRIPT EXISTS s,FUNCTION LIST,FUNCTION LOAD s"},
     Need{"clients' CONFIG GET", Vital::never, "CONFIG GET p"},

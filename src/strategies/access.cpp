@@ -44,6 +44,8 @@ constexpr std::array groups{
           "incr "
           "incrby incrbyfloat lcs pfadd pfcount pfmerge setbit setrange strlen substr"},
     Group{Access::stores, Kind::string, "bitop psetex set setex setnx"},
+    Group{Access::native, Kind::bloom,
+          "bf.add bf.card bf.exists bf.info bf.insert bf.madd bf.mexists bf.reserve"},
     Group{Access::native, std::nullopt, "sort_ro"},
     Group{Access::stores, std::nullopt, "sort"},
     Group{

@@ -5,7 +5,10 @@
 #include "cluster/errors.hpp"
 #include "io/log.hpp"
 #include "resp/framer.hpp"
+#include "strategies/bucketed/set.hpp"
+#include "strategies/bucketed/sorted/zset.hpp"
 #include "strategies/chunked/chunked.hpp"
+#include "strategies/packed/packed.hpp"
 #include "strategies/plain.hpp"
 #include "strategies/segmented/segmented.hpp"
 #include "strategies/several_keys.hpp"
@@ -24,6 +27,23 @@ constexpr std::array across_keys{
     AcrossKeys{"bitop", chunked::bitop},
     AcrossKeys{"mget", scatter},
     AcrossKeys{"mset", scatter},
+    AcrossKeys{"sdiff", bucketed::set_algebra},
+    AcrossKeys{"sdiffstore", bucketed::set_algebra},
+    AcrossKeys{"sinter", bucketed::set_algebra},
+    AcrossKeys{"sintercard", bucketed::set_algebra},
+    AcrossKeys{"sinterstore", bucketed::set_algebra},
+    AcrossKeys{"smove", bucketed::smove},
+    AcrossKeys{"sunion", bucketed::set_algebra},
+    AcrossKeys{"sunionstore", bucketed::set_algebra},
+    AcrossKeys{"zdiff", bucketed::sorted::algebra},
+    AcrossKeys{"zdiffstore", bucketed::sorted::algebra},
+    AcrossKeys{"zinter", bucketed::sorted::algebra},
+    AcrossKeys{"zintercard", bucketed::sorted::algebra},
+    AcrossKeys{"zinterstore", bucketed::sorted::algebra},
+    AcrossKeys{"zmpop", bucketed::sorted::zmpop},
+    AcrossKeys{"zrangestore", bucketed::sorted::zrangestore},
+    AcrossKeys{"zunion", bucketed::sorted::algebra},
+    AcrossKeys{"zunionstore", bucketed::sorted::algebra},
 };
 
 /// Why any splitting rule refuses the command.
@@ -64,6 +84,7 @@ const Plan& Engine::plan(const Call& call) const {
 std::string Engine::refusal(const Call& call, const LiveRule& rule) const {
   const Strategy& strategy = strategy_of(rule);
   std::string_view why = strategy.splits ? splitting_refusal(call, plan(call)) : std::string_view{};
+  if (strategy.packs) why = packed::refusal(*this, call);
   if (why.empty() && strategy.refuses != nullptr) why = strategy.refuses(call);
   if (why.empty()) return {};
   return "ERR keyfan refuses " + resp::upper_case(call.info->name) + " on keys under rule " +
@@ -83,6 +104,8 @@ std::string Engine::refusal(const Call& call) const {
 
 Reply Engine::run_once(Call call) {
   const std::string& name = call.info->name;
+  // First, since all that follows takes a key that is not split to be plain.
+  if (packed::has_key(*this, call)) return packed::execute_together(*this, call);
   const bool has_pieces = call.keys.size() > 1 && scatter_for(name) != nullptr;
   if (has_pieces) return scatter(*this, call);
   if (const auto* row = std::ranges::find(across_keys, name, &AcrossKeys::name); row != across_keys.end()) {

@@ -13,7 +13,7 @@ constexpr std::size_t most_parts_measured = 256;
 
 /// That of a big value.
 std::string_view encoding_of(Kind kind) {
-  if (kind == Kind::string) return "raw";
+  if (kind == Kind::string || kind == Kind::bloom) return "raw";
   if (kind == Kind::list) return "quicklist";
   return kind == Kind::zset ? "skiplist" : "hashtable";
 }

@@ -1,7 +1,9 @@
 #include "strategies/keyspace.hpp"
 
+#include "parts/evictable.hpp"
 #include "parts/lifecycle.hpp"
 #include "resp/framer.hpp"
+#include "strategies/evictable.hpp"
 #include "strategies/set_options.hpp"
 
 namespace keyfan::strategies::keyspace {
@@ -75,18 +77,20 @@ std::optional<resp::Frame> read(const Call& call, const parts::Sighting& seen) {
 
 io::Task<> set_expiry(Engine& engine, parts::Seen seen, std::optional<NodeTime> expiry) {
   parts::Store& store = engine.store();
-  if (expiry && *expiry <= seen->now) {
-    const bool removed = co_await parts::remove(store, seen);
-    if (!removed) co_await start_over();
+  if (!expiry || *expiry <= seen->now) {
+    io::Task<bool> step = expiry ? parts::remove(store, seen) : parts::persist(store, seen);
+    const bool done = co_await std::move(step);
+    if (!done) co_await start_over();
     co_return {};
   }
   const parts::Expiry change = parts::Expiry::set(expiry);
   auto changed = co_await io::attempt(store.swap(seen, *seen->descriptor, change));
   // Other threads' leases could outlast the key.
-  if (expiry && *expiry - store.node_now(*seen) < 2 * parts::lease_time)
+  if (*expiry - store.node_now(*seen) < 2 * parts::lease_time)
     store.recalls().recall(cluster::slot_of(seen->key));
   if (!changed) co_await io::fail(changed.failure.message);
   if (!*changed) co_await start_over();
+  if (!seen->expires) co_await splitting::offer_for_eviction(engine, seen->key);
   co_return {};
 }
 

@@ -1,5 +1,8 @@
 #include "strategies/listing.hpp"
 
+#include "config/glob.hpp"
+#include "strategies/packed/buckets.hpp"
+
 namespace keyfan::strategies::listing {
 namespace {
 
@@ -29,6 +32,7 @@ io::Task<std::vector<std::string>> logical_keys(Engine& engine, std::vector<std:
     return rule != nullptr && strategy_of(*rule).splits;
   };
   std::vector<std::string> keys;
+  if (!type || resp::is(*type, "string")) keys = co_await packed::keys_in(engine, names);
   std::vector<std::string> doubtful;
   std::vector<Command> questions;
   for (std::string& name : names) {
@@ -38,7 +42,8 @@ io::Task<std::vector<std::string>> logical_keys(Engine& engine, std::vector<std:
     (needs_type ? doubtful : keys).push_back(std::move(name));
   }
   const auto keep_if_wanted = [&](std::string& key, std::string_view its_type) {
-    if (its_type != "none" && (!type || resp::is(*type, its_type))) keys.push_back(std::move(key));
+    if (its_type != "none" && (!type || resp::upper_case(*type) == resp::upper_case(its_type)))
+      keys.push_back(std::move(key));
   };
 
   const auto types = co_await cluster::call_all(engine.sender(), std::move(questions));
@@ -60,18 +65,27 @@ io::Task<std::vector<std::string>> logical_keys(Engine& engine, std::vector<std:
 io::Task<Page> page(Engine& engine, config::Address node, std::uint64_t cursor, std::int64_t count,
                     Filter filter) {
   Command scan = Command::on_node(node, "SCAN", cursor, "COUNT", count);
-  if (filter.match) scan.add("MATCH", *filter.match);
-  if (filter.type && !may_split(engine)) {
+  // A node would judge buckets by their own names and type.
+  const bool needs_buckets = packed::may_match(engine, filter.match);
+  if (filter.match && !needs_buckets) scan.add("MATCH", *filter.match);
+  if (filter.type && !may_split(engine) && !needs_buckets) {
     scan.add("TYPE", *filter.type);
     filter.type.reset();
   }
   scan.via(cluster::Line::bulk);
   resp::Value reply = co_await cluster::call(engine.sender(), std::move(scan));
   std::vector<std::string> names;
-  for (resp::Value& name : reply.items.at(1).items) names.push_back(std::move(name.text));
+  const auto is_unwanted = [&](std::string_view key) {
+    return needs_buckets && filter.match && *filter.match != "*" && !config::glob_match(*filter.match, key);
+  };
+  for (resp::Value& name : reply.items.at(1).items) {
+    if (name.text.starts_with(parts::reserved_prefix) ? needs_buckets : !is_unwanted(name.text))
+      names.push_back(std::move(name.text));
+  }
   Page result;
   result.cursor = resp::to_number<std::uint64_t>(reply[0].text).value_or(0);
   result.keys = co_await logical_keys(engine, std::move(names), filter.type);
+  std::erase_if(result.keys, is_unwanted);
   co_return std::move(result);
 }
 

@@ -1,8 +1,12 @@
 #include <algorithm>
 #include <vector>
 
+#include "strategies/bloom/bloom.hpp"
 #include "strategies/bucketed/hash.hpp"
+#include "strategies/bucketed/set.hpp"
+#include "strategies/bucketed/sorted/zset.hpp"
 #include "strategies/chunked/chunked.hpp"
+#include "strategies/packed/packed.hpp"
 #include "strategies/replicated/replicated.hpp"
 #include "strategies/segmented/segmented.hpp"
 #include "strategies/strategy.hpp"
@@ -11,10 +15,9 @@ namespace keyfan::strategies {
 
 std::span<const Strategy> all_strategies() {
   static const std::vector<Strategy> rows{
-      bucketed::hash(),
-      chunked::bitmap(),
-      replicated::strategy(),
-      segmented::list(),
+      bucketed::hash(),  bucketed::set(),    bucketed::sorted::strategy(),
+      segmented::list(), chunked::string(),  chunked::bitmap(),
+      bloom::strategy(), packed::strategy(), replicated::strategy(),
   };
   return rows;
 }

@@ -23,6 +23,7 @@ bool may_go_whole(Engine& engine, const Call& call, const Scatter& how) {
   return std::ranges::none_of(call.keys, [&](const cluster::KeyPosition& key) {
     const LiveRule* rule = engine.rules()->find(call.words[key.word]);
     if (rule == nullptr) return false;
+    if (strategy_of(*rule).packs) return true;
     // A lone replicated key is read from its copies; a value near a part's size is for its strategy to place.
     if (!strategy_of(*rule).splits) return call.keys.size() == 1;
     constexpr std::size_t part_overhead = 48;

@@ -1,6 +1,7 @@
 #include "strategies/splitting.hpp"
 
 #include "io/log.hpp"
+#include "parts/kinds.hpp"
 #include "parts/mover.hpp"
 #include "strategies/introspection.hpp"
 #include "strategies/keyspace.hpp"
@@ -46,7 +47,7 @@ Reply try_once(Engine& engine, Call call, const LiveRule& rule, Seen seen) {
   if (!seen) co_return co_await on_plain(engine, call);
   if (auto answer = keyspace::read(call, *seen)) co_return std::move(*answer);
 
-  const bool is_other_type = seen->exists() && (!plan.kind || seen->type != name_of(*plan.kind));
+  const bool is_other_type = seen->exists() && (!plan.kind || seen->type != type_of(*plan.kind));
   if (seen->descriptor) {
     if (introspection::covers(call)) co_return co_await introspection::of_split_key(engine, call, seen);
     if (plan.access == Access::keyspace) co_return co_await keyspace::change(engine, call, seen);

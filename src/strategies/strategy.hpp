@@ -47,8 +47,6 @@ struct Strategy {
   io::Task<double> (*judge)(Engine& engine, std::string key, const LiveRule& rule) = nullptr;
   /// Optional, for the janitor: ends a stable split key of this kind if a crash left it empty.
   io::Task<> (*tidy)(Engine& engine, parts::Seen seen) = nullptr;
-  /// Optional, for the janitor: the ids, beside the descriptor's own, that a split key of this kind has now.
-  io::Task<std::vector<parts::Id>> (*further_ids)(Engine& engine, parts::Seen seen) = nullptr;
   /// Optional, for `keyfan migrate`: moves one plain key into the rule's form. False if it stays as it is.
   io::Task<bool> (*move_in)(Engine& engine, std::string key, const LiveRule& rule) = nullptr;
   /// For `keyfan explain`: the stored keys that the command would touch for the key that `seen` shows.

@@ -23,10 +23,13 @@ std::optional<Notification> Notification::in(std::string_view channel, std::stri
 
 bool Notification::is_internal(const parts::RuleSet& rules) const {
   if (key.starts_with(parts::reserved_prefix)) return true;
-  // What splitting a key and writing its descriptor emit.
-  if (event != "rename_from" && event != "xadd" && event != "xtrim") return false;
-  const parts::LiveRule* rule = rules.find(key);
-  return rule != nullptr && rule->strategy != config::Strategy::replicated;
+  const bool by_splitting = event == "rename_from" || event == "xadd" || event == "xtrim";
+  const bool by_packing =
+      event == "rename_from" || event == "rename_to" || event == "new" || event == "keymiss";
+  const parts::LiveRule* rule = by_splitting || by_packing ? rules.find(key) : nullptr;
+  if (rule == nullptr) return false;
+  const strategies::Strategy& strategy = strategies::strategy_of(*rule);
+  return strategy.packs ? by_packing : strategy.splits && by_splitting;
 }
 
 bool may_match_notifications(const Topic& topic) {

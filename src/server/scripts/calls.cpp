@@ -7,8 +7,10 @@
 #include "cluster/errors.hpp"
 #include "io/log.hpp"
 #include "resp/framer.hpp"
+#include "server/blocking.hpp"
 #include "server/primaries.hpp"
 #include "server/scripts/libraries.hpp"
+#include "server/scripts/while_plain.hpp"
 #include "server/session.hpp"
 #include "server/worker.hpp"
 #include "strategies/several_keys.hpp"
@@ -119,21 +121,29 @@ class Run {
     return std::move(command.speaking(call_.protocol));
   }
 
-  /// The script's reply. If there is a `first` command, it runs just before, and its reply is kept.
-  Reply send(Command script, std::optional<Command> first = std::nullopt) {
+  Reply transact(const std::vector<Command>& commands) {
     Command transaction = aimed("EXEC");
     transaction.after(aimed("MULTI"));
-    if (first) transaction.after(*first);
-    transaction.after(script);
-    resp::Frame reply = co_await cluster::frame(sender_, std::move(transaction));
-    if (is_full(reply)) {
+    for (const Command& command : commands) transaction.after(command);
+    return cluster::frame(sender_, std::move(transaction));
+  }
+
+  /// The script's reply. If there is a `first` command, it runs just before, and its reply is kept.
+  Reply send(Command script, std::optional<Command> first = std::nullopt) {
+    std::vector<Command> commands;
+    if (first) commands.push_back(*first);
+    commands.push_back(script);
+    const bool guarded = splitting_rule(worker_.engine(), call_) != nullptr;
+    Reply sending = guarded ? run_while_plain(worker_, call_, std::move(commands)) : transact(commands);
+    resp::Frame reply = co_await std::move(sending);
+    if (is_full(reply) && !guarded) {
       may_have_run_ = true;
       co_return co_await cluster::frame(sender_, std::move(script));
     }
     may_have_run_ = !resp::is_error(reply) || !cluster::says_not_run(resp::payload(reply));
     if (resp::is_error(reply)) co_return std::move(reply);
     const auto replies = resp::elements(reply);
-    if (first) first_reply_ = replies.front();
+    if (first) first_reply_ = replies[replies.size() - 2];
     co_return resp::Frame{replies.back()};
   }
 
@@ -185,12 +195,15 @@ std::string refusal(Worker& worker, const Call& call) {
   const strategies::Engine& engine = worker.engine();
   for (const cluster::KeyPosition& key : call.keys) {
     const parts::LiveRule* rule = engine.rules()->find(call.words[key.word]);
-    std::string error = rule != nullptr ? engine.refusal(call, *rule) : std::string{};
+    if (rule == nullptr || (rule->scripts_while_plain && strategies::strategy_of(*rule).splits)) continue;
+    std::string error = engine.refusal(call, *rule);
     if (error.empty()) continue;
     if (worker.shared().scripts.is_first_refusal(rule->number)) {
-      io::log_warning("refused a script on key " + io::quoted(call.words[key.word]) + ": rule " +
-                      io::quoted(rule->name) +
-                      " may split it; narrow the rule, or use commands on such keys");
+      const bool splits = strategies::strategy_of(*rule).splits;
+      io::log_warning(
+          "refused a script on key " + io::quoted(call.words[key.word]) + ": rule " + io::quoted(rule->name) +
+          (splits ? " may split it; narrow the rule, use commands on such keys, or set `scripts: while_plain`"
+                  : " may pack it; narrow the rule, or use commands on such keys"));
     }
     return error;
   }
@@ -206,7 +219,8 @@ bool shortcut(Worker& worker, const Call& call, Claim& claim, strategies::Shortc
   if (claim.everything) return false;
   // The whole slot, since scripts often derive further names from a hash tag.
   claim.slot = shortcut.slot = cluster::slot_of(call.key());
-  if (has_copies_to_drop(worker.engine(), call)) return false;
+  if (has_copies_to_drop(worker.engine(), call) || splitting_rule(worker.engine(), call) != nullptr)
+    return false;
 
   const std::array<std::string_view, 3> exists{"SCRIPT", "EXISTS", call.words[1]};
   const io::Bytes probe = is_by_digest(call) ? resp::request(exists) : io::Bytes{};

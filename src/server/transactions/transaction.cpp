@@ -72,7 +72,7 @@ Reply watch(Session& session, Call call) {
   if (const parts::LiveRule* rule = splitting_rule(worker.engine(), call)) {
     co_return resp::error("ERR keyfan refuses WATCH on keys under rule " + io::quoted(rule->name) + " (" +
                           std::string{config::name_of(rule->strategy)} +
-                          "): a write to a split key does not touch its name");
+                          "): a write to a split or packed key does not touch its name");
   }
   Transaction& held = transaction_of(session);
   Reach reach = held.reach;
@@ -175,7 +175,7 @@ void Reach::add(const Worker& worker, const Call& call) {
       obstacle = resp::upper_case(info.name) + " concerns every node";
   } else if (const parts::LiveRule* rule = splitting_rule(worker.engine(), call)) {
     obstacle = "a key of its " + resp::upper_case(info.name) + " is under rule " + io::quoted(rule->name) +
-               ", which may split it";
+               ", which may " + (strategies::strategy_of(*rule).packs ? "pack" : "split") + " it";
   } else {
     for (const cluster::KeyPosition& key : call.keys) add(cluster::slot_of(call.words[key.word]));
   }

@@ -21,8 +21,8 @@ std::vector<std::size_t> Elements::places() const {
 }
 
 std::vector<std::string_view> Batch::words(const Elements& elements) const {
-  std::vector<std::string_view> result;
-  result.reserve(places.size() * elements.stride);
+  std::vector<std::string_view> result(elements.options.begin(), elements.options.end());
+  result.reserve(result.size() + places.size() * elements.stride);
   for (const std::size_t place : places) {
     for (const std::string_view word : elements.at(place)) result.push_back(word);
   }

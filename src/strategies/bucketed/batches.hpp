@@ -20,6 +20,7 @@ struct Elements {
   resp::Words words;
   std::size_t stride = 1;
   std::size_t name_at = 0;
+  resp::Words options;  ///< They precede the elements in every batch.
 };
 
 /// Elements of one bucket, few and small enough for one command.

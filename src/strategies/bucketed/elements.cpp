@@ -135,9 +135,9 @@ class FanOut {
 
 }  // namespace
 
-void aim(const Call& call, const parts::Layout& layout, Shortcut& shortcut) {
+void aim(const Call& call, const parts::Layout& layout, Shortcut& shortcut, std::size_t name_at) {
   thread_local std::string name;
-  const std::uint32_t bucket = parts::bucket_of(call.words[2], layout.parts.size());
+  const std::uint32_t bucket = parts::bucket_of(call.words[name_at], layout.parts.size());
   layout.name(bucket, name);
   const std::array<std::string_view, 2> head{call.words[0], name};
   shortcut.wire = resp::request(head, call.words.subspan(2));

@@ -12,8 +12,8 @@ namespace keyfan::strategies::bucketed {
 
 enum class Effect : std::uint8_t { reads, writes, removes };
 
-/// Points a command on one element at that element's bucket. Allocates nothing.
-void aim(const Call& call, const parts::Layout& layout, Shortcut& shortcut);
+/// Points a command on one element, word `name_at`, at that element's bucket. Allocates nothing.
+void aim(const Call& call, const parts::Layout& layout, Shortcut& shortcut, std::size_t name_at = 2);
 
 /// Runs a command on one element, which it does not remove, and gives the RESP2 reply.
 Reply on_element(Engine& engine, Call call, parts::Seen seen, Effect effect);

@@ -8,7 +8,9 @@
 #include "parts/lifecycle.hpp"
 #include "strategies/bucketed/cargo.hpp"
 #include "strategies/bucketed/emptiness.hpp"
+#include "strategies/evictable.hpp"
 #include "strategies/eviction.hpp"
+#include "strategies/splitting.hpp"
 
 namespace keyfan::strategies::bucketed {
 namespace {
@@ -139,6 +141,7 @@ io::Task<double> judge(Engine& engine, const Collection& type, std::string key, 
     const bool allowed = co_await may_split(engine, rule);
     if (!allowed) co_return 0;
     co_await spread(store, type, seen, rule, verdict);
+    if (seen->expires) co_await splitting::offer_for_eviction(engine, key);
   }
   co_return 1;
 }

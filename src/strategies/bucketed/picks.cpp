@@ -60,6 +60,16 @@ void add_groups(std::string_view frames, std::size_t width, std::vector<std::str
 
 }  // namespace
 
+io::Task<std::vector<Share>> allot(Reader& reader, std::uint64_t count) {
+  const Pool pool = co_await gather(reader, count);
+  std::mt19937_64 random{reader.random()};
+  std::vector<Share> shares;
+  for (const auto& [offset, share] : share_out(pool, std::min(count, pool.size()), true, random)) {
+    shares.push_back({(pool.first + offset) % reader.buckets, share});
+  }
+  co_return std::move(shares);
+}
+
 io::Task<std::vector<std::string>> pick(Reader reader, std::int64_t count, Projection projection) {
   if (count < -most_repeating_picks) {
     co_await io::fail("ERR keyfan picks at most " + std::to_string(most_repeating_picks) +

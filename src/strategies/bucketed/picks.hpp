@@ -16,4 +16,12 @@ constexpr std::int64_t most_repeating_picks = 1'000'000;
 /// -`count`, with repeats, unless the key is empty.
 io::Task<std::vector<std::string>> pick(Reader reader, std::int64_t count, Projection projection);
 
+struct Share {
+  std::uint32_t bucket = 0;
+  std::uint64_t count = 0;
+};
+
+/// How many of `count` different random elements, or of all if there are no more, lie in each bucket.
+io::Task<std::vector<Share>> allot(Reader& reader, std::uint64_t count);
+
 }  // namespace keyfan::strategies::bucketed

@@ -5,6 +5,7 @@
 #include <optional>
 #include <unordered_set>
 
+#include "parts/fences.hpp"
 #include "parts/mover.hpp"
 #include "resp/framer.hpp"
 
@@ -17,6 +18,20 @@ constexpr std::uint64_t page_size = 512;
 constexpr std::uint64_t whole_size = 8192;
 
 }  // namespace
+
+cluster::Command command_for(const parts::Sighting& seen, const Query& query) {
+  using cluster::Command;
+  const std::vector<std::string_view> arguments(query.arguments.begin(), query.arguments.end());
+  if (!seen.descriptor) {
+    if (query.script == nullptr) return Command::on_key(query.name, seen.key, arguments);
+    return Command::eval(*query.script, cluster::slot_of(seen.key), 1, seen.key, arguments);
+  }
+  if (query.script == nullptr) return parts::on_part(seen, query.bucket, query.name, arguments);
+  const parts::Layout& layout = seen.descriptor->layout;
+  const cluster::Slot slot = layout.slot(query.bucket);
+  if (!is_moving(seen)) return Command::eval(*query.script, slot, 1, layout.name(query.bucket), arguments);
+  return Command::eval(*query.script, slot, 4, parts::gate_keys(layout, query.bucket), arguments);
+}
 
 void Frames::add_elements_of(std::string_view array) {
   const resp::Collection elements = resp::open_collection(array);
@@ -37,14 +52,14 @@ io::Task<std::vector<resp::Frame>> Reader::ask(std::vector<Query> queries, clust
   std::vector<std::size_t> pending(queries.size());
   std::iota(pending.begin(), pending.end(), 0);
   std::optional<parts::Patience> patience;
-  if (store_.now() - seen_->asked >= parts::lease_time) co_await follow(store_.lease(seen_->key));
+  const bool is_plain = !seen_->descriptor;
+  if (!is_plain && store_.now() - seen_->asked >= parts::lease_time)
+    co_await follow(store_.lease(seen_->key));
   while (true) {
     std::vector<cluster::Command> commands;
     commands.reserve(pending.size());
     for (const std::size_t place : pending) {
-      const Query& query = queries[place];
-      const std::vector<std::string_view> arguments(query.arguments.begin(), query.arguments.end());
-      commands.push_back(parts::on_part(*seen_, query.bucket, query.name, arguments));
+      commands.push_back(command_for(*seen_, queries[place]));
       commands.back().via(line);
     }
     auto answers = co_await cluster::frames(store_.sender(), std::move(commands), window);
@@ -59,8 +74,9 @@ io::Task<std::vector<resp::Frame>> Reader::ask(std::vector<Query> queries, clust
         replies[pending[i]] = std::move(answers[i]);
       }
     }
-    co_await store_.check_fresh(seen_);
+    if (!is_plain) co_await store_.check_fresh(seen_);
     if (turned_back.empty()) co_return std::move(replies);
+    if (is_plain) co_await io::fail(std::string{parts::outdated});
 
     pending = std::move(turned_back);
     if (!patience) patience.emplace(store_.sender());
@@ -106,7 +122,8 @@ io::Task<Frames> Reader::everything(Projection projection) {
     if (each[bucket] > most) {
       paged.push_back(page_through(bucket, projection, result));
     } else if (each[bucket] > 0) {
-      whole.push_back({bucket, projection.command});
+      whole.push_back(
+          {bucket, projection.command, {projection.arguments.begin(), projection.arguments.end()}});
       largest = std::max(largest, each[bucket]);
     }
   }

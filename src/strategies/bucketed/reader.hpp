@@ -14,7 +14,12 @@ struct Query {
   std::uint32_t bucket = 0;
   std::string_view name;
   std::vector<std::string> arguments;
+  /// Runs in place of `name`. Its keys are the bucket, or while the key moves the first four of gate.lua.
+  const cluster::Script* script = nullptr;
 };
+
+/// The query for the key that `seen` showed. A plain key is its own bucket 0.
+cluster::Command command_for(const parts::Sighting& seen, const Query& query);
 
 /// RESP2 frames, one after another.
 struct Frames {
@@ -41,14 +46,18 @@ struct Projection {
   std::string_view command;  ///< Reads just that from a whole bucket.
   std::size_t first = 0;     ///< The same, among the element's words in a scan.
   std::size_t count = 1;
+  resp::Words arguments;  ///< Of `command`.
 };
 
-/// Reads the buckets of one layout. It carries on where a move starts or is aborted, and fails with
-/// parts::outdated once the key has another layout or none.
+/// Reads the buckets of one layout, or a plain key as one bucket. It carries on where a move starts or is
+/// aborted, and fails with parts::outdated once the key is stored in another way.
 class Reader {
  public:
   Reader(parts::Store& store, const Collection& collection, parts::Seen seen)
-      : type(collection), buckets(bucket_count(*seen)), store_(store), seen_(std::move(seen)) {}
+      : type(collection),
+        buckets(seen->descriptor ? bucket_count(*seen) : 1),
+        store_(store),
+        seen_(std::move(seen)) {}
 
   /// The replies, none of them an error.
   io::Task<std::vector<resp::Frame>> ask(std::vector<Query> queries,
@@ -61,6 +70,7 @@ class Reader {
   io::Task<Frames> everything(Projection projection);
 
   [[nodiscard]] const parts::Descriptor& descriptor() const { return *seen_->descriptor; }
+  [[nodiscard]] bool is_gated() const { return seen_->descriptor && is_moving(*seen_); }
   std::uint64_t random() { return store_.random(); }
 
   const Collection& type;

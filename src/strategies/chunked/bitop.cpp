@@ -3,6 +3,7 @@
 
 #include "strategies/chunked/chunked.hpp"
 #include "strategies/chunked/replacement.hpp"
+#include "strategies/packed/packed.hpp"
 #include "strategies/splitting.hpp"
 
 namespace keyfan::strategies::chunked {
@@ -137,7 +138,7 @@ Reply bitop(Engine& engine, Call call) {
   const LiveRule* rule = rules->find(key);
 
   const auto is_near = [&](std::string_view name) { return cluster::slot_of(name) == cluster::slot_of(key); };
-  if (std::ranges::all_of(call.words.subspan(3), is_near)) {
+  if (std::ranges::all_of(call.words.subspan(3), is_near) && !packed::has_key(engine, call)) {
     auto native = co_await io::attempt(splitting::on_plain(engine, call));
     if (native && splits_at(rule, std::max<std::int64_t>(0, resp::Value::parse(*native).integer)))
       engine.sample(key);

@@ -141,18 +141,27 @@ std::vector<std::string> touches(const Call& call, const LiveRule& /*rule*/, con
   return names;
 }
 
+constexpr Strategy named(config::Strategy name) {
+  return {.name = name,
+          .shortcut = take_shortcut,
+          .execute = execute,
+          .splits = true,
+          .kind = parts::Kind::string,
+          .handlers = handlers,
+          .refuses = refuses,
+          .judge = judge,
+          .touches = touches};
+}
+
 }  // namespace
 
+const Strategy& string() {
+  static constexpr Strategy strategy = named(config::Strategy::chunked_string);
+  return strategy;
+}
+
 const Strategy& bitmap() {
-  static constexpr Strategy strategy{.name = config::Strategy::sharded_bitmap,
-                                     .shortcut = take_shortcut,
-                                     .execute = execute,
-                                     .splits = true,
-                                     .kind = parts::Kind::string,
-                                     .handlers = handlers,
-                                     .refuses = refuses,
-                                     .judge = judge,
-                                     .touches = touches};
+  static constexpr Strategy strategy = named(config::Strategy::sharded_bitmap);
   return strategy;
 }
 

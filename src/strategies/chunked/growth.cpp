@@ -5,6 +5,7 @@
 #include "cluster/errors.hpp"
 #include "parts/index.hpp"
 #include "parts/lifecycle.hpp"
+#include "strategies/evictable.hpp"
 
 namespace keyfan::strategies::chunked {
 namespace {
@@ -171,6 +172,8 @@ io::Task<bool> grow(Engine& engine, const Value& value, const LiveRule& rule, co
     if (!replicated) co_await io::fail(cluster::not_run("a replica lags, or a primary has just failed"));
   }
   if (done) done = co_await commit(engine, locked, whole);
+  if (done && added.size() > 0 && value.seen->expires)
+    co_await splitting::offer_for_eviction(engine, value.seen->key, added);
   if (done) co_return true;
   turns.lock_time *= 2;
   co_await turns.wait(locked);

@@ -2,6 +2,7 @@
 
 #include "cluster/errors.hpp"
 #include "parts/index.hpp"
+#include "strategies/evictable.hpp"
 
 namespace keyfan::strategies::chunked {
 
@@ -61,7 +62,10 @@ io::Task<> Replacement::write_batch(std::string_view bytes) {
 io::Task<> Replacement::append(std::string_view bytes) {
   const std::uint64_t batch = batch_for(shape_.span);
   do {
-    co_await write_batch(bytes.substr(0, batch));
+    const auto written = co_await io::attempt(write_batch(bytes.substr(0, batch)));
+    // A full cluster cannot spare what it took of the value until the janitor comes.
+    if (!written && written.failure.message.starts_with("OOM ")) co_await io::attempt(discard());
+    if (!written) co_await io::fail(written.failure.message);
     bytes.remove_prefix(std::min(batch, bytes.size()));
   } while (!bytes.empty());
   co_return {};
@@ -79,7 +83,11 @@ io::Task<> Replacement::append_zeros(std::uint64_t count) {
 io::Task<bool> Replacement::install(parts::Seen seen, parts::Expiry expiry,
                                     std::optional<std::string>* old_text) {
   draft_.layout.shape = shape_.text();
-  return parts::install(engine_->store(), std::move(seen), draft_, expiry, shape_.raw, old_text);
+  const bool installed =
+      co_await parts::install(engine_->store(), seen, draft_, expiry, shape_.raw, old_text);
+  const bool expires = expiry.changes ? expiry.at.has_value() : seen->expires.has_value();
+  if (installed && expires && !shape_.raw) co_await splitting::offer_for_eviction(*engine_, seen->key);
+  co_return installed;
 }
 
 }  // namespace keyfan::strategies::chunked

@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "strategies/chunked/commands.hpp"
+#include "strategies/chunked/join.hpp"
 #include "strategies/chunked/replacement.hpp"
 #include "strategies/keyspace.hpp"
 #include "strategies/set_options.hpp"
@@ -121,10 +122,7 @@ Reply count(Engine& engine, Call call, const LiveRule& /*rule*/, parts::Seen see
   if (!real && !resp::to_integer(text)) co_return resp::error(resp::not_an_integer);
 
   // A number is small, so it becomes plain again and Redis does the arithmetic.
-  Replacement plain = co_await Replacement::begin(engine, value.seen, nullptr, text.size());
-  co_await plain.append(text);
-  const bool installed = co_await plain.install(value.seen, parts::Expiry::keep());
-  if (!installed) co_await plain.discard();
+  co_await join(engine, value);
   co_return co_await splitting::on_plain(engine, call);
 }
 

@@ -152,10 +152,48 @@ TEST_CASE("differential: segmented_list") {
                        .keys = {"d:{t}1", "d:{t}\r\n\0\xff"s, "{t}plain"}});
 }
 
+TEST_CASE("differential: bucketed_set") {
+  play_against_keyfan({.rule = "strategy: bucketed_set, split_at: 4, buckets: 7",
+                       .leading = {&sets},
+                       .others = {&keyspace, &keyspace, &set_moves, &set_moves, &strings},
+                       .make_big = {"SADD", "m0", "m1", "m2", "m3", "m4", "1"}});
+}
+
+TEST_CASE("differential: bucketed_zset") {
+  play_against_keyfan(
+      {.rule = "strategy: bucketed_zset, split_at: 4, buckets: 3",
+       .leading = {&sorted_sets},
+       .others = {&keyspace, &keyspace, &sorted_pops, &sorted_pops, &sets},
+       .make_big = {"ZADD", "1", "m0", "1", "m1", "1", "m2", "-2", "m3", "0.1", "m4", "inf", "m5"},
+       .keys = {"d:1", "d:{tag}", "d:\r\n\0\xff {tag}"s, "plain{tag}"}});
+}
+
+TEST_CASE("differential: bucketed_zset by lex") {
+  play_against_keyfan({.rule = "strategy: bucketed_zset, split_at: 0, buckets: 3",
+                       .leading = {&lexical},
+                       .others = {&lexical},
+                       .make_big = {"ZADD", "0", "m0", "0", "m1", "0", "m2", "0", "\xff", "0", "m\0"s},
+                       .keys = {"d:1", "d:2", "plain"}});
+}
+
+TEST_CASE("differential: chunked_string") {
+  play_against_keyfan({.rule = "strategy: chunked_string, part_size: 64",
+                       .leading = {&strings, &strings, &bitmaps},
+                       .make_big = {"SET", std::string(170, 'v')}});
+}
+
 TEST_CASE("differential: sharded_bitmap") {
   play_against_keyfan({.rule = "strategy: sharded_bitmap, part_size: 64",
                        .leading = {&bitmaps, &bitmaps, &strings},
                        .make_big = {"SETBIT", "1500", "1"}});
+}
+
+TEST_CASE("differential: packed_strings") {
+  play_against_keyfan(
+      {.rule = "strategy: packed_strings, expected_keys: 1000",
+       .leading = {&strings, &keyspace, &strings, &bitmaps, &strings, &hashes, &lists},
+       .others = {&keyspace, &strings},
+       .keys = {"d:1", "d:{tag}", "d:{tag}2", "d:\r\n\0\xff }{"s, "d:" + std::string(65, 'n'), "{tag}"}});
 }
 
 TEST_CASE("differential: replicated") {

@@ -10,7 +10,13 @@ extern const Family strings;
 extern const Family bitmaps;
 extern const Family hashes;
 extern const Family sets;
+/// Across slots, it needs one of its keys under `bucketed_set`.
+extern const Family set_moves;
 extern const Family sorted_sets;
+/// Ranges by lex, which are defined only while all scores are equal.
+extern const Family lexical;
+/// ZMPOP, whose keys must share a slot.
+extern const Family sorted_pops;
 extern const Family lists;
 /// For keys that share a slot.
 extern const Family list_moves;

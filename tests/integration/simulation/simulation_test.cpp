@@ -167,6 +167,10 @@ void simulate(const Workload& workload, std::uint64_t schedules) {
 
 TEST_CASE("simulation: bucketed_hash") { simulate(hash_workload(3), 24); }
 TEST_CASE("simulation: segmented_list") { simulate(list_workload(), 8); }
+TEST_CASE("simulation: bucketed_set") { simulate(set_workload(), 12); }
+TEST_CASE("simulation: bucketed_zset") { simulate(zset_workload(), 12); }
+TEST_CASE("simulation: sharded_bloom") { simulate(bloom_workload(), 16); }
+TEST_CASE("simulation: packed_strings") { simulate(packed_workload(), 6); }
 TEST_CASE("simulation: sharded_bitmap") { simulate(bitmap_workload(), 16); }
 
 }  // namespace

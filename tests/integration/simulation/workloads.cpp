@@ -94,6 +94,105 @@ io::Task<> move_hash(World& world, Actor& mover) {
   co_return {};
 }
 
+/// A set holds 1 for each of its members.
+Operation read_member(std::size_t element) {
+  return typed(command("SISMEMBER", the_key, field(element)), element, false,
+               [](std::size_t, Held& held, const Value& reply) { return reply.integer == held; });
+}
+
+bool lists_member(const Value& reply, std::size_t element) {
+  return std::ranges::count(reply.items, field(element), &Value::text) == 1;
+}
+
+Operation draw_set(World& world) {
+  const std::size_t element = world.below(element_count);
+  const std::uint64_t choice = world.below(100);
+  if (choice < 20) return read_member(element);
+  if (choice < 62) {
+    return typed(command("SADD", the_key, field(element)), element, true,
+                 [](std::size_t, Held& held, const Value& reply) {
+                   return reply.integer == 1 - std::exchange(held, 1);
+                 });
+  }
+  if (choice < 70) {
+    return typed({"SMEMBERS", the_key}, std::nullopt, false,
+                 [](std::size_t which, Held& held, const Value& reply) {
+                   return lists_member(reply, which) == (held != nothing);
+                 });
+  }
+  if (choice == 99) return overwriting({"SET", the_key, "text"}, other_type);
+  Operation removal = typed(command("SREM", the_key, field(element)), element, true,
+                            [](std::size_t, Held& held, const Value& reply) {
+                              return reply.integer == std::exchange(held, nothing);
+                            });
+  if (choice >= 82) {
+    removal =
+        typed({"SPOP", the_key}, std::nullopt, true, [](std::size_t which, Held& held, const Value& reply) {
+          if (reply.is_null()) return std::exchange(held, nothing) == nothing;
+          return reply.text != field(which) || std::exchange(held, nothing) != nothing;
+        });
+  }
+  removal.expiry = Expiry::may_clear;
+  return removal;
+}
+
+io::Task<> move_set(World& world, Actor& mover) {
+  co_await mover.judge();
+  if (world.below(2) == 0) co_await rebucket(mover, 2 + world.below(3), strategies::bucketed::sets);
+  co_return {};
+}
+
+Operation read_score(std::size_t element) {
+  return typed(command("ZSCORE", the_key, field(element)), element, false,
+               [](std::size_t, Held& held, const Value& reply) { return shows(reply, held); });
+}
+
+Operation draw_zset(World& world) {
+  const std::size_t element = world.below(element_count);
+  const Held value = 1 + static_cast<Held>(world.below(1'000'000));
+  const std::uint64_t choice = world.below(100);
+  if (choice < 15) return read_score(element);
+  if (choice < 35) {
+    return typed(command("ZADD", the_key, value, field(element)), element, true,
+                 [=](std::size_t, Held& held, const Value& reply) {
+                   return reply.integer == (std::exchange(held, value) == nothing ? 1 : 0);
+                 });
+  }
+  if (choice < 65) {
+    return typed(command("ZINCRBY", the_key, value, field(element)), element, true,
+                 [=](std::size_t, Held& held, const Value& reply) { return shows(reply, held += value); });
+  }
+  if (choice < 72) {
+    return typed({"ZRANGE", the_key, "0", "-1", "WITHSCORES"}, std::nullopt, false,
+                 [](std::size_t which, Held& held, const Value& reply) {
+                   return shows(reply.field(field(which)), held);
+                 });
+  }
+  if (choice == 99) return overwriting({"SET", the_key, "text"}, other_type);
+  Operation removal = typed(command("ZREM", the_key, field(element)), element, true,
+                            [](std::size_t, Held& held, const Value& reply) {
+                              return reply.integer == (std::exchange(held, nothing) == nothing ? 0 : 1);
+                            });
+  if (choice >= 90) {
+    // What it gives must be gone, with the score that it then had; what it does not give stays.
+    removal = typed({"ZPOPMIN", the_key}, std::nullopt, true, {});
+    removal.apply = [](std::size_t which, Held& held, const Value* reply) {
+      if (held == other_type) return reply == nullptr || reply->is_wrong_type();
+      if (reply != nullptr && reply->field(field(which)).is_null()) return !reply->is_error();
+      const Held had = std::exchange(held, nothing);
+      return reply == nullptr || shows(reply->field(field(which)), had);
+    };
+  }
+  removal.expiry = Expiry::may_clear;
+  return removal;
+}
+
+io::Task<> move_zset(World& world, Actor& mover) {
+  co_await mover.judge();
+  if (world.below(2) == 0) co_await rebucket(mover, 2 + world.below(3), strategies::bucketed::zsets);
+  co_return {};
+}
+
 // A bitmap's element is one byte. The first fits a plain key, and each other lies in a part of its own.
 constexpr std::uint64_t part_size = 128;
 constexpr std::uint64_t offset_of(std::size_t element) { return 5 + element * (part_size + 10); }
@@ -145,7 +244,42 @@ Operation draw_bitmap(World& world) {
   return set;
 }
 
+// A filter's element is one item. It is far too empty to take a stranger for a member.
+Operation test_item(std::size_t element) {
+  const auto apply = [](std::size_t, Held& held, const Value* reply) {
+    return reply == nullptr || (!reply->is_error() && reply->integer == (held == 1 ? 1 : 0));
+  };
+  return {command("BF.EXISTS", the_key, field(element)), apply, element, false};
+}
+
+Operation draw_bloom(World& world) {
+  const std::size_t element = world.below(element_count);
+  const std::uint64_t choice = world.below(100);
+  if (choice < 40) return test_item(element);
+  if (choice < 80) {
+    return typed(command("BF.ADD", the_key, field(element)), element, true,
+                 [](std::size_t, Held& held, const Value& reply) {
+                   return reply.integer == 1 - std::exchange(held, 1);
+                 });
+  }
+  if (choice < 90) {
+    Command words{"BF.MADD", the_key};
+    for (std::size_t each = 0; each < element_count; ++each) append(words, field(each));
+    return typed(words, std::nullopt, true, [](std::size_t which, Held& held, const Value& reply) {
+      return reply[which].integer == 1 - std::exchange(held, 1);
+    });
+  }
+  return choice < 98 ? deletion() : overwriting({"SET", the_key, "text"}, other_type);
+}
+
 }  // namespace
+
+Workload bloom_workload() {
+  config::Rule rule = config::default_rule(config::Strategy::sharded_bloom);
+  rule.layout.shards = 4;
+  rule.layout.part_size = 4096;
+  return {rule, draw_bloom, test_item, [](World&, Actor&) { return io::ready(io::Done{}); }, false};
+}
 
 Workload hash_workload(std::uint32_t buckets) {
   config::Rule rule = config::default_rule(config::Strategy::bucketed_hash);
@@ -154,10 +288,36 @@ Workload hash_workload(std::uint32_t buckets) {
   return {rule, draw_hash, read_field, move_hash, true};
 }
 
+Workload set_workload() {
+  config::Rule rule = config::default_rule(config::Strategy::bucketed_set);
+  rule.split_at = 0;
+  rule.layout.buckets = 3;
+  return {rule, draw_set, read_member, move_set, true};
+}
+
+Workload zset_workload() {
+  config::Rule rule = config::default_rule(config::Strategy::bucketed_zset);
+  rule.split_at = 0;
+  rule.layout.buckets = 3;
+  return {rule, draw_zset, read_score, move_zset, true};
+}
+
 Workload bitmap_workload() {
   config::Rule rule = config::default_rule(config::Strategy::sharded_bitmap);
   rule.layout.part_size = part_size;
   return {rule, draw_bitmap, read_byte, [](World&, Actor& mover) { return mover.judge(); }, false};
+}
+
+Workload packed_workload() {
+  config::Rule rule = config::default_rule(config::Strategy::packed_strings);
+  rule.layout.expected_keys = 1;
+  // Only the first of a bitmap's elements fits a field, so the key keeps changing its form.
+  const auto move_in = [](World&, Actor& mover) -> io::Task<> {
+    const parts::LiveRule& live = *mover.engine.rules()->find(the_key);
+    co_await strategies::strategy_of(live).move_in(mover.engine, the_key, live);
+    co_return {};
+  };
+  return {rule, draw_bitmap, read_byte, move_in, false};
 }
 
 Operation deletion() { return overwriting({"DEL", the_key}, nothing); }
@@ -173,19 +333,13 @@ Operation draw(const Workload& workload, World& world) {
           .deadline = deadline};
 }
 
-io::Task<> rebucket(Actor& mover, std::uint32_t buckets) {
-  static constexpr strategies::bucketed::Collection hashes{.kind = parts::Kind::hash,
-                                                           .width = 2,
-                                                           .scan = "HSCAN",
-                                                           .add = "HSET",
-                                                           .remove = "HDEL",
-                                                           .look_up = "HMGET"};
+io::Task<> rebucket(Actor& mover, std::uint32_t buckets, const strategies::bucketed::Collection& type) {
   parts::Store& store = mover.engine.store();
   const parts::Seen seen = co_await store.open(the_key);
-  if (!strategies::bucketed::is_split(hashes, *seen)) co_return {};
-  parts::Layout target = store.new_layout(the_key, hashes.kind, seen->descriptor->layout.rule);
+  if (!strategies::bucketed::is_split(type, *seen)) co_return {};
+  parts::Layout target = store.new_layout(the_key, type.kind, seen->descriptor->layout.rule);
   target.parts = parts::PartSet::first(buckets);
-  strategies::bucketed::Cargo cargo{mover, hashes, target, 1};
+  strategies::bucketed::Cargo cargo{mover, type, target, 1};
   co_await parts::move(store, seen, target, cargo);
   co_return {};
 }

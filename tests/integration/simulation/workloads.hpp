@@ -2,6 +2,7 @@
 
 #include "integration/simulation/history.hpp"
 #include "integration/simulation/world.hpp"
+#include "strategies/bucketed/collections.hpp"
 
 namespace keyfan::test::simulation {
 
@@ -22,13 +23,18 @@ struct Workload {
 
 Workload hash_workload(std::uint32_t buckets);
 Workload list_workload();
+Workload set_workload();
+Workload zset_workload();
 Workload bitmap_workload();
+Workload bloom_workload();
+Workload packed_workload();
 
 /// One of the workload's commands, or one that any key takes: DEL, PEXPIREAT, PERSIST.
 Operation draw(const Workload& workload, World& world);
 Operation deletion();
 
-/// Moves a split hash into so many buckets, as its growth would.
-io::Task<> rebucket(Actor& mover, std::uint32_t buckets);
+/// Moves a split collection into so many buckets, as its growth would.
+io::Task<> rebucket(Actor& mover, std::uint32_t buckets,
+                    const strategies::bucketed::Collection& type = strategies::bucketed::hashes);
 
 }  // namespace keyfan::test::simulation

@@ -1,0 +1,26 @@
+#include "cli/seeds.hpp"
+
+#include <iostream>
+
+#include "server/survey.hpp"
+
+namespace keyfan::cli {
+
+io::Task<> reach_cluster(cluster::Sender& sender, const std::vector<config::Address>& seeds) {
+  std::vector<io::Task<server::Probe>> questions;
+  questions.reserve(seeds.size());
+  for (const config::Address& seed : seeds) questions.push_back(server::probe(sender, seed));
+  const std::vector<server::Probe> probes = co_await io::all(std::move(questions));
+  bool reached = false;
+  for (const server::Probe& probe : probes) {
+    if (probe.verdict == server::Probe::Verdict::usable) {
+      reached = true;
+    } else {
+      std::cerr << "keyfan: seed " << probe.complaint << '\n';
+    }
+  }
+  if (!reached) co_await io::fail("no cluster is reachable");
+  co_return {};
+}
+
+}  // namespace keyfan::cli

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "cluster/sender.hpp"
+#include "io/task.hpp"
+
+namespace keyfan::cli {
+
+/// Prints what is wrong with each seed that cannot be used, and fails if that is all of them.
+io::Task<> reach_cluster(cluster::Sender& sender, const std::vector<config::Address>& seeds);
+
+}  // namespace keyfan::cli

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "parts/store.hpp"
+
+// A `volatile-*` policy evicts only keys with a TTL, so the parts of an expiring key may get one that never
+// comes. No part has one while its key has none, whoever crashes or stalls: who gives TTLs first takes a new
+// move number, and who ends the key's expiry first shuts out all earlier numbers at every part's gate.
+namespace keyfan::parts {
+
+/// Gives these parts of the stable, expiring key that `seen` showed a TTL. False, with none given, if its
+/// descriptor has changed since.
+io::Task<bool> make_evictable(Store& store, Seen seen, PartSet parts);
+
+/// Takes the TTLs from the parts of the split key that `seen` showed, and then its expiry from the key.
+/// False, with the key still expiring, if someone else came first.
+io::Task<bool> persist(Store& store, Seen seen);
+
+}  // namespace keyfan::parts

@@ -1,0 +1,83 @@
+#include "strategies/bloom/bloom.hpp"
+
+#include <array>
+
+#include "strategies/bloom/commands.hpp"
+#include "strategies/bloom/policy.hpp"
+#include "strategies/bloom/request.hpp"
+#include "strategies/bloom/shards.hpp"
+#include "strategies/splitting.hpp"
+
+namespace keyfan::strategies::bloom {
+namespace {
+
+constexpr std::array handlers{
+    Handler{"bf.add", run_items, item_shortcut},
+    Handler{"bf.exists", run_items, item_shortcut},
+    Handler{"bf.madd", run_items},
+    Handler{"bf.mexists", run_items},
+    Handler{"bf.insert", run_items},
+    Handler{"bf.reserve", reserve},
+    Handler{"bf.card", describe},
+    Handler{"bf.info", describe},
+};
+
+bool take_shortcut(Engine& engine, const Call& call, const LiveRule& rule, Shortcut& shortcut) {
+  if (engine.plan(call).kind == parts::Kind::bloom) {
+    // With no lease the command would go to Redis as it is.
+    if (engine.store().leases().find(call.key()) == nullptr) return false;
+    if (!call.info->read_only && !is_cleared(engine, rule)) return false;
+  }
+  const bool has_one = splitting::shortcut(engine, call, rule, shortcut);
+  shortcut.sample = false;
+  return has_one;
+}
+
+Reply execute(Engine& engine, Call call, const LiveRule& rule) {
+  const Plan& plan = engine.plan(call);
+  if (plan.kind == parts::Kind::bloom) return plan.handler->run(engine, call, rule, nullptr);
+  return splitting::execute(engine, call, rule);
+}
+
+std::string_view refuses(const Call& call) {
+  if (call.info->name != "bf.reserve" && call.info->name != "bf.insert") return {};
+  return Request::of(call).expands ? "a filter does not grow; leave out EXPANSION and give the full capacity"
+                                   : "";
+}
+
+std::vector<std::string> touches(const Call& call, const LiveRule& /*rule*/, const parts::Sighting& seen) {
+  const auto shape = seen.descriptor ? Shape::of(seen.descriptor->layout) : std::nullopt;
+  if (!seen.descriptor || !shape) return {seen.key};
+  const parts::Layout& layout = seen.descriptor->layout;
+  const std::string& name = call.info->name;
+  const bool counts = name == "bf.card" ||
+                      (name == "bf.info" && (call.words.size() == 2 || resp::is(call.words[2], "items")));
+  parts::PartSet shards;
+  if (counts || name == "del" || name == "unlink") {
+    shards = layout.parts;
+  } else if (name.starts_with("bf.")) {
+    const Request request = Request::of(call);
+    for (const std::string_view item : request.items) shards.add(shape->place_of(item).shard);
+  }
+  std::vector<std::string> names;
+  names.reserve(shards.size());
+  for (const std::uint32_t shard : shards.list()) names.push_back(layout.name(shard));
+  if (names.empty()) names.push_back(seen.key);
+  return names;
+}
+
+}  // namespace
+
+const Strategy& strategy() {
+  static constexpr Strategy row{.name = config::Strategy::sharded_bloom,
+                                .shortcut = take_shortcut,
+                                .execute = execute,
+                                .splits = true,
+                                .kind = parts::Kind::bloom,
+                                .handlers = handlers,
+                                .refuses = refuses,
+                                .touches = touches};
+  return row;
+}
+
+}  // namespace keyfan::strategies::bloom

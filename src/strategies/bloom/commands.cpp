@@ -1,0 +1,250 @@
+#include "strategies/bloom/commands.hpp"
+
+#include <array>
+
+#include "cluster/errors.hpp"
+#include "io/log.hpp"
+#include "parts/kinds.hpp"
+#include "parts/lifecycle.hpp"
+#include "strategies/bloom/policy.hpp"
+#include "strategies/bloom/request.hpp"
+#include "strategies/bloom/shards.hpp"
+#include "strategies/chunked/value.hpp"
+#include "strategies/splitting.hpp"
+
+namespace keyfan::strategies::bloom {
+namespace {
+
+using parts::Seen;
+
+constexpr std::size_t batch_size = 256;
+constexpr double default_error_rate = 0.01;
+constexpr std::string_view not_found = "ERR not found";
+
+io::Fail start_over() { return io::fail(std::string{parts::outdated}); }
+
+bool is_filter(const parts::Sighting& seen) {
+  return seen.descriptor && seen.descriptor->layout.kind == parts::Kind::bloom;
+}
+
+/// Whether the key is Redis's to answer for: a filter of the real module, or one that this rule may not
+/// create.
+bool is_left_to_redis(const parts::Sighting& seen, const LiveRule& rule) {
+  if (seen.exists()) return !seen.descriptor && seen.type == parts::type_of(parts::Kind::bloom);
+  return !rule.active || rule.strategy != config::Strategy::sharded_bloom;
+}
+
+io::Task<Shape> shape_of(Seen seen) {
+  const auto shape = Shape::of(seen->descriptor->layout);
+  if (shape) co_return *shape;
+  co_await io::fail("ERR keyfan cannot read the descriptor of " + io::quoted(seen->key));
+  co_return {};
+}
+
+std::optional<Shape> shape_for(const Request& request, const LiveRule& rule) {
+  const Shape usual = Shape::of(rule.layout);
+  if (!request.capacity && !request.error_rate) return usual;
+  // RedisBloom, too, starts a filter that may scale at half the rate.
+  const double rate = request.error_rate.value_or(default_error_rate) / (request.non_scaling ? 1 : 2);
+  return Shape::fitting(request.capacity.value_or(usual.capacity), rate, rule.layout.part_size);
+}
+
+/// Gives the absent key a filter that holds `items` and answers them, or changes nothing.
+io::Task<> create(Engine& engine, Seen seen, const LiveRule& rule, const Request& request,
+                  std::span<Item> items) {
+  const std::optional<Shape> wanted = shape_for(request, rule);
+  if (!wanted) {
+    co_await io::fail("ERR could not create filter: under rule " + io::quoted(rule.name) +
+                      " it would need over 64 hashes or 16,384 shards; raise the error rate or `part_size`");
+  }
+  const Shape shape = wanted.value_or(Shape{});
+  parts::Layout layout = engine.store().new_layout(seen->key, parts::Kind::bloom, rule.number);
+  layout.parts = parts::PartSet::first(shape.shards);
+  // A full node refuses this, though it writes nothing; it would take the descriptor.
+  cluster::Command probe{layout.start, "BITFIELD", parts::never_key(layout.start)};
+  co_await cluster::call(engine.sender(), std::move(probe));
+
+  parts::Draft draft = co_await parts::Draft::begin(engine.store(), seen, layout);
+  std::vector<Item> drafted{items.begin(), items.end()};
+  const Visit result = co_await visit(engine, layout, shape, drafted, true);
+  if (result.error.empty() && !result.fenced) {
+    draft.layout.shape = shape.text(result.created);
+    const parts::Expiry never = parts::Expiry::set(std::nullopt);
+    const bool installed = co_await parts::install(engine.store(), seen, draft, never);
+    if (installed) {
+      std::ranges::copy(drafted, items.begin());
+      co_return {};
+    }
+  }
+  // Nobody else knows the id, so its other shards need no fence.
+  draft.layout.parts = result.created;
+  co_await io::attempt(draft.discard());
+  if (result.error.empty()) co_await start_over();
+  co_await io::fail(result.error);
+  co_return {};
+}
+
+/// One command's items, a batch at a time. No item is added twice, however the key changes meanwhile.
+class Items {
+ public:
+  Items(Engine& engine, Call call, const LiveRule& rule, const Request& request)
+      : engine_(engine), call_(call), rule_(rule), request_(request), writes_(!call.info->read_only) {
+    items_.reserve(request.items.size());
+    for (const std::string_view text : request.items) items_.push_back({.text = text});
+  }
+
+  Reply run() {
+    auto reply = co_await io::attempt(answer_all());
+    if (reply) co_return std::move(*reply);
+    const std::string& error = reply.failure.message;
+    if (!writes_ || !has_begun()) co_await io::fail(error);
+    const bool was_replaced = error == resp::wrong_type || error == not_found;
+    co_return resp::error(was_replaced ? cluster::unknown_outcome("the key was replaced meanwhile")
+                                       : cluster::after_effect(error));
+  }
+
+ private:
+  [[nodiscard]] bool has_begun() const {
+    return std::ranges::any_of(items_, [](const Item& item) { return item.answer.has_value(); });
+  }
+
+  Reply answer_all() {
+    for (std::size_t first = 0; first < items_.size(); first += batch_size) {
+      const auto batch = std::span{items_}.subspan(first, std::min(batch_size, items_.size() - first));
+      for (parts::Patience patience{engine_.sender()};;) {
+        const Seen seen = co_await look(batch);
+        if (is_left_to_redis(*seen, rule_)) {
+          if (has_begun()) co_await start_over();
+          co_return co_await splitting::on_plain(engine_, call_);
+        }
+        const auto done = co_await io::attempt(answer(seen, batch));
+        if (done) break;
+        if (done.failure.message != parts::outdated) co_await io::fail(done.failure.message);
+        engine_.store().leases().end(call_.key());
+        co_await patience.wait();
+      }
+    }
+    resp::Writer reply{call_.protocol};
+    if (call_.info->name != "bf.add" && call_.info->name != "bf.exists") reply.array(items_.size());
+    for (const Item& item : items_) reply.raw(frame_of(item.answer == true, call_.protocol));
+    co_return reply.take();
+  }
+
+  /// A lease will do where the batch goes on to shards, and sets no marker that could hide an eviction.
+  io::Task<Seen> look(std::span<const Item> batch) {
+    parts::Store& store = engine_.store();
+    const parts::Lease* lease = store.leases().find(call_.key());
+    if (lease != nullptr && store.leases().holds(*lease, store.now())) {
+      const auto shape = Shape::of(lease->sighting->descriptor->layout);
+      const auto is_used = [&](const Item& item) { return shape->is_used(shape->place_of(item.text).shard); };
+      if (shape && (!writes_ || std::ranges::all_of(batch, is_used))) return io::ready(lease->sighting);
+    }
+    return store.open(std::string{call_.key()});
+  }
+
+  /// Fails with parts::outdated if some of the batch must be tried again.
+  io::Task<> answer(Seen seen, std::span<Item> batch) {
+    if (is_filter(*seen)) co_return co_await answer_from_shards(seen, batch);
+    if (!writes_) {
+      // RedisBloom finds nothing in a key of another type, and gives no error.
+      for (Item& item : batch) item.answer = item.answer.value_or(false);
+      co_return {};
+    }
+    if (seen->exists()) co_await io::fail(std::string{resp::wrong_type});
+    if (!request_.creates) co_await io::fail(std::string{not_found});
+    co_await check_policy(engine_, call_, rule_, true);
+    co_return co_await create(engine_, seen, rule_, request_, batch);
+  }
+
+  io::Task<> answer_from_shards(Seen seen, std::span<Item> batch) {
+    if (writes_) co_await check_policy(engine_, call_, rule_, false);
+    const Shape shape = co_await shape_of(seen);
+    std::optional<parts::ReplicaBarrier> barrier;
+    if (writes_) barrier.emplace(engine_.sender());
+    const Visit result = co_await visit(engine_, seen->descriptor->layout, shape, batch, writes_);
+    co_await engine_.store().check_fresh(seen);
+    if (!result.error.empty()) co_await io::fail(result.error);
+    if (result.fenced) co_await start_over();
+    if (result.lost) co_await chunked::give_up(engine_, seen);
+    if (barrier && result.created.size() > 0)
+      co_await io::attempt(note_used(engine_, seen, result.created, *barrier));
+    co_return {};
+  }
+
+  Engine& engine_;
+  Call call_;
+  const LiveRule& rule_;
+  const Request& request_;
+  bool writes_;
+  std::vector<Item> items_;
+};
+
+struct Figure {
+  std::string_view option;
+  std::string_view title;
+  std::optional<std::uint64_t> value;
+};
+
+/// BF.INFO, whole or for the one figure that it names.
+Reply information(Engine& engine, Call call, Seen seen, Shape shape) {
+  const bool is_whole = call.words.size() == 2;
+  std::int64_t items = 0;
+  if (is_whole || resp::is(call.words[2], "items")) items = co_await count_items(engine, seen, shape);
+  const std::array figures{
+      Figure{"capacity", "Capacity", shape.capacity},      Figure{"size", "Size", shape.shards * shape.bytes},
+      Figure{"filters", "Number of filters", 1},           Figure{"items", "Number of items inserted", items},
+      Figure{"expansion", "Expansion rate", std::nullopt},
+  };
+  const auto is_asked = [&](const Figure& figure) {
+    return is_whole || resp::is(call.words[2], figure.option);
+  };
+  const std::size_t count = std::ranges::count_if(figures, is_asked);
+  if (count == 0) co_return resp::error("Invalid information value");
+
+  const bool has_titles = is_whole || call.protocol == resp::Protocol::resp3;
+  resp::Writer reply{call.protocol};
+  has_titles ? reply.map(count) : reply.array(count);
+  for (const Figure& figure : figures) {
+    if (!is_asked(figure)) continue;
+    if (has_titles) reply.status(figure.title);
+    figure.value ? reply.integer(static_cast<std::int64_t>(*figure.value)) : reply.null();
+  }
+  co_return reply.take();
+}
+
+}  // namespace
+
+Reply run_items(Engine& engine, Call call, const LiveRule& rule, Seen /*unused*/) {
+  const Request request = Request::of(call);
+  if (!request.error.empty()) co_return resp::error(request.error);
+  Items items{engine, call, rule, request};
+  co_return co_await items.run();
+}
+
+Reply reserve(Engine& engine, Call call, const LiveRule& rule, Seen /*unused*/) {
+  const Request request = Request::of(call);
+  if (!request.error.empty()) co_return resp::error(request.error);
+  const Seen seen = co_await engine.store().open(std::string{call.key()});
+  if (is_left_to_redis(*seen, rule)) co_return co_await splitting::on_plain(engine, call);
+  if (seen->exists()) co_return resp::error(is_filter(*seen) ? "ERR item exists" : resp::wrong_type);
+  co_await check_policy(engine, call, rule, true);
+  const std::span<Item> no_items;
+  co_await create(engine, seen, rule, request, no_items);
+  co_return resp::ok();
+}
+
+Reply describe(Engine& engine, Call call, const LiveRule& rule, Seen /*unused*/) {
+  const Request request = Request::of(call);
+  if (!request.error.empty()) co_return resp::error(request.error);
+  const Seen seen = co_await engine.store().open(std::string{call.key()});
+  if (is_left_to_redis(*seen, rule)) co_return co_await splitting::on_plain(engine, call);
+  const bool is_info = call.info->name == "bf.info";
+  if (!seen->exists()) co_return is_info ? resp::error(not_found) : resp::integer(0);
+  if (!is_filter(*seen)) co_return resp::error(resp::wrong_type);
+  const Shape shape = co_await shape_of(seen);
+  if (is_info) co_return co_await information(engine, call, seen, shape);
+  const std::int64_t items = co_await count_items(engine, seen, shape);
+  co_return resp::integer(items);
+}
+
+}  // namespace keyfan::strategies::bloom

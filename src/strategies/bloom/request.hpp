@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "strategies/call.hpp"
+
+namespace keyfan::strategies::bloom {
+
+/// The arguments of a BF command, read as RedisBloom reads them.
+struct Request {
+  static Request of(const Call& call);
+
+  /// RedisBloom's error for these words, whatever the key holds. If there is one, the rest means nothing.
+  std::string error;
+  resp::Words items;
+  bool creates = true;
+
+  std::optional<std::uint64_t> capacity;
+  std::optional<double> error_rate;
+  bool non_scaling = false;
+  /// It names a rate at which the filter is to grow.
+  bool expands = false;
+};
+
+}  // namespace keyfan::strategies::bloom

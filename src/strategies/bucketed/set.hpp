@@ -1,0 +1,17 @@
+#pragma once
+
+#include "strategies/strategy.hpp"
+
+namespace keyfan::strategies::bucketed {
+
+/// `bucketed_set`: a big set is many small ones, and a member's bucket follows from the member.
+const Strategy& set();
+
+/// SUNION, SINTER, SDIFF, their STORE forms and SINTERCARD, on keys in any slots and under any rules or none.
+Reply set_algebra(Engine& engine, Call call);
+
+/// SMOVE. Unless Redis can run it as it is, the member is added before it is removed, so a crash may leave it
+/// in both sets but never in neither.
+Reply smove(Engine& engine, Call call);
+
+}  // namespace keyfan::strategies::bucketed

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "strategies/bucketed/sorted/ranges.hpp"
+
+// Removal by place in the order. If it takes the last member, the key ends. Only a removal that has had no
+// effect fails with parts::outdated.
+namespace keyfan::strategies::bucketed::sorted {
+
+/// Removes the `count` lowest members, or in `reverse` the highest, and gives each and then its score. No
+/// member goes to two callers.
+io::Task<std::vector<std::string>> pop(parts::Store& store, parts::Seen seen, bool reverse,
+                                       std::uint64_t count);
+
+/// Removes a range in bounded batches, and gives how many members went. Ranks are first turned into members,
+/// each from its own end, so that two clients who cap a key at once never take it below the cap.
+io::Task<std::int64_t> remove_range(parts::Store& store, parts::Seen seen, const Range& range);
+
+}  // namespace keyfan::strategies::bucketed::sorted

@@ -1,0 +1,49 @@
+#include "strategies/bucketed/sorted/scores.hpp"
+
+#include <array>
+#include <cctype>
+#include <cerrno>
+#include <charconv>
+#include <cmath>
+#include <cstdlib>
+
+namespace keyfan::strategies::bucketed::sorted {
+
+std::optional<double> to_score(std::string_view text) {
+  if (text.empty() || std::isspace(static_cast<unsigned char>(text[0])) != 0) return std::nullopt;
+  const std::string copy{text};
+  char* end = nullptr;
+  errno = 0;
+  const double score = std::strtod(copy.c_str(), &end);
+  const bool is_lost = errno == ERANGE && (std::isinf(score) || score == 0);
+  if (end != copy.data() + copy.size() || is_lost || std::isnan(score)) return std::nullopt;
+  return score;
+}
+
+std::string text_of(double score) {
+  std::array<char, 32> text{};
+  char* end =
+      std::to_chars(text.data(), text.data() + text.size(), score, std::chars_format::general, 17).ptr;
+  return {text.data(), end};
+}
+
+MemberWriter::MemberWriter(resp::Protocol protocol, std::size_t count, bool with_scores)
+    : writer_(protocol),
+      with_scores_(with_scores),
+      in_pairs_(with_scores && protocol == resp::Protocol::resp3) {
+  writer_.array(with_scores && !in_pairs_ ? 2 * count : count);
+}
+
+void MemberWriter::add(std::string_view member, std::string_view score) {
+  if (in_pairs_) writer_.array(2);
+  writer_.bulk(member);
+  if (with_scores_) writer_.real(score);
+}
+
+resp::Frame members_reply(resp::Protocol protocol, resp::Words words, bool with_scores) {
+  MemberWriter reply{protocol, words.size() / 2, with_scores};
+  for (std::size_t at = 0; at < words.size(); at += 2) reply.add(words[at], words[at + 1]);
+  return reply.take();
+}
+
+}  // namespace keyfan::strategies::bucketed::sorted

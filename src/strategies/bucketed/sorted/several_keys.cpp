@@ -1,0 +1,305 @@
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+#include <unordered_map>
+
+#include "cluster/errors.hpp"
+#include "strategies/bucketed/sorted/ranges.hpp"
+#include "strategies/bucketed/sorted/scores.hpp"
+#include "strategies/bucketed/sorted/zset.hpp"
+#include "strategies/bucketed/whole.hpp"
+#include "strategies/several_keys.hpp"
+
+namespace keyfan::strategies::bucketed::sorted {
+namespace {
+
+/// A stored union is summed up in memory if it has at most this many members to read. A larger one looks each
+/// page up in the other keys, unless they are so many that the work would grow with their square.
+constexpr std::uint64_t most_summed = 100'000;
+constexpr std::size_t most_keys_looked_up = 8;
+/// Members of a stored range that are held at a time, unless there are very many buckets.
+constexpr std::uint64_t stored_at_once = 16'384;
+
+enum class Operation : std::uint8_t { unite, intersect, subtract };
+enum class Aggregate : std::uint8_t { sum, min, max };
+
+struct Source {
+  /// NaN where zero meets infinity. A set's members score 1.
+  [[nodiscard]] double weigh(std::string_view score) const { return weight * to_score(score).value_or(1); }
+
+  Operand operand;
+  double weight = 1;
+};
+
+struct Scored {
+  std::string name;
+  double score = 0;
+};
+
+double or_zero(double score) { return std::isnan(score) ? 0 : score; }
+
+/// One command of the algebra, page by page.
+class Algebra {
+ public:
+  Algebra(Engine& engine, const Call& call)
+      : engine_(engine),
+        call_(call),
+        stores_(call.info->name.ends_with("store")),
+        counts_(call.info->name == "zintercard") {
+    if (call.info->name.starts_with("zinter")) operation_ = Operation::intersect;
+    if (call.info->name.starts_with("zdiff")) operation_ = Operation::subtract;
+  }
+
+  Reply run() {
+    const std::size_t first = stores_ ? 3 : 2;
+    const std::size_t count = call_.keys.size() - (stores_ ? 1 : 0);
+    if (count == 0)
+      co_return resp::error("ERR at least 1 input key is needed for '" + call_.info->name + "' command");
+    auto operands = co_await Operand::open_all(engine_, call_.words.subspan(first, count), true);
+    sources_.reserve(count);
+    for (Operand& operand : operands) sources_.push_back({std::move(operand)});
+    const std::string_view fault = read_options(call_.words.subspan(first + count));
+    if (!fault.empty()) co_return resp::error(fault);
+
+    // Redis too goes from the smallest key to the largest, and the order decides how sums round.
+    if (operation_ != Operation::subtract)
+      std::ranges::stable_sort(sources_, {}, [](const Source& source) { return source.operand.size(); });
+    const bool unites = operation_ == Operation::unite;
+    std::uint64_t total = 0;
+    for (const Source& source : sources_) total += source.operand.size();
+    if (stores_)
+      value_.emplace(engine_, zsets, std::string{call_.words[1]},
+                     sources_[unites ? count - 1 : 0].operand.size());
+
+    if (unites && (!stores_ || total <= most_summed || count > most_keys_looked_up)) {
+      co_await sum_up();
+    } else {
+      for (std::size_t lead = 0; lead < (unites ? count : 1); ++lead) co_await look_up_pages_of(lead);
+    }
+    if (value_) co_return resp::integer(co_await value_->install());
+    if (counts_) co_return resp::integer(std::min(found_, limit_));
+    co_return sorted_reply();
+  }
+
+ private:
+  /// Gives Redis's error, or nothing.
+  std::string_view read_options(resp::Words words) {
+    const bool has_scores = operation_ != Operation::subtract && !counts_;
+    for (std::size_t at = 0; at < words.size(); ++at) {
+      const std::size_t left = words.size() - at - 1;
+      if (has_scores && left >= sources_.size() && is_option(words[at], "weights")) {
+        for (Source& source : sources_) {
+          const auto weight = to_score(words[++at]);
+          if (!weight) return "ERR weight value is not a float";
+          source.weight = *weight;
+        }
+      } else if (has_scores && left > 0 && is_option(words[at], "aggregate")) {
+        const std::string_view how = words[++at];
+        if (!is_option(how, "sum") && !is_option(how, "min") && !is_option(how, "max"))
+          return resp::syntax_error;
+        aggregate_ = is_option(how, "min") ? Aggregate::min : Aggregate::max;
+        if (is_option(how, "sum")) aggregate_ = Aggregate::sum;
+      } else if (!stores_ && !counts_ && is_option(words[at], "withscores")) {
+        with_scores_ = true;
+      } else if (counts_ && left > 0 && is_option(words[at], "limit")) {
+        limit_ = resp::to_integer(words[++at]).value_or(-1);
+        if (limit_ < 0) return "ERR LIMIT can't be negative";
+        if (limit_ == 0) limit_ = unlimited;
+      } else {
+        return resp::syntax_error;
+      }
+    }
+    return {};
+  }
+
+  /// A `next` that is NaN makes a sum 0, and leaves a minimum or maximum as it is.
+  void combine(double& score, double next) const {
+    if (aggregate_ == Aggregate::sum) {
+      score = or_zero(score + next);
+    } else if (aggregate_ == Aggregate::min ? next < score : next > score) {
+      score = next;
+    }
+  }
+
+  io::Task<> sum_up() {
+    std::unordered_map<std::string, double> sums;
+    for (Source& source : sources_) {
+      while (!source.operand.at_end()) {
+        std::vector<Member> page = co_await source.operand.page();
+        for (Member& member : page) {
+          const double score = or_zero(source.weigh(member.score));
+          const auto [sum, is_new] = sums.try_emplace(std::move(member.name), score);
+          if (!is_new) combine(sum->second, score);
+        }
+      }
+    }
+    if (stores_) value_.emplace(engine_, zsets, std::string{call_.words[1]}, sums.size());
+    while (!sums.empty()) {
+      std::vector<Scored> some;
+      while (!sums.empty() && some.size() < stored_at_once) {
+        auto sum = sums.extract(sums.begin());
+        some.push_back({std::move(sum.key()), sum.mapped()});
+      }
+      co_await emit(std::move(some));
+    }
+    co_return {};
+  }
+
+  /// Emits what the result has of one key's members. In a union, a member so comes once for each of its keys.
+  io::Task<> look_up_pages_of(std::size_t lead) {
+    while (!sources_[lead].operand.at_end() && found_ < limit_) {
+      std::vector<Member> page = co_await sources_[lead].operand.page();
+      std::vector<std::optional<double>> scores(page.size());
+      for (std::size_t i = 0; i < sources_.size() && !page.empty(); ++i) {
+        std::vector<std::optional<std::string>> found;
+        if (i == lead) {
+          found.reserve(page.size());
+          for (const Member& member : page) found.emplace_back(member.score);
+        } else {
+          found = co_await sources_[i].operand.look_up(page);
+        }
+        fold(i, found, page, scores);
+      }
+      std::vector<Scored> some;
+      some.reserve(page.size());
+      for (std::size_t k = 0; k < page.size(); ++k)
+        some.push_back({std::move(page[k].name), scores[k].value_or(0)});
+      co_await emit(std::move(some));
+    }
+    co_return {};
+  }
+
+  /// Takes one more key's scores into a page, and drops the members that it rules out.
+  void fold(std::size_t source, const std::vector<std::optional<std::string>>& found,
+            std::vector<Member>& page, std::vector<std::optional<double>>& scores) const {
+    std::size_t kept = 0;
+    for (std::size_t k = 0; k < found.size(); ++k) {
+      const std::optional<std::string>& text = found[k];
+      if (text ? operation_ == Operation::subtract && source > 0 : operation_ == Operation::intersect)
+        continue;
+      std::optional<double> score = scores[k];
+      if (text) {
+        const double next = sources_[source].weigh(*text);
+        if (score) {
+          combine(*score, operation_ == Operation::unite ? or_zero(next) : next);
+        } else {
+          score = or_zero(next);
+        }
+      }
+      std::swap(page[kept].name, page[k].name);
+      std::swap(page[kept].score, page[k].score);
+      scores[kept++] = score;
+    }
+    page.resize(kept);
+  }
+
+  io::Task<> emit(std::vector<Scored> some) {
+    found_ += std::ssize(some);
+    if (value_) {
+      std::vector<Member> members;
+      members.reserve(some.size());
+      for (Scored& each : some) members.push_back({std::move(each.name), text_of(each.score)});
+      co_await value_->add(std::move(members));
+    } else if (!counts_) {
+      std::ranges::move(some, std::back_inserter(result_));
+    }
+    co_return {};
+  }
+
+  resp::Frame sorted_reply() {
+    std::ranges::sort(result_, {}, [](const Scored& each) { return std::tie(each.score, each.name); });
+    MemberWriter reply{call_.protocol, result_.size(), with_scores_};
+    for (const Scored& each : result_) reply.add(each.name, with_scores_ ? text_of(each.score) : "");
+    return reply.take();
+  }
+
+  Engine& engine_;
+  const Call& call_;
+  const bool stores_;
+  const bool counts_;
+  Operation operation_ = Operation::unite;
+  Aggregate aggregate_ = Aggregate::sum;
+  bool with_scores_ = false;
+  std::int64_t limit_ = unlimited;
+
+  std::vector<Source> sources_;
+  std::int64_t found_ = 0;
+  std::vector<Scored> result_;
+  std::optional<NewValue> value_;
+};
+
+}  // namespace
+
+Reply algebra(Engine& engine, Call call) {
+  auto native = co_await try_natively(engine, call);
+  if (native) co_return std::move(*native);
+  Algebra command{engine, call};
+  co_return co_await command.run();
+}
+
+Reply zrangestore(Engine& engine, Call call) {
+  auto native = co_await try_natively(engine, call);
+  if (native) co_return std::move(*native);
+  Range range;
+  const std::string_view fault = range.parse(call.info->name, call.words.subspan(3));
+  if (!fault.empty()) co_return resp::error(fault);
+
+  // Only the key's strategy knows every form in which it could have another type.
+  std::vector<std::string> words{"ZCARD", std::string{call.words[2]}};
+  const resp::Frame length = co_await engine.step(std::move(words));
+  if (resp::is_error(length)) co_return length;
+  const parts::Seen seen = co_await engine.store().lease(std::string{call.words[2]});
+  if (seen->exists() && seen->type != parts::name_of(zsets.kind)) co_return resp::error(resp::wrong_type);
+  Reader reader{engine.store(), zsets, seen};
+  Slice slice = co_await slice_of(reader, range);
+
+  const auto most = resp::to_number<std::uint64_t>(resp::payload(length)).value_or(0);
+  NewValue value{engine, zsets, std::string{call.words[1]}, std::min(slice.limit, most)};
+  Window window = range.window;
+  for (std::uint64_t left = slice.limit; left > 0; left -= slice.limit, slice.offset = 0) {
+    slice.limit = std::min(left, std::max(stored_at_once, std::uint64_t{4} * reader.buckets));
+    const Members found = co_await merge(reader, window, slice);
+    std::vector<Member> members;
+    members.reserve(found.size());
+    for (std::size_t at = 0; at < found.words.size(); at += 2) {
+      members.push_back({std::string{found.words[at]}, std::string{found.words[at + 1]}});
+    }
+    if (!members.empty()) window = window.past(members.back().name, members.back().score, slice.reverse);
+    co_await value.add(std::move(members));
+    if (found.size() < slice.limit) break;
+  }
+  co_return resp::integer(co_await value.install());
+}
+
+Reply zmpop(Engine& engine, Call call) {
+  if (!is_in_one_slot(call)) co_return resp::error(cluster::cross_slot);
+  auto native = co_await try_natively(engine, call);
+  if (native) co_return std::move(*native);
+
+  const resp::Words options = call.words.subspan(2 + call.keys.size());
+  if (options.empty() || (!is_option(options[0], "min") && !is_option(options[0], "max")))
+    co_return resp::error(resp::syntax_error);
+  const bool counted = options.size() > 2 && is_option(options[1], "count");
+  if (counted && resp::to_integer(options[2]).value_or(0) < 1)
+    co_return resp::error("ERR count should be greater than 0");
+  if (options.size() != (counted ? 3U : 1U)) co_return resp::error(resp::syntax_error);
+
+  resp::Writer reply{call.protocol};
+  for (const cluster::KeyPosition& position : call.keys) {
+    const std::string_view key = call.words[position.word];
+    std::vector<std::string> words{is_option(options[0], "min") ? "ZPOPMIN" : "ZPOPMAX", std::string{key},
+                                   std::string{counted ? options[2] : "1"}};
+    const resp::Frame popped = co_await engine.step(std::move(words));
+    if (resp::is_error(popped)) co_return popped;
+    const std::vector<std::string_view> frames = resp::elements(popped);
+    if (frames.empty()) continue;
+    reply.array(2).bulk(key).array(frames.size() / 2);
+    for (std::size_t at = 0; at < frames.size(); at += 2) {
+      reply.array(2).raw(frames[at]).real(resp::payload(frames[at + 1]));
+    }
+    co_return reply.take();
+  }
+  co_return reply.null_array().take();
+}
+
+}  // namespace keyfan::strategies::bucketed::sorted

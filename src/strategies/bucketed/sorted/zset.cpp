@@ -1,0 +1,230 @@
+#include "strategies/bucketed/sorted/zset.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "resp/framer.hpp"
+#include "strategies/bucketed/collections.hpp"
+#include "strategies/bucketed/commands.hpp"
+#include "strategies/bucketed/judge.hpp"
+#include "strategies/bucketed/picks.hpp"
+#include "strategies/bucketed/sorted/removal.hpp"
+#include "strategies/bucketed/sorted/scores.hpp"
+#include "strategies/splitting.hpp"
+
+namespace keyfan::strategies::bucketed::sorted {
+namespace {
+
+using parts::Seen;
+
+constexpr std::array<std::string_view, 3> all_with_scores{"0", "-1", "WITHSCORES"};
+constexpr Projection names{"ZRANGE", 0, 1, resp::Words{all_with_scores}.first(2)};
+constexpr Projection pairs{"ZRANGE", 0, 2, all_with_scores};
+
+constexpr std::array<std::string_view, 6> add_options{"nx", "xx", "gt", "lt", "ch", "incr"};
+
+/// Where the scores and members of ZADD or ZINCRBY start.
+std::size_t first_score(const Call& call) {
+  std::size_t at = 2;
+  const auto is_next = [&](std::string_view option) { return is_option(call.words[at], option); };
+  while (call.info->name == "zadd" && at < call.words.size() && std::ranges::any_of(add_options, is_next))
+    ++at;
+  return at;
+}
+
+bool one_pair(const Call& call, const parts::Descriptor& descriptor, Shortcut& shortcut) {
+  if (call.words.size() != first_score(call) + 2) return false;
+  aim(call, descriptor.layout, shortcut, call.words.size() - 1);
+  return true;
+}
+
+resp::Writer& write_score(resp::Writer& reply, std::string_view frame) {
+  return resp::is_null(frame) ? reply.null() : reply.real(resp::payload(frame));
+}
+
+/// Everything is checked first, since no bucket may be written if Redis would refuse the whole.
+Reply zadd(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
+  const std::size_t first = first_score(call);
+  std::vector<std::string_view> options;
+  for (const std::string_view option : add_options) {
+    const auto is_it = [option](std::string_view word) { return is_option(word, option); };
+    if (std::ranges::any_of(call.words.subspan(2, first - 2), is_it)) options.push_back(option);
+  }
+  if (call.info->name == "zincrby") options.emplace_back("incr");
+  const auto has = [&options](std::string_view option) { return std::ranges::count(options, option); };
+
+  const Elements elements{call.words.subspan(first), 2, zsets.name_at, options};
+  if (elements.words.empty() || elements.words.size() % 2 != 0) co_return resp::error(resp::syntax_error);
+  if (has("nx") + has("xx") > 1)
+    co_return resp::error("ERR XX and NX options at the same time are not compatible");
+  if (has("nx") + has("gt") + has("lt") > 1)
+    co_return resp::error("ERR GT, LT, and/or NX options at the same time are not compatible");
+  if (has("incr") > 0 && elements.size() > 1)
+    co_return resp::error("ERR INCR option supports a single increment-element pair");
+  for (std::size_t place = 0; place < elements.size(); ++place) {
+    if (!to_score(elements.at(place)[0])) co_return resp::error("ERR value is not a valid float");
+  }
+
+  const auto answers =
+      co_await on_elements(engine, zsets, std::move(seen), zsets.add, elements, Effect::writes);
+  if (has("incr") == 0) co_return resp::integer(sum_of(answers));
+  resp::Writer reply{call.protocol};
+  co_return write_score(reply, answers[0].reply).take();
+}
+
+Reply zmscore(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
+  const Elements elements{call.words.subspan(2), 1};
+  const auto answers =
+      co_await on_elements(engine, zsets, std::move(seen), zsets.look_up, elements, Effect::reads);
+  resp::Writer reply{call.protocol};
+  if (call.info->name == "zmscore") reply.array(elements.size());
+  for (const std::string_view score : in_order(answers, elements.size())) write_score(reply, score);
+  co_return reply.take();
+}
+
+/// ZCOUNT and ZLEXCOUNT.
+Reply zcount(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
+  Reader reader{engine.store(), zsets, std::move(seen)};
+  const Window window{call.info->name == "zlexcount", call.words[2], call.words[3]};
+  if (!window.fault().empty()) co_return resp::error(window.fault());
+  const std::uint64_t count = co_await count_in(reader, window);
+  co_return resp::integer(static_cast<std::int64_t>(count));
+}
+
+Reply zrank(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
+  // Only Redis 7.2 and later let an option come this far.
+  const bool with_score = call.words.size() > 3;
+  if (call.words.size() > 4) co_return resp::error(resp::wrong_arity(call.info->name));
+  if (with_score && !is_option(call.words[3], "withscore")) co_return resp::error(resp::syntax_error);
+
+  Reader reader{engine.store(), zsets, std::move(seen)};
+  const std::string_view member = call.words[2];
+  std::vector<Query> query;
+  query.push_back({parts::bucket_of(member, reader.buckets), "ZSCORE", {std::string{member}}});
+  const auto found = co_await reader.ask(std::move(query));
+  resp::Writer reply{call.protocol};
+  if (resp::is_null(found[0])) co_return (with_score ? reply.null_array() : reply.null()).take();
+
+  const std::string_view score = resp::payload(found[0]);
+  const Window ahead = Window{}.past(member, score, call.info->name == "zrank");
+  const auto rank = static_cast<std::int64_t>(co_await count_in(reader, ahead));
+  co_return (with_score ? reply.array(2).integer(rank).real(score) : reply.integer(rank)).take();
+}
+
+Reply zrange(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
+  Range range;
+  const std::string_view fault = range.parse(call.info->name, call.words.subspan(2));
+  if (!fault.empty()) co_return resp::error(fault);
+  Reader reader{engine.store(), zsets, std::move(seen)};
+  const Members members = co_await read(reader, range);
+  co_return members_reply(call.protocol, members.words, range.with_scores);
+}
+
+Reply zremrange(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
+  Range range;
+  const std::string_view fault = range.parse(call.info->name, call.words.subspan(2));
+  if (!fault.empty()) co_return resp::error(fault);
+  const std::int64_t removed = co_await remove_range(engine.store(), std::move(seen), range);
+  co_return resp::integer(removed);
+}
+
+Reply zpop(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
+  if (call.words.size() > 3) co_return resp::error(resp::syntax_error);
+  const bool counted = call.words.size() == 3;
+  const std::int64_t count = counted ? resp::to_integer(call.words[2]).value_or(-1) : 1;
+  if (count < 0) co_return resp::error("ERR value is out of range, must be positive");
+  const bool highest = call.info->name == "zpopmax";
+  const auto popped = co_await pop(engine.store(), std::move(seen), highest, count);
+  if (!counted && !popped.empty())
+    co_return resp::Writer{call.protocol}.array(2).bulk(popped[0]).real(popped[1]).take();
+  const std::vector<std::string_view> words(popped.begin(), popped.end());
+  co_return members_reply(call.protocol, words, true);
+}
+
+Reply zrandmember(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
+  const Reader reader{engine.store(), zsets, std::move(seen)};
+  if (call.words.size() == 2) {
+    auto picked = co_await pick(reader, 1, names);
+    co_return picked.empty() ? resp::null(call.protocol) : std::move(picked[0]);
+  }
+  const std::int64_t count = co_await read_pick_count(call.words, "withscores");
+  const bool with_scores = call.words.size() > 3;
+  const Projection projection = with_scores ? pairs : names;
+  const auto picked = co_await pick(reader, count, projection);
+  MemberWriter reply{call.protocol, picked.size(), with_scores};
+  for (const std::string_view frames : picked) {
+    const std::size_t size = resp::Framer{}.scan(frames).size;
+    reply.add(resp::payload(frames.substr(0, size)), with_scores ? resp::payload(frames.substr(size)) : "");
+  }
+  co_return reply.take();
+}
+
+constexpr auto handlers = std::to_array<Handler>({
+    {"zadd", zadd, one_pair},
+    {"zincrby", zadd, one_pair},
+    {"zscore", zmscore, one_element<1>},
+    {"zmscore", zmscore, one_element<1>},
+    {"zrem", remove_named<zsets>},
+    {"zcard", count_all<zsets>},
+    {"zcount", zcount},
+    {"zlexcount", zcount},
+    {"zrank", zrank},
+    {"zrevrank", zrank},
+    {"zrange", zrange},
+    {"zrevrange", zrange},
+    {"zrangebyscore", zrange},
+    {"zrevrangebyscore", zrange},
+    {"zrangebylex", zrange},
+    {"zrevrangebylex", zrange},
+    {"zremrangebyrank", zremrange},
+    {"zremrangebyscore", zremrange},
+    {"zremrangebylex", zremrange},
+    {"zpopmin", zpop},
+    {"zpopmax", zpop},
+    {"zscan", scan_step<zsets>},
+    {"zrandmember", zrandmember},
+});
+
+std::string_view refuses(const Call& call) {
+  if (call.info->name.starts_with("geo")) return "Redis can search by place only in a key that is whole";
+  if (call.info->name.starts_with("sort")) return "Redis can sort only a key that is whole";
+  return {};
+}
+
+std::vector<std::string> touches(const Call& call, const LiveRule& /*rule*/, const parts::Sighting& seen) {
+  const std::string& name = call.info->name;
+  if (!is_split(zsets, seen) || !call.info->has("@sortedset")) return {seen.key};
+  const parts::Layout& layout = seen.descriptor->layout;
+  const bool adds = name == "zadd" || name == "zincrby";
+  const bool names_members = adds || name == "zscore" || name == "zmscore" || name == "zrem";
+  parts::PartSet buckets = names_members ? parts::PartSet{} : layout.parts;
+  for (std::size_t at = adds ? first_score(call) + 1 : 2; names_members && at < call.words.size();
+       at += adds ? 2 : 1) {
+    buckets.add(parts::bucket_of(call.words[at], bucket_count(seen)));
+  }
+  std::vector<std::string> touched;
+  touched.reserve(buckets.size());
+  for (const std::uint32_t bucket : buckets.list()) touched.push_back(layout.name(bucket));
+  return touched;
+}
+
+}  // namespace
+
+const Strategy& strategy() {
+  static constexpr Strategy row{
+      .name = config::Strategy::bucketed_zset,
+      .shortcut = splitting::shortcut,
+      .execute = splitting::execute,
+      .splits = true,
+      .kind = zsets.kind,
+      .handlers = handlers,
+      .refuses = refuses,
+      .judge = [](Engine& engine, std::string key,
+                  const LiveRule& rule) { return judge(engine, zsets, std::move(key), rule); },
+      .tidy = [](Engine& engine, Seen seen) { return tidy(engine, zsets, std::move(seen)); },
+      .touches = touches,
+  };
+  return row;
+}
+
+}  // namespace keyfan::strategies::bucketed::sorted

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "strategies/strategy.hpp"
+
+namespace keyfan::strategies::bucketed::sorted {
+
+/// `bucketed_zset`: a member's bucket follows from its name, and reads in order merge the buckets.
+const Strategy& strategy();
+
+// Commands of several keys, under any rules or none. Plain keys in one slot get Redis's own command.
+
+/// ZUNION, ZINTER, ZDIFF, their STORE forms, and ZINTERCARD.
+Reply algebra(Engine& engine, Call call);
+Reply zrangestore(Engine& engine, Call call);
+/// Its keys must share a slot.
+Reply zmpop(Engine& engine, Call call);
+
+}  // namespace keyfan::strategies::bucketed::sorted

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "strategies/engine.hpp"
+
+// Under a `volatile-*` policy, evicting a descriptor alone would free nothing, and Redis would go on to evict
+// every other key with a TTL. So it may evict the parts of an expiring string or `evictable` collection too.
+namespace keyfan::strategies::splitting {
+
+/// Await it once a split key has gained an expiry, or an expiring one a layout or, if they are given, parts.
+/// Never fails: the janitor makes up for what it leaves undone.
+io::Task<> offer_for_eviction(Engine& engine, std::string key,
+                              std::optional<parts::PartSet> added = std::nullopt);
+
+/// For the janitor: does that for a stable key if some of a few parts lack their TTL.
+io::Task<> check_offer(Engine& engine, parts::Seen seen);
+
+}  // namespace keyfan::strategies::splitting

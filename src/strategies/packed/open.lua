@@ -1,0 +1,12 @@
+-- KEYS: the stand-in, then each key, once, and its bucket. ARGV: how many keys, then for each its field and what
+-- close.lua is to do.
+-- Gives every packed key a plain copy. A field that a plain key hides is outdated, and goes.
+for i = 2, 2 * ARGV[1], 2 do
+  local value = redis.call('HGET', KEYS[i + 1], ARGV[i])
+  if value and redis.call('EXISTS', KEYS[i]) == 1 then
+    redis.call('HDEL', KEYS[i + 1], ARGV[i])
+  elseif value then
+    redis.call('SET', KEYS[1], value)
+    redis.call('RENAME', KEYS[1], KEYS[i])
+  end
+end

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "cluster/slot.hpp"
+#include "parts/rule_set.hpp"
+
+// Where packed keys lie. All of this is stored format.
+namespace keyfan::strategies::packed {
+
+/// Redis's default `hash-max-listpack-value`. One longer field or value would turn its whole bucket into a
+/// hash table, for good.
+constexpr std::size_t longest = 64;
+
+struct Place {
+  cluster::Slot slot{};
+  std::string bucket;
+  std::string_view field;  ///< Views the key.
+};
+
+/// What all keys of the rule start with, and so no field holds.
+std::string prefix_of(const parts::LiveRule& rule);
+
+/// For a key that the rule matches. Nothing if its name is too long ever to be packed.
+std::optional<Place> place_of(const parts::LiveRule& rule, std::string_view key);
+
+/// The number of the rule whose bucket has this name.
+std::optional<std::uint32_t> rule_of_bucket(std::string_view name);
+
+/// A name that exists only within a script. Declaring it also keeps a script from starting, and so from
+/// failing halfway, while the slot migrates.
+std::string stand_in(cluster::Slot slot);
+
+}  // namespace keyfan::strategies::packed
