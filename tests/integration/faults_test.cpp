@@ -66,13 +66,14 @@ TEST_CASE("faults: 2,000 unread replies of 1 MiB cost little memory and hold nob
   Client other = proxy.client();
   const std::string value(mebibyte, 'x');
   REQUIRE(other("SET", "big", value) == "OK");
+  const std::size_t idle = proxy.peak_memory();
   Client slow = proxy.client();
   slow.send_bytes(repeated({"GET", "big"}, 2000));
   REQUIRE(slow.has_input(patience));
   for (int i = 1; i <= 500; ++i) REQUIRE(other("INCR", "n") == i);
   CHECK(cluster.calls("get") < 100);
   for (int i = 0; i < 100; ++i) REQUIRE((slow.read() == value));
-  CHECK(proxy.peak_memory() < 256 * mebibyte);
+  CHECK(proxy.peak_memory() < idle + 128 * mebibyte);
   CHECK(cluster.stat("used_memory_peak") < std::int64_t{64} << 20);
 }
 
@@ -102,13 +103,14 @@ TEST_CASE("faults: bad input gets Redis's answer, and costs no memory") {
     CHECK(cluster.direct("GET", "k") == "2");
   }
 
+  const std::size_t idle = proxy.peak_memory();
   std::vector<Client> boasters;
   for (int i = 0; i < 20; ++i) {
     Client& boaster = boasters.emplace_back(proxy.client());
     boaster.send_bytes(i % 2 == 0 ? "PING\r\n*2147483647\r\n$1\r\na\r\n" : "PING\r\n*1\r\n$536870912\r\nabc");
     REQUIRE(boaster.read() == "PONG");
   }
-  CHECK(proxy.peak_memory() < 256 * mebibyte);
+  CHECK(proxy.peak_memory() < idle + 128 * mebibyte);
 
   Client client = proxy.client();
   const std::string forgery = "\r\n+FORGED\r\n";

@@ -84,6 +84,7 @@ TEST_CASE("the command table finds the keys that Redis finds") {
   for (const CommandInfo& info : table.all()) {
     // A shard channel is routed as a key, though it is none.
     if (info.has("movablekeys") || info.has("pubsub") || info.has_subcommands) continue;
+    if (info.name.starts_with("bf.")) continue;  // Stock Redis does not know them.
     std::string line = info.name;
     std::ranges::replace(line, '|', ' ');
     const auto count = static_cast<std::size_t>(info.arity < 0 ? 2 - info.arity : info.arity);

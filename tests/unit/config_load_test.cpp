@@ -67,6 +67,7 @@ TEST_CASE("the example configuration loads, and shows the defaults") {
     Rule defaults = default_rule(rule.strategy);
     defaults.name = rule.name;
     defaults.match = rule.match;
+    defaults.layout.expected_keys = rule.layout.expected_keys;  // It has no default.
     CHECK(describe(rule) == describe(defaults));
     strategies.emplace_back(name_of(rule.strategy));
   }
