@@ -16,6 +16,7 @@
 #include "server/survey.hpp"
 #include "strategies/bloom/shape.hpp"
 #include "strategies/engine.hpp"
+#include "strategies/grouped/object.hpp"
 
 namespace keyfan::cli {
 namespace {
@@ -159,10 +160,18 @@ class Explanation {
     const bool recorded = state != states_.end();
     std::string text = config::describe(*rule) + " (";
     text += recorded ? name_of(state->second) : "not recorded yet";
+    if (strategies::grouped::groups(rule)) text += rule->migrated ? ", migrated" : ", not migrated";
     if (!rule->active && (!recorded || state->second == parts::RuleState::active)) {
       text += "; this file exempts the key by " + rule_in_file(settings_.rules, key);
     }
     return text + ')';
+  }
+
+  io::Task<std::string> grouped_form(std::string key, const parts::LiveRule& rule, std::string plain_form) {
+    const auto place = strategies::grouped::place_of(rule, key);
+    const resp::Value exists = co_await strategies::grouped::on_object(engine_, "HEXISTS", place);
+    const std::string field = "field " + io::quoted(place.field) + " of the hash " + io::quoted(place.object);
+    co_return exists.integer == 1 ? field : plain_form + "; it belongs in " + field;
   }
 
   io::Task<> print_key(strategies::Call call, std::size_t number, bool refused) {
@@ -171,16 +180,16 @@ class Explanation {
     std::cout << "key " << io::quoted(key) << ", " << slot_text(key) << ", on "
               << node_of(router_.topology(), key) << "\n  rule:    " << rule_text(key, rule) << '\n';
     const parts::Seen seen = co_await engine_.store().look(key);
-    std::cout << "  stored:  " << stored_form(*seen) << '\n';
-    print_filter(*seen, rule);
     std::string form = stored_form(*seen);
-    if (rule != nullptr && strategies::strategy_of(*rule).packs && !seen->exists()) {
+    if (rule != nullptr && rule->strategy == config::Strategy::packed_strings && !seen->exists()) {
       std::vector<std::string> question{"EXISTS", key};
       const resp::Frame exists = co_await engine_.execute(std::move(question));
       if (exists.starts_with('-')) co_await io::fail(resp::Value::parse(exists).text);
       if (exists == resp::integer(1)) form = "a packed string";
     }
+    if (strategies::grouped::groups(rule)) form = co_await grouped_form(key, *rule, form);
     std::cout << "  stored:  " << form << '\n';
+    print_filter(*seen, rule);
     if (refused) co_return {};
 
     std::vector<std::string> names{key};

@@ -11,9 +11,11 @@
 #include "config/glob.hpp"
 #include "io/log.hpp"
 #include "parts/record_keeper.hpp"
+#include "parts/replicas.hpp"
 #include "server/primaries.hpp"
 #include "server/survey.hpp"
 #include "strategies/engine.hpp"
+#include "strategies/grouped/place.hpp"
 
 namespace keyfan::cli {
 namespace {
@@ -64,12 +66,21 @@ std::vector<std::string> reshapings(parts::Record record, const std::vector<conf
   return notes;
 }
 
-bool has_same_owners(const cluster::Topology& before, const cluster::Topology& after) {
-  if (server::addresses_in(before) != server::addresses_in(after)) return false;
-  for (std::size_t slot = 0; slot < cluster::slot_count; ++slot) {
-    if (before.owner(cluster::slot_numbered(slot)) != after.owner(cluster::slot_numbered(slot))) return false;
+/// The slots that each node says it has, with those on their way in or out in brackets. Only a node's own
+/// word is never late.
+io::Task<std::string> holdings(cluster::Sender& sender, std::vector<config::Address> nodes) {
+  constexpr int words_before_slots = 8;
+  std::string text;
+  for (const config::Address& node : nodes) {
+    const resp::Value reply = co_await cluster::call(sender, Command::on_node(node, "CLUSTER", "NODES"));
+    for (std::string_view lines = reply.text; !lines.empty();) {
+      std::string_view line = resp::next_word(lines, '\n');
+      if (line.find(" myself,") == std::string_view::npos) continue;
+      for (int i = 0; i < words_before_slots; ++i) resp::next_word(line);
+      text.append(line).append("\n");
+    }
   }
-  return true;
+  co_return std::move(text);
 }
 
 /// Records the file's rules and moves their keys in. It keeps no state of its own: each key moves as it would
@@ -97,9 +108,15 @@ class Migration {
       const strategies::Strategy& strategy = strategies::strategy_of(rule);
       const bool in_file = std::ranges::count(settings_.rules, rule.name, &config::Rule::name) > 0;
       if (in_file && (strategy.move_in != nullptr || (strategy.splits && strategy.judge != nullptr)))
-        tallies_[rule.name].packs = strategy.packs;
+        tallies_[rule.name] = {.packs = strategy.packs,
+                               .to_record = strategies::grouped::groups(&rule) && !rule.migrated};
+    }
+    if (has_rule_to_record()) {
+      std::cout << "waiting until no proxy writes plain keys" << std::endl;
+      co_await io::sleep(loop_, parts::step_time);
     }
     for (bool done = tallies_.empty(); !done;) done = co_await pass();
+    if (has_rule_to_record()) co_await record_migrated();
     print_summary();
     co_return {};
   }
@@ -107,9 +124,15 @@ class Migration {
  private:
   struct Tally {
     bool packs = false;
+    bool to_record = false;  ///< Proxies are to stop looking for plain keys, so the scan must miss none.
     std::uint64_t moved = 0;
     std::uint64_t plain = 0;
+    std::string first_plain;
   };
+
+  [[nodiscard]] bool has_rule_to_record() const {
+    return std::ranges::any_of(tallies_, [](const auto& named) { return named.second.to_record; });
+  }
 
   static std::uint64_t seed() {
     std::random_device source;
@@ -149,13 +172,55 @@ class Migration {
       tally.plain = 0;
       if (!tally.packs) tally.moved = 0;  // Split keys are met again, unlike packed ones.
     }
+    const parts::ReplicaBarrier barrier{router_};
     const cluster::Topology before = co_await server::current_map(router_);
     const std::vector<config::Address> nodes = server::addresses_in(before);
+    const std::string held_before = co_await steady_holdings(nodes);
     for (const config::Address& node : nodes) co_await scan(node);
+    const std::string held_after = co_await holdings(router_, nodes);
     const cluster::Topology after = co_await server::current_map(router_);
-    const bool done = has_same_owners(before, after);
-    if (!done) std::cout << "slots have moved; scanning again" << std::endl;
-    co_return done;
+    if (held_after != held_before || server::addresses_in(after) != nodes) {
+      std::cout << "slots have moved; scanning again" << std::endl;
+      co_return false;
+    }
+    if (!has_rule_to_record()) co_return true;
+    // A failover must not bring back a plain key once nobody looks for it.
+    const bool is_safe = co_await barrier.pass();
+    if (!is_safe) co_await io::fail("a replica lags, or a primary was replaced; run migrate again");
+    co_return true;
+  }
+
+  /// A scan can miss the keys of a migrating slot. Where that would hide them, this waits for it to end.
+  io::Task<std::string> steady_holdings(std::vector<config::Address> nodes) {
+    for (const io::Instant deadline = loop_.now() + patience;;) {
+      std::string held = co_await holdings(router_, nodes);
+      if (!has_rule_to_record() || held.find('[') == std::string::npos) co_return std::move(held);
+      if (loop_.now() > deadline)
+        co_await io::fail("a slot is still migrating between nodes; finish that, and run migrate again");
+      co_await io::sleep(loop_, retry_gap);
+    }
+  }
+
+  /// Tells proxies of the rules that have no plain key left, and gives them the time to hear it.
+  io::Task<> record_migrated() {
+    for (bool recorded = false; !recorded;) {
+      parts::Reading reading = co_await parts::read_record(router_);
+      if (!reading.record) co_await io::fail(reading.record.failure.message);
+      parts::Record next = *reading.record;
+      for (const auto& [name, tally] : tallies_) {
+        if (!tally.to_record || tally.plain > 0) continue;
+        const auto rule = std::ranges::find(next.rules, name, &parts::RecordedRule::name);
+        if (rule == next.rules.end() || rule->state != parts::RuleState::active)
+          co_await io::fail("rule " + io::quoted(name) + " has changed in the record; run migrate again");
+        rule->migrated = true;
+      }
+      if (next == *reading.record) co_return {};
+      ++next.version;
+      const auto written = co_await parts::swap_record(router_, std::move(reading), std::move(next));
+      recorded = written.has_value();
+    }
+    co_await io::sleep(loop_, parts::reread_time + retry_gap);
+    co_return {};
   }
 
   io::Task<> scan(config::Address node) {
@@ -197,6 +262,7 @@ class Migration {
       auto moved = co_await io::attempt(try_move(key, rule));
       if (moved) {
         Tally& tally = tallies_[rule.name];
+        if (!*moved && tally.plain == 0) tally.first_plain = key;
         ++(*moved ? tally.moved : tally.plain);
         break;
       }
@@ -215,8 +281,14 @@ class Migration {
       std::cout << "rule " << io::quoted(rule.name) << ": ";
       if (const auto found = tallies_.find(rule.name); found != tallies_.end()) {
         const Tally& tally = found->second;
-        std::cout << tally.moved << (tally.packs ? " packed, " : " split, ") << tally.plain
-                  << " left plain\n";
+        const bool groups = rule.strategy == config::Strategy::grouped_strings;
+        const std::string_view verb = groups ? "grouped" : tally.packs ? "packed" : "split";
+        std::cout << tally.moved << ' ' << verb << ", " << tally.plain << " left plain\n";
+        if (tally.to_record && tally.plain > 0) {
+          std::cout << "  not migrated: " << io::quoted(tally.first_plain)
+                    << ", for one, has a TTL or another type, or its object cannot take it. Such keys stay "
+                       "readable, but every access is slower until they are gone and migrate has run again\n";
+        }
       } else {
         std::cout << "nothing to move\n";
       }

@@ -21,6 +21,7 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t max_name_size = 100;
 constexpr std::size_t max_glob_size = 1024;
+constexpr std::size_t max_separator_size = 64;
 constexpr std::uint64_t mebibyte = std::uint64_t{1} << 20;
 
 /// A set of strategies, one bit each.
@@ -31,8 +32,8 @@ constexpr Strategies only(Strategy strategy) { return Strategies{1} << static_ca
 constexpr Strategies bucketed =
     only(Strategy::bucketed_hash) | only(Strategy::bucketed_set) | only(Strategy::bucketed_zset);
 constexpr Strategies collections = bucketed | only(Strategy::segmented_list);
-constexpr Strategies splitting =
-    ~(only(Strategy::none) | only(Strategy::packed_strings) | only(Strategy::replicated));
+constexpr Strategies splitting = ~(only(Strategy::none) | only(Strategy::packed_strings) |
+                                   only(Strategy::grouped_strings) | only(Strategy::replicated));
 
 /// A key of a rule that tunes some strategies.
 struct Option {
@@ -77,6 +78,13 @@ constexpr std::array options{
     Option{"expected_keys", only(Strategy::packed_strings),
            [](const Field& f, Rule& r) { r.layout.expected_keys = read_count(f, 1, 4'000'000'000); },
            [](const Rule& r) { return std::to_string(r.layout.expected_keys); }},
+    Option{"separator", only(Strategy::grouped_strings),
+           [](const Field& f, Rule& r) {
+             r.layout.separator = f.text();
+             if (r.layout.separator.empty() || r.layout.separator.size() > max_separator_size)
+               f.reject("must be 1 to 64 bytes");
+           },
+           [](const Rule& r) { return quote(r.layout.separator); }},
     Option{"copies", only(Strategy::replicated),
            [](const Field& f, Rule& r) { r.layout.copies = read_count(f, 1, 1024); },
            [](const Rule& r) { return std::to_string(r.layout.copies); }},

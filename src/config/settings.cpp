@@ -25,6 +25,7 @@ const auto& strategies() {
                   "sharded_bloom",
                   {.part_size = std::uint64_t{512} << 10, .shards = 1024, .hashes = 13}},
       StrategyRow{Strategy::packed_strings, "packed_strings", {}},
+      StrategyRow{Strategy::grouped_strings, "grouped_strings", {.separator = "-"}},
       StrategyRow{Strategy::replicated, "replicated", {.copies = 15}},
   };
   return rows;

@@ -28,7 +28,7 @@ std::uint32_t highest_number(const Record& record) {
 LiveRule as_obeyed(const RecordedRule& recorded, const FileRules& file) {
   const auto own = file.find(recorded.name);
   LiveRule rule{own != file.end() ? *own->second : config::default_rule(recorded.strategy), recorded.number,
-                recorded.state == RuleState::active};
+                recorded.state == RuleState::active, recorded.migrated};
   rule.name = recorded.name;
   rule.match = recorded.match;
   rule.strategy = recorded.strategy;
@@ -72,6 +72,7 @@ void Record::restore(const Record& earlier) {
     if (numbers.contains(lost.number)) lost.number = ++highest;
     // Whoever wrote this record does not know the rule yet.
     if (lost.state == RuleState::active) lost.state = RuleState::announced;
+    lost.migrated = false;
     lost.since = version;
     rules.push_back(std::move(lost));
   }

@@ -29,6 +29,7 @@ struct RecordedRule {
   config::Strategy strategy = config::Strategy::none;
   std::vector<std::string> match;
   config::Layout layout;
+  bool migrated = false;  ///< See LiveRule.
 
   bool operator==(const RecordedRule&) const = default;
 };

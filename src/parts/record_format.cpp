@@ -79,6 +79,10 @@ constexpr std::array layout_fields{
     number_field<&config::Layout::shards>("shards"),
     number_field<&config::Layout::hashes>("hashes"),
     number_field<&config::Layout::expected_keys>("expected_keys"),
+    LayoutField{
+        "separator",
+        [](std::string_view text, config::Layout& layout) { return read_text(text, layout.separator); },
+        [](const config::Layout& layout) { return escaped(layout.separator); }},
 };
 
 bool read_field(std::string_view name, std::string_view value, RecordedRule& rule) {
@@ -86,6 +90,10 @@ bool read_field(std::string_view name, std::string_view value, RecordedRule& rul
   if (name == "name") return read_text(value, rule.name);
   if (name == "since") return read_number(value, rule.since);
   if (name == "match") return read_text(value, rule.match.emplace_back());
+  if (name == "migrated") {
+    rule.migrated = value == "1";
+    return rule.migrated;
+  }
   if (name == "state") {
     const auto* found = std::ranges::find(state_names, value);
     rule.state = static_cast<RuleState>(found - state_names.begin());
@@ -99,7 +107,7 @@ bool read_field(std::string_view name, std::string_view value, RecordedRule& rul
   return field != layout_fields.end() && field->read(value, rule.layout);
 }
 
-/// Whether the strategy has every number that it cannot do without.
+/// Whether the strategy has every setting that it cannot do without.
 bool is_complete(const RecordedRule& rule) {
   const config::Layout defaults = config::default_rule(rule.strategy).layout;
   return rule.number != 0 && !rule.name.empty() && !rule.match.empty() &&
@@ -160,6 +168,7 @@ std::string Record::text() const {
       const std::string value = field.show(rule.layout);
       if (!value.empty()) body.append(" ").append(field.name).append("=").append(value);
     }
+    if (rule.migrated) body += " migrated=1";
     body += '\n';
   }
   // After a flush, two proxies may each count up to the same version.

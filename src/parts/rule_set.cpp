@@ -21,7 +21,8 @@ struct RuleSet::State {
     if (exempts.empty()) return;
     file_matcher.emplace(std::span{file}.first(exempts.size()));
     inactive = rules;
-    for (LiveRule& rule : inactive) rule.active = false;
+    // Other proxies stop looking for a grouped key's plain form, so no file can keep it plain.
+    for (LiveRule& rule : inactive) rule.active &= rule.strategy == config::Strategy::grouped_strings;
   }
 
   std::vector<LiveRule> rules;
@@ -42,6 +43,9 @@ RuleSet::~RuleSet() = default;
 const LiveRule* RuleSet::find(std::string_view key) const {
   const auto place = state_->matcher.find(key);
   if (!place) return nullptr;
+  // A name without its rule's separator belongs to no object.
+  const std::string& separator = state_->rules[*place].layout.separator;
+  if (!separator.empty() && key.find(separator) == std::string_view::npos) return nullptr;
   if (state_->file_matcher) {
     const auto in_file = state_->file_matcher->find(key);
     if (in_file && state_->exempts[*in_file]) return &state_->inactive[*place];

@@ -16,6 +16,8 @@ struct LiveRule : config::Rule {
   /// Otherwise other proxies may not know the rule yet, or this file exempts the key: read both forms and
   /// keep copies fresh, but split and copy nothing.
   bool active = false;
+  /// `keyfan migrate` has left no key of the rule plain, and none can become so.
+  bool migrated = false;
 };
 
 /// The rules in force. Immutable, so threads may share one.

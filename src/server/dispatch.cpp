@@ -11,6 +11,8 @@
 #include "server/session.hpp"
 #include "server/transactions/transaction.hpp"
 #include "server/worker.hpp"
+#include "strategies/grouped/grouped.hpp"
+#include "strategies/grouped/place.hpp"
 #include "strategies/several_keys.hpp"
 
 namespace keyfan::server {
@@ -165,10 +167,12 @@ const parts::LiveRule* Dispatch::rule_for(std::string_view key) const {
 }
 
 bool Dispatch::one_key() {
-  const std::string_view key = call_.key();
+  std::string_view key = call_.key();
+  const parts::LiveRule* rule = rule_for(key);
+  // Commands on a grouped key keep their order with those on its object.
+  if (strategies::grouped::groups(rule)) key = strategies::grouped::place_of(*rule, key).object;
   const Claim claim{.slot = cluster::slot_of(key), .key = key};
   strategies::Engine& engine = worker_.engine();
-  const parts::LiveRule* rule = rule_for(key);
   if (rule == nullptr) return forward(claim);
   if (const std::string error = engine.refusal(call_, *rule); !error.empty())
     return answer(resp::error(error));
@@ -183,7 +187,10 @@ bool Dispatch::several_keys() {
   const bool has_rule = std::ranges::any_of(
       call_.keys, [&](const auto& key) { return rule_for(call_.words[key.word]) != nullptr; });
   Claim claim{.slot = cluster::slot_of(call_.key()), .everything = !strategies::is_in_one_slot(call_)};
-  if (has_rule) return run_alone(claim, by_engine);
+  if (has_rule) {
+    claim.everything |= strategies::grouped::has_key(worker_.engine(), call_);
+    return run_alone(claim, by_engine);
+  }
   if (!claim.everything) {
     claim.way = call_.info->read_only ? Claim::several_reads : Claim::alone;
     return forward(claim);

@@ -52,6 +52,8 @@ constexpr std::array needs{
          "STRLEN k,SETRANGE k 0 v,SETBIT k 0 0,BITCOUNT k,BITPOS k 0,BITFIELD k,BITFIELD_RO k,BITOP or k k"},
     Need{"sharded_bloom", Vital::never, "BITCOUNT k,BITFIELD k,BITFIELD_RO k"},
     Need{"packed_strings", Vital::never, "HEXISTS k f,HLEN k,HSCAN k 0,STRLEN k,OBJECT ENCODING k"},
+    Need{"grouped_strings", Vital::never,
+         "HEXISTS k f,HMGET k f,HMSET k f v,HSETNX k f v,HSTRLEN k f,HINCRBY k f 0,HSCAN k 0,CLUSTER NODES"},
     Need{"split_size, and the copies of replicated keys", Vital::never, "MEMORY USAGE k"},
     Need{"the copies of replicated keys", Vital::never, "DUMP k,RESTORE k 0 v"},
     Need{"the janitor's search for stray parts, and clients' SCAN", Vital::never, "SCAN 0"},

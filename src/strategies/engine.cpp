@@ -3,13 +3,15 @@
 #include <array>
 
 #include "cluster/errors.hpp"
-#include "io/log.hpp"
 #include "resp/framer.hpp"
 #include "strategies/bucketed/set.hpp"
 #include "strategies/bucketed/sorted/zset.hpp"
 #include "strategies/chunked/chunked.hpp"
+#include "strategies/grouped/grouped.hpp"
+#include "strategies/grouped/place.hpp"
 #include "strategies/packed/packed.hpp"
 #include "strategies/plain.hpp"
+#include "strategies/refusal.hpp"
 #include "strategies/segmented/segmented.hpp"
 #include "strategies/several_keys.hpp"
 #include "strategies/splitting.hpp"
@@ -84,12 +86,10 @@ const Plan& Engine::plan(const Call& call) const {
 std::string Engine::refusal(const Call& call, const LiveRule& rule) const {
   const Strategy& strategy = strategy_of(rule);
   std::string_view why = strategy.splits ? splitting_refusal(call, plan(call)) : std::string_view{};
-  if (strategy.packs) why = packed::refusal(*this, call);
+  if (strategy.packs)
+    why = grouped::groups(&rule) ? grouped::refusal(*this, call) : packed::refusal(*this, call);
   if (why.empty() && strategy.refuses != nullptr) why = strategy.refuses(call);
-  if (why.empty()) return {};
-  return "ERR keyfan refuses " + resp::upper_case(call.info->name) + " on keys under rule " +
-         io::quoted(rule.name) + " (" + std::string{config::name_of(rule.strategy)} +
-         "): " + std::string{why};
+  return why.empty() ? std::string{} : refusal_text(call, rule, why);
 }
 
 std::string Engine::refusal(const Call& call) const {
@@ -105,6 +105,7 @@ std::string Engine::refusal(const Call& call) const {
 Reply Engine::run_once(Call call) {
   const std::string& name = call.info->name;
   // First, since all that follows takes a key that is not split to be plain.
+  if (grouped::has_key(*this, call)) return grouped::execute_together(*this, call);
   if (packed::has_key(*this, call)) return packed::execute_together(*this, call);
   const bool has_pieces = call.keys.size() > 1 && scatter_for(name) != nullptr;
   if (has_pieces) return scatter(*this, call);

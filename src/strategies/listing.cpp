@@ -1,6 +1,7 @@
 #include "strategies/listing.hpp"
 
 #include "config/glob.hpp"
+#include "strategies/grouped/object.hpp"
 #include "strategies/packed/buckets.hpp"
 
 namespace keyfan::strategies::listing {
@@ -32,7 +33,11 @@ io::Task<std::vector<std::string>> logical_keys(Engine& engine, std::vector<std:
     return rule != nullptr && strategy_of(*rule).splits;
   };
   std::vector<std::string> keys;
-  if (!type || resp::is(*type, "string")) keys = co_await packed::keys_in(engine, names);
+  if (!type || resp::is(*type, "string")) {
+    keys = co_await packed::keys_in(engine, names);
+    std::vector<std::string> fields = co_await grouped::keys_in(engine, names);
+    std::ranges::move(fields, std::back_inserter(keys));
+  }
   std::vector<std::string> doubtful;
   std::vector<Command> questions;
   for (std::string& name : names) {
@@ -65,8 +70,10 @@ io::Task<std::vector<std::string>> logical_keys(Engine& engine, std::vector<std:
 io::Task<Page> page(Engine& engine, config::Address node, std::uint64_t cursor, std::int64_t count,
                     Filter filter) {
   Command scan = Command::on_node(node, "SCAN", cursor, "COUNT", count);
-  // A node would judge buckets by their own names and type.
-  const bool needs_buckets = packed::may_match(engine, filter.match);
+  // A node would judge buckets and objects by their own names and type.
+  const std::string start = config::split_glob(filter.match.value_or("*")).prefix;
+  const bool needs_objects = grouped::may_start_with(engine, start);
+  const bool needs_buckets = needs_objects || packed::may_match(engine, filter.match);
   if (filter.match && !needs_buckets) scan.add("MATCH", *filter.match);
   if (filter.type && !may_split(engine) && !needs_buckets) {
     scan.add("TYPE", *filter.type);
@@ -78,8 +85,12 @@ io::Task<Page> page(Engine& engine, config::Address node, std::uint64_t cursor, 
   const auto is_unwanted = [&](std::string_view key) {
     return needs_buckets && filter.match && *filter.match != "*" && !config::glob_match(*filter.match, key);
   };
+  const auto may_hold_wanted = [&](std::string_view name) {
+    return needs_objects && (name.starts_with(start) || start.starts_with(name));
+  };
   for (resp::Value& name : reply.items.at(1).items) {
-    if (name.text.starts_with(parts::reserved_prefix) ? needs_buckets : !is_unwanted(name.text))
+    if (name.text.starts_with(parts::reserved_prefix) ? needs_buckets
+                                                      : may_hold_wanted(name.text) || !is_unwanted(name.text))
       names.push_back(std::move(name.text));
   }
   Page result;

@@ -6,6 +6,7 @@
 #include "strategies/bucketed/set.hpp"
 #include "strategies/bucketed/sorted/zset.hpp"
 #include "strategies/chunked/chunked.hpp"
+#include "strategies/grouped/grouped.hpp"
 #include "strategies/packed/packed.hpp"
 #include "strategies/replicated/replicated.hpp"
 #include "strategies/segmented/segmented.hpp"
@@ -15,9 +16,10 @@ namespace keyfan::strategies {
 
 std::span<const Strategy> all_strategies() {
   static const std::vector<Strategy> rows{
-      bucketed::hash(),  bucketed::set(),    bucketed::sorted::strategy(),
-      segmented::list(), chunked::string(),  chunked::bitmap(),
-      bloom::strategy(), packed::strategy(), replicated::strategy(),
+      bucketed::hash(),       bucketed::set(),    bucketed::sorted::strategy(),
+      segmented::list(),      chunked::string(),  chunked::bitmap(),
+      bloom::strategy(),      packed::strategy(), grouped::strategy(),
+      replicated::strategy(),
   };
   return rows;
 }

@@ -3,6 +3,7 @@
 
 #include "strategies/chunked/chunked.hpp"
 #include "strategies/chunked/replacement.hpp"
+#include "strategies/grouped/place.hpp"
 #include "strategies/packed/packed.hpp"
 #include "strategies/splitting.hpp"
 
@@ -153,7 +154,9 @@ Reply bitop(Engine& engine, Call call) {
   // The first stretch is long enough to tell whether the result is to be split.
   const std::uint64_t span =
       splits_at(rule, longest_string) ? span_for(rule->layout.part_size) : batch_bytes / 2;
-  const std::uint64_t count = std::max(batch_bytes / span, std::uint64_t{2}) * span;
+  // A field can only be written whole.
+  const std::uint64_t count =
+      grouped::groups(rule) ? longest_string + 1 : std::max(batch_bytes / span, std::uint64_t{2}) * span;
   Stretch stretch = co_await compute(engine, *operation, operands, 0, count);
   if (stretch.size < count) co_return co_await store_whole(engine, key, std::move(stretch));
 

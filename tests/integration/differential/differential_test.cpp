@@ -10,6 +10,7 @@
 
 #include "integration/differential/comparison.hpp"
 #include "integration/differential/families.hpp"
+#include "resp/words.hpp"
 #include "support/keyfan.hpp"
 
 namespace keyfan::test::differential {
@@ -33,6 +34,9 @@ struct Row {
   Command make_big = {};
   /// Those that do not start with "d:" are under no rule.
   std::vector<std::string> keys = {"d:1", "d:{tag}", "d:\r\n\0\xff }{"s, "plain"};
+  /// No command with one of these words is sent, since the rule refuses it.
+  std::vector<std::string> refused = {};
+  bool migrate_first = false;
 };
 
 std::uint64_t number_from_environment(const char* name, std::uint64_t otherwise) {
@@ -46,7 +50,12 @@ void run_round(const Row& row, std::size_t round, Generator& generator, Comparis
     for (Step& step : pipeline) {
       const Family* family = row.leading[round % row.leading.size()];
       if (generator.chance(25)) family = generator.one_of(generator.chance(85) ? row.others : row.leading);
-      step = generator.draw(*family);
+      const auto is_refused = [&](const std::string& word) {
+        return std::ranges::count(row.refused, resp::upper_case(word)) > 0;
+      };
+      do {
+        step = generator.draw(*family);
+      } while (std::ranges::any_of(step.words, is_refused));
     }
     comparison.run(pipeline);
     sent += pipeline.size();
@@ -92,6 +101,7 @@ void play_against_keyfan(const Row& row) {
   Cluster cluster;
   const Keyfan proxy(cluster,
                      row.rule.empty() ? "" : "rules: [{name: tested, match: 'd:*', " + row.rule + "}]");
+  if (row.migrate_first) REQUIRE(proxy.run("migrate").status == 0);
   play(row, proxy.port(), &cluster);
 }
 
@@ -194,6 +204,18 @@ TEST_CASE("differential: packed_strings") {
        .leading = {&strings, &keyspace, &strings, &bitmaps, &strings, &hashes, &lists},
        .others = {&keyspace, &strings},
        .keys = {"d:1", "d:{tag}", "d:{tag}2", "d:\r\n\0\xff }{"s, "d:" + std::string(65, 'n'), "{tag}"}});
+}
+
+TEST_CASE("differential: grouped_strings") {
+  play_against_keyfan(
+      {.rule = "strategy: grouped_strings",
+       .leading = {&strings, &keyspace, &bitmaps},
+       .others = {&keyspace, &strings},
+       .keys = {"d:a-1", "d:a-", "d:b-c-d", "d:\r\n\0}{-\xff "s, "d:whole"},
+       .refused = {"EX",       "PX",        "EXAT",  "PXAT",  "SETEX", "PSETEX", "EXPIRE", "PEXPIRE",
+                   "EXPIREAT", "PEXPIREAT", "HSET",  "RPUSH", "SADD",  "ZADD",   "XADD",   "HLEN",
+                   "LLEN",     "SCARD",     "ZCARD", "XLEN",  "LPOP",  "XRANGE", "XDEL",   "XTRIM"},
+       .migrate_first = GENERATE(false, true)});
 }
 
 TEST_CASE("differential: replicated") {

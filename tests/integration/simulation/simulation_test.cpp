@@ -25,10 +25,16 @@ class Schedule {
 
   /// Gives the number of commands that were acknowledged.
   std::size_t run() {
+    if (workload_.first != nullptr) {
+      Operation& first = history_.begin(workload_.first(), world_.now());
+      REQUIRE(redis_.client()(first.words) == "OK");
+      History::end(first, resp::Value::parse(resp::ok()), world_.now());
+    }
     start_proxy("proxy A");
     start_proxy("proxy B");
     start_mover();
     start_janitor();
+    if (workload_.first != nullptr) wake_mover();
     world_.drain();
 
     world_.run_for(parts::owner_time);
@@ -37,7 +43,12 @@ class Schedule {
     REQUIRE_FALSE(ask(proxy, deletion()).is_error());
     // Only a request that comes after its fence has gone leaves a part that no index knows.
     world_.clean_up(had_long_delay_);
-    REQUIRE(redis_.keys() == std::vector<std::string>{});
+    std::vector<std::string> left = redis_.keys();
+    // These expire by Redis's own clock, which the world does not move.
+    std::erase_if(left, [&](const std::string& name) {
+      return (name.ends_with(":seal") || name.ends_with(":claim:" + the_key)) && redis_("PTTL", name) != -1;
+    });
+    REQUIRE(left == std::vector<std::string>{});
     return history_.acknowledged();
   }
 
@@ -171,6 +182,7 @@ TEST_CASE("simulation: bucketed_set") { simulate(set_workload(), 12); }
 TEST_CASE("simulation: bucketed_zset") { simulate(zset_workload(), 12); }
 TEST_CASE("simulation: sharded_bloom") { simulate(bloom_workload(), 16); }
 TEST_CASE("simulation: packed_strings") { simulate(packed_workload(), 6); }
+TEST_CASE("simulation: grouped_strings") { simulate(grouped_workload(), 8); }
 TEST_CASE("simulation: sharded_bitmap") { simulate(bitmap_workload(), 16); }
 
 }  // namespace

@@ -272,6 +272,12 @@ Operation draw_bloom(World& world) {
   return choice < 98 ? deletion() : overwriting({"SET", the_key, "text"}, other_type);
 }
 
+io::Task<> move_in(World& /*world*/, Actor& mover) {
+  const parts::LiveRule& live = *mover.engine.rules()->find(the_key);
+  co_await strategies::strategy_of(live).move_in(mover.engine, the_key, live);
+  co_return {};
+}
+
 }  // namespace
 
 Workload bloom_workload() {
@@ -312,12 +318,16 @@ Workload packed_workload() {
   config::Rule rule = config::default_rule(config::Strategy::packed_strings);
   rule.layout.expected_keys = 1;
   // Only the first of a bitmap's elements fits a field, so the key keeps changing its form.
-  const auto move_in = [](World&, Actor& mover) -> io::Task<> {
-    const parts::LiveRule& live = *mover.engine.rules()->find(the_key);
-    co_await strategies::strategy_of(live).move_in(mover.engine, the_key, live);
-    co_return {};
-  };
   return {rule, draw_bitmap, read_byte, move_in, false};
+}
+
+Workload grouped_workload() {
+  config::Rule rule = config::default_rule(config::Strategy::grouped_strings);
+  rule.layout.separator = ":";
+  const auto first = [] {
+    return overwriting({"SET", the_key, std::string(offset_of(element_count - 1) + 1, 'v')}, 'v');
+  };
+  return {rule, draw_bitmap, read_byte, move_in, false, first, false};
 }
 
 Operation deletion() { return overwriting({"DEL", the_key}, nothing); }
@@ -326,7 +336,7 @@ Operation draw(const Workload& workload, World& world) {
   const std::uint64_t choice = world.below(100);
   if (choice < 5) return deletion();
   if (choice < 7) return {.words = {"PERSIST", the_key}, .expiry = Expiry::clears};
-  if (choice >= 10) return workload.draw(world);
+  if (choice >= 10 || !workload.takes_ttl) return workload.draw(world);
   const io::Instant deadline = world.now() + world.up_to(world.below(2) == 0 ? 50ms : 3000ms);
   return {.words = command("PEXPIREAT", the_key, World::millis_at(deadline)),
           .expiry = Expiry::sets,

@@ -19,6 +19,9 @@ struct Workload {
   io::Task<> (*move)(World& world, Actor& mover);
   /// Whether the key ends with its last element.
   bool is_collection;
+  /// Optional: a write that reached Redis before there was a rule.
+  Operation (*first)() = nullptr;
+  bool takes_ttl = true;
 };
 
 Workload hash_workload(std::uint32_t buckets);
@@ -28,6 +31,7 @@ Workload zset_workload();
 Workload bitmap_workload();
 Workload bloom_workload();
 Workload packed_workload();
+Workload grouped_workload();
 
 /// One of the workload's commands, or one that any key takes: DEL, PEXPIREAT, PERSIST.
 Operation draw(const Workload& workload, World& world);

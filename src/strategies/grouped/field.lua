@@ -1,0 +1,20 @@
+-- KEYS: the stand-in, then as for object.lua. ARGV: as for object.lua; a field; what the command does: `reads`,
+-- `expiry` (reads that), `removes` or `adds`; '1' to leave the old value in the stand-in; the command, on the stand-in.
+-- Runs a string command on the field. A full Redis refuses one that adds before anything has changed.
+local old = false
+if takes_fields() then
+  old = redis.call('HGET', KEYS[2], ARGV[2])
+elseif ARGV[3] == 'adds' then
+  return {err = 'KEYFAN object'}
+end
+if old and ARGV[3] == 'expiry' then return redis.call(ARGV[5], KEYS[2]) end
+local copied = old and redis.pcall('SET', KEYS[1], old)
+if copied and copied.err then return copied end
+local reply = redis.pcall(unpack(ARGV, 5))
+local new = redis.call('GET', KEYS[1])
+if new then redis.call('UNLINK', KEYS[1]) end
+if old and ARGV[4] == '1' then redis.call('SET', KEYS[1], old) end
+if new ~= old and ARGV[3] ~= 'reads' then
+  if new then redis.call('HSET', KEYS[2], ARGV[2], new) else redis.call('HDEL', KEYS[2], ARGV[2]) end
+end
+return reply

@@ -1,0 +1,113 @@
+#include "strategies/grouped/object.hpp"
+
+#include <set>
+
+#include "cluster/errors.hpp"
+#include "config/glob.hpp"
+#include "strategies/packed/place.hpp"
+
+namespace keyfan::strategies::grouped {
+namespace {
+
+using cluster::Command;
+
+constexpr int fields_per_batch = 1000;
+
+/// A hash command, by way of the object's rule if that may have split it. Null if the object is no hash.
+io::Task<resp::Value> ask(Engine& engine, std::vector<std::string> words, cluster::Line line) {
+  Command native{cluster::slot_of(words[1]), words};
+  native.via(line);
+  const bool is_native = !may_be_split(engine, {.object = words[1]});
+  Reply sending =
+      is_native ? cluster::frame(engine.sender(), std::move(native)) : engine.step(std::move(words));
+  const resp::Frame frame = co_await std::move(sending);
+  resp::Value reply = resp::Value::parse(frame);
+  if (reply.is_wrong_type()) co_return resp::Value{};
+  if (reply.is_error()) co_await io::fail(reply.text);
+  co_return std::move(reply);
+}
+
+bool may_start_with(const LiveRule& rule, std::string_view start) {
+  return groups(&rule) && std::ranges::any_of(rule.match, [&](const std::string& glob) {
+           const std::string prefix = config::split_glob(glob).prefix;
+           return prefix.starts_with(start) || start.starts_with(prefix);
+         });
+}
+
+io::Task<std::vector<std::string>> keys_of(Engine& engine, std::string object, const LiveRule& rule) {
+  std::set<std::string> keys;  // HSCAN may repeat a field.
+  std::string cursor = "0";
+  do {
+    std::vector<std::string> scan{"HSCAN", object, cursor, "COUNT", std::to_string(fields_per_batch)};
+    const resp::Value page = co_await ask(engine, std::move(scan), cluster::Line::bulk);
+    if (page.is_null()) break;
+    for (std::size_t i = 0; i < page[1].items.size(); i += 2) {
+      std::string key = object + rule.layout.separator + page[1][i].text;
+      const LiveRule* its_rule = engine.rules()->find(key);
+      if (its_rule != nullptr && its_rule->number == rule.number && place_of(rule, key).object == object)
+        keys.insert(std::move(key));
+    }
+    cursor = page[0].text;
+  } while (cursor != "0");
+  co_return std::vector<std::string>(keys.begin(), keys.end());
+}
+
+}  // namespace
+
+bool may_be_split(const Engine& engine, const Place& place) {
+  const LiveRule* rule = engine.rules()->find(place.object);
+  return rule != nullptr && strategy_of(*rule).splits;
+}
+
+bool takes_natively(const Engine& engine, const Place& place, bool writes, bool adds) {
+  const LiveRule* rule = engine.rules()->find(place.object);
+  if (rule == nullptr) return true;
+  const Strategy& strategy = strategy_of(*rule);
+  if (strategy.splits || (writes && strategy.after_write != nullptr)) return false;
+  return !adds || (groups(rule) && rule->migrated);
+}
+
+Command object_script(const Engine& engine, const cluster::Script& script, std::string_view first,
+                      const Place& place) {
+  const LiveRule* rule = engine.rules()->find(place.object);
+  const bool packs = rule != nullptr && rule->strategy == config::Strategy::packed_strings;
+  if (const auto packed = packs ? packed::place_of(*rule, place.object) : std::nullopt)
+    return Command::eval(script, place.slot(), 3, first, place.object, packed->bucket, packed->field);
+  return Command::eval(script, place.slot(), 2, first, place.object, "");
+}
+
+io::Task<resp::Value> on_object(Engine& engine, std::string_view name, Place place) {
+  return ask(engine, {std::string{name}, std::string{place.object}, std::string{place.field}},
+             cluster::Line::resp2);
+}
+
+io::Task<> after_write(Engine& engine, Place place) {
+  const auto rules = engine.rules();
+  const LiveRule* rule = rules->find(place.object);
+  if (rule == nullptr || strategy_of(*rule).after_write == nullptr) co_return {};
+  co_await cluster::after_effect(strategy_of(*rule).after_write(engine, std::string{place.object}, *rule));
+  co_return {};
+}
+
+io::Task<std::vector<std::string>> keys_in(Engine& engine, std::span<const std::string> names) {
+  const auto rules = engine.rules();
+  std::vector<io::Task<std::vector<std::string>>> reads;
+  for (const LiveRule& rule : rules->all()) {
+    if (!groups(&rule)) continue;
+    for (const std::string& name : names) {
+      if (!name.starts_with(parts::reserved_prefix) && may_start_with(rule, name + rule.layout.separator))
+        reads.push_back(keys_of(engine, name, rule));
+    }
+  }
+  auto objects = co_await io::all(std::move(reads));
+  std::vector<std::string> keys;
+  for (std::vector<std::string>& some : objects) std::ranges::move(some, std::back_inserter(keys));
+  co_return std::move(keys);
+}
+
+bool may_start_with(const Engine& engine, std::string_view start) {
+  return std::ranges::any_of(engine.rules()->all(),
+                             [&](const LiveRule& rule) { return may_start_with(rule, start); });
+}
+
+}  // namespace keyfan::strategies::grouped

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "strategies/engine.hpp"
+#include "strategies/grouped/place.hpp"
+
+// The hash that holds a grouped key. Its own name may be under any rule.
+namespace keyfan::strategies::grouped {
+
+/// Whether the object is under a splitting rule, so that no script can reach its fields.
+bool may_be_split(const Engine& engine, const Place& place);
+
+/// Whether a hash command may go straight to the object's name. `adds` if it may create a field.
+bool takes_natively(const Engine& engine, const Place& place, bool writes, bool adds);
+
+/// A script that starts with object.lua, with `first` as KEYS[1]. The caller adds ARGV from 2.
+cluster::Command object_script(const Engine& engine, const cluster::Script& script, std::string_view first,
+                               const Place& place);
+
+/// HGET, HEXISTS or HDEL of the field, wherever it lies. Null if the object is no hash.
+io::Task<resp::Value> on_object(Engine& engine, std::string_view name, Place place);
+
+/// Does what the object's own rule asks for after a write.
+io::Task<> after_write(Engine& engine, Place place);
+
+/// The keys that are fields of those of `names` that are objects.
+io::Task<std::vector<std::string>> keys_in(Engine& engine, std::span<const std::string> names);
+
+/// Whether a grouped key could start with `start`.
+bool may_start_with(const Engine& engine, std::string_view start);
+
+}  // namespace keyfan::strategies::grouped

@@ -1,0 +1,29 @@
+#include "strategies/grouped/place.hpp"
+
+#include "parts/layout.hpp"
+
+namespace keyfan::strategies::grouped {
+namespace {
+
+std::string name_in(cluster::Slot slot, const parts::LiveRule& rule) {
+  std::string name{parts::reserved_prefix};
+  name.append(std::to_string(rule.number)).append(":{").append(cluster::tag_for(slot)).append("}:");
+  return name;
+}
+
+}  // namespace
+
+Place place_of(const parts::LiveRule& rule, std::string_view key) {
+  const std::size_t cut = key.rfind(rule.layout.separator);
+  return {key.substr(0, cut), key.substr(cut + rule.layout.separator.size())};
+}
+
+std::string claim_of(const parts::LiveRule& rule, std::string_view key) {
+  return name_in(place_of(rule, key).slot(), rule).append("claim:").append(key);
+}
+
+std::string seal_of(const parts::LiveRule& rule, std::string_view key) {
+  return name_in(cluster::slot_of(key), rule).append("seal");
+}
+
+}  // namespace keyfan::strategies::grouped

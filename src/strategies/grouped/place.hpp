@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "cluster/slot.hpp"
+#include "parts/rule_set.hpp"
+
+// Where grouped keys lie. All of this is stored format.
+namespace keyfan::strategies::grouped {
+
+/// Views the key.
+struct Place {
+  std::string_view object;
+  std::string_view field;
+
+  [[nodiscard]] cluster::Slot slot() const { return cluster::slot_of(object); }
+};
+
+inline bool groups(const parts::LiveRule* rule) {
+  return rule != nullptr && rule->strategy == config::Strategy::grouped_strings;
+}
+
+/// For a key that has the rule's separator, as has any that RuleSet::find gives the rule.
+Place place_of(const parts::LiveRule& rule, std::string_view key);
+
+/// Beside the key's object: the right to copy the plain key into its field.
+std::string claim_of(const parts::LiveRule& rule, std::string_view key);
+
+/// Beside the key: a sign to proxies that still take the rule for announced.
+std::string seal_of(const parts::LiveRule& rule, std::string_view key);
+
+}  // namespace keyfan::strategies::grouped

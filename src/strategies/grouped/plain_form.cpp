@@ -1,0 +1,197 @@
+#include "strategies/grouped/plain_form.hpp"
+
+#include "cluster/errors.hpp"
+#include "parts/record_keeper.hpp"
+#include "parts/replicas.hpp"
+#include "strategies/grouped/object.hpp"
+#include "strategies/grouped/stand_in.hpp"
+#include "strategies/packed/place.hpp"
+
+namespace keyfan::strategies::grouped {
+namespace {
+
+using cluster::Command;
+using cluster::Script;
+
+/// How long a write of a plain key may land after the record still called its rule announced. A seal outlasts
+/// it, and so does the wait of `keyfan migrate` before it scans.
+constexpr parts::Millis announced_time{2000};
+static_assert(announced_time < parts::step_time);
+
+const Script time_script{"no-writes",
+#include "parts/descriptor.lua.inc"
+                         "return now()"};
+const Script seal_script{
+    "allow-oom",
+#include "strategies/grouped/plain.lua.inc"
+
+#include "strategies/grouped/seal.lua.inc"
+};
+const Script claim_script{
+    "allow-oom",
+#include "strategies/grouped/object.lua.inc"
+
+#include "strategies/grouped/claim.lua.inc"
+};
+const Script install_script{
+    "allow-oom",
+#include "strategies/grouped/object.lua.inc"
+
+#include "strategies/grouped/install.lua.inc"
+};
+const Script drop_script{
+    "allow-oom",
+#include "strategies/grouped/plain.lua.inc"
+
+#include "strategies/grouped/drop.lua.inc"
+};
+const Script in_place_script{
+    "",
+#include "parts/descriptor.lua.inc"
+#include "strategies/grouped/plain.lua.inc"
+
+#include "strategies/grouped/in_place.lua.inc"
+};
+
+io::Task<bool> has_field(Engine& engine, Place place) {
+  const resp::Value exists = co_await on_object(engine, "HEXISTS", place);
+  co_return exists.integer == 1;
+}
+
+io::Task<bool> has_plain_form(Engine& engine, std::string_view key) {
+  const resp::Value type = co_await cluster::call(engine.sender(), Command::on_key("TYPE", key));
+  co_return type.text != "none" && type.text != "hash";
+}
+
+/// An object's name may be a grouped key itself, whose plain string is in the way.
+io::Task<> make_room(Engine& engine, Place place) {
+  const auto rules = engine.rules();
+  const LiveRule* rule = rules->find(place.object);
+  if (groups(rule) && rule->active && !rule->migrated) co_await move(engine, place.object, *rule);
+  co_return {};
+}
+
+/// False if the object cannot take the value.
+io::Task<bool> fill_field(Engine& engine, std::string_view key, const LiveRule& rule) {
+  const Place place = place_of(rule, key);
+  const std::string claim = claim_of(rule, key);
+  for (parts::Patience patience{engine.sender()};;) {
+    Command ask = object_script(engine, claim_script, claim, place);
+    ask.add(place.field, engine.store().random(), parts::owner_time.count());
+    const resp::Value token = co_await cluster::call(engine.sender(), std::move(ask));
+    if (token.type == resp::Value::Type::integer) co_return token.integer == 1;
+
+    const resp::Value value = co_await cluster::try_call(engine.sender(), Command::on_key("GET", key));
+    if (value.is_null() || value.is_wrong_type()) co_return true;  // Another has moved it.
+    if (value.is_error()) co_await io::fail(value.text);
+    Command install = object_script(engine, install_script, claim, place);
+    install.add(place.field, token.text, value.text);
+    const resp::Value installed = co_await cluster::call(engine.sender(), std::move(install));
+    if (installed.integer == 1) co_return true;
+    co_await patience.wait();
+  }
+}
+
+/// Removes the plain key, once a failover can no longer take the field that replaces it.
+io::Task<> retire(Engine& engine, std::string_view key, const LiveRule& rule, parts::ReplicaBarrier barrier) {
+  const Place place = place_of(rule, key);
+  co_await after_write(engine, place);
+  const bool is_safe = co_await barrier.pass(place.slot());
+  if (!is_safe) co_await io::fail(cluster::not_run("a replica lags, so its key cannot move into its hash"));
+  co_await drop_plain(engine, key, rule);
+  co_return {};
+}
+
+/// Asks the record itself, since this proxy's reading may be of any age. Nothing if the rule is active by
+/// now.
+io::Task<std::optional<parts::NodeTime>> announced_until(Engine& engine, std::string_view key,
+                                                         const LiveRule& rule) {
+  const resp::Value now =
+      co_await cluster::call(engine.sender(), Command::eval(time_script, cluster::slot_of(key), 1, key));
+  parts::Reading reading = co_await parts::read_record(engine.sender());
+  if (!reading.record) co_await io::fail(reading.record.failure.message);
+  const auto recorded = std::ranges::find(reading.record->rules, rule.name, &parts::RecordedRule::name);
+  if (recorded != reading.record->rules.end() && recorded->state == parts::RuleState::active)
+    co_return std::nullopt;
+  co_return parts::node_time(now.integer) + announced_time;
+}
+
+/// Until when the write may go to the plain key; nothing if the key belongs in its field already.
+io::Task<std::optional<parts::NodeTime>> stays_plain(Engine& engine, std::string_view key,
+                                                     const LiveRule& rule) {
+  const bool is_field = co_await has_field(engine, place_of(rule, key));
+  const resp::Value type = co_await cluster::call(engine.sender(), Command::on_key("TYPE", key));
+  if (is_field || type.text == "hash") co_return std::nullopt;
+  co_return co_await announced_until(engine, key, rule);
+}
+
+}  // namespace
+
+io::Task<Form> move(Engine& engine, std::string_view key, const LiveRule& rule) {
+  const resp::Value plain =
+      co_await cluster::call(engine.sender(), Command::eval(seal_script, cluster::slot_of(key), 2, key,
+                                                            seal_of(rule, key), parts::step_time.count()));
+  if (plain.text == "pinned") co_return Form::pinned;
+  if (plain.text != "free") co_return Form::field;
+  const Place place = place_of(rule, key);
+  if (may_be_split(engine, place)) co_return Form::blocked;
+  co_await make_room(engine, place);
+  const parts::ReplicaBarrier barrier{engine.sender()};
+  const bool filled = co_await fill_field(engine, key, rule);
+  if (!filled) co_return Form::blocked;
+  co_await retire(engine, key, rule, barrier);
+  co_return Form::field;
+}
+
+io::Task<Target> prepare_write(Engine& engine, std::string_view key, const LiveRule& rule) {
+  const Place place = place_of(rule, key);
+  Target target;
+  if (!rule.active) {
+    const auto deadline = co_await stays_plain(engine, key, rule);
+    if (deadline) co_return Target{Form::announced, *deadline};
+  }
+  if (!rule.migrated) target.form = co_await move(engine, key, rule);
+  if (target.form == Form::pinned) {
+    const parts::ReplicaBarrier barrier{engine.sender()};
+    const bool field_wins = co_await has_field(engine, place);
+    if (!field_wins) co_return target;
+    co_await retire(engine, key, rule, barrier);
+    target.form = Form::field;
+  }
+  if (target.form == Form::field) co_await make_room(engine, place);
+  co_return target;
+}
+
+Reply write_in_place(Engine& engine, Call call, const LiveRule& rule, Target target) {
+  const cluster::Slot slot = cluster::slot_of(call.key());
+  Command script = Command::eval(in_place_script, slot, 3, packed::stand_in(slot), call.key(),
+                                 seal_of(rule, call.key()), parts::millis_of(target.deadline));
+  script.add(has_wide_reply(call) ? "1" : "", call.words);
+  resp::Frame reply = co_await run_script(engine, call, slot, std::move(script));
+  if (reply == "-KEYFAN moved\r\n") co_await io::fail(std::string{parts::outdated});
+  co_return std::move(reply);
+}
+
+io::Task<bool> drop_plain(Engine& engine, std::string_view key, const LiveRule& rule) {
+  const cluster::Slot slot = cluster::slot_of(key);
+  const resp::Value dropped = co_await cluster::call(
+      engine.sender(), Command::eval(drop_script, slot, 2, packed::stand_in(slot), key));
+  // A claim stands here only if the field was never filled, or was deleted through the hash's own name.
+  co_await cluster::after_effect(
+      cluster::call(engine.sender(), Command::on_key("UNLINK", claim_of(rule, key))));
+  co_return dropped.integer == 1;
+}
+
+io::Task<std::optional<resp::Frame>> read_in_place(Engine& engine, Call call, const LiveRule& rule) {
+  const bool was_plain = co_await has_plain_form(engine, call.key());
+  if (!was_plain) co_return std::nullopt;
+  resp::Frame reply = co_await cluster::frame(engine.sender(), as_sent(call));
+  const bool field_wins = co_await has_field(engine, place_of(rule, call.key()));
+  if (field_wins) co_return std::nullopt;
+  // Otherwise the read may have come just after the key moved.
+  const bool is_plain = co_await has_plain_form(engine, call.key());
+  if (!is_plain) co_return std::nullopt;
+  co_return std::move(reply);
+}
+
+}  // namespace keyfan::strategies::grouped
