@@ -13,6 +13,7 @@
 #include "config/rules.hpp"
 #include "io/log.hpp"
 #include "parts/record_keeper.hpp"
+#include "parts/segments.hpp"
 #include "server/survey.hpp"
 #include "strategies/bloom/shape.hpp"
 #include "strategies/engine.hpp"
@@ -66,8 +67,7 @@ void print_filter(const parts::Sighting& seen, const parts::LiveRule* rule) {
   }
 }
 
-void print_touched(const cluster::Topology& topology, const std::vector<std::string>& names) {
-  std::cout << "  touches: " << counted(names.size(), "stored key") << '\n';
+void print_places(const cluster::Topology& topology, const std::vector<std::string>& names) {
   if (names.size() <= most_listed) {
     for (const std::string& name : names) {
       std::cout << "    " << io::quoted(name) << ", " << slot_text(name) << ", on " << node_of(topology, name)
@@ -197,7 +197,23 @@ class Explanation {
       const strategies::Strategy& strategy = strategies::strategy_of(*rule);
       if (strategy.touches != nullptr) names = strategy.touches(call, *rule, *seen);
     }
-    print_touched(router_.topology(), names);
+    std::cout << "  touches: " << counted(names.size(), "stored key") << '\n';
+    print_places(router_.topology(), names);
+    if (seen->descriptor && seen->descriptor->layout.kind == parts::Kind::list)
+      co_await print_segments(seen->descriptor->layout);
+    co_return {};
+  }
+
+  io::Task<> print_segments(parts::Layout list) {
+    std::set<std::string> names;
+    const parts::segments::Visit note = [&](const std::vector<parts::Id>& page) {
+      for (const parts::Id id : page) names.insert(parts::segments::layout_of(list, id).name(0));
+      return io::ready(io::Done{});
+    };
+    co_await parts::segments::for_each(router_, list, note);
+    std::cout << "  middle:  " << counted(names.size(), "segment")
+              << ", touched only where a command reaches past an end\n";
+    print_places(router_.topology(), {names.begin(), names.end()});
     co_return {};
   }
 

@@ -5,6 +5,7 @@
 #include "parts/move_number.hpp"
 #include "parts/mover.hpp"
 #include "parts/replicas.hpp"
+#include "parts/segments.hpp"
 
 namespace keyfan::parts {
 namespace {
@@ -22,7 +23,7 @@ constexpr std::string_view replica_lags = "a replica lags, or a primary has just
 
 }  // namespace
 
-io::Task<bool> make_evictable(Store& store, Seen seen, PartSet parts) {
+io::Task<bool> make_evictable(Store& store, Seen seen, PartSet parts, std::vector<Id> segment_ids) {
   const ReplicaBarrier barrier{store.sender()};
   Descriptor next = *seen->descriptor;
   next.move = next_move(*seen, true);
@@ -32,13 +33,15 @@ io::Task<bool> make_evictable(Store& store, Seen seen, PartSet parts) {
   const bool replicated = co_await barrier.pass(cluster::slot_of(seen->key));
   if (!replicated) co_await io::fail(cluster::not_run(replica_lags));
   std::vector<Command> commands;
-  commands.reserve(parts.size());
+  const auto give = [&](const Layout& layout, std::uint32_t part) {
+    commands.push_back(Command::eval(evictable_script, layout.slot(part), 4, gate_keys(layout, part),
+                                     next.move, name_of(layout.kind)));
+  };
   for (const std::uint32_t part : parts.list()) {
     // An abort would not reach the gate of any other.
-    if (!next.layout.parts.contains(part)) continue;
-    commands.push_back(Command::eval(evictable_script, next.layout.slot(part), 4,
-                                     gate_keys(next.layout, part), next.move, name_of(next.layout.kind)));
+    if (next.layout.parts.contains(part)) give(next.layout, part);
   }
+  for (const Id id : segment_ids) give(segments::layout_of(next.layout, id), 0);
   co_await cluster::call_all(store.sender(), std::move(commands));
   co_return true;
 }

@@ -1,6 +1,7 @@
 #include "parts/mover.hpp"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 
 #include "cluster/errors.hpp"
@@ -9,6 +10,7 @@
 #include "parts/index.hpp"
 #include "parts/lifecycle.hpp"
 #include "parts/move_number.hpp"
+#include "parts/segments.hpp"
 
 namespace keyfan::parts {
 namespace {
@@ -44,6 +46,19 @@ std::vector<Command> steps(const Descriptor& descriptor, std::span<const std::ui
                                      name_of(layout.kind), gate));
   }
   return commands;
+}
+
+/// No move takes a list's segments aside, but they may have TTLs, which an abort takes as it does a part's.
+io::Task<> restore_segments(cluster::Sender& sender, Descriptor list, std::vector<Id> ids) {
+  constexpr std::array<std::uint32_t, 1> only_part{0};
+  std::vector<Command> commands;
+  commands.reserve(ids.size());
+  for (const Id id : ids) {
+    const Descriptor segment{.layout = segments::layout_of(list.layout, id), .move = list.move};
+    commands.push_back(std::move(steps(segment, only_part, "restore", "open")[0]));
+  }
+  co_await cluster::call_all(sender, std::move(commands));
+  co_return {};
 }
 
 /// A move, as its owner sees it. Each step fails with `overtaken` once the move is no longer the owner's.
@@ -263,6 +278,12 @@ io::Task<> abort_move(Store& store, Seen seen) {
   Descriptor next = *seen->descriptor;
   const std::vector<std::uint32_t> parts = next.layout.parts.list();
   const auto replies = co_await cluster::call_all(store.sender(), steps(next, parts, "restore", "open"));
+  if (next.layout.kind == Kind::list && may_have_ttls(next)) {
+    const segments::Visit restore = [&](std::vector<Id> ids) {
+      return restore_segments(store.sender(), next, std::move(ids));
+    };
+    co_await segments::for_each(store.sender(), next.layout, restore);
+  }
 
   const std::optional<Layout> target = std::exchange(next.target, std::nullopt);
   next.state = State::stable;

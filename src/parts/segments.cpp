@@ -62,6 +62,11 @@ io::Task<> for_each(cluster::Sender& sender, Layout list, Visit visit) {
   }
 }
 
+io::Task<std::vector<Id>> sample(cluster::Sender& sender, Layout list, std::size_t most) {
+  const resp::Value members = co_await ask_directory(sender, list, "ZRANDMEMBER", most);
+  co_return ids_among(members, 1);
+}
+
 io::Task<> free_all(cluster::Sender& sender, Layout list) {
   return for_each(sender, list,
                   [&sender, list](std::vector<Id> page) { return unlink(sender, list, std::move(page)); });
@@ -69,9 +74,9 @@ io::Task<> free_all(cluster::Sender& sender, Layout list) {
 
 io::Task<std::int64_t> memory_usage(cluster::Sender& sender, Layout list, resp::Words options) {
   const resp::Value members = co_await ask_directory(sender, list, "ZCARD");
-  const resp::Value sample = co_await ask_directory(sender, list, "ZRANDMEMBER", page_size);
+  const std::vector<Id> some = co_await sample(sender, list, page_size);
   std::vector<Command> commands;
-  for (const Id id : ids_among(sample, 1)) {
+  for (const Id id : some) {
     const Layout segment = layout_of(list, id);
     commands.emplace_back(segment.start, "MEMORY", "USAGE", segment.name(0), options);
   }

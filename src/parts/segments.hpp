@@ -32,6 +32,9 @@ io::Task<bool> names(cluster::Sender& sender, Layout list, Id segment);
 using Visit = std::function<io::Task<>(std::vector<Id> page)>;
 io::Task<> for_each(cluster::Sender& sender, Layout list, Visit visit);
 
+/// Up to `most` segments, at random.
+io::Task<std::vector<Id>> sample(cluster::Sender& sender, Layout list, std::size_t most);
+
 /// Frees the segments of a dying list. Their entries in the index are left to the janitor.
 io::Task<> free_all(cluster::Sender& sender, Layout list);
 

@@ -191,7 +191,7 @@ class Wait {
   }
 
   Reply through_engine() {
-    while (!is_ended()) {
+    for (io::Instant turned_back = io::Instant::min(); !is_ended();) {
       resp::Frame reply = co_await take(worker_.engine(), call_, terms_, words_, block_.waiting);
       if (!resp::is_null(reply)) co_return std::move(reply);
       if (now() >= deadline_) break;
@@ -201,12 +201,25 @@ class Wait {
           (terms_.form->shape != Shape::move || !strategies::packed::has_key(worker_.engine(), call_))) {
         reply = co_await at_node(std::min(deadline_, now() + slice));
         if (resp::is_null(reply)) continue;
+        if (terms_.form->shape == Shape::move && !resp::is_error(reply)) sample_destination();
         if (!resp::is_wrong_type(reply)) co_return std::move(reply);
+        // A node says this when an element arrives for a split destination, so the first time is no cause to
+        // rest.
+        block_.waiting = true;
+        if (std::exchange(turned_back, now()) + poll_gap <= now()) continue;
       }
       block_.waiting = true;
       co_await io::sleep(worker_.loop(), std::min(poll_gap, deadline_ - now()));
     }
     co_return nothing();
+  }
+
+  void sample_destination() {
+    Engine& engine = worker_.engine();
+    const parts::LiveRule* rule = engine.rules()->find(call_.key(1));
+    if (rule != nullptr && rule->strategy == config::Strategy::segmented_list &&
+        engine.should_sample(call_, *rule))
+      engine.sample(call_.key(1));
   }
 
   /// Sets the timeout among the words to what is left, and gives that.

@@ -41,8 +41,8 @@ constexpr std::array needs{
     Need{"bucketed_hash", Vital::never, "HLEN k,HMGET k f,HSCAN k 0,HGETALL k,HRANDFIELD k"},
     Need{"segmented_list", Vital::never,
          "LLEN k,LPUSH k e,RPUSH k e,LPOP k,RPOP k,LMOVE k k left left,LRANGE k 0 0,LTRIM k 0 0,LPOS k e,"
-         "LSET k 0 e,LINSERT k before e e,LREM k 0 e,ZSCORE k m,ZSCAN k 0,ZRANDMEMBER k,HINCRBY k f "
-         "0,PEXPIRE k 0"},
+         "LSET k 0 e,LINSERT k before e e,LREM k 0 e,ZSCORE k m,ZSCAN k 0,ZRANDMEMBER k,ZRANK k m,"
+         "ZCOUNT k 0 0,HINCRBY k f 0,PEXPIRE k 0"},
     Need{"bucketed_set, and set commands across slots", Vital::never,
          "SREM k m,SISMEMBER k m,SMISMEMBER k m,SSCAN k 0,SMEMBERS k,SRANDMEMBER k,PEXPIRE k 0"},
     Need{"bucketed_zset, and sorted-set commands across slots", Vital::never,

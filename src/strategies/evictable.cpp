@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "parts/evictable.hpp"
+#include "parts/segments.hpp"
 #include "strategies/chunked/shape.hpp"
 #include "strategies/splitting.hpp"
 
@@ -14,11 +15,11 @@ using parts::Kind;
 constexpr int most_tries = 4;
 constexpr std::size_t parts_checked = 16;
 
-/// Whether the key can do without a part: a string becomes a miss, and `evictable` accepts losing a bucket.
+/// Whether the key can do without a part: a string becomes a miss, and `evictable` accepts losing a bucket
+/// or a list.
 bool bears_loss(const LiveRule* rule, Kind kind) {
   if (kind == Kind::string) return true;
-  return rule != nullptr && rule->evictable &&
-         (kind == Kind::hash || kind == Kind::set || kind == Kind::zset);
+  return rule != nullptr && rule->evictable && kind != Kind::bloom;
 }
 
 bool is_on_offer(const Engine& engine, const parts::Sighting& seen) {
@@ -31,7 +32,8 @@ bool is_on_offer(const Engine& engine, const parts::Sighting& seen) {
   return shape && !shape->raw;
 }
 
-io::Task<> offer(Engine& engine, std::string key, std::optional<parts::PartSet> added) {
+io::Task<> offer(Engine& engine, std::string key, std::optional<parts::PartSet> added,
+                 std::vector<parts::Id> segments = {}) {
   const LiveRule* rule = engine.rules()->find(key);
   if (rule == nullptr || !bears_loss(rule, strategy_of(*rule).kind)) co_return {};
   const Eviction policy = co_await eviction(engine);
@@ -39,8 +41,16 @@ io::Task<> offer(Engine& engine, std::string key, std::optional<parts::PartSet> 
   for (int tries = 0; tries < most_tries; ++tries) {
     const parts::Seen seen = co_await engine.store().open(key);
     if (!is_on_offer(engine, *seen)) break;
-    parts::PartSet some = added.value_or(seen->descriptor->layout.parts);
-    const bool done = co_await parts::make_evictable(engine.store(), seen, std::move(some));
+    const parts::Layout& layout = seen->descriptor->layout;
+    // A list offers only its segments: the loss of an end or the directory would not show.
+    if (layout.kind == Kind::list && !added) {
+      const parts::segments::Visit visit = [&](std::vector<parts::Id> page) {
+        return offer_segments(engine, key, std::move(page));
+      };
+      co_return co_await parts::segments::for_each(engine.sender(), layout, visit);
+    }
+    parts::PartSet some = added.value_or(layout.parts);
+    const bool done = co_await parts::make_evictable(engine.store(), seen, std::move(some), segments);
     if (done) break;
   }
   co_return {};
@@ -53,18 +63,29 @@ io::Task<> offer_for_eviction(Engine& engine, std::string key, std::optional<par
   co_return {};
 }
 
+io::Task<> offer_segments(Engine& engine, std::string key, std::vector<parts::Id> ids) {
+  const std::optional<parts::PartSet> no_parts{std::in_place};
+  if (!ids.empty()) co_await io::attempt(offer(engine, std::move(key), no_parts, std::move(ids)));
+  co_return {};
+}
+
 io::Task<> check_offer(Engine& engine, parts::Seen seen) {
   if (!is_on_offer(engine, *seen)) co_return {};
   const Eviction policy = co_await eviction(engine);
   if (!policy.expiring_keys) co_return {};
   const parts::Layout& layout = seen->descriptor->layout;
-  const std::vector<std::uint32_t> all = layout.parts.list();
-  const std::uint64_t first = engine.store().random() >> 1;
   std::vector<cluster::Command> commands;
   commands.reserve(parts_checked);
-  for (std::size_t i = 0; i < std::min(parts_checked, all.size()); ++i) {
-    const std::uint32_t part = all[(first + i) % all.size()];
-    commands.emplace_back(layout.slot(part), "PTTL", layout.name(part));
+  if (layout.kind == Kind::list) {
+    const auto ids = co_await parts::segments::sample(engine.sender(), layout, parts_checked);
+    for (const parts::Id id : ids) commands.push_back(parts::segments::on(layout, id, "PTTL"));
+  } else {
+    const std::vector<std::uint32_t> all = layout.parts.list();
+    const std::uint64_t first = engine.store().random() >> 1;
+    for (std::size_t i = 0; i < std::min(parts_checked, all.size()); ++i) {
+      const std::uint32_t part = all[(first + i) % all.size()];
+      commands.emplace_back(layout.slot(part), "PTTL", layout.name(part));
+    }
   }
   const auto ttls = co_await cluster::call_all(engine.sender(), std::move(commands));
   if (std::ranges::any_of(ttls, [](const resp::Value& ttl) { return ttl.integer == -1; }))

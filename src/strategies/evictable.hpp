@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "strategies/engine.hpp"
 
@@ -13,6 +14,9 @@ namespace keyfan::strategies::splitting {
 /// Never fails: the janitor makes up for what it leaves undone.
 io::Task<> offer_for_eviction(Engine& engine, std::string key,
                               std::optional<parts::PartSet> added = std::nullopt);
+
+/// The same for segments that have entered an expiring list's directory.
+io::Task<> offer_segments(Engine& engine, std::string key, std::vector<parts::Id> ids);
 
 /// For the janitor: does that for a stable key if some of a few parts lack their TTL.
 io::Task<> check_offer(Engine& engine, parts::Seen seen);

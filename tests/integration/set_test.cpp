@@ -117,5 +117,24 @@ TEST_CASE("set: split keys") {
   CHECK(client("SISMEMBER", "s:left", "m0") == 1 - balance);
 }
 
+TEST_CASE("set: a full cluster refuses additions whole, and still removes") {
+  Cluster cluster;
+  const Keyfan proxy(cluster, rule("split_at: 100"));
+  Client client = proxy.client();
+  make_split(cluster, client, "s:a", numbered(0, 200));
+  client("SADD", "b", "kept");
+
+  cluster.on_primaries("CONFIG", "SET", "maxmemory", 1);
+  for (const Command& write : {command("SADD", "s:a", "new"), command("SMOVE", "s:a", "b", "m0"),
+                               command("SUNIONSTORE", "b", "s:a"), command("SUNIONSTORE", "s:a", "b")}) {
+    INFO(write[0] << ' ' << write[1]);
+    CHECK(client(write).is_error("OOM"));
+  }
+  CHECK(members_of(client("SUNION", "s:a", "b")) == members_of(command(numbered(0, 200), "kept")));
+  CHECK(client("SREM", "s:a", "m0", "m1") == 2);
+  CHECK(client("SPOP", "s:a", 500).elements.size() == 198);
+  CHECK(client("EXISTS", "s:a") == 0);
+}
+
 }  // namespace
 }  // namespace keyfan::test

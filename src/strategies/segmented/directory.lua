@@ -1,29 +1,50 @@
 -- Functions for scripts that read or change a list's segments. They follow list.lua.
 local opposite = {LEFT = 'RIGHT', RIGHT = 'LEFT'}
 
-local function skip_of(list, id) return tonumber(redis.call('HGET', list.notes, id) or 0) end
+-- No script handles more than a few pages of the directory.
+local page = 256
 
--- The segments that hold the middle's elements from `from` up to `to`, each as its id, how many elements to
--- skip at its start, how many then count, and the place of the first of those in the middle.
-local function segments(list, from, to)
+-- The segments from one rank to another, each as its id, how many elements to skip at its start, how many then
+-- count, and the place of the first of those in the middle.
+local function ranked(list, first, last)
   local found = {}
-  from, to = list.first + math.max(from, 0), math.min(list.first + to, list.last)
-  if from >= to then return found end
-  from = redis.call('ZRANGE', list.directory, from, '-inf', 'BYSCORE', 'REV', 'LIMIT', 0, 1, 'WITHSCORES')[2]
-  to = redis.call('ZRANGE', list.directory, to, '+inf', 'BYSCORE', 'LIMIT', 0, 1, 'WITHSCORES')[2]
-  local entries = redis.call('ZRANGE', list.directory, from, to, 'BYSCORE', 'WITHSCORES')
+  local entries = first <= last and redis.call('ZRANGE', list.directory, first, last + 1, 'WITHSCORES') or {}
   for i = 1, #entries - 2, 2 do
     local id, position = entries[i], entries[i + 1]
-    found[#found + 1] = {id, skip_of(list, id), entries[i + 3] - position, position - list.first}
+    local skip = tonumber(redis.call('HGET', list.notes, id) or 0)
+    found[#found + 1] = {id, skip, entries[i + 3] - position, position - list.first}
   end
   return found
 end
 
--- Those that hold the middle's `count` elements nearest to one end.
-local function segments_at(list, side, count)
+-- The ranks of the first and last segment that hold the middle's elements from `from` up to `to`.
+local function ranks(list, from, to)
+  from, to = list.first + math.max(from, 0), math.min(list.first + to, list.last)
+  if from >= to then return 0, -1 end
+  return redis.call('ZCOUNT', list.directory, '-inf', from) - 1,
+         redis.call('ZCOUNT', list.directory, '-inf', to - 1) - 1
+end
+
+-- The same for the middle's `count` elements nearest to one end.
+local function ranks_at(list, side, count)
   local middle = list.last - list.first
-  if side == 'LEFT' then return segments(list, 0, count) end
-  return segments(list, middle - count, middle)
+  if side == 'LEFT' then return ranks(list, 0, count) end
+  return ranks(list, middle - count, middle)
+end
+
+-- Of the segments between two ranks, the page nearest to one end.
+local function page_at(list, side, first, last)
+  if side == 'LEFT' then return ranked(list, first, math.min(last, first + page - 1)) end
+  return ranked(list, math.max(first, last - page + 1), last)
+end
+
+local function segments_at(list, side, count) return page_at(list, side, ranks_at(list, side, count)) end
+
+-- Their first page, and the last of them. between.lua gives any others.
+local function outline(list, first, last)
+  local found = page_at(list, 'LEFT', first, last)
+  if last >= first + page then found[#found + 1] = ranked(list, last, last)[1] end
+  return found
 end
 
 local function is_same(segment, id, skip, count)
@@ -57,8 +78,10 @@ local function face(list, side)
   end
 end
 
+local function end_list(list) redis.call('UNLINK', list.key, list.LEFT, list.RIGHT, list.directory, list.notes) end
+
 local function end_if_empty(list)
-  if list.directory and length(list) == 0 then redis.call('UNLINK', list.key, list.directory, list.notes) end
+  if list.directory and length(list) == 0 then end_list(list) end
 end
 
 -- The indexes of LRANGE and LTRIM, as the first element and the one after the last.

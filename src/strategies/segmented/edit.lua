@@ -10,11 +10,9 @@ local step, middle = ARGV[2], list.last - list.first
 local function undone(side)
   if middle == 0 then return nil end
   local count, done = redis.call('ZCARD', list.directory) - 1, redis.call('ZRANK', list.directory, ARGV[3])
-  local first, last = done and done + 1 or 0, done or count
-  if side == 'LEFT' then last = math.min(first + 256, count) else first = math.max(last - 256, 0) end
-  if first == last then return nil end
-  local function place(rank) return redis.call('ZRANGE', list.directory, rank, rank, 'WITHSCORES')[2] - list.first end
-  return segments(list, place(first), place(last))
+  local found = side == 'LEFT' and page_at(list, side, done and done + 1 or 0, count - 1) or
+                page_at(list, side, 0, (done or count) - 1)
+  return #found > 0 and found
 end
 
 -- The number is the element's place in the middle, or -1 if the index is out of range.
@@ -23,7 +21,7 @@ if step == 'set' then
   if index < 0 then index = index + total end
   if index < 0 or index >= total then return {-1} end
   local place = index - head
-  if place >= 0 and place < middle then return {place, segments(list, place, place + 1)} end
+  if place >= 0 and place < middle then return {place, ranked(list, ranks(list, place, place + 1))} end
   local reply = redis.pcall('LSET', place < 0 and list.LEFT or list.RIGHT, place < 0 and index or place - middle,
                             ARGV[4])
   return is_error(reply) and reply or {0}

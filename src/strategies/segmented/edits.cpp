@@ -17,15 +17,6 @@ const cluster::Script edit_script{
 
 #include "strategies/segmented/edit.lua.inc"
 };
-const cluster::Script replace_script{
-    "allow-oom",
-#include "parts/descriptor.lua.inc"
-#include "strategies/segmented/list.lua.inc"
-
-#include "strategies/segmented/directory.lua.inc"
-
-#include "strategies/segmented/replace.lua.inc"
-};
 
 struct Change {
   Segment old;
@@ -58,20 +49,21 @@ io::Task<std::int64_t> commit(const List& list, std::vector<Change> changes) {
   }
   const Written written = co_await list.write(std::move(contents));
 
-  cluster::Command script = list.script(replace_script, parts::millis_of(written.deadline));
+  std::vector<std::string> words;
   std::vector<parts::Id> replaced;
   for (std::size_t i = 0, next = 0; i < changes.size(); ++i) {
     const Segment& old = changes[i].old;
     std::string successors;
     for (const std::size_t size : sizes[i])
       successors += text_of(written.ids[next++]) + '=' + std::to_string(size) + ' ';
-    script.add(text_of(old.id), old.skip, old.count, successors);
+    words.insert(words.end(),
+                 {text_of(old.id), std::to_string(old.skip), std::to_string(old.count), successors});
     replaced.push_back(old.id);
   }
-  const resp::Value length = co_await list.run(std::move(script));
-  list.release(length.is_null() ? written.ids : replaced);
-  if (length.is_null()) co_await io::fail(std::string{parts::outdated});
-  co_return length.integer;
+  const auto length = co_await list.replace(written.deadline, std::move(words));
+  list.release(length ? replaced : written.ids);
+  if (!length) co_await io::fail(std::string{parts::outdated});
+  co_return length.value_or(0);
 }
 
 /// A search for an element through a directory that may change meanwhile. No segment that lacks the element

@@ -45,6 +45,8 @@ const cluster::Script trim_script{
 
 #include "strategies/segmented/directory.lua.inc"
 
+#include "strategies/segmented/jobs.lua.inc"
+
 #include "strategies/segmented/trim.lua.inc"
 };
 
@@ -100,7 +102,7 @@ io::Task<resp::Value> take(Engine& engine, std::vector<Seen> lists, Pop pop) {
   for (parts::Patience patience{engine.sender()};;) {
     cluster::Command script = on_lists(pop_script, lists);
     script.add(pop.side, std::min(pop.count, unlimited), pop.to);
-    resp::Value reply = co_await run_script(engine, std::move(script));
+    resp::Value reply = co_await run_script(engine, lists, std::move(script));
     if (reply[2].is_null()) co_return std::move(reply);
     const bool advanced =
         co_await refill(engine, lists[reply[0].integer - 1], pop.side, segments_in(reply[2], pop.side));
@@ -137,9 +139,8 @@ std::vector<Seen> last_seen(Engine& engine, const Call& call) {
 }  // namespace
 
 Reply push(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
-  cluster::Command script = on_lists(push_script, {&seen, 1});
-  script.add(side_of(call), call.words.subspan(2));
-  const resp::Value length = co_await run_script(engine, std::move(script));
+  const List list{engine, std::move(seen)};
+  const resp::Value length = co_await list.run(push_script, side_of(call), call.words.subspan(2));
   co_return resp::integer(length.integer);
 }
 
@@ -200,11 +201,8 @@ Reply trim(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
   if (!resp::to_integer(call.words[2]) || !resp::to_integer(call.words[3]))
     co_return resp::error(resp::not_an_integer);
   const List list{engine, seen};
-  const resp::Value dropped = co_await list.run(trim_script, call.words[2], call.words[3]);
-  std::vector<parts::Id> ids;
-  ids.reserve(dropped.items.size());
-  for (const Segment& segment : segments_in(dropped)) ids.push_back(segment.id);
-  list.release(std::move(ids));
+  resp::Value trimmed = co_await list.run(trim_script, call.words[2], call.words[3]);
+  co_await list.follow_trim(std::move(trimmed));
   co_return resp::ok();
 }
 

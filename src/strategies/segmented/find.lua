@@ -1,7 +1,7 @@
 -- One list, as in list.lua. Further ARGV: the side to start from, an element, how many matches are wanted and
 -- how many elements to look at.
--- Gives, as of one moment, the matches in the near end, the segments still to search, the matches in the far
--- end, the head's length and the list's. Matches are indexes in the list.
+-- Gives, as of one moment, the matches in the near end, an outline of the segments still to search, the
+-- matches in the far end, the head's length and the list's. Matches are indexes in the list.
 local list = open(1)
 if not list then return outdated end
 local side, wanted, reach = ARGV[2], tonumber(ARGV[4]), tonumber(ARGV[5])
@@ -17,6 +17,6 @@ local function search(which)
 end
 
 local near = search(side)
-local between = wanted > 0 and segments_at(list, side, reach) or {}
+local between = wanted > 0 and outline(list, ranks_at(list, side, reach)) or {}
 reach = reach - middle
 return {near, between, search(opposite[side]), head, length(list)}

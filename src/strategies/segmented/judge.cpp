@@ -3,6 +3,7 @@
 #include "cluster/refusal.hpp"
 #include "io/log.hpp"
 #include "parts/lifecycle.hpp"
+#include "strategies/evictable.hpp"
 #include "strategies/eviction.hpp"
 #include "strategies/segmented/commands.hpp"
 #include "strategies/segmented/list.hpp"
@@ -42,7 +43,7 @@ io::Task<double> fullness(Engine& engine, std::string key, const LiveRule& rule)
 
 /// Cuts a few segments from one end: copy, wait for replicas, compare-and-set. False if it has none to give.
 io::Task<bool> spill(Engine& engine, parts::Seen seen, std::string_view side) {
-  const List list{engine, std::move(seen)};
+  const List list{engine, seen};
   resp::Value pieces = co_await list.run(spill_script, side, "read", list.segment_size(), segment_bytes);
   if (pieces.items.empty()) co_return false;
   std::vector<Elements> contents;
@@ -56,8 +57,10 @@ io::Task<bool> spill(Engine& engine, parts::Seen seen, std::string_view side) {
   for (std::size_t i = 0; i < sizes.size(); ++i)
     script.add(text_of(written.ids[i]), sizes[i], pieces[i][0].text);
   const resp::Value moved = co_await list.run(std::move(script));
-  written.ids.erase(written.ids.begin(), written.ids.begin() + moved.integer);
-  list.release(std::move(written.ids));
+  const auto rest = written.ids.begin() + moved.integer;
+  list.release({rest, written.ids.end()});
+  written.ids.erase(rest, written.ids.end());
+  if (seen->expires) co_await splitting::offer_segments(engine, seen->key, std::move(written.ids));
   co_return moved.integer > 0;
 }
 

@@ -23,6 +23,50 @@ const cluster::Script matches_script{
     "no-writes",
 #include "strategies/segmented/matches.lua.inc"
 };
+const cluster::Script between_script{
+    "no-writes",
+#include "parts/descriptor.lua.inc"
+#include "strategies/segmented/list.lua.inc"
+
+#include "strategies/segmented/directory.lua.inc"
+
+#include "strategies/segmented/between.lua.inc"
+};
+const cluster::Script replace_script{
+    "allow-oom",
+#include "parts/descriptor.lua.inc"
+#include "strategies/segmented/list.lua.inc"
+
+#include "strategies/segmented/directory.lua.inc"
+
+#include "strategies/segmented/jobs.lua.inc"
+
+#include "strategies/segmented/replace.lua.inc"
+};
+const cluster::Script finish_script{
+    "allow-oom",
+#include "parts/descriptor.lua.inc"
+#include "strategies/segmented/list.lua.inc"
+
+#include "strategies/segmented/directory.lua.inc"
+
+#include "strategies/segmented/jobs.lua.inc"
+
+#include "strategies/segmented/finish.lua.inc"
+};
+
+Id id_in(const resp::Value& text) { return Id{resp::to_number<std::uint64_t>(text.text, 16).value_or(0)}; }
+
+std::vector<Id> ids_in(const resp::Value& texts) {
+  std::vector<Id> ids;
+  ids.reserve(texts.items.size());
+  for (const resp::Value& text : texts.items) ids.push_back(id_in(text));
+  return ids;
+}
+
+bool is_split(const parts::Sighting& seen) {
+  return seen.descriptor && seen.descriptor->layout.kind == parts::Kind::list;
+}
 
 /// What this leaves undone, the janitor does.
 io::Task<> expire(cluster::Sender& sender, parts::Layout list, std::vector<Id> ids,
@@ -42,10 +86,8 @@ io::Task<> expire(cluster::Sender& sender, parts::Layout list, std::vector<Id> i
 std::vector<Segment> segments_in(const resp::Value& reply, std::string_view side) {
   std::vector<Segment> segments;
   segments.reserve(reply.items.size());
-  for (const resp::Value& item : reply.items) {
-    const Id id{resp::to_number<std::uint64_t>(item[0].text, 16).value_or(0)};
-    segments.push_back({id, item[1].integer, item[2].integer, item[3].integer});
-  }
+  for (const resp::Value& item : reply.items)
+    segments.push_back({id_in(item[0]), item[1].integer, item[2].integer, item[3].integer});
   if (side == right) std::ranges::reverse(segments);
   return segments;
 }
@@ -61,21 +103,25 @@ Command on_lists(const cluster::Script& script, std::span<const parts::Seen> lis
   const cluster::Slot slot = cluster::slot_of(lists[0]->key);
   Command command = Command::eval(script, slot, 5 * lists.size() + 1);
   for (const parts::Seen& seen : lists) {
-    const bool is_split = seen->descriptor && seen->descriptor->layout.kind == parts::Kind::list;
     command.add(seen->key);
     for (const std::uint32_t part : {stored::head, stored::tail, stored::directory, stored::notes})
-      command.add(is_split ? seen->descriptor->layout.name(part) : seen->key);
+      command.add(is_split(*seen) ? seen->descriptor->layout.name(part) : seen->key);
   }
   command.add(parts::never_key(slot));
   for (const parts::Seen& seen : lists) command.add(seen->descriptor ? seen->descriptor->layout.text() : "");
   return command;
 }
 
-io::Task<resp::Value> run_script(Engine& engine, Command script) {
+io::Task<resp::Value> run_script(Engine& engine, std::span<const parts::Seen> lists, Command script) {
   resp::Value reply = co_await cluster::try_call(engine.sender(), std::move(script));
   if (!reply.is_error()) co_return std::move(reply);
-  if (reply.text == turned_back) reply.text = parts::outdated;
-  co_await io::fail(reply.text);
+  if (reply.text != turned_back) co_await io::fail(reply.text);
+  for (const parts::Seen& seen : lists) {
+    if (!is_split(*seen)) continue;
+    const List list{engine, seen};
+    co_await io::attempt(list.finish_job());
+  }
+  co_await io::fail(std::string{parts::outdated});
   co_return {};
 }
 
@@ -94,19 +140,46 @@ std::size_t List::segment_size() const {
 }
 
 io::Task<> List::miss(Id id) const {
+  const std::string outdated{parts::outdated};
   const bool named = co_await stored::names(engine_.sender(), layout(), id);
-  if (!named) co_await io::fail(std::string{parts::outdated});
+  if (!named) co_await io::fail(outdated);
   const parts::Seen now = co_await engine_.store().open(seen_->key);
-  if (now->descriptor && now->descriptor->layout.id == layout().id) {
-    const LiveRule* rule = engine_.rules()->find(seen_->key);
-    if (rule == nullptr || !rule->evictable) {
-      co_await io::fail("ERR a segment of the list " + io::quoted(seen_->key) +
-                        " was evicted or deleted behind keyfan: trim it off with LTRIM, or delete the key");
-    }
+  if (!now->descriptor || now->descriptor->layout.id != layout().id) co_await io::fail(outdated);
+  const LiveRule* rule = engine_.rules()->find(seen_->key);
+  if (rule != nullptr && rule->evictable) {
     co_await parts::remove(engine_.store(), now);
+    co_await io::fail(outdated);
   }
-  co_await io::fail(std::string{parts::outdated});
+  // Left in the directory, it would stop every pop that comes to it.
+  std::vector<std::string> removal{text_of(id), "", "", ""};
+  const auto length = co_await replace(now->now + parts::owner_time, std::move(removal));
+  if (!length) co_await io::fail(outdated);
+  const std::string loss = "a segment of the list " + io::quoted(seen_->key) +
+                           " was evicted or deleted behind keyfan, and the list goes on without its elements";
+  io::log_warning(loss);
+  co_await io::fail("ERR " + loss + ": send the command again");
   co_return {};
+}
+
+io::Task<std::vector<Segment>> List::complete(const resp::Value& outline) const {
+  std::vector<Segment> segments = segments_in(outline);
+  const auto end_of = [](const Segment& segment) { return segment.place + segment.count; };
+  if (segments.size() < 2 || end_of(segments[segments.size() - 2]) == segments.back().place)
+    co_return std::move(segments);
+  const Segment last = segments.back();
+  segments.pop_back();
+  while (segments.back().id != last.id) {
+    const resp::Value page = co_await run(between_script, text_of(segments.back().id), text_of(last.id));
+    if (page.items.empty()) co_await io::fail(std::string{parts::outdated});
+    for (Segment& segment : segments_in(page)) {
+      segment.place = end_of(segments.back());
+      segments.push_back(segment);
+    }
+  }
+  // Elements were inserted or removed on the way.
+  if (segments.back().place != last.place) co_await io::fail(std::string{parts::outdated});
+  segments.back() = last;
+  co_return std::move(segments);
 }
 
 io::Task<std::vector<resp::Frame>> List::read(std::span<const Segment> segments) const {
@@ -175,6 +248,28 @@ io::Task<Written> List::write(std::vector<Elements> contents) const {
   release(std::move(written.ids));
   co_await io::fail(failure);
   co_return {};
+}
+
+io::Task<std::optional<std::int64_t>> List::replace(parts::NodeTime deadline,
+                                                    std::vector<std::string> changes) const {
+  const resp::Value reply = co_await run(replace_script, parts::millis_of(deadline), changes);
+  if (reply.is_null()) co_return std::nullopt;
+  if (reply[0].integer == 1) co_await io::attempt(finish_job());
+  co_return reply[1].integer;
+}
+
+io::Task<> List::follow_trim(resp::Value reply) const {
+  release(ids_in(reply[1]));
+  if (reply[0].integer == 1) co_await io::attempt(finish_job());
+  co_return {};
+}
+
+io::Task<> List::finish_job() const {
+  for (;;) {
+    const resp::Value reply = co_await cluster::call(engine_.sender(), script(finish_script));
+    release(ids_in(reply[1]));
+    if (reply[0].integer == 0) co_return {};
+  }
 }
 
 void List::release(std::vector<Id> ids) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -35,8 +36,8 @@ Elements elements_in(resp::Value reply);
 
 /// The start of a script on these keys, as list.lua has it. A sighting of any age will do.
 cluster::Command on_lists(const cluster::Script& script, std::span<const parts::Seen> lists);
-/// Fails with parts::outdated if the script was turned back.
-io::Task<resp::Value> run_script(Engine& engine, cluster::Command script);
+/// Fails with parts::outdated if the script was turned back, once it has finished any job of these lists.
+io::Task<resp::Value> run_script(Engine& engine, std::span<const parts::Seen> lists, cluster::Command script);
 
 /// The reply to a command whose arguments keyfan cannot read, for Redis to word.
 Reply fault_in(Engine& engine, Call call);
@@ -65,15 +66,24 @@ class List {
     return run(script(text, words...));
   }
   io::Task<resp::Value> run(cluster::Command command) const {
-    return run_script(engine_, std::move(command));
+    return run_script(engine_, {&seen_, 1}, std::move(command));
   }
 
+  /// All the segments of a script's outline, from the left.
+  io::Task<std::vector<Segment>> complete(const resp::Value& outline) const;
   /// The elements of each, as an array.
   io::Task<std::vector<resp::Frame>> read(std::span<const Segment> segments) const;
   /// For each, where `element` is among its elements.
   io::Task<std::vector<std::vector<std::int64_t>>> search(std::span<const Segment> segments,
                                                           std::string_view element) const;
   io::Task<Written> write(std::vector<Elements> contents) const;
+  /// Runs replace.lua with these arguments. Gives the list's length, or nothing if the directory has changed.
+  io::Task<std::optional<std::int64_t>> replace(parts::NodeTime deadline,
+                                                std::vector<std::string> changes) const;
+  /// Goes on from a reply of trim.lua: frees the segments that have gone, and finishes any job.
+  io::Task<> follow_trim(resp::Value reply) const;
+  /// Does what is left of the directory's job, if it has one.
+  io::Task<> finish_job() const;
   /// Frees, in the background, segments that the directory does not name and never will.
   void release(std::vector<parts::Id> ids) const;
 
@@ -82,7 +92,7 @@ class List {
 
  private:
   [[nodiscard]] const parts::Layout& layout() const { return seen_->descriptor->layout; }
-  /// Always fails.
+  /// Deals with a segment that was not there. Always fails.
   io::Task<> miss(parts::Id id) const;
 
   Engine& engine_;

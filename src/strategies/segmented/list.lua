@@ -4,8 +4,9 @@
 local outdated = {err = 'KEYFAN outdated'}
 
 -- List number `n`, with its ends as LEFT and RIGHT, and segments from position `first` up to `last`. Any other
--- key is both of its own ends. Nothing if the key is not as expected, is dying or has expired.
-local function open(n)
+-- key is both of its own ends. Nothing if the key is not as expected, is dying or has expired; nor,
+-- unless `despite_job`, while its directory is halfway through a job of jobs.lua.
+local function open(n, despite_job)
   local key = KEYS[5 * n - 4]
   local text = descriptor(key)
   local list = {key = key, LEFT = key, RIGHT = key, first = 0, last = 0}
@@ -19,13 +20,16 @@ local function open(n)
   end
   if string.sub(layout, 1, 5) ~= 'list/' then return list end
   list.LEFT, list.RIGHT, list.directory, list.notes = unpack(KEYS, 5 * n - 3, 5 * n)
+  list.job = redis.call('HGET', list.notes, 'job')
+  if list.job and not despite_job then return nil end
   list.last = tonumber(redis.call('ZSCORE', list.directory, 'end') or 0)
   list.first = tonumber(redis.call('ZRANGE', list.directory, 0, 0, 'WITHSCORES')[2] or 0)
   return list
 end
 
 local function length(list)
-  return redis.call('LLEN', list.LEFT) + list.last - list.first + redis.call('LLEN', list.RIGHT)
+  local middle = list.job and string.match(list.job, '^%d+') or list.last - list.first
+  return redis.call('LLEN', list.LEFT) + middle + redis.call('LLEN', list.RIGHT)
 end
 
 local function is_error(reply) return type(reply) == 'table' and reply.err end

@@ -79,7 +79,7 @@ Reply range(Engine& engine, Call call, const LiveRule& /*rule*/, parts::Seen see
   const std::int64_t to = view[4].integer;
   if (is_one && from == to) co_return resp::null(call.protocol);
 
-  std::vector<Segment> segments = segments_in(view[1]);
+  std::vector<Segment> segments = co_await list.complete(view[1]);
   for (Segment& segment : segments) {
     const std::int64_t before = std::max<std::int64_t>(from - segment.place, 0);
     segment.skip += before;
@@ -109,7 +109,8 @@ Reply position(Engine& engine, Call call, const LiveRule& /*rule*/, parts::Seen 
     if (distance < search.reach && matches < wanted && ++matches > search.passed) found.push_back(index);
   };
   for (const resp::Value& index : view[0].items) note(index.integer);
-  const std::vector<Segment> segments = segments_in(view[1], search.side);
+  std::vector<Segment> segments = co_await list.complete(view[1]);
+  if (search.side == right) std::ranges::reverse(segments);
   for (std::size_t at = 0; at < segments.size() && matches < wanted; at += batch_size) {
     const auto batch = std::span{segments}.subspan(at, std::min(batch_size, segments.size() - at));
     auto indexes = co_await list.search(batch, call.words[2]);

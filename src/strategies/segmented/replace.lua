@@ -1,30 +1,36 @@
--- One list, as in list.lua. Further ARGV: the new segments' deadline; then for each old segment its id, skip and
--- count, and what takes its place, as any number of `<id>=<count> `.
--- Compare-and-set: gives the list's length, or nil with nothing changed.
+-- One list, as in list.lua. Further ARGV: the new segments' deadline; then for each old segment its id, its skip
+-- and count or '' for any, and what takes its place, as any number of `<id>=<count> `. The old ones lie within a page.
+-- Compare-and-set: gives 1 if that left a job, and the list's length; or nil with nothing changed.
 local list = open(1)
 if not list then return outdated end
 if now() >= tonumber(ARGV[2]) then return nil end
-local successors, from, to, shifts = {}, math.huge, 0, false
+local successors, first, last, growth = {}, math.huge, 0, 0
 for i = 3, #ARGV, 4 do
-  local position = redis.call('ZSCORE', list.directory, ARGV[i])
-  local place = position and position - list.first
-  if not place or not is_same(segments(list, place, place + 1)[1], unpack(ARGV, i, i + 2)) then return nil end
-  local size = 0
-  for count in string.gmatch(ARGV[i + 3], '=(%d+)') do size = size + count end
-  successors[ARGV[i]], shifts = ARGV[i + 3], shifts or size ~= tonumber(ARGV[i + 2])
-  from, to = math.min(from, place), math.max(to, place + 1)
+  local rank = redis.call('ZRANK', list.directory, ARGV[i])
+  local old = rank and ranked(list, rank, rank)[1]
+  if not old or (ARGV[i + 1] ~= '' and not is_same(old, unpack(ARGV, i, i + 2))) then return nil end
+  for count in string.gmatch(ARGV[i + 3], '=(%d+)') do growth = growth + count end
+  successors[ARGV[i]], growth = ARGV[i + 3], growth - old[3]
+  first, last = math.min(first, rank), math.max(last, rank)
+end
+local total, middle = length(list) + growth, list.last - list.first + growth
+if total == 0 then
+  end_list(list)
+  return {0, 0}
 end
 
-local position = list.first + from
-for _, segment in ipairs(segments(list, from, shifts and list.last - list.first or to)) do
-  local id = segment[1]
-  if successors[id] then forget(list, id) end
-  for new, count in string.gmatch(successors[id] or id .. '=' .. segment[3], '(%x+)=(%d+)') do
-    redis.call('ZADD', list.directory, position, new)
-    position = position + count
-  end
+-- The changed run waits beyond `end`, where the janitor still finds it, while the fewer other entries make way.
+local beyond = redis.call('ZCARD', list.directory) - 1 - last
+local olds, run = ranked(list, first, last), {}
+for i, old in ipairs(olds) do
+  if successors[old[1]] then forget(list, old[1]) end
+  run[i] = successors[old[1]] or old[1] .. '=' .. old[3] .. ' '
+  for id in string.gmatch(run[i], '(%x+)=') do redis.call('ZADD', list.directory, '+inf', id) end
 end
-if shifts then extend(list, 'RIGHT', position - list.last) end
-local total = length(list)
-end_if_empty(list)
-return total
+local position = list.first + olds[1][4]
+if growth ~= 0 and first < beyond then
+  shift(list, middle, 0, first - 1, -growth, position - growth, table.concat(run))
+else
+  shift(list, middle, first, growth == 0 and -1 or first + beyond - 1, growth, position, table.concat(run))
+end
+return {list.job and 1 or 0, total}

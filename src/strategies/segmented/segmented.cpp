@@ -32,7 +32,7 @@ std::string_view refuses(const Call& call) {
   return sorts ? "it needs the whole list on one node" : "";
 }
 
-/// A crash, or a burst that no sample caught, may have left an end long.
+/// A crash, or a burst that no sample caught, may have left an end long or a job unfinished.
 io::Task<> tidy(Engine& engine, parts::Seen seen) {
   engine.sample(seen->key);
   co_return {};

@@ -37,7 +37,7 @@ Operation on_list(Command words, std::function<Items(Items&)> effect) {
     return !reply->is_error() && got == expected;
   };
   const bool writes = words[0] != "LRANGE";
-  const bool shrinks = words[0].ends_with("POP") || words[0] == "LTRIM";
+  const bool shrinks = words[0].ends_with("POP") || words[0] == "LTRIM" || words[0] == "LREM";
   return {std::move(words), apply, 0, writes,
           shrinks ? Operation::Expiry::may_clear : Operation::Expiry::keeps};
 }
@@ -50,10 +50,26 @@ Operation draw_list(World& world) {
   const bool at_left = world.below(2) == 0;
   const std::size_t count = 1 + world.below(5);
   const std::uint64_t choice = world.below(100);
-  if (choice < 15) return read_list(0);
+  // No element comes twice, so an edit in the middle has only one that it can find.
+  static std::uint64_t made = 100;
+  const std::string recent = std::to_string(made - world.below(25));
+  if (choice < 8) return read_list(0);
+  if (choice < 14) {
+    return on_list(command("LREM", the_key, at_left ? 1 : -1, recent),
+                   [=](Items& items) { return Items{std::to_string(std::erase(items, recent))}; });
+  }
+  if (choice < 20) {
+    const std::string added = std::to_string(++made);
+    return on_list(command("LINSERT", the_key, "BEFORE", recent, added), [=](Items& items) {
+      const auto pivot = std::ranges::find(items, recent);
+      if (pivot == items.end()) return Items{items.empty() ? "0" : "-1"};
+      items.insert(pivot, added);
+      return Items{std::to_string(items.size())};
+    });
+  }
   if (choice < 55) {
     Items added(count + 2);
-    for (std::string& item : added) item = std::to_string(world.below(1000));
+    for (std::string& item : added) item = std::to_string(++made);
     return on_list(command(at_left ? "LPUSH" : "RPUSH", the_key, added), [=](Items& items) {
       for (const std::string& item : added) items.insert(at_left ? items.begin() : items.end(), item);
       return Items{std::to_string(items.size())};
