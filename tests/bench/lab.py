@@ -26,6 +26,17 @@ def wait_until(what: str, condition: Callable[[], bool]) -> None:
         time.sleep(0.05)
 
 
+def wait_until_steady(what: str, reading: Callable[[], object]) -> None:
+    """Returns once two readings, two seconds apart, agree."""
+
+    def is_steady() -> bool:
+        before = reading()
+        time.sleep(2)
+        return reading() == before
+
+    wait_until(what, is_steady)
+
+
 def is_listening(port: int) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
@@ -53,9 +64,22 @@ class Server:
         threads = Path(f"/proc/{self.pid}/task").glob("*/schedstat")
         return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
 
-    def commands_run(self) -> int:
-        fields = dict(line.split(":", 1) for line in self.call("INFO", "stats").splitlines() if ":" in line)
-        return int(fields["total_commands_processed"])
+    def figure(self, section: str, name: str) -> int:
+        """A number from INFO."""
+        fields = dict(line.split(":", 1) for line in self.call("INFO", section).splitlines() if ":" in line)
+        return int(fields[name])
+
+
+@dataclass(frozen=True)
+class Stack:
+    proxy: Server
+    nodes: list[Server]
+
+    def total(self, section: str, name: str) -> int:
+        return sum(node.figure(section, name) for node in self.nodes)
+
+    def stored_names(self) -> int:
+        return sum(int(node.call("DBSIZE")) for node in self.nodes)
 
 
 class Lab(ExitStack):
