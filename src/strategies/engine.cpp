@@ -48,6 +48,12 @@ constexpr std::array across_keys{
     AcrossKeys{"zunionstore", bucketed::sorted::algebra},
 };
 
+packed::KeyByKey key_by_key(std::string_view name) {
+  if (scatter_for(name) != nullptr) return scatter;
+  const auto* row = std::ranges::find(across_keys, name, &AcrossKeys::name);
+  return row == across_keys.end() ? nullptr : row->run;
+}
+
 /// Why any splitting rule refuses the command.
 std::string_view splitting_refusal(const Call& call, const Plan& plan) {
   if (plan.access == Access::unknown) return "it cannot be done on a key that may be split";
@@ -87,7 +93,9 @@ std::string Engine::refusal(const Call& call, const LiveRule& rule) const {
   const Strategy& strategy = strategy_of(rule);
   std::string_view why = strategy.splits ? splitting_refusal(call, plan(call)) : std::string_view{};
   if (strategy.packs)
-    why = grouped::groups(&rule) ? grouped::refusal(*this, call) : packed::refusal(*this, call);
+    why = grouped::groups(&rule)
+              ? grouped::refusal(*this, call)
+              : packed::refusal(*this, call, call.keys.size() > 1 ? key_by_key(call.info->name) : nullptr);
   if (why.empty() && strategy.refuses != nullptr) why = strategy.refuses(call);
   return why.empty() ? std::string{} : refusal_text(call, rule, why);
 }
@@ -106,7 +114,7 @@ Reply Engine::run_once(Call call) {
   const std::string& name = call.info->name;
   // First, since all that follows takes a key that is not split to be plain.
   if (grouped::has_key(*this, call)) return grouped::execute_together(*this, call);
-  if (packed::has_key(*this, call)) return packed::execute_together(*this, call);
+  if (packed::has_key(*this, call)) return packed::execute_together(*this, call, key_by_key(name));
   const bool has_pieces = call.keys.size() > 1 && scatter_for(name) != nullptr;
   if (has_pieces) return scatter(*this, call);
   if (const auto* row = std::ranges::find(across_keys, name, &AcrossKeys::name); row != across_keys.end()) {

@@ -7,6 +7,7 @@
 namespace keyfan::test {
 namespace {
 
+using namespace std::string_literals;
 using Catch::Contains;
 using Names = std::vector<std::string>;
 
@@ -18,14 +19,40 @@ bool is_packed(Cluster& cluster, Client& client, const std::string& key) {
 }
 
 TEST_CASE("packed: the stored format is pinned") {
+  struct Vector {
+    Names match;
+    std::uint64_t expected_keys;
+    std::string key;
+    std::string field;
+    std::string bucket;
+  };
+  // Worked out apart from keyfan, with libxxhash and Python's CRC-16.
+  const std::vector<Vector> vectors{
+      {{"user.*"}, 200'000'000, "user.123456789", "123456789", "keyfan:7:{8380}:pack:43"},
+      {{"user.*"}, 1'638'400, "user.123456789", "123456789", "keyfan:7:{8380}:pack:0"},
+      {{"user.*"}, 1'638'401, "user.123456789", "123456789", "keyfan:7:{8380}:pack:1"},
+      {{"user.*"}, 4'000'000'000, "user.{a}b", "{a}b", "keyfan:7:{20200}:pack:1860"},
+      {{"user.*"}, 200'000'000, "user.", "", "keyfan:7:{10599}:pack:7"},
+      {{"user.*", "user\\.x*", "users*"},
+       200'000'000,
+       "user.123456789",
+       ".123456789",
+       "keyfan:7:{8380}:pack:13"},
+      {{"a\\*?*"}, 200'000'000, "a*\xff\0"s, "\xff\0"s, "keyfan:7:{21158}:pack:114"},
+      {{"a:*", "b:*"}, 200'000'000, "b:1", "b:1", "keyfan:7:{12692}:pack:38"},
+  };
   parts::LiveRule rule;
   rule.number = 7;
-  rule.match = {"user.*", "user\\.x*", "users*"};
-  rule.layout.expected_keys = 200'000'000;
-  const auto place = strategies::packed::place_of(rule, "user.123456789");
-  REQUIRE(place.has_value());
-  CHECK(place->field == ".123456789");
-  CHECK(place->bucket == "PINNED");
+  for (const Vector& vector : vectors) {
+    rule.match = vector.match;
+    rule.layout.expected_keys = vector.expected_keys;
+    const auto place = strategies::packed::place_of(rule, vector.key).value_or(strategies::packed::Place{});
+    CHECK(place.field == vector.field);
+    CHECK(place.bucket == vector.bucket);
+    CHECK(strategies::packed::prefix_of(rule) + vector.field == vector.key);
+    CHECK(strategies::packed::rule_of_bucket(vector.bucket) == 7U);
+  }
+  rule.match = {"user*"};
   CHECK(strategies::packed::place_of(rule, "user" + std::string(64, 'n')).has_value());
   CHECK_FALSE(strategies::packed::place_of(rule, "user" + std::string(65, 'n')).has_value());
 }
@@ -77,7 +104,7 @@ TEST_CASE("packed: keys change their form unseen") {
   CHECK(mover.read().is_error("WRONGTYPE"));
 
   for (const Command& refused : {command("EVAL", "return 1", 1, "user.1"), command("WATCH", "user.1"),
-                                 command("DUMP", "user.1"), command("LCS", "user.{t}a", "cart:{t}")}) {
+                                 command("BF.ADD", "user.1", "x"), command("LCS", "user.{t}a", "cart:{t}")}) {
     CHECK_THAT(client(refused).text, Contains("ERR keyfan refuses") && Contains("users"));
   }
   CHECK(client.pipeline({{"MULTI"}, {"GET", "user.1"}, {"EXEC"}}).back().is_error());
@@ -93,15 +120,114 @@ TEST_CASE("packed: keys change their form unseen") {
                    {"APPEND", "user.1", "w"}});
   for (const char* event : {"incrby", "expire", "append"}) CHECK(listener.read()[2] == event);
 
+  CHECK(client("RPUSH", "user.list", "a", "b") == 2);
   cluster.on_primaries("CONFIG", "SET", "maxmemory", 1);
   CHECK(client("SET", "user.1", "x").is_error("OOM"));
   CHECK(client("APPEND", "user.1", "x").is_error("OOM"));
   CHECK(client("GET", "user.1") == "vw");
   CHECK(client("GETRANGE", "user.1", 1, 1) == "w");
   CHECK(client("MGET", "user.{t}a", "user.{t}b") == array("a", "b"));
-  CHECK(client("GETDEL", "user.{t}a") == "a");
+  CHECK(client("SET", "user.new", "x").is_error("OOM"));
+  CHECK(client("MSET", "user.{t}a", "x", "user.{t}new", "x").is_error("OOM"));
+  CHECK(client("EXISTS", "user.new", "user.{t}new") == 0);
+  CHECK(client("LRANGE", "user.list", 0, -1) == array("a", "b"));
+  CHECK(client("LPOP", "user.list", 2) == array("a", "b"));
+  CHECK(client("LPOP", "user.{t}a").is_error("WRONGTYPE"));
+  CHECK(client("RENAME", "user.{t}a", "user.{t}c") == "OK");
+  CHECK(client("GETDEL", "user.{t}c") == "a");
   CHECK(client("DEL", "user.1", "user.{t}a", "user.{t}b") == 2);
   CHECK(cluster.keys("keyfan:*:pack:*").empty());
+}
+
+TEST_CASE("packed: a result from other slots replaces a packed value in one step") {
+  Cluster cluster;
+  const Keyfan proxy(cluster,
+                     "rules: [" + users + ", {name: tags, match: 'tags:*', strategy: bucketed_set}]");
+  Client client = proxy.client();
+  client.pipeline({{"SADD", "tags:1", "a", "b"}, {"SET", "user.1", "old"}, {"SET", "text", "t"}});
+
+  CHECK(client("SUNION", "tags:1", "user.1").is_error("WRONGTYPE"));
+  CHECK(client("SMOVE", "tags:1", "user.1", "a").is_error("WRONGTYPE"));
+  CHECK(client("SUNIONSTORE", "user.1", "tags:1", "text").is_error("WRONGTYPE"));
+  CHECK(is_packed(cluster, client, "user.1"));
+  cluster.on_primaries("CONFIG", "SET", "maxmemory", 1);
+  CHECK(client("SUNIONSTORE", "user.1", "tags:1").is_error("OOM"));
+  CHECK(client("GET", "user.1") == "old");
+  cluster.on_primaries("CONFIG", "SET", "maxmemory", 0);
+
+  CHECK(client("SUNIONSTORE", "user.1", "tags:1") == 2);
+  CHECK(client("SMEMBERS", "user.1").sorted_strings() == Names{"a", "b"});
+  CHECK(cluster.keys("keyfan:*:pack:*").empty());
+
+  INFO("a long result leaves no field behind it");
+  CHECK(client("SET", "user.1", "old") == "OK");
+  CHECK(client("SETRANGE", "text", 9'000'000, "t") == 9'000'001);
+  CHECK(client("BITOP", "OR", "user.1", "text") == 9'000'001);
+  CHECK(cluster.keys("keyfan:*:pack:*").empty());
+  CHECK(client("STRLEN", "user.1") == 9'000'001);
+}
+
+TEST_CASE("packed: any name is listed, and the commonest reads write nothing") {
+  Cluster cluster;
+  const Keyfan proxy(cluster,
+                     "rules: [{name: all, match: ['*', 'x*'], strategy: packed_strings, expected_keys: 1}]");
+  Client client = proxy.client();
+  const Names names{"", "\0\r\n"s, "007", "7", std::string(64, 'n'), std::string(65, 'n'), "{t}a", "{t}b"};
+  for (const std::string& name : names) CHECK(client("SET", name, name) == "OK");
+  CHECK(client("KEYS", "*").sorted_strings() == names);
+  CHECK(client.scan({"SCAN"}, {"MATCH", "*7", "TYPE", "string"}).size() == 2);
+  CHECK(client("DBSIZE") == 8);
+
+  cluster.on_primaries("CONFIG", "SET", "min-replicas-to-write", 1);
+  for (const std::string& name : names) CHECK(client("GET", name) == name);
+  CHECK(client("MGET", "{t}b", "{t}a", "{t}b") == array("{t}b", "{t}a", "{t}b"));
+  CHECK(client("SET", "7", "x").is_error("NOREPLICAS"));
+  cluster.on_primaries("CONFIG", "SET", "min-replicas-to-write", 0);
+
+  const std::string dump = client("DUMP", "007").text;
+  CHECK(client("RESTORE", "7", 0, dump).is_error("BUSYKEY"));
+  CHECK(client("RESTORE", "7", 0, dump, "REPLACE") == "OK");
+  CHECK(client("GET", "7") == "007");
+  CHECK(is_packed(cluster, client, "7"));
+}
+
+TEST_CASE("packed: a proxy for which the rule is not active reads both forms and writes plain") {
+  Cluster cluster;
+  const Keyfan packer(cluster, "rules: [" + users + "]");
+  const Keyfan exempting(cluster, "rules: [{name: exempt, match: 'user.1*'}]");
+  Client one = packer.client();
+  Client other = exempting.client();
+  for (std::int64_t count = 0; count < 4;) {
+    CHECK(one("INCR", "user.1") == ++count);
+    CHECK(other("GET", "user.1") == std::to_string(count));
+    CHECK(is_packed(cluster, other, "user.1"));
+    CHECK(other("INCR", "user.1") == ++count);
+    CHECK(cluster.direct("GET", "user.1") == std::to_string(count));
+    CHECK(cluster.keys("keyfan:*:pack:*").empty());
+  }
+}
+
+TEST_CASE("packed: eviction takes whole keys, and under volatile-lru only those with a TTL") {
+  const std::string policy = GENERATE(as<std::string>{}, "volatile-lru", "allkeys-lru");
+  Cluster cluster({.primaries = 1, .options = {"--maxmemory-policy", policy}});
+  const Keyfan proxy(cluster, "rules: [" + users + "]");
+  Client client = proxy.client();
+  std::vector<Command> sets;
+  std::vector<Command> gets;
+  for (int i = 0; i < 200; ++i) {
+    sets.push_back(command("SET", "user." + std::to_string(i), i));
+    gets.push_back(command("GET", "user." + std::to_string(i)));
+  }
+  client.pipeline(sets);
+  cluster.on_primaries("CONFIG", "SET", "maxmemory", cluster.stat("used_memory") + 1'000'000);
+  for (int i = 0; i < 300; ++i)
+    REQUIRE(client("SET", "user.big" + std::to_string(i), std::string(20'000, 'v'), "EX", 1000) == "OK");
+  CHECK(cluster.stat("evicted_keys") > 0);
+
+  const auto values = client.pipeline(gets);
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (policy == "volatile-lru" || !values[i].is_nil()) CHECK(values[i] == std::to_string(i));
+  }
 }
 
 TEST_CASE("packed: a bucket is small, keeps order while it migrates, and is reported once it is too full") {
@@ -137,7 +263,7 @@ TEST_CASE("packed: a bucket is small, keeps order while it migrates, and is repo
   cluster.on_primaries("CONFIG", "SET", "hash-max-listpack-entries", 8);
   CHECK_THAT(proxy.log(), !Contains("listpack"));
   wait_until("it warns", [&] {
-    client("SET", "user.{crowd}" + std::to_string(++count), "v");
+    client("MSET", "user.{crowd}" + std::to_string(++count), "v", "{crowd}", "v");
     return proxy.log().find("outgrown Redis's listpack limit") != std::string::npos;
   });
 }
@@ -157,7 +283,7 @@ TEST_CASE("packed: migrate moves keys in, under traffic and after kill -9") {
 
   proxy.write_config("rules: [" + users + ", " + carts + "]");
   Process migrate({keyfan_binary(), "migrate", "--config", proxy.config_path()});
-  wait_until("the proxy knows the rule", [&] { return client("DUMP", "user.0").is_error(); });
+  wait_until("the proxy knows the rule", [&] { return client("EVAL", "return 1", 1, "user.0").is_error(); });
   std::int64_t counted = 0;
   wait_until("some keys have moved", [&] {
     REQUIRE(client("INCR", "user.0") == ++counted);

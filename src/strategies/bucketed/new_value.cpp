@@ -52,7 +52,6 @@ io::Task<std::int64_t> NewValue::install() {
   const bool plain = !draft_;
   bool installed = false;
   if (plain) {
-    co_await remove_packed();
     installed = co_await stage(key_);
     if (!installed) {
       // Only a draft can succeed a split key.
@@ -140,15 +139,6 @@ io::Task<> NewValue::flush() {
   }
   held_.clear();
   held_bytes_ = 0;
-  co_return {};
-}
-
-/// A packed string does not lie under its key's name, so a new value there would not replace it.
-io::Task<> NewValue::remove_packed() {
-  const LiveRule* rule = engine_.rules()->find(key_);
-  if (rule == nullptr || !strategy_of(*rule).packs) co_return {};
-  const parts::Seen seen = co_await engine_.store().open(key_);
-  if (!seen->exists()) co_await delete_key(engine_, key_);
   co_return {};
 }
 

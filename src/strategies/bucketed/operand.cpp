@@ -67,10 +67,11 @@ io::Task<Operand> Operand::open(Engine& engine, std::string key, bool or_sorted)
   const Collection& type = or_sorted && seen->type == parts::name_of(zsets.kind) ? zsets : sets;
   Operand operand{engine, type, seen};
   if (!seen->exists() && is_packed(engine, key)) {
-    std::vector<std::string> words{"EXISTS", key};
-    const resp::Frame exists = co_await engine.step(std::move(words));
-    if (resp::is_error(exists)) co_await io::fail(std::string{resp::payload(exists)});
-    if (resp::payload(exists) != "0") co_await io::fail(std::string{resp::wrong_type});
+    std::vector<std::string> words{"TYPE", key};
+    const resp::Frame hidden = co_await engine.step(std::move(words));
+    if (resp::is_error(hidden)) co_await io::fail(std::string{resp::payload(hidden)});
+    // Any other type is of a key that was made after the first look.
+    if (resp::payload(hidden) == "string") co_await io::fail(std::string{resp::wrong_type});
   }
   if (!seen->exists()) co_return std::move(operand);
   if (seen->type != parts::name_of(type.kind)) co_await io::fail(std::string{resp::wrong_type});

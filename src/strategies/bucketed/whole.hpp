@@ -85,7 +85,6 @@ class NewValue {
   /// Adds what is held to a plain value. True if it then took `final_name`, which a split key prevents.
   io::Task<bool> stage(std::optional<std::string> final_name);
   io::Task<> flush();
-  io::Task<> remove_packed();
 
   Engine& engine_;
   const Collection& type_;

@@ -1,14 +1,12 @@
 #include "strategies/packed/packed.hpp"
 
 #include <array>
-#include <map>
 #include <set>
 
 #include "cluster/errors.hpp"
 #include "io/log.hpp"
 #include "resp/framer.hpp"
-#include "strategies/chunked/chunked.hpp"
-#include "strategies/packed/place.hpp"
+#include "strategies/packed/opening.hpp"
 #include "strategies/plain.hpp"
 #include "strategies/several_keys.hpp"
 
@@ -22,6 +20,10 @@ const Script get_script{
     "no-writes",
 #include "strategies/packed/get.lua.inc"
 };
+const Script mget_script{
+    "no-writes",
+#include "strategies/packed/mget.lua.inc"
+};
 const Script look_script{
     "no-writes",
 #include "strategies/packed/look.lua.inc"
@@ -34,30 +36,6 @@ const Script remove_script{
     "allow-oom",
 #include "strategies/packed/remove.lua.inc"
 };
-const Script move_in_script{
-    "allow-oom",
-#include "strategies/packed/pack.lua.inc"
-
-#include "strategies/packed/move_in.lua.inc"
-};
-const Script open_script{
-    "allow-oom",
-#include "strategies/packed/open.lua.inc"
-};
-const Script close_script{
-    "allow-oom",
-#include "strategies/packed/pack.lua.inc"
-
-#include "strategies/packed/close.lua.inc"
-};
-/// The whole transaction as a script, with the command after the other arguments.
-const Script when_full_script{"allow-oom",
-#include "strategies/packed/pack.lua.inc"
-
-#include "strategies/packed/open.lua.inc"
-                              "local reply = redis.pcall(unpack(ARGV, 2 * ARGV[1] + 2))"
-#include "strategies/packed/close.lua.inc"
-                              "return reply"};
 
 constexpr std::string_view inexact = "-KEYFAN inexact\r\n";
 
@@ -75,12 +53,29 @@ Command on_forms(const Script& script, std::string_view key, const Place& place)
   return Command::eval(script, place.slot, 3, stand_in(place.slot), key, place.bucket, place.field);
 }
 
+/// For keys that share a slot. Unlike a transaction it writes nothing.
+Command mget(const Engine& engine, const Call& call) {
+  const cluster::Slot slot = cluster::slot_of(call.key());
+  const std::string nothing = stand_in(slot);
+  Command command = Command::eval(mget_script, slot, 1 + 2 * call.keys.size(), nothing);
+  std::vector<std::string_view> fields;
+  for (const std::string_view key : call.words.subspan(1)) {
+    const auto place = place_of(engine, key);
+    command.add(key, place ? place->bucket : nothing);
+    fields.push_back(place ? place->field : std::string_view{});
+  }
+  return std::move(command.add(fields).speaking(call.protocol));
+}
+
 /// The script that does a command on one key by itself, if there is one.
-std::optional<Command> own_script(const Call& call, const LiveRule& rule, const Place& place) {
+std::optional<Command> own_script(const Engine& engine, const Call& call, const LiveRule& rule,
+                                  const Place& place) {
   const std::string& name = call.info->name;
   std::optional<Command> command;
   if (name == "get") {
     command = on_forms(get_script, call.key(), place);
+  } else if (name == "mget") {
+    command = mget(engine, call);
   } else if (name == "set" && call.words.size() == 3 && rule.active && call.words[2].size() <= longest) {
     command.emplace(on_forms(set_script, call.key(), place)).add(call.words[2]);
   } else if (name == "del" || name == "unlink") {
@@ -90,77 +85,6 @@ std::optional<Command> own_script(const Call& call, const LiveRule& rule, const 
   }
   if (command) command->speaking(call.protocol);
   return command;
-}
-
-/// The keys and arguments of open.lua and close.lua.
-class Opening {
- public:
-  Opening(const Engine& engine, const Call& call) : slot_(cluster::slot_of(call.key())) {
-    std::map<std::string_view, bool> written;
-    for (const cluster::KeyPosition& key : call.keys) written[call.words[key.word]] |= key.written;
-    std::vector<std::string> others;
-    for (const auto& [key, writes] : written) {
-      const LiveRule* rule = engine.rules()->find(key);
-      auto place = rule != nullptr && strategy_of(*rule).packs ? place_of(*rule, key) : std::nullopt;
-      if (!place) {
-        others.emplace_back(key);
-        continue;
-      }
-      keys_.emplace_back(key);
-      keys_.push_back(std::move(place->bucket));
-      arguments_.emplace_back(place->field);
-      arguments_.push_back(!writes ? "read" : rule->active ? std::to_string(longest) : "-1");
-    }
-    keys_.insert(keys_.end(), others.begin(), others.end());
-  }
-
-  [[nodiscard]] Command run(const Script& script) const {
-    return Command::eval(script, slot_, 1 + keys_.size(), stand_in(slot_), keys_, arguments_.size() / 2,
-                         arguments_);
-  }
-
-  [[nodiscard]] Command around(const Call& call) const {
-    Command exec{slot_, "EXEC"};
-    exec.after(Command{slot_, "MULTI"}).after(run(open_script)).after(as_sent(call)).after(run(close_script));
-    return std::move(exec.speaking(call.protocol));
-  }
-
- private:
-  cluster::Slot slot_;
-  std::vector<std::string> keys_;
-  std::vector<std::string> arguments_;
-};
-
-/// The client's reply, from that of the transaction.
-resp::Frame reply_within(std::string_view frame) {
-  if (resp::is_error(frame)) return resp::Frame{frame};
-  const auto replies = resp::elements(frame);
-  for (const std::string_view step : {replies[0], replies[2]}) {
-    if (resp::is_error(step)) return resp::error(cluster::unknown_outcome(resp::payload(step)));
-  }
-  return resp::Frame{replies[1]};
-}
-
-/// A full Redis queues nothing in a transaction, not even a read.
-bool is_full(std::string_view frame) { return frame.starts_with("-OOM "); }
-
-/// Whether a full Redis would run the command, and its reply survives a trip through Lua.
-bool runs_when_full(const Engine& engine, const Call& call) {
-  const Plan& plan = engine.plan(call);
-  return (plan.kind == parts::Kind::string || plan.access == Access::keyspace) &&
-         !call.info->has("denyoom") && call.info->name != "bitfield_ro" && call.info->name != "lcs" &&
-         !call.info->name.ends_with("ttl") && !call.info->name.ends_with("expiretime") &&
-         call.words.size() <= splitting::most_guarded_words;
-}
-
-/// Any command on keys of one slot, none of which may be split.
-Reply run(Engine& engine, Call call) {
-  const Opening opening{engine, call};
-  const resp::Frame reply = co_await cluster::frame(engine.sender(), opening.around(call));
-  if (!is_full(reply) || !runs_when_full(engine, call)) co_return reply_within(reply);
-  Command script = opening.run(when_full_script);
-  script.add(call.words).speaking(call.protocol);
-  co_return co_await cluster::frame(engine.sender(), std::move(script));
 }
 
 bool settle_script(io::Bytes& reply, resp::Protocol /*protocol*/) {
@@ -190,8 +114,7 @@ bool shortcut(Engine& engine, const Call& call, const LiveRule& rule, Shortcut& 
     shortcut.way = way(WayGroup::native);
     return true;
   }
-  if (call.info->name == "mget") return false;  // As GET, it needs no transaction.
-  const auto script = own_script(call, rule, *place);
+  const auto script = own_script(engine, call, rule, *place);
   send_as(script ? *script : Opening{engine, call}.around(call), shortcut);
   const Path path = !script ? Path::transaction : is_look(call) ? Path::look : Path::script;
   shortcut.way = way(WayGroup::guarded, static_cast<std::uint32_t>(path));
@@ -206,11 +129,11 @@ Reply execute(Engine& engine, Call call, const LiveRule& rule) {
   const auto place = place_of(rule, call.key());
   if (!place) co_return co_await cluster::frame(engine.sender(), as_sent(call));
   if (!call.info->read_only && engine.should_sample(call, rule)) engine.sample(call.key());
-  if (auto script = own_script(call, rule, *place)) {
+  if (auto script = own_script(engine, call, rule, *place)) {
     resp::Frame reply = co_await cluster::frame(engine.sender(), std::move(*script));
     if (reply != inexact) co_return std::move(reply);
   }
-  co_return co_await run(engine, call);
+  co_return co_await run_opened(engine, call);
 }
 
 /// The rules whose buckets have outgrown their encoding, once the log has said so.
@@ -237,9 +160,7 @@ io::Task<bool> move_in(Engine& engine, std::string key, const LiveRule& rule) {
   constexpr std::uint64_t moves_per_judgement = 64;
   const auto place = place_of(rule, key);
   if (!place || !rule.active) co_return false;
-  Command command = on_forms(move_in_script, key, *place);
-  command.add(longest);
-  const resp::Value moved = co_await cluster::call(engine.sender(), std::move(command));
+  const resp::Value moved = co_await cluster::call(engine.sender(), packing(key, *place));
   if (engine.store().random() % moves_per_judgement == 0) co_await judge(engine, key, rule);
   co_return moved.integer == 1;
 }
@@ -257,6 +178,38 @@ bool has_key_that(bool Strategy::*trait, const Engine& engine, const Call& call)
   });
 }
 
+/// Commands that Redis runs on plain copies as on any key, though a splitting rule cannot allow them.
+bool carries_whole_value(std::string_view name) {
+  constexpr std::array<std::string_view, 5> names{"copy", "dump", "rename", "renamenx", "restore"};
+  return std::ranges::find(names, name) != names.end();
+}
+
+/// Has the buckets that a write of several keys may fill judged.
+void sample_written(Engine& engine, const Call& call) {
+  for (const cluster::KeyPosition& position : call.keys) {
+    const std::string_view key = call.words[position.word];
+    const LiveRule* rule = position.written ? engine.rules()->find(key) : nullptr;
+    if (rule == nullptr || !strategy_of(*rule).packs) continue;
+    if (engine.should_sample(call, *rule)) engine.sample(key);
+    return;
+  }
+}
+
+/// `key_by_key` replaces its destination, the one key of `destination`, under the key's own name. So that is
+/// made plain first: readers see the old value until the new one is whole, and a failure loses nothing.
+Reply store_opened(Engine& engine, Call call, Call destination, KeyByKey key_by_key) {
+  const Opening opening{engine, destination};
+  const resp::Frame opened = co_await cluster::frame(engine.sender(), opening.open());
+  if (resp::is_error(opened)) co_return opened;
+  auto reply = co_await io::attempt(key_by_key(engine, call));
+  // This packs what fits, and removes a field that was set meanwhile and is hidden now. Should it fail, the
+  // key's next write does the same.
+  const std::array<std::string_view, 2> look{"EXISTS", destination.key()};
+  co_await cluster::frame(engine.sender(), opening.script_around(look));
+  if (!reply) co_await io::fail(reply.failure.message);
+  co_return std::move(*reply);
+}
+
 }  // namespace
 
 Strategy strategy() {
@@ -269,31 +222,35 @@ Strategy strategy() {
           .touches = touches};
 }
 
-std::string_view refusal(const Engine& engine, const Call& call) {
+std::string_view refusal(const Engine& engine, const Call& call, KeyByKey key_by_key) {
   const Plan& plan = engine.plan(call);
-  if (plan.access == Access::unknown || plan.kind == parts::Kind::bloom ||
-      (!call.info->one_key && call.info->has("@scripting"))) {
+  if ((plan.access == Access::unknown && !carries_whole_value(call.info->name)) ||
+      plan.kind == parts::Kind::bloom) {
     return "it cannot be done on a key that may be packed";
   }
-  if (call.keys.size() == 1 || scatter_for(call.info->name) != nullptr || call.info->name == "bitop")
-    return {};
-  if (has_key_that(&Strategy::splits, engine, call)) return "another of its keys is under a splitting rule";
+  if (call.keys.size() > 1 && key_by_key == nullptr && has_key_that(&Strategy::splits, engine, call))
+    return "another of its keys is under a splitting rule";
   return {};
 }
 
 bool has_key(const Engine& engine, const Call& call) { return has_key_that(&Strategy::packs, engine, call); }
 
-Reply execute_together(Engine& engine, Call call) {
-  if (call.keys.size() == 1 && call.info->name != "mget")
-    return execute(engine, call, *engine.rules()->find(call.key()));
-  const bool has_pieces = scatter_for(call.info->name) != nullptr;
-  const bool goes_whole = call.keys.size() > 1 && is_in_one_slot(call) &&
-                          !has_key_that(&Strategy::splits, engine, call) &&
-                          (!has_pieces || call.words.size() <= splitting::most_guarded_words);
-  if (goes_whole) return run(engine, call);
-  if (has_pieces) return scatter(engine, call);
-  if (call.info->name == "bitop") return chunked::bitop(engine, call);
-  return io::ready(resp::error(cluster::cross_slot));
+Reply execute_together(Engine& engine, Call call, KeyByKey key_by_key) {
+  if (call.keys.size() == 1) return execute(engine, call, *engine.rules()->find(call.key()));
+  const bool is_batch = scatter_for(call.info->name) != nullptr;
+  if (is_in_one_slot(call) && !has_key_that(&Strategy::splits, engine, call) &&
+      (!is_batch || call.words.size() <= splitting::most_guarded_words)) {
+    if (call.info->name == "mget") return cluster::frame(engine.sender(), mget(engine, call));
+    sample_written(engine, call);
+    return run_opened(engine, call);
+  }
+  if (key_by_key == nullptr) return io::ready(resp::error(cluster::cross_slot));
+  if (engine.plan(call).access == Access::stores) {
+    Call destination = call;
+    destination.keys = {std::ranges::find(call.keys, true, &cluster::KeyPosition::written), 1};
+    if (place_of(engine, destination.key())) return store_opened(engine, call, destination, key_by_key);
+  }
+  return key_by_key(engine, call);
 }
 
 }  // namespace keyfan::strategies::packed

@@ -11,14 +11,17 @@ namespace keyfan::strategies::packed {
 
 Strategy strategy();
 
+/// Runs a command of several keys wherever they lie. Null for a command that needs them in one atomic step.
+using KeyByKey = Reply (*)(Engine& engine, Call call);
+
 /// Why a packing rule refuses the command; empty if it does not.
-std::string_view refusal(const Engine& engine, const Call& call);
+std::string_view refusal(const Engine& engine, const Call& call, KeyByKey key_by_key);
 
 /// Whether one of the command's keys is under a packing rule.
 bool has_key(const Engine& engine, const Call& call);
 
 /// Runs a command that has such a key: in one atomic step if they share a slot and none may be
 /// split, and otherwise key by key, where the command allows that.
-Reply execute_together(Engine& engine, Call call);
+Reply execute_together(Engine& engine, Call call, KeyByKey key_by_key);
 
 }  // namespace keyfan::strategies::packed

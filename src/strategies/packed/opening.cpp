@@ -1,0 +1,139 @@
+#include "strategies/packed/opening.hpp"
+
+#include <map>
+
+#include "cluster/errors.hpp"
+#include "resp/framer.hpp"
+#include "strategies/plain.hpp"
+
+namespace keyfan::strategies::packed {
+namespace {
+
+using cluster::Command;
+using cluster::Script;
+
+const Script move_in_script{
+    "allow-oom",
+#include "strategies/packed/pack.lua.inc"
+
+#include "strategies/packed/move_in.lua.inc"
+};
+const Script open_script{
+    "allow-oom",
+#include "strategies/packed/open.lua.inc"
+};
+const Script close_script{
+    "allow-oom",
+#include "strategies/packed/pack.lua.inc"
+
+#include "strategies/packed/close.lua.inc"
+};
+/// The whole transaction as a script, with the command after the other arguments.
+const Script whole_script{"allow-oom",
+#include "strategies/packed/pack.lua.inc"
+
+#include "strategies/packed/open.lua.inc"
+                          "local reply = redis.pcall(unpack(ARGV, 2 * ARGV[1] + 2))"
+#include "strategies/packed/close.lua.inc"
+                          "return reply"};
+
+/// Whether the command is one for strings or for keys of any type.
+bool serves_strings(const Plan& plan) {
+  return plan.kind == parts::Kind::string || plan.access == Access::keyspace ||
+         plan.access == Access::unknown;
+}
+
+/// Of such commands. Lua has no 64-bit integers, and would make LCS's map an array.
+bool survives_lua(const Call& call) {
+  const std::string& name = call.info->name;
+  return name != "bitfield_ro" && name != "lcs" && !name.ends_with("ttl") && !name.ends_with("expiretime");
+}
+
+/// A command that a full Redis would run by itself. Nothing if there is no way to run it.
+io::Task<std::optional<Command>> for_full_node(Engine& engine, Call call) {
+  if (serves_strings(engine.plan(call))) {
+    if (!survives_lua(call)) co_return std::nullopt;
+  } else {
+    if (call.keys.size() > 1 || call.info->has("blocking")) co_return std::nullopt;
+    // It cannot create its key, so only a string needs opening, and then the reply is an error.
+    std::vector<std::string> words{"TYPE", std::string{call.key()}};
+    const resp::Frame type = co_await engine.step(std::move(words));
+    if (resp::is_error(type)) co_await io::fail(cluster::not_run(resp::payload(type)));
+    if (resp::payload(type) != "string") co_return as_sent(call);
+  }
+  if (call.words.size() > splitting::most_guarded_words) co_return std::nullopt;
+  Command script = Opening{engine, call}.script_around(call.words);
+  co_return std::move(script.speaking(call.protocol));
+}
+
+}  // namespace
+
+std::optional<Place> place_of(const Engine& engine, std::string_view key) {
+  const LiveRule* rule = engine.rules()->find(key);
+  if (rule == nullptr || rule->strategy != config::Strategy::packed_strings) return std::nullopt;
+  return place_of(*rule, key);
+}
+
+Opening::Opening(const Engine& engine, const Call& call) : slot_(cluster::slot_of(call.key())) {
+  std::map<std::string_view, bool> written;
+  for (const cluster::KeyPosition& key : call.keys) written[call.words[key.word]] |= key.written;
+  std::vector<std::string> others;
+  for (const auto& [key, writes] : written) {
+    auto place = place_of(engine, key);
+    if (!place) {
+      others.emplace_back(key);
+      continue;
+    }
+    keys_.emplace_back(key);
+    keys_.push_back(std::move(place->bucket));
+    arguments_.emplace_back(place->field);
+    const bool may_pack = engine.rules()->find(key)->active;
+    arguments_.push_back(!writes ? "read" : may_pack ? std::to_string(longest) : "-1");
+  }
+  keys_.insert(keys_.end(), others.begin(), others.end());
+}
+
+Command Opening::run(const Script& script) const {
+  return Command::eval(script, slot_, 1 + keys_.size(), stand_in(slot_), keys_, arguments_.size() / 2,
+                       arguments_);
+}
+
+Command Opening::around(const Call& call) const {
+  Command exec{slot_, "EXEC"};
+  exec.after(Command{slot_, "MULTI"}).after(open()).after(as_sent(call)).after(run(close_script));
+  return std::move(exec.speaking(call.protocol));
+}
+
+Command Opening::script_around(resp::Words words) const {
+  Command script = run(whole_script);
+  return std::move(script.add(words));
+}
+
+Command Opening::open() const { return run(open_script); }
+
+resp::Frame reply_within(std::string_view frame) {
+  if (resp::is_error(frame)) return resp::Frame{frame};
+  const auto replies = resp::elements(frame);
+  for (const std::string_view step : {replies[0], replies[2]}) {
+    if (resp::is_error(step)) return resp::error(cluster::unknown_outcome(resp::payload(step)));
+  }
+  return resp::Frame{replies[1]};
+}
+
+bool is_full(std::string_view frame) { return frame.starts_with("-OOM "); }
+
+Reply run_opened(Engine& engine, Call call) {
+  Command transaction = Opening{engine, call}.around(call);
+  const resp::Frame reply = co_await cluster::frame(engine.sender(), std::move(transaction));
+  if (!is_full(reply) || call.info->has("denyoom")) co_return reply_within(reply);
+  std::optional<Command> other = co_await for_full_node(engine, call);
+  if (!other) co_return reply;
+  co_return co_await cluster::frame(engine.sender(), std::move(*other));
+}
+
+Command packing(std::string_view key, const Place& place) {
+  return Command::eval(move_in_script, place.slot, 3, stand_in(place.slot), key, place.bucket, place.field,
+                       longest);
+}
+
+}  // namespace keyfan::strategies::packed
