@@ -112,7 +112,7 @@ class Migration {
                                .to_record = strategies::grouped::groups(&rule) && !rule.migrated};
     }
     if (has_rule_to_record()) {
-      std::cout << "waiting until no proxy writes plain keys" << std::endl;
+      std::cout << "waiting until no proxy writes plain keys\n";
       co_await io::sleep(loop_, parts::step_time);
     }
     for (bool done = tallies_.empty(); !done;) done = co_await pass();
@@ -159,8 +159,7 @@ class Migration {
         next_reading_ = asked + parts::reread_time;
         break;
       }
-      if (!std::exchange(told, true))
-        std::cout << "waiting until every proxy knows the new rules" << std::endl;
+      if (!std::exchange(told, true)) std::cout << "waiting until every proxy knows the new rules\n";
       co_await io::sleep(loop_, keeper_.rest());
     }
     co_return {};
@@ -180,7 +179,7 @@ class Migration {
     const std::string held_after = co_await holdings(router_, nodes);
     const cluster::Topology after = co_await server::current_map(router_);
     if (held_after != held_before || server::addresses_in(after) != nodes) {
-      std::cout << "slots have moved; scanning again" << std::endl;
+      std::cout << "slots have moved; scanning again\n";
       co_return false;
     }
     if (!has_rule_to_record()) co_return true;
@@ -192,11 +191,13 @@ class Migration {
 
   /// A scan can miss the keys of a migrating slot. Where that would hide them, this waits for it to end.
   io::Task<std::string> steady_holdings(std::vector<config::Address> nodes) {
-    for (const io::Instant deadline = loop_.now() + patience;;) {
+    const io::Instant deadline = loop_.now() + patience;
+    for (bool told = false;;) {
       std::string held = co_await holdings(router_, nodes);
       if (!has_rule_to_record() || held.find('[') == std::string::npos) co_return std::move(held);
       if (loop_.now() > deadline)
         co_await io::fail("a slot is still migrating between nodes; finish that, and run migrate again");
+      if (!std::exchange(told, true)) std::cout << "waiting until no slot is migrating\n";
       co_await io::sleep(loop_, retry_gap);
     }
   }
@@ -224,7 +225,7 @@ class Migration {
   }
 
   io::Task<> scan(config::Address node) {
-    std::cout << "scanning " << node.text() << std::endl;
+    std::cout << "scanning " << node.text() << '\n';
     std::string cursor = "0";
     do {
       Command command = Command::on_node(node, "SCAN", cursor, "COUNT", names_per_batch);
@@ -318,6 +319,7 @@ io::Task<> run(io::Loop& loop, Migration& migration, int& status) {
 }  // namespace
 
 int migrate(const config::Loaded& loaded) {
+  std::cout << std::unitbuf;  // Progress shows at once, also through a pipe.
   io::Loop loop;
   Migration migration{loop, loaded.settings};
   int status = 1;

@@ -169,9 +169,11 @@ const parts::LiveRule* Dispatch::rule_for(std::string_view key) const {
 bool Dispatch::one_key() {
   std::string_view key = call_.key();
   const parts::LiveRule* rule = rule_for(key);
-  // Commands on a grouped key keep their order with those on its object.
-  if (strategies::grouped::groups(rule)) key = strategies::grouped::place_of(*rule, key).object;
-  const Claim claim{.slot = cluster::slot_of(key), .key = key};
+  // Commands on a grouped key keep their order with those on its object, unless they take it for an object
+  // itself. While its rule is new, one from before the rule may be in flight under the key's own name.
+  const bool is_grouped = strategies::grouped::groups(rule);
+  if (is_grouped && !call_.info->has("@hash")) key = strategies::grouped::place_of(*rule, key).object;
+  const Claim claim{.slot = cluster::slot_of(key), .everything = is_grouped && !rule->active, .key = key};
   strategies::Engine& engine = worker_.engine();
   if (rule == nullptr) return forward(claim);
   if (const std::string error = engine.refusal(call_, *rule); !error.empty())

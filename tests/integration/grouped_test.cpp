@@ -75,6 +75,44 @@ TEST_CASE("grouped: a mover that stops at any step brings nothing back") {
   }
 }
 
+io::Task<> increment(simulation::Actor& proxy) {
+  Command words{"INCR", simulation::the_key};
+  const resp::Value reply = co_await proxy.serve(std::move(words));
+  CHECK_FALSE(reply.is_error());
+  co_return {};
+}
+
+TEST_CASE("grouped: a proxy that takes the rule for announced loses no write") {
+  using namespace simulation;
+  Redis redis;
+  const bool outlasts_seal = GENERATE(false, true);
+  constexpr int steps = 5;
+  for (int step = 0; step < steps; ++step) {
+    INFO("step " << step);
+    World world{redis, grouped_workload().rule, 1};
+    redis.must("SET", the_key, "6");
+    Actor& behind = world.add("behind");
+    std::vector<parts::LiveRule> announced{world.rule()};
+    announced[0].active = false;
+    behind.engine.use(std::make_shared<const parts::RuleSet>(announced, std::vector<config::Rule>{}));
+    int sent = 0;
+    const Fate stall{Fate::Kind::stall_before, outlasts_seal ? 60s : 1s};
+    behind.fate = [&](const Command& /*words*/) { return sent++ == step ? stall : Fate{}; };
+    behind.engine.spawn(increment(behind));
+    REQUIRE(world.run_until([&] { return sent > step; }));
+
+    parts::Record record;
+    record.add_new({world.rule()}, parts::RuleState::active);
+    redis.must("SET", parts::record_key, record.text());
+    Actor& ahead = world.add("ahead");
+    REQUIRE(ahead("INCR", the_key).integer == 7);
+    if (outlasts_seal) redis.must("DEL", strategies::grouped::seal_of(world.rule(), the_key));
+    world.drain();
+    CHECK(redis("HGET", "sim", "key") == "8");
+    CHECK(redis("EXISTS", the_key) == 0);
+  }
+}
+
 TEST_CASE("grouped: keys that were there before the rule") {
   Cluster cluster;
   const Keyfan proxy(cluster, "rules: [" + attrs + "]");
@@ -269,6 +307,25 @@ TEST_CASE("grouped: migrate moves keys in, under traffic and after kill -9") {
   for (int i = 0; i < keys; ++i)
     REQUIRE(clients[i % 2]("GET", key(i)) == std::to_string(i < keys / 2 ? counts[i] : 0));
   CHECK(clients[0]("DBSIZE") == keys + 50);
+}
+
+TEST_CASE("grouped: migrate misses no key of a migrating slot") {
+  Cluster cluster({.primaries = 2, .replicas_each = 1});
+  const Keyfan proxy(cluster, "rules: [" + attrs + "]");
+  const std::string key = cluster.key_on(cluster.node(1), "user.a-");
+  cluster.direct("SET", key, "v");
+  SlotMove move = cluster.begin_move(cluster.slot_of(key), cluster.node(0));
+  Process migrate({keyfan_binary(), "migrate", "--config", proxy.config_path()});
+  wait_until("it waits", [&] { return migrate.out().ends_with("no slot is migrating\n"); });
+  move.finish();
+  CHECK(migrate.wait() == 0);
+  CHECK(cluster.direct("GET", "keyfan:record").contains("migrated=1"));
+  CHECK(proxy.client()("GET", key) == "v");
+
+  proxy.write_config("rules: [{name: attrs, match: 'user.*-*', strategy: grouped_strings, separator: ''}]");
+  CHECK(proxy.run("check").status == 2);
+  proxy.write_config("rules: [{name: attrs, match: 'user.*-*', strategy: grouped_strings, separator: '.'}]");
+  CHECK_THAT(proxy.run("migrate").err, Contains("cannot reshape"));
 }
 
 }  // namespace

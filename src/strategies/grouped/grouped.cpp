@@ -123,6 +123,7 @@ Reply msetnx(Engine& engine, Call call) {
   std::vector<Place> places = in_one_object(engine, call, false);
   if (places.empty()) co_await io::fail(cluster::not_run("the rules of its keys have changed"));
   std::vector<io::Task<Target>> moves;
+  moves.reserve(call.keys.size());
   for (std::size_t i = 0; i < call.keys.size(); ++i)
     moves.push_back(prepare_write(engine, call.key(i), *rules->find(call.key(i))));
   const std::vector<Target> targets = co_await io::all(std::move(moves));
