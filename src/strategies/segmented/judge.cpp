@@ -36,7 +36,7 @@ io::Task<double> fullness(Engine& engine, std::string key, const LiveRule& rule)
   if (sizes[0].is_wrong_type()) co_return 0;
   if (sizes[0].is_error()) co_await io::fail(sizes[0].text);
   if (sizes[1].is_error() && !cluster::is_refusal(sizes[1])) co_await io::fail(sizes[1].text);
-  const double elements = static_cast<double>(sizes[0].integer);
+  const auto elements = static_cast<double>(sizes[0].integer);
   co_return std::max(elements / std::max(static_cast<double>(rule.split_at), 0.5),
                      static_cast<double>(sizes[1].integer) / static_cast<double>(rule.split_size));
 }

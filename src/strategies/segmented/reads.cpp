@@ -106,7 +106,8 @@ Reply position(Engine& engine, Call call, const LiveRule& /*rule*/, parts::Seen 
   std::int64_t matches = 0;
   const auto note = [&](std::int64_t index) {
     const std::int64_t distance = search.side == left ? index : view[4].integer - 1 - index;
-    if (distance < search.reach && matches < wanted && ++matches > search.passed) found.push_back(index);
+    if (distance >= search.reach || matches >= wanted) return;
+    if (++matches > search.passed) found.push_back(index);
   };
   for (const resp::Value& index : view[0].items) note(index.integer);
   std::vector<Segment> segments = co_await list.complete(view[1]);
