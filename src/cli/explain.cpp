@@ -15,7 +15,7 @@
 #include "parts/record_keeper.hpp"
 #include "parts/segments.hpp"
 #include "server/survey.hpp"
-#include "strategies/bloom/shape.hpp"
+#include "strategies/bloom/bloom.hpp"
 #include "strategies/engine.hpp"
 #include "strategies/grouped/object.hpp"
 
@@ -54,17 +54,6 @@ std::string stored_form(const parts::Sighting& seen) {
   if (descriptor.state == parts::State::aborting) text += ", with a move being undone";
   if (descriptor.state == parts::State::dying) text += ", being deleted or overwritten";
   return text;
-}
-
-/// The shape of the key's Bloom filter, or of the one that BF.ADD would give it.
-void print_filter(const parts::Sighting& seen, const parts::LiveRule* rule) {
-  using strategies::bloom::Shape;
-  if (seen.descriptor) {
-    if (const auto shape = Shape::of(seen.descriptor->layout))
-      std::cout << "  filter:  " << shape->summary() << '\n';
-  } else if (!seen.exists() && rule != nullptr && rule->strategy == config::Strategy::sharded_bloom) {
-    std::cout << "  filter:  unless reserved, " << Shape::of(rule->layout).summary() << '\n';
-  }
 }
 
 void print_places(const cluster::Topology& topology, const std::vector<std::string>& names) {
@@ -189,8 +178,9 @@ class Explanation {
     }
     if (strategies::grouped::groups(rule)) form = co_await grouped_form(key, *rule, form);
     std::cout << "  stored:  " << form << '\n';
-    print_filter(*seen, rule);
     if (refused) co_return {};
+    const std::string filter = rule == nullptr ? "" : strategies::bloom::summary(call, *rule, *seen);
+    if (!filter.empty()) std::cout << "  filter:  " << filter << '\n';
 
     std::vector<std::string> names{key};
     if (rule != nullptr) {

@@ -80,4 +80,20 @@ const Strategy& strategy() {
   return row;
 }
 
+bool servers_lack(const cluster::CommandInfo& info) {
+  return info.name.starts_with("bf.") && !info.has("module");
+}
+
+std::string summary(const Call& call, const LiveRule& rule, const parts::Sighting& seen) {
+  if (seen.descriptor) {
+    const auto shape = Shape::of(seen.descriptor->layout);
+    return shape ? shape->summary() : "";
+  }
+  if (seen.exists() || rule.strategy != config::Strategy::sharded_bloom) return {};
+  const Request request = call.info->name.starts_with("bf.") ? Request::of(call) : Request{};
+  const auto shape = request.shape(rule.layout);
+  if (!shape) return "none, since it would need over 64 hashes or 16,384 shards";
+  return (request.capacity || request.error_rate ? "once created, " : "unless reserved, ") + shape->summary();
+}
+
 }  // namespace keyfan::strategies::bloom

@@ -8,4 +8,11 @@ namespace keyfan::strategies::bloom {
 /// is a whole filter in a string, and an item belongs to one, so adding or testing it is one BITFIELD.
 const Strategy& strategy();
 
+/// Whether this is one of RedisBloom's commands that the servers do not have, so that only a rule serves it.
+bool servers_lack(const cluster::CommandInfo& info);
+
+/// For `keyfan explain`: the size and error rate of the key's filter, or of the one that the command would
+/// create. Empty if there is neither.
+std::string summary(const Call& call, const LiveRule& rule, const parts::Sighting& seen);
+
 }  // namespace keyfan::strategies::bloom

@@ -18,7 +18,6 @@ namespace {
 using parts::Seen;
 
 constexpr std::size_t batch_size = 256;
-constexpr double default_error_rate = 0.01;
 constexpr std::string_view not_found = "ERR not found";
 
 io::Fail start_over() { return io::fail(std::string{parts::outdated}); }
@@ -41,20 +40,13 @@ io::Task<Shape> shape_of(Seen seen) {
   co_return {};
 }
 
-std::optional<Shape> shape_for(const Request& request, const LiveRule& rule) {
-  const Shape usual = Shape::of(rule.layout);
-  if (!request.capacity && !request.error_rate) return usual;
-  // RedisBloom, too, starts a filter that may scale at half the rate.
-  const double rate = request.error_rate.value_or(default_error_rate) / (request.non_scaling ? 1 : 2);
-  return Shape::fitting(request.capacity.value_or(usual.capacity), rate, rule.layout.part_size);
-}
-
 /// Gives the absent key a filter that holds `items` and answers them, or changes nothing.
 io::Task<> create(Engine& engine, Seen seen, const LiveRule& rule, const Request& request,
                   std::span<Item> items) {
-  const std::optional<Shape> wanted = shape_for(request, rule);
+  const std::optional<Shape> wanted = request.shape(rule.layout);
   if (!wanted) {
-    co_await io::fail("ERR could not create filter: under rule " + io::quoted(rule.name) +
+    co_await io::fail("ERR could not create filter " + io::quoted(seen->key) + ": under rule " +
+                      io::quoted(rule.name) +
                       " it would need over 64 hashes or 16,384 shards; raise the error rate or `part_size`");
   }
   const Shape shape = wanted.value_or(Shape{});
@@ -152,12 +144,20 @@ class Items {
     }
     if (seen->exists()) co_await io::fail(std::string{resp::wrong_type});
     if (!request_.creates) co_await io::fail(std::string{not_found});
-    co_await check_policy(engine_, call_, rule_, true);
-    co_return co_await create(engine_, seen, rule_, request_, batch);
+    if (!has_begun()) co_await check_policy(engine_, call_, rule_, true);
+    // Only one item goes into the draft: clients that race to create a filter each fill their own.
+    const auto is_open = [](const Item& item) { return !item.answer; };
+    const auto first = std::ranges::find_if(batch, is_open);
+    if (first == batch.end()) co_return {};
+    const std::span<Item> founder{first, 1};
+    co_await create(engine_, seen, rule_, request_, founder);
+    if (std::ranges::any_of(batch, is_open)) co_await start_over();
+    co_return {};
   }
 
   io::Task<> answer_from_shards(Seen seen, std::span<Item> batch) {
-    if (writes_) co_await check_policy(engine_, call_, rule_, false);
+    // A refusal says that nothing happened.
+    if (writes_ && !has_begun()) co_await check_policy(engine_, call_, rule_, false);
     const Shape shape = co_await shape_of(seen);
     std::optional<parts::ReplicaBarrier> barrier;
     if (writes_) barrier.emplace(engine_.sender());
@@ -190,10 +190,13 @@ Reply information(Engine& engine, Call call, Seen seen, Shape shape) {
   const bool is_whole = call.words.size() == 2;
   std::int64_t items = 0;
   if (is_whole || resp::is(call.words[2], "items")) items = co_await count_items(engine, seen, shape);
+  // RedisBloom gives null only after NONSCALING, and some clients cannot read that.
+  std::optional<std::uint64_t> expansion;
+  if (!shape.non_scaling) expansion = 0;
   const std::array figures{
-      Figure{"capacity", "Capacity", shape.capacity},      Figure{"size", "Size", shape.shards * shape.bytes},
-      Figure{"filters", "Number of filters", 1},           Figure{"items", "Number of items inserted", items},
-      Figure{"expansion", "Expansion rate", std::nullopt},
+      Figure{"capacity", "Capacity", shape.capacity},   Figure{"size", "Size", shape.shards * shape.bytes},
+      Figure{"filters", "Number of filters", 1},        Figure{"items", "Number of items inserted", items},
+      Figure{"expansion", "Expansion rate", expansion},
   };
   const auto is_asked = [&](const Figure& figure) {
     return is_whole || resp::is(call.words[2], figure.option);

@@ -1,10 +1,8 @@
 #include "strategies/bloom/request.hpp"
 
 #include <algorithm>
-#include <cctype>
-#include <cerrno>
-#include <cmath>
-#include <cstdlib>
+
+#include "strategies/bucketed/sorted/scores.hpp"
 
 namespace keyfan::strategies::bloom {
 namespace {
@@ -13,23 +11,10 @@ constexpr std::int64_t most_capacity = std::int64_t{1} << 30;
 constexpr std::int64_t most_expansion = 32768;
 /// A higher rate is taken as this one.
 constexpr double most_error_rate = 0.25;
+constexpr double default_error_rate = 0.01;
 
 Request faulty(std::string error) { return {.error = std::move(error)}; }
 Request wrong_arity(const Call& call) { return faulty(resp::wrong_arity(call.info->name)); }
-
-/// A number as Redis reads one.
-std::optional<double> to_double(std::string_view word) {
-  const std::string text{word};
-  char* end = nullptr;
-  errno = 0;
-  const double number = std::strtod(text.c_str(), &end);
-  const bool out_of_range = errno == ERANGE && (number == 0 || std::isinf(number));
-  if (text.empty() || std::isspace(static_cast<unsigned char>(text[0])) != 0 ||
-      end != text.c_str() + text.size() || out_of_range || std::isnan(number)) {
-    return std::nullopt;
-  }
-  return number;
-}
 
 bool is_rate(double rate) { return rate > 0 && rate < 1; }
 bool is_capacity(std::int64_t capacity) { return capacity >= 1 && capacity <= most_capacity; }
@@ -37,7 +22,7 @@ bool is_expansion(std::int64_t expansion) { return expansion >= 0 && expansion <
 
 Request read_reserve(const Call& call) {
   if (call.words.size() < 4 || call.words.size() > 7) return wrong_arity(call);
-  const auto rate = to_double(call.words[2]);
+  const auto rate = bucketed::sorted::to_score(call.words[2]);
   if (!rate) return faulty("ERR bad error rate");
   if (!is_rate(*rate)) return faulty("ERR error rate must be in the range (0.000000, 1.000000)");
   const auto capacity = resp::to_integer(call.words[3]);
@@ -89,7 +74,7 @@ Request read_insert(const Call& call) {
       if (!is_capacity(capacity)) return faulty("Bad capacity");
       request.capacity = capacity;
     } else if (has(1, 'r')) {
-      const double rate = to_double(call.words[at++]).value_or(0);
+      const double rate = bucketed::sorted::to_score(call.words[at++]).value_or(0);
       if (!is_rate(rate)) return faulty("Bad error rate");
       request.error_rate = std::min(rate, most_error_rate);
     } else {
@@ -99,7 +84,7 @@ Request read_insert(const Call& call) {
   }
   if (request.items.empty()) return wrong_arity(call);
   request.non_scaling = request.non_scaling || expansion == 0;
-  request.expands = expansion && !request.non_scaling;
+  request.expands = expansion && request.creates && !request.non_scaling;
   return request;
 }
 
@@ -114,6 +99,17 @@ Request Request::of(const Call& call) {
     return words == 2 || (words == 3 && name == "bf.info") ? Request{} : wrong_arity(call);
   if (words < 3 || (words > 3 && !name.starts_with("bf.m"))) return wrong_arity(call);
   return {.items = call.words.subspan(2)};
+}
+
+std::optional<Shape> Request::shape(const config::Layout& rule) const {
+  std::optional<Shape> shape = Shape::of(rule);
+  if (capacity || error_rate) {
+    // RedisBloom, too, starts a filter that may scale at half the rate.
+    const double rate = error_rate.value_or(default_error_rate) / (non_scaling ? 1 : 2);
+    shape = Shape::fitting(capacity.value_or(shape->capacity), rate, rule.part_size);
+  }
+  if (shape) shape->non_scaling = non_scaling;
+  return shape;
 }
 
 }  // namespace keyfan::strategies::bloom

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "strategies/bloom/shape.hpp"
 #include "strategies/call.hpp"
 
 namespace keyfan::strategies::bloom {
@@ -11,6 +12,9 @@ namespace keyfan::strategies::bloom {
 /// The arguments of a BF command, read as RedisBloom reads them.
 struct Request {
   static Request of(const Call& call);
+
+  /// That of the filter which it would create. Nothing if that would pass a shape's limits.
+  [[nodiscard]] std::optional<Shape> shape(const config::Layout& rule) const;
 
   /// RedisBloom's error for these words, whatever the key holds. If there is one, the rest means nothing.
   std::string error;

@@ -16,6 +16,8 @@ using std::numbers::ln2;
 
 /// Without room for Redis's own header, the allocator would round a shard up by a quarter.
 constexpr std::uint64_t header_room = 16;
+/// A filter of a few bytes errs more often than the formula says, and saves next to nothing.
+constexpr std::uint64_t fewest_bytes = 64;
 constexpr std::string_view hex_digits = "0123456789abcdef";
 
 constexpr std::uint64_t divide_up(std::uint64_t amount, std::uint64_t by) { return (amount + by - 1) / by; }
@@ -29,6 +31,7 @@ std::optional<Shape> Shape::of(const parts::Layout& layout) {
   shape.bytes = resp::to_number<std::uint32_t>(resp::next_word(text, ':')).value_or(0);
   shape.hashes = resp::to_number<std::uint32_t>(resp::next_word(text, ':')).value_or(0);
   shape.capacity = resp::to_number<std::uint64_t>(resp::next_word(text, ':')).value_or(0);
+  shape.non_scaling = resp::next_word(text, ':') == "1";
   shape.used = text;
   if (layout.kind != parts::Kind::bloom || shape.shards == 0 || shape.bytes == 0 || shape.hashes == 0 ||
       shape.hashes > most_hashes || shape.used.size() != divide_up(shape.shards, 4)) {
@@ -53,7 +56,7 @@ std::optional<Shape> Shape::fitting(std::uint64_t capacity, double error_rate, s
   const std::uint64_t shards = divide_up(bytes, part_size - header_room - 1);
   if (shards > most_shards) return std::nullopt;
   return Shape{.shards = static_cast<std::uint32_t>(shards),
-               .bytes = divide_up(bytes, shards) + 1,
+               .bytes = std::max(divide_up(bytes, shards) + 1, fewest_bytes),
                .hashes = static_cast<std::uint32_t>(hashes),
                .capacity = capacity};
 }
@@ -63,7 +66,8 @@ std::string Shape::text(const parts::PartSet& added) const {
   digits.resize(divide_up(shards, 4), '0');
   for (const std::uint32_t shard : added.list())
     digits[shard / 4] = hex_digits[(hex_digits.find(digits[shard / 4]) | 1U << shard % 4) & 15];
-  return std::to_string(bytes) + ':' + std::to_string(hashes) + ':' + std::to_string(capacity) + ':' + digits;
+  return std::to_string(bytes) + ':' + std::to_string(hashes) + ':' + std::to_string(capacity) +
+         (non_scaling ? ":1:" : ":0:") + digits;
 }
 
 bool Shape::is_used(std::uint32_t shard) const {

@@ -19,7 +19,7 @@ struct Place {
   std::uint64_t seed;
 };
 
-/// A filter's dimensions. In a layout it is `<bytes>:<hashes>:<capacity>:<used>`.
+/// A filter's dimensions. In a layout it is `<bytes>:<hashes>:<capacity>:<non-scaling>:<used>`.
 struct Shape {
   /// It views the layout. Nothing if that is no filter's, or is damaged.
   static std::optional<Shape> of(const parts::Layout& layout);
@@ -50,6 +50,7 @@ struct Shape {
   std::uint64_t bytes = 0;  ///< Of one shard.
   std::uint32_t hashes = 0;
   std::uint64_t capacity = 0;
+  bool non_scaling = false;  ///< It was created with NONSCALING.
   /// A hex digit for every four shards, the first of them in its lowest bit. Empty for a new filter.
   std::string_view used;
 };
