@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "config/glob.hpp"
+#include "server/commands/catalogue.hpp"
 #include "server/commands/common.hpp"
 
 namespace keyfan::server {
@@ -76,8 +77,8 @@ Route route_for(const cluster::CommandInfo& info, const config::Settings& settin
     if (settings.allow_admin) return {.local = admin};
     return {.refusal = "it changes a server; with `allow_admin: true` it goes to every primary"};
   }
-  if (name == "command" || name.starts_with("command|") || name.ends_with("|help"))
-    return {.local = &from_any_primary};
+  if (name == "command" || name.starts_with("command|")) return {.local = &catalogue};
+  if (name.ends_with("|help")) return {.local = &from_any_primary};
   if (info.has("blocking") && !info.key_specs.empty()) return {.writes = !info.read_only, .blocks = true};
   if (info.has("@scripting") && !info.key_specs.empty()) return {.writes = !info.read_only, .script = true};
   return {.refusal = refusal_for(info)};

@@ -4,6 +4,7 @@
 
 #include "cluster/errors.hpp"
 #include "resp/framer.hpp"
+#include "strategies/bloom/bloom.hpp"
 #include "strategies/bucketed/set.hpp"
 #include "strategies/bucketed/sorted/zset.hpp"
 #include "strategies/chunked/chunked.hpp"
@@ -107,6 +108,8 @@ std::string Engine::refusal(const Call& call) const {
     if (rule == nullptr || std::exchange(last, rule) == rule) continue;
     if (std::string error = refusal(call, *rule); !error.empty()) return error;
   }
+  // Redis would say so too, but inside MULTI only once EXEC sends it on.
+  if (last == nullptr && bloom::servers_lack(*call.info)) return commands_->unknown(call.words);
   return {};
 }
 

@@ -1,0 +1,114 @@
+#include "server/commands/catalogue.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "resp/framer.hpp"
+#include "server/commands/common.hpp"
+#include "server/session.hpp"
+#include "server/worker.hpp"
+#include "strategies/bloom/bloom.hpp"
+
+namespace keyfan::server {
+namespace {
+
+struct Added {
+  std::string_view name;
+  std::int64_t arity;
+  bool writes;
+};
+
+/// As RedisBloom declares them.
+constexpr std::array bloom_commands{
+    Added{"bf.add", 3, true},       Added{"bf.card", 2, false},    Added{"bf.exists", 3, false},
+    Added{"bf.info", -2, false},    Added{"bf.insert", -4, true},  Added{"bf.madd", -3, true},
+    Added{"bf.mexists", -3, false}, Added{"bf.reserve", -4, true},
+};
+
+const Added* added_named(std::string_view word) {
+  const auto* found =
+      std::ranges::find_if(bloom_commands, [&](const Added& added) { return resp::is(word, added.name); });
+  return found == bloom_commands.end() ? nullptr : found;
+}
+
+bool only_a_rule_serves_bloom(const strategies::Engine& engine) {
+  const cluster::CommandInfo* add = engine.commands() ? engine.commands()->named("bf.add") : nullptr;
+  if (add == nullptr || !strategies::bloom::servers_lack(*add) || !engine.rules()) return false;
+  return std::ranges::any_of(engine.rules()->all(), [](const parts::LiveRule& rule) {
+    return rule.strategy == config::Strategy::sharded_bloom;
+  });
+}
+
+void write_key_flags(resp::Writer& out, const Added& added) { out.set(1).status(added.writes ? "RW" : "RO"); }
+
+/// Its entry in COMMAND: word 1 is its only key.
+void write_entry(resp::Writer& out, const Added& added) {
+  out.array(10).bulk(added.name).integer(added.arity).set(2);
+  out.status(added.writes ? "write" : "readonly").status(added.writes ? "denyoom" : "fast");
+  out.integer(1).integer(1).integer(1).set(1).status(added.writes ? "@write" : "@read").set(0);
+  out.set(1).map(3).bulk("flags");
+  write_key_flags(out, added);
+  out.bulk("begin_search").map(2).bulk("type").bulk("index").bulk("spec").map(1).bulk("index").integer(1);
+  out.bulk("find_keys").map(2).bulk("type").bulk("range").bulk("spec").map(3);
+  out.bulk("lastkey").integer(0).bulk("keystep").integer(1).bulk("limit").integer(0);
+  out.set(0);
+}
+
+/// COMMAND GETKEYS and GETKEYSANDFLAGS.
+resp::Frame keys_of(const Call& call, const Added& added) {
+  const resp::Words words = call.words.subspan(2);
+  const cluster::CommandInfo declared{.arity = added.arity};
+  if (!declared.accepts(words.size()))
+    return resp::error("ERR Invalid number of arguments specified for command");
+  resp::Writer out{call.protocol};
+  if (call.info->name == "command|getkeys") return out.array(1).bulk(words[1]).take();
+  write_key_flags(out.array(1).array(2).bulk(words[1]), added);
+  return out.take();
+}
+
+resp::Frame extended(const Call& call, const resp::Frame& reply) {
+  const std::string& name = call.info->name;
+  resp::Writer out{call.protocol};
+  if (name == "command|count")
+    return resp::integer(resp::to_integer(resp::payload(reply)).value_or(0) + std::ssize(bloom_commands));
+  if (name == "command|info" && call.words.size() > 2) {
+    const auto entries = resp::elements(reply);
+    out.array(entries.size());
+    for (std::size_t i = 0; i < entries.size(); ++i) {
+      if (const Added* added = added_named(call.words[i + 2])) {
+        write_entry(out, *added);
+      } else {
+        out.raw(entries[i]);
+      }
+    }
+    return out.take();
+  }
+  const bool has_names = name == "command|list" && call.words.size() == 2;
+  if (!has_names && name != "command" && name != "command|info") return reply;
+  const resp::Collection all = resp::open_collection(reply);
+  out.array(all.count + bloom_commands.size()).raw(all.body);
+  for (const Added& added : bloom_commands) {
+    if (has_names) {
+      out.bulk(added.name);
+    } else {
+      write_entry(out, added);
+    }
+  }
+  return out.take();
+}
+
+Reply answer(Session& session, Call call) {
+  const bool adds = only_a_rule_serves_bloom(session.worker().engine());
+  if (adds && call.info->name.starts_with("command|getkeys")) {
+    if (const Added* added = added_named(call.words[2])) co_return keys_of(call, *added);
+  }
+  resp::Frame reply = co_await ask_any_primary(session.worker().router(), call.words, call.protocol);
+  if (adds && !resp::is_error(reply)) reply = extended(call, reply);
+  co_return std::move(reply);
+}
+
+}  // namespace
+
+const Local catalogue{.name = "command", .run = answer};
+
+}  // namespace keyfan::server

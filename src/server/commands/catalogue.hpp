@@ -1,0 +1,11 @@
+#pragma once
+
+#include "server/routes.hpp"
+
+namespace keyfan::server {
+
+/// COMMAND and its subcommands: one primary's answer, with the BF commands added that only a rule serves.
+/// Cluster clients route no command that COMMAND lacks.
+extern const Local catalogue;
+
+}  // namespace keyfan::server
