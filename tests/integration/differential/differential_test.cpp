@@ -6,11 +6,11 @@
 // A new strategy adds a row at the end of this file, and a family if it brings new commands.
 
 #include <catch2/catch.hpp>
-#include <cstdlib>
 
 #include "integration/differential/comparison.hpp"
 #include "integration/differential/families.hpp"
 #include "resp/words.hpp"
+#include "support/environment.hpp"
 #include "support/keyfan.hpp"
 
 namespace keyfan::test::differential {
@@ -38,11 +38,6 @@ struct Row {
   std::vector<std::string> refused = {};
   bool migrate_first = false;
 };
-
-std::uint64_t number_from_environment(const char* name, std::uint64_t otherwise) {
-  const char* text = std::getenv(name);
-  return text != nullptr ? std::stoull(text) : otherwise;
-}
 
 void run_round(const Row& row, std::size_t round, Generator& generator, Comparison& comparison) {
   for (std::size_t sent = 0; sent < commands_per_round;) {

@@ -7,9 +7,9 @@
 // A new strategy adds a workload, and a case at the end of this file.
 
 #include <catch2/catch.hpp>
-#include <cstdlib>
 
 #include "integration/simulation/workloads.hpp"
+#include "support/environment.hpp"
 
 namespace keyfan::test::simulation {
 namespace {
@@ -158,11 +158,6 @@ class Schedule {
   std::size_t moves_ = 0;
   bool had_long_delay_ = false;
 };
-
-std::uint64_t number_from_environment(const char* name, std::uint64_t otherwise) {
-  const char* text = std::getenv(name);
-  return text != nullptr ? std::stoull(text) : otherwise;
-}
 
 void simulate(const Workload& workload, std::uint64_t schedules) {
   Redis redis;
