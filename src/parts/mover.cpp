@@ -116,6 +116,11 @@ class Move {
     co_return true;
   }
 
+  io::Task<bool> hold_and_end(const std::function<io::Task<bool>(Seen)>& end) {
+    co_await divert("held");
+    co_return co_await end(seen_);
+  }
+
   /// After the commit. Without the replicas' word, the janitor does it later; the gates stay held till then.
   io::Task<> retire_source() {
     const bool replicated = co_await barrier_.pass(cluster::slot_of(seen_->key));
@@ -262,6 +267,16 @@ io::Task<bool> end_if_empty(Store& store, Seen seen) {
     co_await finish_dying(store, move.seen());
   }
   co_return true;
+}
+
+io::Task<bool> end_while_held(Store& store, Seen seen, std::function<io::Task<bool>(Seen)> end) {
+  Move move{store, std::move(seen)};
+  const bool begun = co_await move.begin(std::nullopt, std::nullopt);
+  if (!begun) co_return false;
+  auto ended = co_await io::attempt(move.hold_and_end(end));
+  if (!ended) co_return co_await give_up(move, ended.failure);
+  if (!*ended) co_await move.abort();
+  co_return *ended;
 }
 
 io::Task<> abort_move(Store& store, Seen seen) {

@@ -39,6 +39,12 @@ io::Task<bool> move(Store& store, Seen seen, Layout target, Cargo& cargo);
 /// False if it was overtaken; true if the key has ended or is not empty.
 io::Task<bool> end_if_empty(Store& store, Seen seen);
 
+/// Holds every part of the stable split key that `seen` showed, and runs `end`, which may read them where
+/// they lie aside. It gives true once it has removed or overwritten the key that it is shown; that can
+/// succeed only while the hold lasts. On any other outcome the key is released. False if someone else came
+/// first.
+io::Task<bool> end_while_held(Store& store, Seen seen, std::function<io::Task<bool>(Seen held)> end);
+
 /// Undoes the move that `seen` showed, or finishes undoing it. Anyone may, at any time. On a stable key it
 /// reopens gates that a failover left closed.
 io::Task<> abort_move(Store& store, Seen seen);

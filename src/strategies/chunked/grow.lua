@@ -14,7 +14,11 @@ local had = redis.call('STRLEN', part)
 if had < size then
   redis.call('SETRANGE', part, size - 1, '\0')
   -- Redis doubles a string that grows; this puts a copy of the exact size in its place.
-  if had > 0 then redis.call('BITOP', 'OR', part, part) end
+  if had > 0 then
+    local expires = redis.call('PEXPIRETIME', part)
+    redis.call('BITOP', 'OR', part, part)
+    if expires > 0 then redis.call('PEXPIREAT', part, string.format('%.0f', expires)) end
+  end
 end
 -- A writer that never committed may have left bytes here.
 if had > 0 and redis.call('BITCOUNT', part, ARGV[4], ARGV[5]) > 0 then

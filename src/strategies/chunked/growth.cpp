@@ -18,7 +18,10 @@ const cluster::Script grow_script{
 #include "strategies/chunked/grow.lua.inc"
 };
 
-bool is_locked(const Value& value) { return value.seen->now < value.shape.locked_until; }
+/// Who holds the key, to read it and end it, needs the descriptor left as it is.
+bool is_locked(const Value& value) {
+  return !value.is_stable() || value.seen->now < value.shape.locked_until;
+}
 
 /// At least the time, so that it also passes stamps that a failover took from the descriptor.
 std::uint64_t next_stamp(const Value& value) {
@@ -72,7 +75,9 @@ io::Task<bool> create(Engine& engine, Value value, const LiveRule& rule, const G
   layout.shape = made.text();
   parts::Draft draft = co_await parts::Draft::begin(engine.store(), value.seen, layout);
   value.shape.blank = layout.parts;
-  co_await write_parts(engine, value, layout, growth, &draft);
+  const auto written = co_await io::attempt(write_parts(engine, value, layout, growth, &draft));
+  if (!written && written.failure.message.starts_with("OOM ")) co_await io::attempt(draft.discard());
+  if (!written) co_await io::fail(written.failure.message);
   const bool installed =
       co_await parts::install(engine.store(), value.seen, draft, parts::Expiry::set(std::nullopt));
   if (installed) co_return true;
@@ -91,7 +96,15 @@ io::Task<> cover(Engine& engine, const Value& value, parts::PartSet added) {
   co_return {};
 }
 
-/// False if the lock has been taken away. Other changes of the descriptor, such as its expiry, do not matter.
+/// Spares the next writer the wait for a lock whose owner has failed.
+io::Task<> unlock(Engine& engine, Value locked) {
+  locked.shape.locked_until = {};
+  co_await io::attempt(engine.store().swap(locked.seen, with_shape(*locked.seen, locked.shape)));
+  co_return {};
+}
+
+/// False if the lock has been taken away, or the key is held. Other changes of the descriptor, such as its
+/// expiry, do not matter.
 io::Task<bool> commit(Engine& engine, Value locked, const Growth& growth) {
   Shape grown = locked.shape;
   grown.length = growth.length;
@@ -101,7 +114,8 @@ io::Task<bool> commit(Engine& engine, Value locked, const Growth& growth) {
     if (!growth.patches.contains(part)) grown.blank.add(part);
   }
   parts::Seen seen = locked.seen;
-  while (seen->descriptor && seen->descriptor->layout == locked.layout()) {
+  while (seen->descriptor && seen->descriptor->state == parts::State::stable &&
+         seen->descriptor->layout == locked.layout()) {
     const parts::Seen after = co_await engine.store().swap(seen, with_shape(*seen, grown));
     if (after) co_return true;
     seen = co_await engine.store().open(seen->key);
@@ -162,7 +176,12 @@ io::Task<bool> grow(Engine& engine, const Value& value, const LiveRule& rule, co
     co_return false;
   }
 
-  bool done = co_await write_parts(engine, locked, locked.layout(), whole, nullptr);
+  auto written = co_await io::attempt(write_parts(engine, locked, locked.layout(), whole, nullptr));
+  if (!written) {
+    co_await unlock(engine, locked);
+    co_await io::fail(written.failure.message);
+  }
+  bool done = *written;
   if (done && !whole.patches.empty()) {
     // A failover must not keep the new length and drop the bytes, which would read as zeros, or a new part,
     // which would take the whole key with it.

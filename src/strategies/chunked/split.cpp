@@ -110,8 +110,6 @@ io::Task<bool> split(Engine& engine, const Value& value, const LiveRule& rule) {
   co_return moved;
 }
 
-bool is_stable(const Value& value) { return value.seen->descriptor->state == parts::State::stable; }
-
 }  // namespace
 
 bool splits_first(const LiveRule& rule, std::uint64_t length, Reach reach) {
@@ -135,7 +133,7 @@ io::Task<Value> for_write(Engine& engine, parts::Seen seen, const LiveRule& rule
     Value value = co_await current(engine, seen->key);
     if (!value.shape.raw || !splits_first(rule, value.shape.length, reach)) co_return std::move(value);
     bool moved = false;
-    if (is_stable(value)) moved = co_await split(engine, value, rule);
+    if (value.is_stable()) moved = co_await split(engine, value, rule);
     if (!moved) co_await turns.wait(value);
   }
 }

@@ -5,6 +5,7 @@
 
 #include "cluster/errors.hpp"
 #include "io/log.hpp"
+#include "parts/fences.hpp"
 #include "parts/lifecycle.hpp"
 #include "parts/mover.hpp"
 
@@ -65,7 +66,7 @@ Command fetch(const Value& value, const Piece& piece) {
   const std::uint64_t last = value.shape.place_of(piece.end - 1);
   Command command =
       reads_marker(value.shape, piece)
-          ? Command{value.layout().slot(piece.part), "GETRANGE", value.layout().name(piece.part), 0, last}
+          ? Command{value.layout().slot(piece.part), "GETRANGE", value.name_of(piece.part), 0, last}
           : value.command(piece.part, "GETRANGE",
                           {std::to_string(value.shape.place_of(piece.begin)), std::to_string(last)});
   if (piece.end - piece.begin >= bulk_size) command.via(cluster::Line::bulk);
@@ -90,10 +91,14 @@ std::vector<Piece> Value::stored(std::uint64_t begin, std::uint64_t end) const {
   return pieces;
 }
 
+std::string Value::name_of(std::uint32_t part) const {
+  return aside ? parts::gate_keys(layout(), part)[1] : layout().name(part);
+}
+
 Command Value::command(std::uint32_t part, std::string_view name, const std::vector<std::string>& arguments,
                        std::string_view touched) const {
-  if (!shape.raw)
-    return Command::eval(marked_script, layout().slot(part), 1, layout().name(part), name, arguments);
+  if (!shape.raw) return Command::eval(marked_script, layout().slot(part), 1, name_of(part), name, arguments);
+  if (aside) return Command{layout().slot(part), name, name_of(part), arguments};
   const std::vector<std::string_view> words(arguments.begin(), arguments.end());
   return parts::on_part(*seen, part, name, words, resp::Words{&touched, touched.empty() ? 0U : 1U});
 }
@@ -102,13 +107,13 @@ bool is_split_string(const parts::Sighting& seen) {
   return seen.descriptor && seen.descriptor->layout.kind == parts::Kind::string;
 }
 
-io::Task<Value> value_of(Engine& engine, parts::Seen seen) {
+io::Task<Value> value_of(Engine& engine, parts::Seen seen, bool aside) {
   if (!is_split_string(*seen)) co_await io::fail(std::string{parts::outdated});
   auto shape = Shape::parse(seen->descriptor->layout.shape);
   if (!shape) co_await io::fail("ERR keyfan cannot read the descriptor of " + io::quoted(seen->key));
-  Value value{seen, std::move(*shape)};
+  Value value{seen, std::move(*shape), aside};
   if (value.shape.raw) {
-    if (seen->descriptor->state == parts::State::stable) engine.sample(seen->key);
+    if (value.is_stable()) engine.sample(seen->key);
     value.shape.length = co_await raw_length(engine, value);
   } else if (!value.shape.changes.empty()) {
     parts::Seen after = co_await finish_changes(engine, value);
@@ -150,6 +155,9 @@ io::Task<resp::Value> on_part(Engine& engine, const Value& value, Command comman
 }
 
 io::Task<> give_up(Engine& engine, parts::Seen seen) {
+  // A failover may have undone the step that put a held part aside.
+  if (seen->descriptor->state == parts::State::moving && !seen->descriptor->target)
+    co_await io::fail(std::string{parts::outdated});
   const bool removed = co_await parts::remove(engine.store(), seen);
   if (removed)
     io::log_warning("removed " + io::quoted(seen->key) + ": Redis has evicted or lost one of its parts");
@@ -176,10 +184,18 @@ io::Task<std::string> read(Engine& engine, const Value& value, std::uint64_t beg
           co_await give_up(engine, value.seen);
         text.remove_prefix(marker_size);
       }
+      // A raw part has no marker, so only a new look at its length can tell what became of it.
+      if (value.shape.raw && text.size() < pieces[i].end - pieces[i].begin)
+        co_await io::fail(std::string{parts::outdated});
       text.copy(bytes.data() + (pieces[i].begin - begin), pieces[i].end - pieces[i].begin);
     }
   }
   co_return std::move(bytes);
+}
+
+io::Task<std::string> read_all(Engine& engine, std::string key) {
+  const Value value = co_await current(engine, std::move(key));
+  co_return co_await read(engine, value, 0, value.shape.length);
 }
 
 bool all_zero(std::string_view bytes) {

@@ -21,6 +21,9 @@ struct Value {
   [[nodiscard]] bool has(std::uint32_t part) const {
     return seen->descriptor && layout().parts.contains(part) && !shape.blank.contains(part);
   }
+  [[nodiscard]] bool is_stable() const { return seen->descriptor->state == parts::State::stable; }
+  /// The name under which a part's bytes lie.
+  [[nodiscard]] std::string name_of(std::uint32_t part) const;
   /// Whether these bytes lie in one part that exists, and within the length. That stays true for as long as
   /// the part has no fence, so a lease may say it. The opposite takes a fresh look.
   [[nodiscard]] bool holds(std::uint64_t begin, std::uint64_t end) const {
@@ -35,13 +38,14 @@ struct Value {
 
   parts::Seen seen;
   Shape shape;
+  bool aside = false;  ///< For the one who holds the key: the parts lie where a move puts them.
 };
 
 bool is_split_string(const parts::Sighting& seen);
 
 /// The split string that `seen` showed, with its committed changes in its parts. Fails with parts::outdated
 /// if the key was anything else.
-io::Task<Value> value_of(Engine& engine, parts::Seen seen);
+io::Task<Value> value_of(Engine& engine, parts::Seen seen, bool aside = false);
 /// The same, from a fresh look.
 io::Task<Value> current(Engine& engine, std::string key);
 
@@ -56,6 +60,8 @@ io::Task<> give_up(Engine& engine, parts::Seen seen);
 
 /// The bytes of a range; zeros beyond the length.
 io::Task<std::string> read(Engine& engine, const Value& value, std::uint64_t begin, std::uint64_t end);
+/// The whole string, from a fresh look.
+io::Task<std::string> read_all(Engine& engine, std::string key);
 
 bool all_zero(std::string_view bytes);
 

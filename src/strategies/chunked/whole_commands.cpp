@@ -2,8 +2,8 @@
 #include <limits>
 
 #include "strategies/chunked/commands.hpp"
-#include "strategies/chunked/join.hpp"
 #include "strategies/chunked/replacement.hpp"
+#include "strategies/chunked/take.hpp"
 #include "strategies/keyspace.hpp"
 #include "strategies/set_options.hpp"
 #include "strategies/splitting.hpp"
@@ -11,9 +11,22 @@
 namespace keyfan::strategies::chunked {
 namespace {
 
-io::Task<std::string> read_all(Engine& engine, parts::Seen seen) {
-  const Value value = co_await value_of(engine, std::move(seen));
-  co_return co_await read(engine, value, 0, value.shape.length);
+Reply read_and_remove(Engine& engine, parts::Seen seen) {
+  const Ending remove = [&engine](parts::Seen held, const std::string& /*text*/) {
+    return parts::remove(engine.store(), std::move(held));
+  };
+  const auto text = co_await take(engine, std::move(seen), remove);
+  if (text) co_return resp::bulk(*text);
+  co_await io::fail(std::string{parts::outdated});
+  co_return {};
+}
+
+io::Task<bool> make_plain(Engine& engine, parts::Seen held, std::string text) {
+  Replacement plain = co_await Replacement::begin(engine, held, nullptr, text.size());
+  co_await plain.append(text);
+  const bool installed = co_await plain.install(held, parts::Expiry::keep());
+  if (!installed) co_await plain.discard();
+  co_return installed;
 }
 
 io::Task<parts::Expiry> read_getex(Call call, parts::NodeTime now) {
@@ -49,25 +62,28 @@ bool may_be_float(const std::string& text) {
 }  // namespace
 
 Reply get(Engine& engine, Call /*call*/, const LiveRule& /*rule*/, parts::Seen seen) {
-  seen = co_await engine.store().open(seen->key);
-  const std::string bytes = co_await read_all(engine, seen);
+  const std::string bytes = co_await read_all(engine, seen->key);
   co_return resp::bulk(bytes);
 }
 
 Reply getdel(Engine& engine, Call /*call*/, const LiveRule& /*rule*/, parts::Seen seen) {
   seen = co_await engine.store().open(seen->key);
-  const std::string bytes = co_await read_all(engine, seen);
-  const bool removed = co_await parts::remove(engine.store(), seen);
-  if (!removed) co_await io::fail(std::string{parts::outdated});
-  co_return resp::bulk(bytes);
+  co_return co_await read_and_remove(engine, seen);
 }
 
 Reply getex(Engine& engine, Call call, const LiveRule& /*rule*/, parts::Seen seen) {
   seen = co_await engine.store().open(seen->key);
   if (!is_split_string(*seen)) co_await io::fail(std::string{parts::outdated});
   const parts::Expiry expiry = co_await read_getex(call, seen->now);
-  const std::string bytes = co_await read_all(engine, seen);
-  if (expiry.changes) co_await keyspace::set_expiry(engine, seen, expiry.at);
+  if (expiry.at && *expiry.at <= seen->now) co_return co_await read_and_remove(engine, seen);
+  const Value value = co_await value_of(engine, seen);
+  const std::string bytes = co_await read(engine, value, 0, value.shape.length);
+  if (!expiry.changes || expiry.at == seen->expires) co_return resp::bulk(bytes);
+  // Every APPEND changes the descriptor, so the look from before a long read might never serve.
+  seen = co_await engine.store().open(seen->key);
+  if (!seen->descriptor || seen->descriptor->layout.id != value.layout().id)
+    co_await io::fail(std::string{parts::outdated});
+  co_await keyspace::set_expiry(engine, seen, expiry.at);
   co_return resp::bulk(bytes);
 }
 
@@ -93,17 +109,17 @@ Reply set(Engine& engine, Call call, const LiveRule& rule, parts::Seen seen) {
       patience.emplace(engine.sender());
     }
     std::optional<std::string> old;
+    bool installed = false;
     if (request.get && seen->descriptor) {
-      auto bytes = co_await io::attempt(read_all(engine, seen));
-      if (!bytes && bytes.failure.message != parts::outdated) co_await io::fail(bytes.failure.message);
-      if (!bytes) {
-        co_await patience->wait();
-        continue;
-      }
-      old = std::move(*bytes);
+      const Ending overwrite = [&](parts::Seen held, const std::string& /*text*/) {
+        return replacement->install(std::move(held), request.expiry);
+      };
+      old = co_await take(engine, seen, overwrite);
+      installed = old.has_value();
+    } else {
+      std::optional<std::string>* wanted = request.get ? &old : nullptr;
+      installed = co_await replacement->install(seen, request.expiry, wanted);
     }
-    const bool installed = co_await replacement->install(seen, request.expiry,
-                                                         request.get && !seen->descriptor ? &old : nullptr);
     if (installed) co_return request.reply(true, old, call.protocol);
     co_await patience->wait();
   }
@@ -122,7 +138,10 @@ Reply count(Engine& engine, Call call, const LiveRule& /*rule*/, parts::Seen see
   if (!real && !resp::to_integer(text)) co_return resp::error(resp::not_an_integer);
 
   // A number is small, so it becomes plain again and Redis does the arithmetic.
-  co_await join(engine, value);
+  const Ending join = [&engine](parts::Seen held, const std::string& number) {
+    return make_plain(engine, std::move(held), number);
+  };
+  co_await take(engine, value.seen, join);
   co_return co_await splitting::on_plain(engine, call);
 }
 
