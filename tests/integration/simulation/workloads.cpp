@@ -244,6 +244,45 @@ Operation draw_bitmap(World& world) {
   return set;
 }
 
+// A whole value repeats one byte, which also says how many elements it covers. Only SET writes the byte after
+// each element, so those show a torn read.
+std::size_t elements_in_value(Held byte) { return 1 + byte % element_count; }
+
+bool is_whole(const Value& text) {
+  const Held byte = byte_in(text, offset_of(0) + 1);
+  for (std::size_t element = 0; element < element_count; ++element) {
+    if (byte_in(text, offset_of(element) + 1) != (element < elements_in_value(byte) ? byte : nothing))
+      return false;
+  }
+  return true;
+}
+
+Operation draw_string(World& world) {
+  const std::uint64_t choice = world.below(100);
+  if (choice < 35) {
+    for (;;) {
+      Operation operation = draw_bitmap(world);
+      if (operation.element) return operation;
+    }
+  }
+  const auto shows_old = [](std::size_t which, Held held, const Value* reply) {
+    return reply == nullptr ||
+           (!reply->is_error() && is_whole(*reply) && byte_in(*reply, offset_of(which)) == held);
+  };
+  if (choice < 55) return {.words = {"GET", the_key}, .apply = shows_old, .writes = false};
+
+  const Held byte = choice < 63 ? nothing : 1 + static_cast<Held>(world.below(255));
+  const bool gets = choice < 80;
+  const std::string text(offset_of(elements_in_value(byte) - 1) + 2, static_cast<char>(byte));
+  Operation write = overwriting(
+      byte == nothing ? command("GETDEL", the_key) : command(gets ? "GETSET" : "SET", the_key, text), 0);
+  write.apply = [=](std::size_t which, Held& held, const Value* reply) {
+    const Held old = std::exchange(held, which < elements_in_value(byte) ? byte : nothing);
+    return gets ? shows_old(which, old, reply) : reply == nullptr || reply->text == "OK";
+  };
+  return write;
+}
+
 // A filter's element is one item. It is far too empty to take a stranger for a member.
 Operation test_item(std::size_t element) {
   const auto apply = [](std::size_t, Held& held, const Value* reply) {
@@ -312,6 +351,12 @@ Workload bitmap_workload() {
   config::Rule rule = config::default_rule(config::Strategy::sharded_bitmap);
   rule.layout.part_size = part_size;
   return {rule, draw_bitmap, read_byte, [](World&, Actor& mover) { return mover.judge(); }, false};
+}
+
+Workload string_workload() {
+  config::Rule rule = config::default_rule(config::Strategy::chunked_string);
+  rule.layout.part_size = part_size;
+  return {rule, draw_string, read_byte, [](World&, Actor& mover) { return mover.judge(); }, false};
 }
 
 Workload packed_workload() {

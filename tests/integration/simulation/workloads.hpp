@@ -29,6 +29,7 @@ Workload list_workload();
 Workload set_workload();
 Workload zset_workload();
 Workload bitmap_workload();
+Workload string_workload();
 Workload bloom_workload();
 Workload packed_workload();
 Workload grouped_workload();

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "support/cluster.hpp"
+
+namespace keyfan::test {
+
+/// The names of all parts of this Redis type that hold data, which leaves out fences.
+inline std::vector<std::string> stored_parts(Cluster& cluster, std::string_view type = "string") {
+  std::vector<std::string> names = cluster.keys("keyfan:[0-9]*:{*}:????????????????:*[0-9]");
+  std::erase_if(names, [&](const std::string& name) {
+    Redis& node = cluster.owner(name);
+    return node("TYPE", name) != type || (type == "string" && node("GETRANGE", name, 0, 5) == "fence") ||
+           (type == "set" && node("SISMEMBER", name, "fence") == 1);
+  });
+  return names;
+}
+
+}  // namespace keyfan::test
