@@ -17,7 +17,8 @@ class Search {
     std::ranges::stable_partition(operations_, [](const Operation& each) { return each.reply.has_value(); });
   }
 
-  bool from(Held held, io::Instant now) {
+  /// If the last one placed has no reply, `without_last` is what was held before it.
+  bool from(Held held, io::Instant now, std::optional<Held> without_last = std::nullopt) {
     if (!tried_.emplace(placed_, held).second) return false;
     io::Instant first_end = io::Instant::max();
     for (std::size_t i = 0; i < operations_.size(); ++i) {
@@ -31,14 +32,22 @@ class Search {
       Held after = held;
       const bool fits = next.apply(element_, after, next.reply ? &*next.reply : nullptr);
       if (next.reply ? !fits : after == held) continue;
+      // Where the last one made no difference to this, the order that leaves it out is as good.
+      if (without_last && leads(next, *without_last, after)) continue;
       placed_[i] = 'x';
-      if (from(after, std::max(now, next.start))) return true;
+      if (from(after, std::max(now, next.start), next.reply ? std::nullopt : std::optional{held}))
+        return true;
       placed_[i] = ' ';
     }
     return false;
   }
 
  private:
+  [[nodiscard]] bool leads(const Operation& operation, Held held, Held after) const {
+    const bool fits = operation.apply(element_, held, operation.reply ? &*operation.reply : nullptr);
+    return (fits || !operation.reply) && held == after;
+  }
+
   std::vector<Operation> operations_;
   std::size_t element_;
   std::string placed_;

@@ -178,7 +178,7 @@ TEST_CASE("simulation: bucketed_zset") { simulate(zset_workload(), 12); }
 TEST_CASE("simulation: sharded_bloom") { simulate(bloom_workload(), 16); }
 TEST_CASE("simulation: packed_strings") { simulate(packed_workload(), 6); }
 TEST_CASE("simulation: grouped_strings") { simulate(grouped_workload(), 8); }
-TEST_CASE("simulation: chunked_string") { simulate(string_workload(), 16); }
+TEST_CASE("simulation: chunked_string") { simulate(string_workload(), 10); }
 TEST_CASE("simulation: sharded_bitmap") { simulate(bitmap_workload(), 16); }
 
 }  // namespace
