@@ -150,7 +150,7 @@ TEST_CASE_METHOD(Scripts, "while_plain: none of 2,000 concurrent increments is l
     const std::vector<Command> batch(10, forms[number == 0 ? 3 : number % 3]);
     for (int round = 0; round < 10; ++round) {
       const auto replies = own.pipeline(batch);
-      const std::lock_guard lock{mutex};
+      const std::scoped_lock lock{mutex};
       for (const Reply& reply : replies) counts.insert(reply.integer());
     }
   });
