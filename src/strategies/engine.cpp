@@ -115,6 +115,8 @@ std::string Engine::refusal(const Call& call) const {
 
 Reply Engine::run_once(Call call) {
   const std::string& name = call.info->name;
+  // Its last word would pass for a key, perhaps of another slot.
+  if (name == "msetnx" && call.words.size() % 2 == 0) return io::ready(resp::error(resp::wrong_arity(name)));
   // First, since all that follows takes a key that is not split to be plain.
   if (grouped::has_key(*this, call)) return grouped::execute_together(*this, call);
   if (packed::has_key(*this, call)) return packed::execute_together(*this, call, key_by_key(name));

@@ -37,6 +37,8 @@ struct Row {
   /// No command with one of these words is sent, since the rule refuses it.
   std::vector<std::string> refused = {};
   bool migrate_first = false;
+  /// Further rules, each behind a comma.
+  std::string other_rules = {};
 };
 
 void run_round(const Row& row, std::size_t round, Generator& generator, Comparison& comparison) {
@@ -94,8 +96,9 @@ void play(const Row& row, Port port, Cluster* cluster) {
 
 void play_against_keyfan(const Row& row) {
   Cluster cluster;
-  const Keyfan proxy(cluster,
-                     row.rule.empty() ? "" : "rules: [{name: tested, match: 'd:*', " + row.rule + "}]");
+  const Keyfan proxy(cluster, row.rule.empty() ? ""
+                                               : "rules: [{name: tested, match: 'd:*', " + row.rule + "}" +
+                                                     row.other_rules + "]");
   if (row.migrate_first) REQUIRE(proxy.run("migrate").status == 0);
   play(row, proxy.port(), &cluster);
 }
@@ -199,6 +202,31 @@ TEST_CASE("differential: packed_strings") {
        .leading = {&strings, &keyspace, &strings, &bitmaps, &strings, &hashes, &lists},
        .others = {&keyspace, &strings},
        .keys = {"d:1", "d:{tag}", "d:{tag}2", "d:\r\n\0\xff }{"s, "d:" + std::string(65, 'n'), "{tag}"}});
+}
+
+TEST_CASE("differential: packed_strings in one slot") {
+  const Family together = {{
+      {2, "MSETNX { $key $value }"},
+      {2, "RENAME|RENAMENX|COPY $key $key"},
+      {1, "COPY $key $key REPLACE"},
+      {1, "LCS $key $key LEN"},
+      {3, "SET $key $value"},
+  }};
+  play_against_keyfan({.rule = "strategy: packed_strings, expected_keys: 1000",
+                       .leading = {&together, &together, &sets, &lists},
+                       .others = {&keyspace, &together, &list_moves},
+                       .keys = {"d:{t}1", "d:{t}\0"s, "d:{t}" + std::string(65, 'n'), "{t}plain"}});
+}
+
+TEST_CASE("differential: packed_strings among other rules") {
+  play_against_keyfan({.rule = "strategy: packed_strings, expected_keys: 1000",
+                       .leading = {&sets, &sorted_sets, &bitmaps, &keyspace},
+                       .others = {&keyspace, &strings},
+                       .keys = {"d:", "d:{t}", "set:{t}", "text:{t}", "hot:1"},
+                       .other_rules =
+                           ", {name: a, match: 'set:*', strategy: bucketed_set, split_at: 0, buckets: 3}"
+                           ", {name: b, match: 'text:*', strategy: chunked_string, part_size: 64}"
+                           ", {name: c, match: 'hot:*', strategy: replicated, copies: 2}"});
 }
 
 TEST_CASE("differential: grouped_strings") {
