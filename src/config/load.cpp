@@ -132,6 +132,15 @@ constexpr std::array cluster_settings{
             }},
 };
 
+constexpr std::uint64_t tebibyte = std::uint64_t{1} << 40;
+
+constexpr std::array threshold_settings{
+    Setting{"requests",
+            [](const Field& f, Draft& d) { d.settings.warn_at.requests = read_count(f, 1, 1'000'000'000); }},
+    Setting{"bytes", [](const Field& f, Draft& d) { d.settings.warn_at.bytes = read_size(f, 1, tebibyte); }},
+    Setting{"size", [](const Field& f, Draft& d) { d.settings.warn_at.size = read_size(f, 1, tebibyte); }},
+};
+
 /// `rules` stands before `include`, so that the main file's rules win over included ones.
 constexpr std::array main_settings{
     Setting{"listen", [](const Field& f, Draft& d) { d.settings.listen = read_listen_address(f); }},
@@ -151,6 +160,9 @@ constexpr std::array main_settings{
               d.settings.transactions = static_cast<Transactions>(read_choice(f, {"strict", "relaxed"}));
             }},
     Setting{"allow_admin", [](const Field& f, Draft& d) { d.settings.allow_admin = read_flag(f); }},
+    Setting{"cache_memory",
+            [](const Field& f, Draft& d) { d.settings.cache_memory = read_size(f, 64 << 10, tebibyte); }},
+    Setting{"warn_at", [](const Field& f, Draft& d) { read_section(f, threshold_settings, d); }},
     Setting{"cluster", [](const Field& f, Draft& d) { read_section(f, cluster_settings, d); }},
     Setting{"rules", read_rules},
     Setting{"include", read_includes},

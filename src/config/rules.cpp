@@ -35,12 +35,29 @@ constexpr Strategies collections = bucketed | only(Strategy::segmented_list);
 constexpr Strategies splitting = ~(only(Strategy::none) | only(Strategy::packed_strings) |
                                    only(Strategy::grouped_strings) | only(Strategy::replicated));
 
+constexpr Strategies every_strategy = ~Strategies{0};
+
+Cache read_cache(const Field& field) {
+  const std::vector<Field> entries = field.entries({"ttl"});
+  Cache cache;
+  if (const Field* ttl = find_entry(entries, "ttl")) cache.ttl = read_duration(*ttl, 1ms, 24h);
+  return cache;
+}
+
+Top read_top(const Field& field) {
+  const std::vector<Field> entries = field.entries({"size", "refresh"});
+  Top top;
+  if (const Field* size = find_entry(entries, "size")) top.size = read_count(*size, 1, 1000);
+  if (const Field* refresh = find_entry(entries, "refresh")) top.refresh = read_duration(*refresh, 10ms, 1h);
+  return top;
+}
+
 /// A key of a rule that tunes some strategies.
 struct Option {
   std::string_view key;
   Strategies strategies;
   void (*read)(const Field&, Rule&);
-  std::string (*show)(const Rule&);
+  std::string (*show)(const Rule&);  ///< Empty if the option is off.
 
   [[nodiscard]] bool tunes(Strategy strategy) const { return (strategies & only(strategy)) != 0; }
 };
@@ -96,6 +113,22 @@ constexpr std::array options{
              r.scripts_while_plain = read_choice(f, {"refuse", "while_plain"}) == 1;
            },
            [](const Rule& r) { return std::string(r.scripts_while_plain ? "while_plain" : "refuse"); }},
+    Option{"cache", every_strategy, [](const Field& f, Rule& r) { r.cache = read_cache(f); },
+           [](const Rule& r) { return r.cache ? "ttl " + duration_text(r.cache->ttl) : ""; }},
+    Option{"top", only(Strategy::none) | only(Strategy::bucketed_zset),
+           [](const Field& f, Rule& r) { r.top = read_top(f); },
+           [](const Rule& r) {
+             return r.top ? std::to_string(r.top->size) + " refreshed every " + duration_text(r.top->refresh)
+                          : "";
+           }},
+    Option{"touch_every", every_strategy,
+           [](const Field& f, Rule& r) {
+             if (!r.cache && r.strategy != Strategy::replicated)
+               f.fail(
+                   "touch_every needs `cache` or `strategy: replicated` in its rule; add one, or remove it");
+             r.touch_every = read_duration(f, 10ms, 24h);
+           },
+           [](const Rule& r) { return r.touch_every ? duration_text(*r.touch_every) : ""; }},
 };
 
 Strategy read_strategy(const Field& field) {
@@ -178,8 +211,8 @@ std::string describe(const Rule& rule) {
   for (const std::string& glob : rule.match) line += " " + quote(glob);
   line.append(" -> ").append(rule.strategy == Strategy::none ? "left plain" : name_of(rule.strategy));
   for (const Option& option : options) {
-    if (option.tunes(rule.strategy))
-      line.append(", ").append(option.key).append(" ").append(option.show(rule));
+    const std::string value = option.tunes(rule.strategy) ? option.show(rule) : "";
+    if (!value.empty()) line.append(", ").append(option.key).append(" ").append(value);
   }
   return line;
 }

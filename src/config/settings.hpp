@@ -54,6 +54,17 @@ struct Layout {
   bool operator==(const Layout&) const = default;
 };
 
+/// Replies to reads are kept in the proxy.
+struct Cache {
+  std::chrono::milliseconds ttl{1000};
+};
+
+/// Both ends of a sorted set are kept in the proxy.
+struct Top {
+  std::uint32_t size = 10;
+  std::chrono::milliseconds refresh{1000};
+};
+
 struct Rule {
   std::string name;
   std::vector<std::string> match;  ///< Redis globs.
@@ -65,6 +76,10 @@ struct Rule {
   std::chrono::milliseconds max_stale{5000};
   bool evictable = false;
   bool scripts_while_plain = false;
+
+  std::optional<Cache> cache;
+  std::optional<Top> top;
+  std::optional<std::chrono::milliseconds> touch_every;
 
   std::string origin;  ///< `file:line`, for messages.
 };
@@ -88,6 +103,13 @@ struct ClusterSettings {
   std::optional<Tls> tls;
 };
 
+/// A key that passes one of these is logged.
+struct Thresholds {
+  std::uint32_t requests = 10'000;                ///< A second.
+  std::uint64_t bytes = std::uint64_t{32} << 20;  ///< A second.
+  std::uint64_t size = std::uint64_t{1} << 20;    ///< Of one request or reply.
+};
+
 enum class Mode : std::uint8_t { standalone, cluster };
 enum class Transactions : std::uint8_t { strict, relaxed };
 
@@ -101,6 +123,8 @@ struct Settings {
   std::uint32_t max_clients = 10000;
   Transactions transactions = Transactions::strict;
   bool allow_admin = false;
+  std::uint64_t cache_memory = std::uint64_t{256} << 20;
+  Thresholds warn_at;
   ClusterSettings cluster;
   std::vector<Rule> rules;
 };
