@@ -95,6 +95,11 @@ TEST_CASE("zset: rivals on two proxies pop each member once, and never trim belo
   CHECK(popped.size() == 200);
   CHECK(client("EXISTS", "z:a") == 0);
 
+  store_split(cluster, client, numbered(200, 1));
+  const std::int64_t before = cluster.calls("zrangebyscore");
+  CHECK(client("ZRANGEBYSCORE", "z:a", 7, 7) == array("m7"));
+  CHECK(cluster.calls("zrangebyscore") - before == 1);
+
   CHECK(client("GEOADD", "z:small", 1, 1, "m").is_error("ERR keyfan refuses GEOADD"));
   CHECK(client("SORT", "z:small").is_error("ERR keyfan refuses SORT"));
 }

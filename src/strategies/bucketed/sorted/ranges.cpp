@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <tuple>
 #include <unordered_set>
 
@@ -70,18 +71,28 @@ io::Task<Members> merge(Reader& reader, Window window, Slice slice) {
   std::uint64_t skip = co_await advance(reader, window, reverse, slice.offset);
 
   std::uint64_t size = page_size(reader, skip + limit);
+  // Few large pages are asked for at a time, so a range that could be wide is first counted: most are narrow.
+  std::vector<std::uint64_t> expected(reader.buckets, size);
+  if (size > small_page) {
+    expected = co_await sizes_in(reader, window);
+    result.words.reserve(2 * std::min(limit, std::reduce(expected.begin(), expected.end())));
+  }
+  std::vector<std::uint32_t> asked;
   std::vector<Query> queries;
-  queries.reserve(reader.buckets);
   for (std::uint32_t bucket = 0; bucket < reader.buckets; ++bucket) {
+    if (expected[bucket] == 0) continue;
+    asked.push_back(bucket);
     queries.push_back(page_of(bucket, window, reverse, 0, size));
   }
-  auto replies = co_await fetch(reader, std::move(queries), size);
+  if (asked.empty()) co_return std::move(result);
+  const std::uint64_t largest = std::min(size, std::ranges::max(expected));
+  auto replies = co_await fetch(reader, std::move(queries), largest);
 
   std::vector<Lane> lanes(reader.buckets);
   std::vector<std::uint32_t> heap;
-  for (std::uint32_t bucket = 0; bucket < reader.buckets; ++bucket) {
-    lanes[bucket].load(result.pages.emplace_back(std::move(replies[bucket])), size);
-    if (lanes[bucket].step()) heap.push_back(bucket);
+  for (std::size_t i = 0; i < asked.size(); ++i) {
+    lanes[asked[i]].load(result.pages.emplace_back(std::move(replies[i])), size);
+    if (lanes[asked[i]].step()) heap.push_back(asked[i]);
   }
   const auto comes_later = [&lanes, reverse](std::uint32_t a, std::uint32_t b) {
     const Lane& lesser = lanes[reverse ? a : b];

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 #include <utility>
 
 #include "cluster/errors.hpp"
 #include "parts/mover.hpp"
 #include "strategies/bucketed/collections.hpp"
 #include "strategies/bucketed/emptiness.hpp"
+#include "strategies/bucketed/sorted/scores.hpp"
 
 namespace keyfan::strategies::bucketed::sorted {
 namespace {
@@ -34,7 +36,20 @@ const cluster::Script trim_script{
 
 /// The most members that one script removes.
 constexpr std::uint64_t batch = 1000;
+/// The most buckets that are trimmed between two looks at the lease.
+constexpr std::size_t widest_wave = 1024;
+/// A pop that has lost a member to a rival reads this many more, to try in turn without asking every bucket.
+constexpr std::uint64_t spares = 32;
 const Window everything;
+
+std::optional<parts::Id> layout_id(const parts::Sighting& seen) {
+  return seen.descriptor ? std::optional{seen.descriptor->layout.id} : std::nullopt;
+}
+
+/// A new value starts at a random generation, and a move adds one.
+bool was_moved(const parts::Sighting& from, const parts::Sighting& to) {
+  return from.descriptor && to.descriptor && to.descriptor->generation == from.descriptor->generation + 1;
+}
 
 /// One command's removals, which follow the key through its moves.
 class Removal {
@@ -42,39 +57,42 @@ class Removal {
   Removal(parts::Store& store, parts::Seen seen) : store_(store), seen_(std::move(seen)) {}
 
   io::Task<> pop(bool reverse, std::uint64_t count) {
-    while (popped.size() / 2 < count) {
-      Reader reader{store_, zsets, seen_};
-      const Slice next{reverse, 0, std::min(count - popped.size() / 2, batch)};
-      auto found = co_await io::attempt(merge(reader, everything, next));
-      if (!found && found.failure.message != parts::outdated) co_await io::fail(found.failure.message);
-      if (found && found->size() == 0) break;
-      const std::size_t before = popped.size();
-      turned_back_ = !found;
-      if (found) co_await take(*found, reader.buckets);
-      const std::size_t taken = (popped.size() - before) / 2;
-      if (found && taken == found->size() && taken < next.limit) break;
-      if (taken > 0) patience_.reset();
-      if (turned_back_) {
+    for (std::uint64_t extra = 0; popped.size() < count;) {
+      if (turned_back_ || lease_is_over()) {
         const bool goes_on = co_await follow();
         if (!goes_on) break;
-      } else if (taken == 0) {
-        co_await pause();  // Others took them first.
       }
+      Reader reader{store_, zsets, seen_};
+      const std::uint64_t wanted = std::min(count - popped.size(), batch);
+      const Slice next{reverse, 0, wanted + extra};
+      auto found = co_await io::attempt(merge(reader, everything, next));
+      if (!found && found.failure.message != parts::outdated) co_await io::fail(found.failure.message);
+      turned_back_ = !found;
+      if (turned_back_) continue;
+
+      const std::size_t before = popped.size();
+      co_await take_first(wanted, found->words, reader.buckets);
+      const std::size_t taken = popped.size() - before;
+      if (taken == found->size() && taken < next.limit) break;
+      if (taken < wanted) extra = spares;
+      if (taken > 0) patience_.reset();
+      if (taken == 0 && !turned_back_) co_await pause();
     }
     co_return {};
   }
 
-  io::Task<> trim(Window window) {
+  /// With `by_rank`, the window means nothing for another value of the key.
+  io::Task<> trim(Window window, bool by_rank) {
     std::vector<std::string> arguments = window.arguments();
     arguments.push_back(std::to_string(batch));
     std::vector<std::uint32_t> pending = all_buckets();
     while (!pending.empty()) {
       std::vector<Query> queries;
-      queries.reserve(pending.size());
-      for (const std::uint32_t bucket : pending) queries.push_back({bucket, {}, arguments, &trim_script});
+      for (; !pending.empty() && queries.size() < widest_wave; pending.pop_back())
+        queries.push_back({pending.back(), {}, arguments, &trim_script});
       const auto replies = co_await send(queries);
-      pending.clear();
       for (std::size_t i = 0; i < replies.size(); ++i) {
+        if (replies[i].is_wrong_type()) pending.push_back(queries[i].bucket);
         if (replies[i].is_error() || replies[i][0].integer == 0) continue;
         removed += replies[i][0].integer;
         patience_.reset();
@@ -82,11 +100,13 @@ class Removal {
         if (std::cmp_equal(replies[i][0].integer, batch)) pending.push_back(queries[i].bucket);
       }
       co_await check(replies);
-      if (!turned_back_ && (pending.empty() || store_.now() - seen_->asked < parts::lease_time)) continue;
-      const std::optional<parts::Id> id = layout_id();
+      if (!turned_back_ && (pending.empty() || !lease_is_over())) continue;
+      const parts::Seen earlier = seen_;
       const bool goes_on = co_await follow();
       if (!goes_on) break;
-      if (turned_back_ || id != layout_id()) pending = all_buckets();
+      if (layout_id(*earlier) == layout_id(*seen_)) continue;
+      if (by_rank && !was_moved(*earlier, *seen_)) co_await io::fail(std::string{parts::outdated});
+      pending = all_buckets();
     }
     co_return {};
   }
@@ -96,40 +116,46 @@ class Removal {
     co_return {};
   }
 
-  std::vector<std::string> popped;
+  std::vector<Popped> popped;
   std::int64_t removed = 0;
 
  private:
-  io::Task<> take(const Members& members, std::uint32_t buckets) {
-    std::map<std::uint32_t, std::vector<std::size_t>> places;
-    for (std::size_t at = 0; at < members.words.size(); at += 2) {
-      places[parts::bucket_of(members.words[at], buckets)].push_back(at);
+  /// Takes up to `wanted` of the members, passing over those that rivals have taken.
+  io::Task<> take_first(std::uint64_t wanted, resp::Words members, std::uint32_t buckets) {
+    const std::size_t goal = popped.size() + wanted;
+    for (bool in_order = true; in_order && !turned_back_ && !members.empty() && popped.size() < goal;) {
+      const resp::Words some = members.first(std::min(members.size(), 2 * (goal - popped.size())));
+      members = members.subspan(some.size());
+      in_order = co_await take(some, buckets);
+    }
+    co_return {};
+  }
+
+  /// False if one of them has another score by now, and so may still belong before the members that follow.
+  io::Task<bool> take(resp::Words members, std::uint32_t buckets) {
+    std::map<std::uint32_t, std::vector<std::string>> shares;
+    for (std::size_t at = 0; at < members.size(); at += 2) {
+      std::vector<std::string>& share = shares[parts::bucket_of(members[at], buckets)];
+      share.emplace_back(members[at]);
+      share.emplace_back(members[at + 1]);
     }
     std::vector<Query> queries;
-    for (const auto& [bucket, own] : places) {
-      Query& query = queries.emplace_back(Query{.bucket = bucket, .script = &take_script});
-      for (const std::size_t at : own) {
-        query.arguments.emplace_back(members.words[at]);
-        query.arguments.emplace_back(members.words[at + 1]);
-      }
-    }
+    queries.reserve(shares.size());
+    for (auto& [bucket, share] : shares) queries.push_back({bucket, {}, std::move(share), &take_script});
     const auto replies = co_await send(queries);
-    std::vector<std::size_t> taken;
+    bool in_order = true;
     for (std::size_t i = 0; i < replies.size(); ++i) {
       if (replies[i].is_error()) continue;
-      const std::vector<std::size_t>& own = places[queries[i].bucket];
-      for (std::size_t k = 0; k < own.size(); ++k) {
-        if (replies[i][k + 1].integer == 1) taken.push_back(own[k]);
+      const std::vector<std::string>& words = queries[i].arguments;
+      for (std::size_t at = 0; at < words.size(); at += 2) {
+        const std::int64_t fate = replies[i][at / 2 + 1].integer;
+        if (fate > 0) popped.push_back({words[at], words[at + 1], to_score(words[at + 1]).value_or(0)});
+        in_order &= fate >= 0;
       }
       if (replies[i][0].integer == 0) emptied_ = queries[i].bucket;
     }
-    std::ranges::sort(taken);
-    for (const std::size_t at : taken) {
-      popped.emplace_back(members.words[at]);
-      popped.emplace_back(members.words[at + 1]);
-    }
     co_await check(replies);
-    co_return {};
+    co_return in_order;
   }
 
   io::Task<std::vector<resp::Value>> send(const std::vector<Query>& queries) {
@@ -172,9 +198,7 @@ class Removal {
     return patience_->wait();
   }
 
-  [[nodiscard]] std::optional<parts::Id> layout_id() const {
-    return seen_->descriptor ? std::optional{seen_->descriptor->layout.id} : std::nullopt;
-  }
+  [[nodiscard]] bool lease_is_over() const { return store_.now() - seen_->asked >= parts::lease_time; }
   [[nodiscard]] std::vector<std::uint32_t> all_buckets() const {
     return parts::PartSet::first(seen_->descriptor ? bucket_count(*seen_) : 1).list();
   }
@@ -196,14 +220,15 @@ io::Task<std::optional<Cut>> cut_at(Reader& reader, std::int64_t rank, bool afte
 
 }  // namespace
 
-io::Task<std::vector<std::string>> pop(parts::Store& store, parts::Seen seen, bool reverse,
-                                       std::uint64_t count) {
+io::Task<std::vector<Popped>> pop(parts::Store& store, parts::Seen seen, bool reverse, std::uint64_t count) {
   Removal removal{store, std::move(seen)};
   const auto outcome = co_await io::attempt(removal.pop(reverse, count));
   // Members that have been removed would be lost with an error, so only an unknown outcome is worth one.
   if (!outcome && (removal.popped.empty() || cluster::says_unknown_outcome(outcome.failure.message)))
     co_await io::fail(outcome.failure.message);
   co_await io::attempt(removal.end_key_if_empty());  // Failing that, the janitor ends it.
+  std::ranges::sort(removal.popped, {}, [](const Popped& each) { return std::tie(each.number, each.name); });
+  if (reverse) std::ranges::reverse(removal.popped);
   co_return std::move(removal.popped);
 }
 
@@ -219,7 +244,7 @@ io::Task<std::int64_t> remove_range(parts::Store& store, parts::Seen seen, const
     if (!window.lower && range.start != 0) co_return 0;
   }
   Removal removal{store, std::move(seen)};
-  const auto outcome = co_await io::attempt(removal.trim(window));
+  const auto outcome = co_await io::attempt(removal.trim(window, range.by_rank));
   if (!outcome) {
     std::string error = outcome.failure.message;
     if (removal.removed > 0) error = cluster::after_effect(error);

@@ -10,10 +10,15 @@
 // effect fails with parts::outdated.
 namespace keyfan::strategies::bucketed::sorted {
 
-/// Removes the `count` lowest members, or in `reverse` the highest, and gives each and then its score. No
-/// member goes to two callers.
-io::Task<std::vector<std::string>> pop(parts::Store& store, parts::Seen seen, bool reverse,
-                                       std::uint64_t count);
+struct Popped {
+  std::string name;
+  std::string score;
+  double number = 0;  ///< The same score.
+};
+
+/// Removes the `count` lowest members, or in `reverse` the highest, and gives them in that order. No member
+/// goes to two callers.
+io::Task<std::vector<Popped>> pop(parts::Store& store, parts::Seen seen, bool reverse, std::uint64_t count);
 
 /// Removes a range in bounded batches, and gives how many members went. Ranks are first turned into members,
 /// each from its own end, so that two clients who cap a key at once never take it below the cap.

@@ -40,10 +40,4 @@ void MemberWriter::add(std::string_view member, std::string_view score) {
   if (with_scores_) writer_.real(score);
 }
 
-resp::Frame members_reply(resp::Protocol protocol, resp::Words words, bool with_scores) {
-  MemberWriter reply{protocol, words.size() / 2, with_scores};
-  for (std::size_t at = 0; at < words.size(); at += 2) reply.add(words[at], words[at + 1]);
-  return reply.take();
-}
-
 }  // namespace keyfan::strategies::bucketed::sorted

@@ -34,7 +34,4 @@ class MemberWriter {
   bool in_pairs_;
 };
 
-/// `words` holds each member and then its score.
-resp::Frame members_reply(resp::Protocol protocol, resp::Words words, bool with_scores);
-
 }  // namespace keyfan::strategies::bucketed::sorted

@@ -29,6 +29,15 @@ const cluster::Script page_script{
 #include "strategies/bucketed/sorted/page.lua.inc"
 };
 
+const cluster::Script rank_script{
+    "no-writes",
+#include "parts/gate.lua.inc"
+
+#include "strategies/bucketed/sorted/bucket.lua.inc"
+
+#include "strategies/bucketed/sorted/rank.lua.inc"
+};
+
 /// Reading and dropping this many members, and two for each bucket, is cheaper than a step of bisection.
 constexpr std::uint64_t cheap_skip = 128;
 /// Only writes that keep shifting the ranks could use these up.
@@ -108,6 +117,20 @@ io::Task<std::vector<std::uint64_t>> sizes_in(Reader& reader, const Window& wind
 io::Task<std::uint64_t> count_in(Reader& reader, const Window& window) {
   const auto sizes = co_await sizes_in(reader, window);
   co_return sum(sizes);
+}
+
+io::Task<std::optional<Standing>> standing_of(Reader& reader, std::string member, bool reverse) {
+  const std::uint32_t own = parts::bucket_of(member, reader.buckets);
+  std::vector<Query> query;
+  query.push_back({own, {}, {reverse ? "ZREVRANK" : "ZRANK", member}, &rank_script});
+  const auto replies = co_await reader.ask(std::move(query));
+  const resp::Value found = resp::Value::parse(replies[0]);
+  if (found.items.empty()) co_return std::nullopt;
+
+  const Window ahead = Window{}.past(member, found[0].text, !reverse);
+  std::vector<std::uint64_t> counts = co_await sizes_in(reader, ahead);
+  counts[own] = static_cast<std::uint64_t>(found[1].integer);
+  co_return Standing{sum(counts), found[0].text};
 }
 
 io::Task<std::uint64_t> advance(Reader& reader, Window& window, bool reverse, std::uint64_t offset) {

@@ -41,6 +41,14 @@ Query page_of(std::uint32_t bucket, const Window& window, bool reverse, std::uin
 io::Task<std::vector<std::uint64_t>> sizes_in(Reader& reader, const Window& window);
 io::Task<std::uint64_t> count_in(Reader& reader, const Window& window);
 
+struct Standing {
+  std::uint64_t rank = 0;
+  std::string score;
+};
+
+/// Nothing if the member is absent. It never counts as ahead of itself, even if its score changes meanwhile.
+io::Task<std::optional<Standing>> standing_of(Reader& reader, std::string member, bool reverse);
+
 /// Narrows the window from its start, or in `reverse` from its end, by nearly `offset` members, and gives how
 /// many are still to be skipped. It bisects on score and member: each step reads one member and a count from
 /// every bucket.

@@ -23,12 +23,11 @@ constexpr Projection pairs{"ZRANGE", 0, 2, all_with_scores};
 
 constexpr std::array<std::string_view, 6> add_options{"nx", "xx", "gt", "lt", "ch", "incr"};
 
-/// Where the scores and members of ZADD or ZINCRBY start.
+/// Where the scores and members of ZADD or ZINCRBY start. Redis looks for options in both.
 std::size_t first_score(const Call& call) {
   std::size_t at = 2;
   const auto is_next = [&](std::string_view option) { return is_option(call.words[at], option); };
-  while (call.info->name == "zadd" && at < call.words.size() && std::ranges::any_of(add_options, is_next))
-    ++at;
+  while (at < call.words.size() && std::ranges::any_of(add_options, is_next)) ++at;
   return at;
 }
 
@@ -98,17 +97,12 @@ Reply zrank(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
   if (with_score && !is_option(call.words[3], "withscore")) co_return resp::error(resp::syntax_error);
 
   Reader reader{engine.store(), zsets, std::move(seen)};
-  const std::string_view member = call.words[2];
-  std::vector<Query> query;
-  query.push_back({parts::bucket_of(member, reader.buckets), "ZSCORE", {std::string{member}}});
-  const auto found = co_await reader.ask(std::move(query));
+  const bool reverse = call.info->name == "zrevrank";
+  const auto found = co_await standing_of(reader, std::string{call.words[2]}, reverse);
   resp::Writer reply{call.protocol};
-  if (resp::is_null(found[0])) co_return (with_score ? reply.null_array() : reply.null()).take();
-
-  const std::string_view score = resp::payload(found[0]);
-  const Window ahead = Window{}.past(member, score, call.info->name == "zrank");
-  const auto rank = static_cast<std::int64_t>(co_await count_in(reader, ahead));
-  co_return (with_score ? reply.array(2).integer(rank).real(score) : reply.integer(rank)).take();
+  if (!found) co_return (with_score ? reply.null_array() : reply.null()).take();
+  const auto rank = static_cast<std::int64_t>(found->rank);
+  co_return (with_score ? reply.array(2).integer(rank).real(found->score) : reply.integer(rank)).take();
 }
 
 Reply zrange(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
@@ -117,7 +111,10 @@ Reply zrange(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
   if (!fault.empty()) co_return resp::error(fault);
   Reader reader{engine.store(), zsets, std::move(seen)};
   const Members members = co_await read(reader, range);
-  co_return members_reply(call.protocol, members.words, range.with_scores);
+  MemberWriter reply{call.protocol, members.size(), range.with_scores};
+  for (std::size_t at = 0; at < members.words.size(); at += 2)
+    reply.add(members.words[at], members.words[at + 1]);
+  co_return reply.take();
 }
 
 Reply zremrange(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
@@ -136,9 +133,10 @@ Reply zpop(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
   const bool highest = call.info->name == "zpopmax";
   const auto popped = co_await pop(engine.store(), std::move(seen), highest, count);
   if (!counted && !popped.empty())
-    co_return resp::Writer{call.protocol}.array(2).bulk(popped[0]).real(popped[1]).take();
-  const std::vector<std::string_view> words(popped.begin(), popped.end());
-  co_return members_reply(call.protocol, words, true);
+    co_return resp::Writer{call.protocol}.array(2).bulk(popped[0].name).real(popped[0].score).take();
+  MemberWriter reply{call.protocol, popped.size(), true};
+  for (const Popped& each : popped) reply.add(each.name, each.score);
+  co_return reply.take();
 }
 
 Reply zrandmember(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
