@@ -23,6 +23,7 @@ Command numbered(int count, int run) {
 
 /// Stores the members as z:a, which so is split at once.
 void store_split(Cluster& cluster, Client& client, const Command& members) {
+  cluster.direct("DEL", "source");
   cluster.direct("ZADD", "source", members);
   REQUIRE(client("ZUNIONSTORE", "z:a", 1, "source") == static_cast<int>(members.size() / 2));
   REQUIRE(cluster.direct("TYPE", "z:a") == "stream");
@@ -59,8 +60,10 @@ TEST_CASE("zset: deep ranks and ranges of many pages agree with Redis") {
          {"ZRANGESTORE", "z:b", "z:a", "500", "-2"},
          {"ZRANGE", "z:b", "-2", "-1"},
          {"ZINTERCARD", "2", "z:a", "z:b"},
-         {"ZUNIONSTORE", "plain", "6", "z:a", "z:b", "z:a", "z:a", "z:a", "z:b"},
-         {"ZRANGE", "plain", "9000", "9009", "WITHSCORES"},
+         {"ZUNIONSTORE", "plain", "3", "z:a", "z:b", "z:a", "WEIGHTS", "0.1", "0.7", "3"},
+         {"ZRANGE", "plain", "0", "-1", "WITHSCORES"},
+         {"ZUNIONSTORE", "z:b", "4", "z:b", "absent", "plain", "z:a", "AGGREGATE", "MIN"},
+         {"ZRANGE", "z:b", "6990", "7010", "WITHSCORES"},
          {"ZREMRANGEBYRANK", "z:a", "700", "-9001"},
          {"ZPOPMAX", "z:a", "2500"},
          {"ZREMRANGEBYSCORE", "z:a", "-inf", "+inf"},
@@ -96,9 +99,9 @@ TEST_CASE("zset: rivals on two proxies pop each member once, and never trim belo
   CHECK(client("EXISTS", "z:a") == 0);
 
   store_split(cluster, client, numbered(200, 1));
-  const std::int64_t before = cluster.calls("zrangebyscore");
-  CHECK(client("ZRANGEBYSCORE", "z:a", 7, 7) == array("m7"));
-  CHECK(cluster.calls("zrangebyscore") - before == 1);
+  const std::int64_t before = cluster.calls("zrevrangebyscore");
+  CHECK(client("ZREVRANGEBYSCORE", "z:a", 7, 7) == array("m7"));
+  CHECK(cluster.calls("zrevrangebyscore") - before == 1);
 
   CHECK(client("GEOADD", "z:small", 1, 1, "m").is_error("ERR keyfan refuses GEOADD"));
   CHECK(client("SORT", "z:small").is_error("ERR keyfan refuses SORT"));

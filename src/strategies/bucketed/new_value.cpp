@@ -20,6 +20,7 @@ constexpr std::size_t most_held = 5000;
 constexpr std::size_t most_held_bytes = std::size_t{512} << 10;
 /// A plain value is staged under a TTL and not as a draft, since a cluster with no rule has no janitor.
 constexpr parts::Millis staged_time{60'000};
+constexpr std::string_view lost = "Redis lost some of the new value";
 
 io::Task<> delete_key(Engine& engine, std::string key) {
   std::vector<std::string> words{"UNLINK", std::move(key)};
@@ -41,6 +42,40 @@ io::Task<> NewValue::add(std::vector<Member> members) {
   if (draft_) co_await draft_->keep_alive();
   if (!staged_.empty() && engine_.store().now() - staged_at_ > staged_time / 3) co_await flush();
   co_return {};
+}
+
+io::Task<std::vector<std::optional<std::string>>> NewValue::scores_of(std::span<const Member> members) {
+  std::vector<std::optional<std::string>> scores(members.size());
+  if (!held_.empty()) {
+    if (!is_begun()) co_await begin(std::max<std::uint64_t>(expected_, held_.size()));
+    co_await flush();
+  }
+  if (!is_begun()) co_return std::move(scores);
+
+  std::vector<std::string_view> names;
+  names.reserve(members.size());
+  for (const Member& member : members) names.emplace_back(member.name);
+  const Elements elements{names, 1};
+  const std::vector<Wave> waves =
+      waves_of(elements, elements.places(), draft_ ? draft_->layout.parts.size() : 1);
+  for (const Wave& wave : waves) {
+    std::vector<Command> commands;
+    commands.reserve(wave.size());
+    for (const Batch& batch : wave) {
+      const std::string name = draft_ ? draft_->layout.name(batch.bucket) : staged_;
+      commands.push_back(Command::on_key(type_.look_up, name, batch.words(elements)));
+      commands.back().via(cluster::Line::bulk);
+    }
+    const auto replies = co_await cluster::try_all(engine_.sender(), std::move(commands));
+    for (std::size_t i = 0; i < wave.size(); ++i) {
+      if (replies[i].is_wrong_type()) co_await io::fail(cluster::not_run(lost));
+      if (replies[i].is_error()) co_await io::fail(replies[i].text);
+      for (std::size_t k = 0; k < wave[i].places.size(); ++k) {
+        if (!replies[i][k].is_null()) scores[wave[i].places[k]] = replies[i][k].text;
+      }
+    }
+  }
+  co_return std::move(scores);
 }
 
 io::Task<std::int64_t> NewValue::install() {
@@ -110,7 +145,7 @@ io::Task<bool> NewValue::stage(std::optional<std::string> final_name) {
   held_bytes_ = 0;
   staged_at_ = engine_.store().now();
   const resp::Value reply = co_await cluster::call(engine_.sender(), std::move(fill));
-  if (reply.is_null()) co_await io::fail(cluster::not_run("Redis lost some of the new value"));
+  if (reply.is_null()) co_await io::fail(cluster::not_run(lost));
   written_ = reply[0].integer;
   co_return reply[1].integer == 1;
 }

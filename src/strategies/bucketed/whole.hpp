@@ -74,6 +74,8 @@ class NewValue {
 
   /// A member may come again. Await it every few seconds, if need be with none, or the value is given up.
   io::Task<> add(std::vector<Member> members);
+  /// For each of the members, the score with which it was last added, or nothing.
+  io::Task<std::vector<std::optional<std::string>>> scores_of(std::span<const Member> members);
   /// Gives the number of members. With none, the key is deleted.
   io::Task<std::int64_t> install();
 

@@ -13,10 +13,8 @@
 namespace keyfan::strategies::bucketed::sorted {
 namespace {
 
-/// A stored union is summed up in memory if it has at most this many members to read. A larger one looks each
-/// page up in the other keys, unless they are so many that the work would grow with their square.
-constexpr std::uint64_t most_summed = 100'000;
-constexpr std::size_t most_keys_looked_up = 8;
+/// A stored union with more members than this to read is summed up in Redis, not in memory.
+constexpr std::uint64_t most_summed = 50'000;
 /// Members of a stored range that are held at a time, unless there are very many buckets.
 constexpr std::uint64_t stored_at_once = 16'384;
 
@@ -71,10 +69,12 @@ class Algebra {
       value_.emplace(engine_, zsets, std::string{call_.words[1]},
                      sources_[unites ? count - 1 : 0].operand.size());
 
-    if (unites && (!stores_ || total <= most_summed || count > most_keys_looked_up)) {
-      co_await sum_up();
+    if (!unites) {
+      co_await filter_first();
+    } else if (stores_ && total > most_summed) {
+      co_await sum_up_in(*value_);
     } else {
-      for (std::size_t lead = 0; lead < (unites ? count : 1); ++lead) co_await look_up_pages_of(lead);
+      co_await sum_up();
     }
     if (value_) co_return resp::integer(co_await value_->install());
     if (counts_) co_return resp::integer(std::min(found_, limit_));
@@ -145,14 +145,33 @@ class Algebra {
     co_return {};
   }
 
-  /// Emits what the result has of one key's members. In a union, a member so comes once for each of its keys.
-  io::Task<> look_up_pages_of(std::size_t lead) {
-    while (!sources_[lead].operand.at_end() && found_ < limit_) {
-      std::vector<Member> page = co_await sources_[lead].operand.page();
+  io::Task<> sum_up_in(NewValue& value) {
+    for (Source& source : sources_) {
+      while (!source.operand.at_end()) {
+        std::vector<Member> page = co_await source.operand.page();
+        std::vector<std::optional<std::string>> sums(page.size());
+        if (&source != &sources_.front()) sums = co_await value.scores_of(page);
+        for (std::size_t k = 0; k < page.size(); ++k) {
+          const double next = or_zero(source.weigh(page[k].score));
+          const std::optional<std::string>& text = sums[k];
+          std::optional<double> sum = text ? to_score(*text) : std::nullopt;
+          if (sum) combine(*sum, next);
+          page[k].score = text_of(sum.value_or(next));
+        }
+        co_await value.add(std::move(page));
+      }
+    }
+    co_return {};
+  }
+
+  /// Emits those members of the first key that the others leave in an intersection or a difference.
+  io::Task<> filter_first() {
+    while (!sources_[0].operand.at_end() && found_ < limit_) {
+      std::vector<Member> page = co_await sources_[0].operand.page();
       std::vector<std::optional<double>> scores(page.size());
       for (std::size_t i = 0; i < sources_.size() && !page.empty(); ++i) {
         std::vector<std::optional<std::string>> found;
-        if (i == lead) {
+        if (i == 0) {
           found.reserve(page.size());
           for (const Member& member : page) found.emplace_back(member.score);
         } else {
@@ -181,7 +200,7 @@ class Algebra {
       if (text) {
         const double next = sources_[source].weigh(*text);
         if (score) {
-          combine(*score, operation_ == Operation::unite ? or_zero(next) : next);
+          combine(*score, next);
         } else {
           score = or_zero(next);
         }
