@@ -60,6 +60,12 @@ std::string line(const resp::Value& reply) {
   return text;
 }
 
+template <class T>
+io::Task<> keep(io::Task<T> task, T& result) {
+  result = co_await std::move(task);
+  co_return {};
+}
+
 TEST_CASE("zset races: a move at any step changes no reply") {
   Redis redis;
   const auto across_a_move = [](Board& board, int step, const Command& words) {
@@ -116,6 +122,24 @@ TEST_CASE("zset races: a pop passes over members that rivals took, and not over 
   };
   CHECK(line(board.proxy("ZPOPMIN", the_key)) == "m3 -1");
   CHECK(reads == 3 * 3);
+}
+
+TEST_CASE("zset races: the pops of one thread are served in order, and lose no member to each other") {
+  Redis redis;
+  Board board{redis};
+  int requests = 0;
+  board.proxy.fate = [&requests](const Command&) {
+    ++requests;
+    return Fate{};
+  };
+  std::vector<io::Task<resp::Value>> pops;
+  pops.reserve(4);
+  for (int i = 0; i < 4; ++i) pops.push_back(board.proxy.serve({"ZPOPMIN", the_key}));
+  auto all = io::all(std::move(pops));
+  std::vector<resp::Value> replies;
+  REQUIRE(board.world.run(keep(std::move(all), replies)));
+  for (std::size_t i = 0; i < 4; ++i) CHECK(replies.at(i)[0].text == "m" + std::to_string(i));
+  CHECK(requests < 4 * (3 + 1) + 8);  // Some may search for a bucket that is not empty.
 }
 
 TEST_CASE("zset races: a pop may outlast the time for which one descriptor is trusted") {

@@ -10,6 +10,7 @@
 #include "strategies/bucketed/collections.hpp"
 #include "strategies/bucketed/emptiness.hpp"
 #include "strategies/bucketed/sorted/scores.hpp"
+#include "strategies/bucketed/sorted/turns.hpp"
 
 namespace keyfan::strategies::bucketed::sorted {
 namespace {
@@ -220,9 +221,21 @@ io::Task<std::optional<Cut>> cut_at(Reader& reader, std::int64_t rank, bool afte
 
 }  // namespace
 
-io::Task<std::vector<Popped>> pop(parts::Store& store, parts::Seen seen, bool reverse, std::uint64_t count) {
-  Removal removal{store, std::move(seen)};
+io::Task<std::vector<Popped>> pop(Engine& engine, parts::Seen seen, bool reverse, std::uint64_t count) {
+  // Rivals all want the same member, so a thread's pops take turns. That only saves work, and so one that has
+  // waited long, perhaps behind timeouts, does not hold up the next.
+  auto& turns = engine.local<Turns>();
+  io::Clock& clock = engine.sender().clock();
+  const std::string key = seen->key;
+  const io::Instant arrived = clock.now();
+  const Turns::Wait turn = turns.wait(key);
+  co_await turn;
+  const bool is_late = clock.now() - arrived >= engine.sender().timeout();
+  if (is_late) turns.pass(key, clock);
+  Removal removal{engine.store(), std::move(seen)};
   const auto outcome = co_await io::attempt(removal.pop(reverse, count));
+  if (!is_late) turns.pass(key, clock);
+
   // Members that have been removed would be lost with an error, so only an unknown outcome is worth one.
   if (!outcome && (removal.popped.empty() || cluster::says_unknown_outcome(outcome.failure.message)))
     co_await io::fail(outcome.failure.message);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "strategies/bucketed/sorted/ranges.hpp"
+#include "strategies/engine.hpp"
 
 // Removal by place in the order. If it takes the last member, the key ends. Only a removal that has had no
 // effect fails with parts::outdated.
@@ -18,7 +19,7 @@ struct Popped {
 
 /// Removes the `count` lowest members, or in `reverse` the highest, and gives them in that order. No member
 /// goes to two callers.
-io::Task<std::vector<Popped>> pop(parts::Store& store, parts::Seen seen, bool reverse, std::uint64_t count);
+io::Task<std::vector<Popped>> pop(Engine& engine, parts::Seen seen, bool reverse, std::uint64_t count);
 
 /// Removes a range in bounded batches, and gives how many members went. Ranks are first turned into members,
 /// each from its own end, so that two clients who cap a key at once never take it below the cap.

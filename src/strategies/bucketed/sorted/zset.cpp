@@ -131,7 +131,7 @@ Reply zpop(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
   const std::int64_t count = counted ? resp::to_integer(call.words[2]).value_or(-1) : 1;
   if (count < 0) co_return resp::error("ERR value is out of range, must be positive");
   const bool highest = call.info->name == "zpopmax";
-  const auto popped = co_await pop(engine.store(), std::move(seen), highest, count);
+  const auto popped = co_await pop(engine, std::move(seen), highest, count);
   if (!counted && !popped.empty())
     co_return resp::Writer{call.protocol}.array(2).bulk(popped[0].name).real(popped[0].score).take();
   MemberWriter reply{call.protocol, popped.size(), true};
