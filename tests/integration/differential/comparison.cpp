@@ -18,7 +18,7 @@ const Form pairs_form{1, "", Check::unordered, 2};
 using Items = std::multiset<std::vector<std::string>>;
 
 void flatten(const Reply& reply, std::vector<std::string>& strings) {
-  if (!reply.text.empty() || reply.type == Reply::Type::bulk) strings.push_back(reply.text);
+  if (reply.type == Reply::Type::bulk || reply.type == Reply::Type::real) strings.push_back(reply.text);
   for (const Reply& element : reply.elements) flatten(element, strings);
 }
 

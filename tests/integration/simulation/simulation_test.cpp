@@ -41,6 +41,8 @@ class Schedule {
     Actor& proxy = world_.add("last proxy");
     check_contents(proxy);
     REQUIRE_FALSE(ask(proxy, deletion()).is_error());
+    // A process that stalled while it read a key sets its deadlines later by as much.
+    if (had_long_delay_) world_.run_for(70s);
     // Only a request that comes after its fence has gone leaves a part that no index knows.
     world_.clean_up(had_long_delay_);
     std::vector<std::string> left = redis_.keys();
