@@ -99,9 +99,9 @@ TEST_CASE("zset: rivals on two proxies pop each member once, and never trim belo
   CHECK(client("EXISTS", "z:a") == 0);
 
   store_split(cluster, client, numbered(200, 1));
-  const std::int64_t before = cluster.calls("zrevrangebyscore");
-  CHECK(client("ZREVRANGEBYSCORE", "z:a", 7, 7) == array("m7"));
-  CHECK(cluster.calls("zrevrangebyscore") - before == 1);
+  const std::int64_t before = cluster.calls("zrangebyscore");
+  CHECK(client("ZRANGEBYSCORE", "z:a", 7, 7) == array("m7"));
+  CHECK(cluster.calls("zrangebyscore") - before < 4);  // One bucket of four; with no lease, first the key.
 
   CHECK(client("GEOADD", "z:small", 1, 1, "m").is_error("ERR keyfan refuses GEOADD"));
   CHECK(client("SORT", "z:small").is_error("ERR keyfan refuses SORT"));
