@@ -152,7 +152,8 @@ io::Task<std::uint64_t> advance(Reader& reader, Window& window, bool reverse, st
     if (open[widest] == 0) break;
 
     // Each bucket is a fair sample of the key, so the pivot is taken at the share where the target should be.
-    const double share = static_cast<double>(offset - sum(low) - near / 2) / static_cast<double>(sum(open));
+    const std::uint64_t target = offset - sum(low) - near / 2;
+    const double share = static_cast<double>(target) / static_cast<double>(sum(open));
     const auto guess = static_cast<std::uint64_t>(share * static_cast<double>(open[widest]));
     const std::uint64_t place = low[widest] + std::min(guess, open[widest] - 1);
     std::vector<Query> query;
