@@ -1,5 +1,6 @@
 #include "config/document.hpp"
 
+#include <yaml-cpp/binary.h>
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/exceptions.h>
 #include <yaml-cpp/parser.h>
@@ -97,6 +98,10 @@ class TreeBuilder final : public YAML::EventHandler {
     if (unquoted && value.find(no_break_space) != std::string::npos) fail(line, no_break_advice);
     if (value.size() > max_text_size)
       fail(line, "this value is over 4096 bytes; is a closing quote missing?");
+    if (tag == "tag:yaml.org,2002:binary") {
+      add({.kind = Node::Kind::text, .line = line, .text = decode(value, line), .binary = true}, anchor);
+      return;
+    }
     add({.kind = Node::Kind::text, .line = line, .text = swap_variable_braces(value, masks, braces)}, anchor);
   }
 
@@ -115,6 +120,16 @@ class TreeBuilder final : public YAML::EventHandler {
  private:
   [[noreturn]] void fail(int line, const std::string& cause) const {
     throw Error(path_ + ":" + std::to_string(line) + ": " + cause);
+  }
+
+  [[nodiscard]] std::string decode(std::string base64, int line) const {
+    std::erase_if(base64, [](char c) { return c == ' ' || c == '\n'; });
+    const bool ascii = std::ranges::all_of(base64, [](unsigned char c) { return c < 0x80; });
+    const std::vector<unsigned char> bytes = YAML::DecodeBase64(ascii ? base64 : "");
+    // The decoder drops what it cannot read.
+    if (YAML::EncodeBase64(bytes.data(), bytes.size()) != base64)
+      fail(line, "this !!binary value is not base64; encode it again, with its padding");
+    return {bytes.begin(), bytes.end()};
   }
 
   void open(Node::Kind kind, int line, YAML::anchor_t anchor) {

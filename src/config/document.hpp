@@ -16,6 +16,7 @@ struct Node {
   Kind kind = Kind::nothing;
   int line = 1;
   std::string text;
+  bool binary = false;        ///< `text` was decoded from `!!binary`.
   std::vector<Ptr> children;  ///< A list's items, or a map's keys and values in turn.
   std::size_t weight = 1;     ///< The nodes in and under this one, an alias counting in full.
 };

@@ -70,6 +70,7 @@ std::string Field::text() const {
     fail(std::string(key_) +
          ": expected one value, not a list or map; quote text that holds [ ] { } or \": \"");
   }
+  if (node_->binary) fail(std::string(key_) + ": only a glob can be !!binary; write this value as text");
   check_typing(*this, node_->text);
   std::string expanded;
   for (std::string_view rest = node_->text; !rest.empty();) {
@@ -88,6 +89,8 @@ std::string Field::text() const {
   if (expanded.empty()) reject("is empty");
   return expanded;
 }
+
+std::string Field::bytes() const { return node_->binary ? node_->text : text(); }
 
 std::vector<Field> Field::items() const {
   if (node_->kind == Node::Kind::nothing) return {};

@@ -23,6 +23,8 @@ class Field {
 
   /// The value with its variables expanded. Never empty.
   [[nodiscard]] std::string text() const;
+  /// The same, or the bytes of a `!!binary` value as they are, which may be none.
+  [[nodiscard]] std::string bytes() const;
   /// A list's items. A single value is a list of one, and no value a list of none.
   [[nodiscard]] std::vector<Field> items() const;
   /// A map's entries, with those merged in by `<<`. Each key is one of `valid` and appears once.

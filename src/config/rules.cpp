@@ -20,7 +20,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t max_name_size = 100;
-constexpr std::size_t max_glob_size = 1024;
 constexpr std::size_t max_separator_size = 64;
 constexpr std::uint64_t mebibyte = std::uint64_t{1} << 20;
 
@@ -150,7 +149,7 @@ std::string read_name(const Field& field) {
 std::vector<std::string> read_globs(const Field& field) {
   std::vector<std::string> globs;
   for (const Field& item : field.items()) {
-    std::string glob = item.text();
+    std::string glob = item.bytes();
     if (glob.size() > max_glob_size) item.reject("is over 1024 bytes");
     if (split_glob(glob).prefix.starts_with("keyfan:")) {
       item.reject("can only match names that start with \"keyfan:\", which keyfan keeps for itself");

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <cstddef>
 #include <string>
 
 #include "config/field.hpp"
 #include "config/settings.hpp"
 
 namespace keyfan::config {
+
+constexpr std::size_t max_glob_size = 1024;
 
 /// Reads one item of a `rules:` list. Throws Error.
 Rule read_rule(const Field& item);
