@@ -1,7 +1,10 @@
 #include "parts/rule_set.hpp"
 
+#include <algorithm>
 #include <optional>
 #include <utility>
+
+#include "config/glob.hpp"
 
 namespace keyfan::parts {
 namespace {
@@ -11,11 +14,22 @@ config::Matcher matcher_of(const std::vector<LiveRule>& rules) {
   return config::Matcher{plain};
 }
 
+bool keeps(const config::Rule& rule) { return rule.cache || rule.top || rule.touch_every; }
+
+std::vector<config::Rule> up_to_last_keeper(std::vector<config::Rule> file) {
+  while (!file.empty() && !keeps(file.back())) file.pop_back();
+  return file;
+}
+
 }  // namespace
 
 struct RuleSet::State {
   State(std::vector<LiveRule> recorded, const std::vector<config::Rule>& file)
-      : rules(std::move(recorded)), matcher(matcher_of(rules)) {
+      : rules(std::move(recorded)),
+        matcher(matcher_of(rules)),
+        keepers(up_to_last_keeper(file)),
+        keeper_matcher(keepers) {
+    for (const LiveRule& rule : rules) std::ranges::move(object_prefixes(rule), std::back_inserter(objects));
     for (const config::Rule& rule : file) exempts.push_back(rule.strategy == config::Strategy::none);
     while (!exempts.empty() && !exempts.back()) exempts.pop_back();
     if (exempts.empty()) return;
@@ -27,6 +41,9 @@ struct RuleSet::State {
 
   std::vector<LiveRule> rules;
   config::Matcher matcher;
+  std::vector<config::Rule> keepers;
+  config::Matcher keeper_matcher;
+  std::vector<std::string> objects;  ///< Their prefixes.
 
   // These cover the file up to its last rule without a strategy, and are empty if it has none.
   std::vector<bool> exempts;
@@ -36,7 +53,7 @@ struct RuleSet::State {
 };
 
 RuleSet::RuleSet(std::vector<LiveRule> recorded, const std::vector<config::Rule>& file)
-    : state_(std::make_unique<State>(std::move(recorded), file)) {}
+    : state_(std::make_unique<State>(std::move(recorded), file)), keeps_any_(!state_->keepers.empty()) {}
 
 RuleSet::~RuleSet() = default;
 
@@ -54,5 +71,30 @@ const LiveRule* RuleSet::find(std::string_view key) const {
 }
 
 const std::vector<LiveRule>& RuleSet::all() const { return state_->rules; }
+
+const config::Rule* RuleSet::find_keeper(std::string_view key) const {
+  const auto place = state_->keeper_matcher.find(key);
+  return place && keeps(state_->keepers[*place]) ? &state_->keepers[*place] : nullptr;
+}
+
+const std::vector<config::Rule>& RuleSet::file() const { return state_->keepers; }
+
+bool RuleSet::may_be_object(std::string_view name) const {
+  return std::ranges::any_of(state_->objects,
+                             [&](const std::string& prefix) { return name.starts_with(prefix); });
+}
+
+std::vector<std::string> RuleSet::object_prefixes(const config::Rule& rule) {
+  std::vector<std::string> prefixes;
+  if (rule.strategy != config::Strategy::grouped_strings) return prefixes;
+  const std::string& separator = rule.layout.separator;
+  for (const std::string& glob : rule.match) {
+    // The key's last separator may lie within the fixed prefix, or begin in its last bytes.
+    const std::string prefix = config::split_glob(glob).prefix;
+    const std::size_t straddling = prefix.size() - std::min(prefix.size(), separator.size() - 1);
+    prefixes.push_back(prefix.substr(0, std::min(prefix.rfind(separator), straddling)));
+  }
+  return prefixes;
+}
 
 }  // namespace keyfan::parts

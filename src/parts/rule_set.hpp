@@ -32,9 +32,25 @@ class RuleSet {
   [[nodiscard]] const LiveRule* find(std::string_view key) const;
   [[nodiscard]] const std::vector<LiveRule>& all() const;
 
+  /// Whether a rule of the file has the proxy keep something of its keys: `cache`, `top` or `touch_every`.
+  [[nodiscard]] bool keeps_any() const { return keeps_any_; }
+  /// The first rule of the file that matches the key, if it is such a rule. Allocates nothing.
+  [[nodiscard]] const config::Rule* keeper(std::string_view key) const {
+    return keeps_any_ ? find_keeper(key) : nullptr;
+  }
+  /// The file, up to the last such rule.
+  [[nodiscard]] const std::vector<config::Rule>& file() const;
+  /// False only if no grouped key has an object of this name.
+  [[nodiscard]] bool may_be_object(std::string_view name) const;
+  /// What the objects of a grouping rule start with: one of these.
+  static std::vector<std::string> object_prefixes(const config::Rule& rule);
+
  private:
+  [[nodiscard]] const config::Rule* find_keeper(std::string_view key) const;
+
   struct State;
   std::unique_ptr<const State> state_;
+  bool keeps_any_;
 };
 
 }  // namespace keyfan::parts

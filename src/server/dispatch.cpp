@@ -175,6 +175,11 @@ bool Dispatch::one_key() {
   if (is_grouped && !call_.info->has("@hash")) key = strategies::grouped::place_of(*rule, key).object;
   const Claim claim{.slot = cluster::slot_of(key), .everything = is_grouped && !rule->active, .key = key};
   strategies::Engine& engine = worker_.engine();
+  // What the proxy keeps may lack a write that ran before WATCH, and so did not break it.
+  if (const config::Rule* keeper = engine.rules()->keeper(call_.key());
+      keeper != nullptr && again_ == nullptr && !session_.transaction) {
+    if (const auto diverted = divert(*keeper, claim)) return *diverted;
+  }
   if (rule == nullptr) return forward(claim);
   if (const std::string error = engine.refusal(call_, *rule); !error.empty())
     return answer(resp::error(error));

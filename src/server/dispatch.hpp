@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "server/pending.hpp"
 #include "server/routes.hpp"
 
@@ -22,6 +24,9 @@ class Dispatch {
   bool script();
   bool one_key();
   bool several_keys();
+  /// For a command on one key, outside any transaction, whose rule has `cache`, `top` or `touch_every`.
+  /// Nothing if it is to go the usual way; otherwise as `run`.
+  std::optional<bool> divert(const config::Rule& keeper, Claim claim);
   bool forward(const Claim& claim);
   bool take_shortcut(strategies::Shortcut& shortcut, Claim claim);
   bool scatter(const strategies::Scatter& how);

@@ -23,6 +23,8 @@ struct Claim {
   /// Messages, which keep their order on one slot.
   static constexpr std::uint64_t to_hub = 2;
   static constexpr std::uint64_t to_shard = 3;
+  /// Reads served from what the proxy keeps. They wait for writes, but not for each other.
+  static constexpr std::uint64_t kept_reads = 4;
   static constexpr std::uint64_t alone = ~std::uint64_t{0};
 
   [[nodiscard]] bool conflicts(const Claim& other) const {

@@ -6,6 +6,7 @@
 #include "server/dispatch.hpp"
 #include "server/pubsub/subscriber.hpp"
 #include "server/worker.hpp"
+#include "server/writes.hpp"
 
 namespace keyfan::server {
 namespace {
@@ -95,6 +96,7 @@ void Session::finished(Pending& pending, io::Bytes reply) {
   }
   // Only a request that was passed on as it came is known to have touched just one node.
   if (pending.writes) client.note_write(pending.request.empty() ? pending.progress.asked : nullptr);
+  if (pending.writes) count_write(worker_, pending);
   if (pending.sample) worker_.engine().sample(pending.claim.key);
   pipeline_.finish(pending, std::move(reply));
   advance();

@@ -2,12 +2,19 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 #include <mutex>
 #include <vector>
 
 #include "config/settings.hpp"
+#include "hot/changes.hpp"
 #include "server/housekeeper.hpp"
 #include "server/scripts/book.hpp"
+
+namespace keyfan::hot {
+class TopBoard;
+class Tracker;
+}  // namespace keyfan::hot
 
 namespace keyfan::server {
 
@@ -39,6 +46,10 @@ struct Shared {
   parts::Recalls recalls;
   scripts::Book scripts;
   Housekeeper* housekeeper = nullptr;
+  /// The writes through this proxy to keys of which it may keep something; see writes.hpp.
+  hot::Changes changes;
+  const hot::Tracker* tracker = nullptr;
+  std::shared_ptr<hot::TopBoard> top;
   /// Grows whenever `knowledge` has changed.
   std::atomic<std::uint64_t> edition = 0;
   /// Clients that were accepted and whose sessions have not ended.

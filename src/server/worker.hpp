@@ -18,6 +18,11 @@ namespace keyfan::cluster {
 class PrivateLines;
 }
 
+namespace keyfan::hot {
+class Cache;
+class TopViews;
+}  // namespace keyfan::hot
+
 namespace keyfan::server {
 
 /// One thread that serves clients, with its own connections to the cluster. Make it on that thread.
@@ -42,9 +47,11 @@ class Worker {
   bool may_serve(const Session& session) {
     engine_.recent = loop_.recent();
     if (knowledge_.rules && !shared_.housekeeper->is_current(engine_.recent)) return put_off(session);
-    if (edition_ != shared_.edition.load()) learn();
+    if (is_behind()) learn();
     return true;
   }
+  /// Whether the proxy knows something that this worker has yet to learn.
+  [[nodiscard]] bool is_behind() const { return edition_ != shared_.edition.load(); }
   void spawn(io::Task<> task) { jobs_.spawn(std::move(task)); }
 
   io::Loop& loop() const { return loop_; }
@@ -59,6 +66,10 @@ class Worker {
   /// Empty until both the commands and the rules are known.
   [[nodiscard]] const Knowledge& knowledge() const { return knowledge_; }
   [[nodiscard]] const Route& route(const cluster::CommandInfo& info) const { return routes_[info.index]; }
+
+  /// What this thread keeps of hot keys.
+  std::shared_ptr<hot::Cache> cache;
+  std::shared_ptr<hot::TopViews> top;
 
  private:
   void learn();

@@ -6,6 +6,7 @@
 #include "server/session.hpp"
 #include "server/transactions/transaction.hpp"
 #include "server/worker.hpp"
+#include "server/writes.hpp"
 #include "strategies/several_keys.hpp"
 
 namespace keyfan::server {
@@ -63,7 +64,9 @@ class Execution {
     }
     if (const std::string error = strict_refusal(worker_, reach); !error.empty()) co_return discarded(error);
     Reply reply = reach.obstacle.empty() ? atomically(reach.slot) : in_order();
-    co_return co_await std::move(reply);
+    auto outcome = co_await io::attempt(std::move(reply));
+    for (const Call& call : calls_) count_write(worker_, call);
+    co_return outcome ? std::move(*outcome) : resp::error(outcome.failure.message);
   }
 
  private:
