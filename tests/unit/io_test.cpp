@@ -138,3 +138,16 @@ TEST_CASE("quoted text stays on one short line") {
   CHECK(keyfan::io::quoted("a\r\n\"b") == R"("a\r\n\"b")");
   CHECK(keyfan::io::quoted(std::string(1000, 'x')) == '"' + std::string(128, 'x') + "\"...");
 }
+
+TEST_CASE("quoted text shows bytes that are not UTF-8 as escapes") {
+  CHECK(keyfan::io::quoted("é\xff\xe2\n\u2028\xe2\x80") == R"("é\xff\xe2\n\u2028\xe2\x80")");
+  const std::string start(127, 'x');
+  CHECK(keyfan::io::quoted(start + "é") == '"' + start + R"(\xc3"...)");
+  for (int byte = 0x80; byte <= 0xff; ++byte) {
+    for (const std::string rest : {"", "a", "\n", "abcd", "é"}) {
+      const std::string shown = keyfan::io::quoted(static_cast<char>(byte) + rest);
+      CHECK(shown.starts_with("\"\\x"));
+      CHECK(shown.substr(5) == keyfan::io::quoted(rest).substr(1));
+    }
+  }
+}
