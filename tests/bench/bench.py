@@ -5,13 +5,14 @@ import signal
 import sys
 from pathlib import Path
 
+import hot
 import memory
 import scaling
 import speed
 from lab import Failure
 
 # A suite is a module with NAMES, its scenarios, and run(names, options), which prints one table.
-SUITES = {"speed": speed, "scaling": scaling, "memory": memory}
+SUITES = {"speed": speed, "hot": hot, "scaling": scaling, "memory": memory}
 
 
 def parse_options() -> argparse.Namespace:

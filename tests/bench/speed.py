@@ -95,7 +95,10 @@ def report(scenarios: list[Scenario], samples: dict[str, list[Sample]]) -> None:
 
 
 def run(names: list[str], options: Namespace) -> None:
-    scenarios = with_baselines(names)
+    compare(with_baselines(names), options)
+
+
+def compare(scenarios: list[Scenario], options: Namespace) -> None:
     operations = options.operations or OPERATIONS
     with Lab() as lab:
         stacks = start_stacks(lab, scenarios, options.keyfan)
