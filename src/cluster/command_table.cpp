@@ -160,6 +160,8 @@ std::optional<CommandTable> CommandTable::parse(std::string_view frame) {
         {.name = "config", .index = table.commands_.size(), .arity = -2, .has_subcommands = true});
     table.commands_.push_back({.name = "config|get", .index = table.commands_.size(), .arity = -3});
   }
+  // The proxy's own command, which finds its subcommands itself.
+  table.commands_.push_back({.name = "keyfan", .index = table.commands_.size(), .arity = -2});
   add_bloom_commands(table.commands_);
   table.places_.resize(std::bit_ceil(table.commands_.size() * 8 + 1));
   const std::size_t mask = table.places_.size() - 1;

@@ -57,6 +57,7 @@ struct Pending final : cluster::Request {
   Claim claim;
   io::Bytes request;
   io::Bytes reply;
+  io::Bytes counted;  ///< The request as the client sent it, if the sketch is to count it.
   strategies::Shortcut::Settle settle = nullptr;
   io::Instant trusted_until = io::Instant::max();
 

@@ -122,8 +122,9 @@ Pending* Pipeline::first_turned_back() const {
   return pending;
 }
 
-bool Pipeline::pop(io::Bytes& reply) {
+bool Pipeline::pop(io::Bytes& counted, io::Bytes& reply) {
   if (first_ == nullptr || first_->stage != Pending::Stage::done || first_->unfinished > 0) return false;
+  counted = std::move(first_->counted);
   std::size_t count = 1;
   if (first_->scatter == nullptr) {
     reply = std::move(first_->reply);

@@ -44,8 +44,13 @@ class Pipeline {
   /// Answers a request that is not running.
   void answer(Pending& pending, io::Bytes reply);
 
+  /// Has the last request counted as `request` once it is answered.
+  void count_last(io::Bytes request) {
+    (last_->whole != nullptr ? last_->whole : last_)->counted = std::move(request);
+  }
+
   /// Removes the first request if its reply is there.
-  bool pop(io::Bytes& reply);
+  bool pop(io::Bytes& counted, io::Bytes& reply);
 
   [[nodiscard]] bool empty() const { return first_ == nullptr; }
   [[nodiscard]] bool is_blocked() const { return blocker_ != nullptr; }

@@ -6,6 +6,7 @@
 #include "config/glob.hpp"
 #include "server/commands/catalogue.hpp"
 #include "server/commands/common.hpp"
+#include "server/commands/keyfan.hpp"
 
 namespace keyfan::server {
 namespace {
@@ -77,6 +78,7 @@ Route route_for(const cluster::CommandInfo& info, const config::Settings& settin
     if (settings.allow_admin) return {.local = admin};
     return {.refusal = "it changes a server; with `allow_admin: true` it goes to every primary"};
   }
+  if (name == "keyfan") return {.local = &keyfan_command};
   if (name == "command" || name.starts_with("command|")) return {.local = &catalogue};
   if (name.ends_with("|help")) return {.local = &from_any_primary};
   if (info.has("blocking") && !info.key_specs.empty()) return {.writes = !info.read_only, .blocks = true};

@@ -103,7 +103,8 @@ void Session::finished(Pending& pending, io::Bytes reply) {
 }
 
 void Session::send_replies() {
-  for (io::Bytes reply; pipeline_.pop(reply);) {
+  for (io::Bytes counted, reply; pipeline_.pop(counted, reply);) {
+    if (!counted.empty()) worker_.count(counted.view(), reply.view());
     if (!gone_ && !reply.empty()) channel_.send(reply);
   }
 }
@@ -147,7 +148,10 @@ bool Session::dispatch_next() {
       break;
   }
   // A request that must wait stays in the input, which is the only queue that it needs.
-  if (!Dispatch{*this, std::move(request), nullptr}.run()) return false;
+  if (!Dispatch{*this, request, nullptr}.run()) return false;
+  // A queued command is counted by its EXEC. One that closes the connection may have no place in the
+  // pipeline.
+  if (client.authenticated && !queuing && !closing_) pipeline_.count_last(std::move(request));
   input.skip(size);
   return true;
 }

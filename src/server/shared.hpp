@@ -8,6 +8,7 @@
 
 #include "config/settings.hpp"
 #include "hot/changes.hpp"
+#include "hot/sketch.hpp"
 #include "server/housekeeper.hpp"
 #include "server/scripts/book.hpp"
 
@@ -42,6 +43,7 @@ struct Shared {
   }
 
   const io::Instant started = std::chrono::steady_clock::now();
+  hot::Sketches sketches{started};
   config::Settings settings;
   parts::Recalls recalls;
   scripts::Book scripts;

@@ -18,6 +18,7 @@ std::uint64_t random_seed() {
 Worker::Worker(io::Loop& loop, Shared& shared)
     : loop_(loop),
       shared_(shared),
+      sketch_(shared.sketches.add(shared.settings.warn_at.size, random_seed())),
       router_(loop, shared.settings.cluster),
       private_lines_(std::make_unique<cluster::PrivateLines>(loop, router_, shared.settings.cluster)),
       engine_(router_, shared.recalls, random_seed(),

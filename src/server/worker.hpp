@@ -52,6 +52,10 @@ class Worker {
   }
   /// Whether the proxy knows something that this worker has yet to learn.
   [[nodiscard]] bool is_behind() const { return edition_ != shared_.edition.load(); }
+  /// Counts a client's request and its reply towards the hot and big keys.
+  void count(std::string_view request, std::string_view reply) {
+    sketch_.note(knowledge_.commands.get(), request, reply, loop_.recent());
+  }
   void spawn(io::Task<> task) { jobs_.spawn(std::move(task)); }
 
   io::Loop& loop() const { return loop_; }
@@ -77,6 +81,7 @@ class Worker {
 
   io::Loop& loop_;
   Shared& shared_;
+  hot::Sketch& sketch_;
   cluster::Router router_;
   std::unique_ptr<cluster::PrivateLines> private_lines_;
   strategies::Engine engine_;

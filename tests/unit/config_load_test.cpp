@@ -100,6 +100,19 @@ TEST_CASE_METHOD(Files, "numbers, sizes, durations and addresses are read as peo
   CHECK(read(seeds + "listen: 6390").settings.listen == Address{"127.0.0.1", 6390});
 }
 
+TEST_CASE_METHOD(Files, "each threshold of warn_at is set by itself") {
+  const Thresholds some = read(seeds + "warn_at: {bytes: 1KiB}").settings.warn_at;
+  CHECK(some.requests == 10'000);
+  CHECK(some.bytes == 1024);
+  CHECK(some.size == 1 << 20);
+  const Thresholds others = read(seeds + "warn_at: {requests: 5, size: 2KiB}").settings.warn_at;
+  CHECK(others.requests == 5);
+  CHECK(others.bytes == 32 << 20);
+  CHECK(others.size == 2048);
+  CHECK_THAT(mistake(seeds + "warn_at: {requests: 0}"), Contains("main.yaml:2"));
+  CHECK_THAT(mistake(seeds + "warn_at: {byts: 1}"), Contains("did you mean \"bytes\""));
+}
+
 TEST_CASE_METHOD(Files, "files load as other systems and tools save them") {
   setenv("KEYFAN_TEST_GLOB", "a:*", 1);
   const std::string text = "# note\n" + seeds + "rules: [{name: a, match: ${KEYFAN_TEST_GLOB}}]\n";

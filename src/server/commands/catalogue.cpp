@@ -5,6 +5,7 @@
 
 #include "resp/framer.hpp"
 #include "server/commands/common.hpp"
+#include "server/commands/keyfan.hpp"
 #include "server/session.hpp"
 #include "server/worker.hpp"
 #include "strategies/bloom/bloom.hpp"
@@ -66,44 +67,74 @@ resp::Frame keys_of(const Call& call, const Added& added) {
   return out.take();
 }
 
-resp::Frame extended(const Call& call, const resp::Frame& reply) {
+/// An entry in COMMAND, up to its subcommands, for a command without keys.
+resp::Writer& begin_keyless_entry(resp::Writer& out, std::string_view name, std::int64_t arity) {
+  out.array(10).bulk(name).integer(arity).set(1).status("noscript");
+  return out.integer(0).integer(0).integer(0).set(1).status("@slow").set(0).set(0);
+}
+
+/// What COMMAND says of a command that the servers lack.
+struct Entry {
+  std::string name;
+  resp::Frame frame;
+};
+
+std::vector<Entry> own_entries(resp::Protocol protocol, bool with_bloom) {
+  std::vector<Entry> entries;
+  resp::Writer container{protocol};
+  begin_keyless_entry(container, keyfan_command.name, -2).array(keyfan_subcommands().size());
+  for (const Subcommand& subcommand : keyfan_subcommands()) {
+    const std::string name = std::string{"keyfan|"}.append(subcommand.name);
+    resp::Writer out{protocol};
+    entries.push_back({name, begin_keyless_entry(out, name, subcommand.arity).set(0).take()});
+    container.raw(entries.back().frame);
+  }
+  entries.push_back({std::string{keyfan_command.name}, container.take()});
+  if (!with_bloom) return entries;
+  for (const Added& added : bloom_commands) {
+    resp::Writer out{protocol};
+    write_entry(out, added);
+    entries.push_back({std::string{added.name}, out.take()});
+  }
+  return entries;
+}
+
+resp::Frame extended(const Call& call, const resp::Frame& reply, std::vector<Entry> own) {
   const std::string& name = call.info->name;
   resp::Writer out{call.protocol};
-  if (name == "command|count")
-    return resp::integer(resp::to_integer(resp::payload(reply)).value_or(0) + std::ssize(bloom_commands));
   if (name == "command|info" && call.words.size() > 2) {
     const auto entries = resp::elements(reply);
     out.array(entries.size());
     for (std::size_t i = 0; i < entries.size(); ++i) {
-      if (const Added* added = added_named(call.words[i + 2])) {
-        write_entry(out, *added);
-      } else {
-        out.raw(entries[i]);
-      }
+      const auto found = std::ranges::find_if(
+          own, [&](const Entry& entry) { return resp::is(call.words[i + 2], entry.name); });
+      out.raw(found != own.end() ? found->frame : entries[i]);
     }
     return out.take();
   }
+  // Only LIST names subcommands beside their commands.
   const bool has_names = name == "command|list" && call.words.size() == 2;
+  if (!has_names)
+    std::erase_if(own, [](const Entry& entry) { return entry.name.find('|') != std::string::npos; });
+  if (name == "command|count")
+    return resp::integer(resp::to_integer(resp::payload(reply)).value_or(0) + std::ssize(own));
   if (!has_names && name != "command" && name != "command|info") return reply;
   const resp::Collection all = resp::open_collection(reply);
-  out.array(all.count + bloom_commands.size()).raw(all.body);
-  for (const Added& added : bloom_commands) {
-    if (has_names) {
-      out.bulk(added.name);
-    } else {
-      write_entry(out, added);
-    }
-  }
+  out.array(all.count + own.size()).raw(all.body);
+  for (const Entry& entry : own) out.raw(has_names ? resp::bulk(entry.name) : entry.frame);
   return out.take();
 }
 
 Reply answer(Session& session, Call call) {
-  const bool adds = only_a_rule_serves_bloom(session.worker().engine());
-  if (adds && call.info->name.starts_with("command|getkeys")) {
-    if (const Added* added = added_named(call.words[2])) co_return keys_of(call, *added);
+  const bool adds_bloom = only_a_rule_serves_bloom(session.worker().engine());
+  if (call.info->name.starts_with("command|getkeys")) {
+    if (resp::is(call.words[2], keyfan_command.name))
+      co_return resp::error("ERR The command has no key arguments");
+    if (const Added* added = adds_bloom ? added_named(call.words[2]) : nullptr)
+      co_return keys_of(call, *added);
   }
   resp::Frame reply = co_await ask_any_primary(session.worker().router(), call.words, call.protocol);
-  if (adds && !resp::is_error(reply)) reply = extended(call, reply);
+  if (!resp::is_error(reply)) reply = extended(call, reply, own_entries(call.protocol, adds_bloom));
   co_return std::move(reply);
 }
 

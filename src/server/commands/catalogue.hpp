@@ -4,8 +4,8 @@
 
 namespace keyfan::server {
 
-/// COMMAND and its subcommands: one primary's answer, with the BF commands added that only a rule serves.
-/// Cluster clients route no command that COMMAND lacks.
+/// COMMAND and its subcommands: one primary's answer, with KEYFAN added, and the BF commands that only a rule
+/// serves. Cluster clients route no command that COMMAND lacks.
 extern const Local catalogue;
 
 }  // namespace keyfan::server

@@ -66,10 +66,17 @@ class Execution {
     Reply reply = reach.obstacle.empty() ? atomically(reach.slot) : in_order();
     auto outcome = co_await io::attempt(std::move(reply));
     for (const Call& call : calls_) count_write(worker_, call);
+    if (outcome) count_keys(*outcome);
     co_return outcome ? std::move(*outcome) : resp::error(outcome.failure.message);
   }
 
  private:
+  void count_keys(std::string_view reply) {
+    if (resp::is_error(reply) || resp::is_null(reply)) return;
+    const std::vector<std::string_view> replies = resp::elements(reply);
+    for (std::size_t i = 0; i < replies.size(); ++i) worker_.count(transaction_.queue[i].view(), replies[i]);
+  }
+
   [[nodiscard]] resp::Frame broken() const { return resp::Writer{protocol_}.null_array().take(); }
 
   Reply atomically(std::optional<Slot> slot) {

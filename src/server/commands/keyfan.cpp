@@ -1,0 +1,77 @@
+#include "server/commands/keyfan.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "io/log.hpp"
+#include "server/hot_keys.hpp"
+#include "server/session.hpp"
+#include "server/worker.hpp"
+
+namespace keyfan::server {
+namespace {
+
+constexpr std::int64_t default_count = 10;
+
+resp::Frame rows(Session& session, const Call& call, hot::Measure measure) {
+  std::int64_t count = default_count;
+  for (std::size_t i = 2; i < call.words.size(); ++i) {
+    if (measure == hot::Measure::requests && resp::is(call.words[i], "bytes")) {
+      measure = hot::Measure::bytes;
+    } else if (resp::is(call.words[i], "count") && i + 1 < call.words.size()) {
+      count = resp::to_integer(call.words[++i]).value_or(0);
+      if (count < 1) return resp::error("ERR COUNT must be a positive integer");
+    } else {
+      return resp::error(resp::syntax_error);
+    }
+  }
+  const std::vector<WorstKey> keys = worst_keys(session.worker().shared(), measure, count);
+  resp::Writer out{call.protocol};
+  out.array(keys.size());
+  for (const auto& [key, figure, rule] : keys) {
+    out.array(3).bulk(key).integer(figure);
+    rule.empty() ? out.null() : out.bulk(rule);
+  }
+  return out.take();
+}
+
+Reply hot_keys(Session& session, Call call) { return io::ready(rows(session, call, hot::Measure::requests)); }
+
+Reply big_keys(Session& session, Call call) { return io::ready(rows(session, call, hot::Measure::size)); }
+
+Reply help(Session& /*session*/, Call call) {
+  resp::Writer out{call.protocol};
+  out.array(1 + 2 * keyfan_subcommands().size()).status("KEYFAN <subcommand> [<arg> ...]. Subcommands are:");
+  for (const Subcommand& subcommand : keyfan_subcommands()) {
+    out.status(resp::upper_case(subcommand.name).append(subcommand.arguments));
+    out.status(std::string{"    "}.append(subcommand.summary));
+  }
+  return io::ready(out.take());
+}
+
+constexpr std::array table{
+    Subcommand{"hotkeys", -2, " [BYTES] [COUNT <count>]",
+               "Return the keys with the most requests, or bytes, a second: key, figure and rule.", hot_keys},
+    Subcommand{"bigkeys", -2, " [COUNT <count>]",
+               "Return the keys with the largest values seen: key, bytes and rule.", big_keys},
+    Subcommand{"help", 2, "", "Print this help.", help},
+};
+
+Reply run(Session& session, Call call) {
+  const auto* found = std::ranges::find_if(
+      table, [&](const Subcommand& subcommand) { return resp::is(call.words[1], subcommand.name); });
+  if (found == table.end())
+    return io::ready(
+        resp::error("ERR unknown subcommand " + io::quoted(call.words[1]) + ". Try KEYFAN HELP."));
+  if (!cluster::CommandInfo{.arity = found->arity}.accepts(call.words.size()))
+    return io::ready(resp::error(resp::wrong_arity(std::string{"keyfan|"}.append(found->name))));
+  return found->run(session, call);
+}
+
+}  // namespace
+
+const Local keyfan_command{.name = "keyfan", .run = run};
+
+std::span<const Subcommand> keyfan_subcommands() { return table; }
+
+}  // namespace keyfan::server

@@ -1,0 +1,31 @@
+#include "server/hot_keys.hpp"
+
+#include <cmath>
+
+#include "hot/ranking.hpp"
+#include "server/shared.hpp"
+
+namespace keyfan::server {
+
+RuleFinder::RuleFinder(const Shared& shared)
+    : recorded_(shared.knowledge().rules), file_(shared.settings.rules), matcher_(file_) {}
+
+const config::Rule* RuleFinder::find(std::string_view key) const {
+  if (const parts::LiveRule* rule = recorded_ ? recorded_->find(key) : nullptr) return rule;
+  const auto index = matcher_.find(key);
+  return index ? &file_[*index] : nullptr;
+}
+
+std::vector<WorstKey> worst_keys(const Shared& shared, hot::Measure measure, std::size_t count) {
+  const RuleFinder rules{shared};
+  std::vector<WorstKey> keys;
+  for (hot::Row& row : shared.sketches.worst(measure, std::chrono::steady_clock::now())) {
+    if (keys.size() == count) break;
+    const config::Rule* rule = rules.find(row.key);
+    keys.push_back(
+        {std::move(row.key), std::llround(std::ceil(row.figure)), rule != nullptr ? rule->name : ""});
+  }
+  return keys;
+}
+
+}  // namespace keyfan::server

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/matcher.hpp"
+#include "hot/sketch.hpp"
+#include "parts/rule_set.hpp"
+
+namespace keyfan::server {
+
+struct Shared;
+
+/// Finds a key's rule: the one that stores it, or else the first of the file that matches.
+class RuleFinder {
+ public:
+  explicit RuleFinder(const Shared& shared);
+
+  [[nodiscard]] const config::Rule* find(std::string_view key) const;
+
+ private:
+  std::shared_ptr<const parts::RuleSet> recorded_;
+  const std::vector<config::Rule>& file_;
+  config::Matcher matcher_;
+};
+
+struct WorstKey {
+  std::string key;
+  std::int64_t figure = 0;  ///< Rounded up.
+  std::string rule;         ///< Empty if it has none.
+};
+
+/// At most `count` keys, of all threads, worst first. Any thread may call it.
+std::vector<WorstKey> worst_keys(const Shared& shared, hot::Measure measure, std::size_t count);
+
+}  // namespace keyfan::server

@@ -1,0 +1,79 @@
+// The KEYFAN command, and the warnings about hot and big keys.
+
+#include <catch2/catch.hpp>
+
+#include "support/keyfan.hpp"
+
+using namespace keyfan::test;
+
+namespace {
+
+/// Each key's figure.
+std::map<std::string, std::int64_t> figures(const Reply& rows) {
+  std::map<std::string, std::int64_t> all;
+  for (const Reply& row : rows.elements) all[row[0].text] = row[1].integer();
+  return all;
+}
+
+}  // namespace
+
+TEST_CASE("hot keys: every route is counted, on every thread") {
+  Cluster cluster;
+  Keyfan proxy(cluster,
+               "rules: [{name: pages, match: 'page:*', strategy: chunked_string, part_size: 4KiB},"
+               " {name: carts, match: 'cart:*', strategy: bucketed_hash},"
+               " {name: flags, match: 'flag:*', cache: {ttl: 10s}}]");
+  Client one = proxy.client();
+  Client other = proxy.client(3);
+  CHECK(one("KEYFAN", "BIGKEYS") == array());
+  const auto value = [](std::size_t size) { return std::string(size, 'v'); };
+  one("SET", "page:1", value(9000));
+  other("HSET", "cart:1", "f", value(799));
+  one("MSET", "a", value(700), "b", value(600));
+  other("EVAL", "return string.rep('v', 500)", 1, "scripted");
+  cluster.direct("SET", "queued", value(400));
+  one.pipeline({{"MULTI"}, {"GET", "queued"}, {"EXEC"}, {"MULTI"}, {"SET", "dropped", "v"}, {"DISCARD"}});
+  cluster.direct("SET", "c", value(300));
+  other("MGET", "absent", "c");
+  one("SET", "flag:1", value(200));
+  CHECK(one("KEYFAN", "BIGKEYS") == array(array("page:1", 9000, "pages"), array("cart:1", 800, "carts"),
+                                          array("a", 700, nil), array("b", 600, nil),
+                                          array("scripted", 500, nil), array("queued", 400, nil),
+                                          array("c", 300, nil), array("flag:1", 200, "flags")));
+  CHECK(other("keyfan", "bigkeys", "count", 3)[2][2].type == Reply::Type::null);
+
+  one.pipeline(std::vector<Command>(300, {"GET", "absent"}));
+  for (Client* client : {&one, &other}) client->pipeline(std::vector<Command>(200, {"GET", "flag:1"}));
+  const Reply hot = one("KEYFAN", "HOTKEYS", "COUNT", 2);
+  REQUIRE(hot.size() == 2);
+  CHECK(hot[0][0] == "flag:1");
+  CHECK(hot[1][0] == "absent");
+  const auto bytes = figures(other("KEYFAN", "HOTKEYS", "BYTES"));
+  CHECK(bytes.at("flag:1") > 8 * bytes.at("absent"));
+}
+
+TEST_CASE("hot keys: KEYFAN is a command like others") {
+  Cluster cluster({.primaries = 1});
+  Keyfan proxy(cluster, "password: secret\nmode: cluster");
+  Client client = proxy.client();
+  CHECK(client("KEYFAN", "HOTKEYS").is_error("NOAUTH"));
+  CHECK(client("GET", "stranger").is_error("NOAUTH"));
+  client("AUTH", "secret");
+  CHECK(client("KEYFAN", "HOTKEYS") == array());
+  CHECK_THAT(client("KEYFAN", "HELP").strings(),
+             Catch::VectorContains(std::string{"BIGKEYS [COUNT <count>]"}));
+  CHECK(client("KEYFAN").is_error("ERR wrong number of arguments for 'keyfan'"));
+  CHECK(client("KEYFAN", "HELP", "me").is_error("ERR wrong number of arguments for 'keyfan|help'"));
+  CHECK(client("KEYFAN", "NOSUCH").contains("Try KEYFAN HELP"));
+  CHECK(client("KEYFAN", "BIGKEYS", "BYTES").is_error("ERR syntax"));
+  CHECK(client("KEYFAN", "HOTKEYS", "COUNT").is_error("ERR syntax"));
+  CHECK(client("KEYFAN", "HOTKEYS", "COUNT", 0).is_error("ERR COUNT"));
+  CHECK(client.pipeline({{"MULTI"}, {"KEYFAN", "HOTKEYS"}, {"EXEC"}})[2][0] == array());
+
+  const Reply entries = client("COMMAND", "INFO", "KEYFAN", "keyfan|hotkeys");
+  CHECK(entries[0][9][0] == entries[1]);
+  CHECK(client("COMMAND").elements.back() == entries[0]);
+  CHECK(client("COMMAND", "COUNT") == cluster.node(0)("COMMAND", "COUNT").integer() + 1);
+  CHECK_THAT(client("COMMAND", "LIST").strings(), Catch::VectorContains(std::string{"keyfan|bigkeys"}));
+  CHECK(client("COMMAND", "GETKEYS", "KEYFAN", "HELP") == client("COMMAND", "GETKEYS", "PING", "x"));
+}
