@@ -10,6 +10,7 @@
 
 #include "io/log.hpp"
 #include "server/admission.hpp"
+#include "server/key_warnings.hpp"
 #include "server/worker.hpp"
 
 namespace keyfan::server {
@@ -109,6 +110,7 @@ class Server {
   io::Loop loop_;
   Shared shared_;
   Housekeeper housekeeper_;
+  KeyWarnings key_warnings_{loop_, shared_};
   std::deque<Thread> threads_;
   std::size_t most_clients_ = 0;
   std::int64_t clients_ = 0;

@@ -1,6 +1,7 @@
 // The KEYFAN command, and the warnings about hot and big keys.
 
 #include <catch2/catch.hpp>
+#include <sstream>
 
 #include "support/keyfan.hpp"
 
@@ -76,4 +77,60 @@ TEST_CASE("hot keys: KEYFAN is a command like others") {
   CHECK(client("COMMAND", "COUNT") == cluster.node(0)("COMMAND", "COUNT").integer() + 1);
   CHECK_THAT(client("COMMAND", "LIST").strings(), Catch::VectorContains(std::string{"keyfan|bigkeys"}));
   CHECK(client("COMMAND", "GETKEYS", "KEYFAN", "HELP") == client("COMMAND", "GETKEYS", "PING", "x"));
+}
+
+TEST_CASE("hot keys: a key past a threshold is logged once, with a rule that can be pasted") {
+  Cluster cluster({.primaries = 1});
+  Keyfan proxy(cluster, "warn_at: {requests: 20, size: 1KiB}\nrules: [{name: known, match: 'known:*'}]");
+  Client client = proxy.client();
+  const std::string value(2000, 'v');
+  const std::vector<Command> hot{{"GET", "read\n*"}, {"HINCRBY", "counts", "f", "1"}, {"INCR", "counter"}};
+  const auto load = [&] {
+    for (const Command& words : hot) client.pipeline(std::vector<Command>(300, words));
+    client("RPUSH", "feed", value);
+    client("SET", "known:1", value);
+    client("SET", "small", "v");
+  };
+  load();
+  for (const char* key : {"read", "counts", "counter", "feed", "known:1"})
+    proxy.wait_for_log("key \"" + std::string{key});
+  load();
+  client("SET", std::string(600, 'k'), value);
+  proxy.wait_for_log("big key \"kkk");
+  for (int i = 0; i < 30; ++i) client("SET", "flood" + std::to_string(i), value);
+  proxy.wait_for_log("big key \"flood");
+  client.pipeline(std::vector<Command>(300, {"ZREVRANGE", "board", "0", "9"}));
+  proxy.wait_for_log("hot key \"board\"");
+
+  const std::string log = proxy.log();
+  CAPTURE(log);
+  const auto lines_with = [&](std::string_view text) {
+    std::vector<std::string> found;
+    std::istringstream lines{log};
+    for (std::string line; std::getline(lines, line);) {
+      if (line.find(text) != std::string::npos) found.push_back(line);
+    }
+    return found;
+  };
+  const std::map<std::string, std::string> advice{
+      {"read", "cache: {"},
+      {"counts", "bucketed_hash, split_at: 0}"},
+      {"counter", "no rule spreads"},
+      {"feed", "segmented_list"},
+      {"kkk", "chunked_string"},
+      {"known:1", "already has the rule \"known\""},
+      {"board", "top: {"},
+  };
+  for (const auto& [key, text] : advice) {
+    const auto lines = lines_with("key \"" + key);
+    REQUIRE(lines.size() == 1);
+    CHECK_THAT(lines[0], Catch::Contains(text));
+  }
+  CHECK(lines_with("small").empty());
+  CHECK(lines_with("big key").size() <= 10);
+
+  std::string rules = "rules:\n";
+  for (const std::string& line : lines_with("would help")) rules += line.substr(line.find("- {")) + "\n";
+  proxy.write_config(rules);
+  CHECK(proxy.run("check").status == 0);
 }
