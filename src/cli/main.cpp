@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "cli/advise.hpp"
 #include "cli/commands.hpp"
 #include "config/load.hpp"
 #include "config/words.hpp"
@@ -72,6 +73,15 @@ int run(int argc, char** argv) {
                 [&](const config::Loaded& loaded) { return explain(loaded, explaining->remaining()); });
   explaining->prefix_command()->footer(
       "The Redis command comes last: keyfan explain --config FILE HGET cart:1 item");
+  AdviseOptions advice;
+  CLI::App& advising = line.add("advise", "Find big, hot and tiny keys, and print a rule file for them",
+                                [&](const config::Loaded& loaded) { return advise(loaded, advice); });
+  advising.add_option("--rate", advice.rate, "Keys a second on each node; 0 is no limit")
+      ->check(CLI::Range(0, 1'000'000'000))
+      ->capture_default_str();
+  advising
+      .add_option("--proxy", advice.proxy, "The proxy to ask for hot keys; by default the file's `listen`")
+      ->type_name("HOST:PORT");
   return line.run(argc, argv);
 }
 

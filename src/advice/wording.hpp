@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "advice/finding.hpp"
+
+// The sentences of the comments. Each is one line, whatever a key's name holds.
+namespace keyfan::advice {
+
+/// `1,234 keys`.
+std::string counted(std::uint64_t count, const std::string& noun);
+
+/// What is wrong with keys, of which the worst is first.
+std::string evidence(std::span<const Key> keys);
+std::string crowd_evidence(const Finding& crowd, std::uint64_t count);
+
+/// What `rule` would bring to the finding's keys, and what it would refuse. `count` is a crowd's size.
+std::string gain(const Finding& finding, const config::Rule& rule, std::uint64_t count);
+std::string refusals(const config::Rule& rule);
+
+/// What to do about the rule that hides a finding.
+std::string way_past(const Finding& finding);
+
+}  // namespace keyfan::advice
