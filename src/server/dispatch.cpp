@@ -60,6 +60,23 @@ bool hides_option(const Call& call) {
   });
 }
 
+/// A node routes by `atoi` of a count of keys, so it finds keys behind "1e9" or 2^32 + 1, and would answer
+/// MOVED. Gives the request with a count that is wrong in the same way but names no keys; empty if the count
+/// is sound.
+io::Bytes miscounted(const Call& call) {
+  for (const cluster::KeySpec& spec : call.info->key_specs) {
+    const std::int64_t at = spec.start + spec.count_at;
+    if (!spec.counted || !spec.keyword.empty() || at >= std::ssize(call.words)) continue;
+    const auto count = resp::to_integer(call.words[at]);
+    if (count && *count >= 0 && *count <= std::ssize(call.words)) continue;
+    std::vector<std::string_view> words{call.words.begin(), call.words.end()};
+    words[at] = "x";
+    if (count) words[at] = *count < 0 ? "-1" : "2147483647";
+    return resp::request(words);
+  }
+  return {};
+}
+
 Reply by_engine(Session& session, Call call) { return session.worker().engine().execute(call); }
 
 /// Gives the job its own copy of what the call only views.
@@ -116,6 +133,10 @@ bool Dispatch::run() {
   if (session_.queuing && again_ == nullptr && !skips_queue(call_)) [[unlikely]]
     return answer(enqueue(session_, call_, request_.view()));
   if (route.local != nullptr) return local(*route.local);
+  if (io::Bytes request = keys.empty() ? miscounted(call_) : io::Bytes{}; !request.empty()) {
+    request_ = std::move(request);
+    return forward({});
+  }
   if (route.blocks && may_block(call_)) return run_alone({.everything = true}, run_blocking);
   // Writes that have arrived still run, as they would have on Redis.
   if (session_.gone_ && info.read_only) return answer({});

@@ -88,6 +88,25 @@ TEST_CASE("faults: a client may write a whole pipeline before it reads") {
   for (int i = 1; i < 1500; ++i) REQUIRE((client.read() == value));
 }
 
+TEST_CASE("faults: a malformed count of keys gets Redis's error, and no redirect") {
+  Cluster cluster;
+  const Keyfan proxy(cluster, long_timeout);
+  const Redis redis;
+  Client client = proxy.client();
+  Client reference = redis.client();
+  for (const std::string count : {"1e400", " 1", "2x", "4294967298", "-4294967294"}) {
+    for (const Command& start : std::vector<Command>{{"ZUNION"},
+                                                     {"ZUNIONSTORE", "c"},
+                                                     {"SINTERCARD"},
+                                                     {"LMPOP"},
+                                                     {"BLMPOP", "1"},
+                                                     {"EVAL", "return 1"}}) {
+      CAPTURE(start, count);
+      CHECK(client(start, count, "a", "b", "LEFT").text == reference(start, count, "a", "b", "LEFT").text);
+    }
+  }
+}
+
 TEST_CASE("faults: bad input gets Redis's answer, and costs no memory") {
   Cluster cluster({.primaries = 1});
   const Keyfan proxy(cluster,
