@@ -76,6 +76,7 @@ struct Rule {
   std::chrono::milliseconds max_stale{5000};
   bool evictable = false;
   bool scripts_while_plain = false;
+  bool observe = false;  ///< The rule only counts what it would do.
 
   std::optional<Cache> cache;
   std::optional<Top> top;

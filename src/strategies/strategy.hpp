@@ -49,6 +49,14 @@ struct Strategy {
   io::Task<> (*tidy)(Engine& engine, parts::Seen seen) = nullptr;
   /// Optional, for `keyfan migrate`: moves one plain key into the rule's form. False if it stays as it is.
   io::Task<bool> (*move_in)(Engine& engine, std::string key, const LiveRule& rule) = nullptr;
+  /// Optional, for `keyfan migrate`: makes one key of a draining rule an ordinary Redis key, with its TTL.
+  /// False if there was nothing to move. For a split key, ask the strategy of its kind, whichever rule it is
+  /// under.
+  io::Task<bool> (*move_out)(Engine& engine, std::string key, const LiveRule& rule) = nullptr;
+  /// Optional: whether a split key of this kind has another layout than the rule would give it.
+  bool (*misfits)(const parts::Descriptor& descriptor, const LiveRule& rule) = nullptr;
+  /// With `misfits`: moves such a key into the rule's layout. False if it was overtaken; look again.
+  io::Task<bool> (*reshape)(Engine& engine, parts::Seen seen, const LiveRule& rule) = nullptr;
   /// For `keyfan explain`: the stored keys that the command would touch for the key that `seen` shows.
   std::vector<std::string> (*touches)(const Call& call, const LiveRule& rule,
                                       const parts::Sighting& seen) = nullptr;
