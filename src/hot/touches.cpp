@@ -44,7 +44,8 @@ Touches::Record* Touches::find(Shard& shard, std::string_view key) const {
   return found->second.count == changes_.count(found->second.place) ? &found->second : nullptr;
 }
 
-Touches::Verdict Touches::read(std::string_view key, Millis ttl, Millis every, bool may_send, io::Instant now) {
+Touches::Verdict Touches::read(std::string_view key, Millis ttl, Millis every, bool may_send,
+                               io::Instant now) {
   Shard& shard = shard_of(key);
   const std::scoped_lock lock{shard.mutex};
   Record* record = find(shard, key);
@@ -57,10 +58,11 @@ Touches::Verdict Touches::read(std::string_view key, Millis ttl, Millis every, b
     if (!record->due) verdict.due = record->due = record->next_due();
     return verdict;
   }
-  if (may_send && key.size() <= longest_key && (shard.records.size() < shard_keys_ || shard.records.contains(key))) {
+  if (may_send && key.size() <= longest_key &&
+      (shard.records.size() < shard_keys_ || shard.records.contains(key))) {
     const Changes::Place place = Changes::place_of(key);
-    shard.records.insert_or_assign(std::string{key},
-                                   Record{place, changes_.count(place), ttl, every, now, now + ttl, now, now});
+    shard.records.insert_or_assign(
+        std::string{key}, Record{place, changes_.count(place), ttl, every, now, now + ttl, now, now});
   }
   return {};
 }
@@ -78,7 +80,8 @@ std::optional<Millis> Touches::checked(std::string_view key, const Sighting& see
   Shard& shard = shard_of(key);
   const std::scoped_lock lock{shard.mutex};
   Record* record = find(shard, key);
-  if (record == nullptr || record->sent > seen.asked || seen.ttl.value_or(-2) == -2 || !record->is_changed(seen))
+  if (record == nullptr || record->sent > seen.asked || seen.ttl.value_or(-2) == -2 ||
+      !record->is_changed(seen))
     return std::nullopt;
   return record->extend(seen.answered);
 }
@@ -110,7 +113,8 @@ void Touches::forget(std::string_view key) {
 void Touches::sweep(io::Instant now) {
   for (Shard& shard : shards_) {
     const std::scoped_lock lock{shard.mutex};
-    std::erase_if(shard.records, [now](const auto& item) { return !item.second.due && item.second.next_due() <= now; });
+    std::erase_if(shard.records,
+                  [now](const auto& item) { return !item.second.due && item.second.next_due() <= now; });
   }
 }
 

@@ -12,7 +12,8 @@
 
 namespace keyfan::hot {
 
-/// The TTL of `GETEX key EX|PX amount`. Nothing for any other form, and for an amount that is not plainly valid.
+/// The TTL of `GETEX key EX|PX amount`. Nothing for any other form, and for an amount that is not plainly
+/// valid.
 std::optional<std::chrono::milliseconds> sliding_ttl(resp::Words getex);
 
 /// Decides, for all threads, which GETEX must reach Redis. One that repeats the TTL that this proxy last gave
@@ -23,8 +24,8 @@ class Touches {
   using Millis = std::chrono::milliseconds;
 
   struct Verdict {
-    bool is_read = false;  ///< Otherwise the GETEX must be sent now, and `sent` called with its outcome.
-    bool must_check = false;         ///< The caller must now ask for the TTL, and call `checked`.
+    bool is_read = false;     ///< Otherwise the GETEX must be sent now, and `sent` called with its outcome.
+    bool must_check = false;  ///< The caller must now ask for the TTL, and call `checked`.
     std::optional<io::Instant> due;  ///< The caller must ask for the TTL then, and call `fell_due`.
   };
   /// A reply to PTTL.

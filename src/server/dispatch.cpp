@@ -302,6 +302,8 @@ Pending& Dispatch::place() {
     pending.settle = nullptr;
     pending.trusted_until = io::Instant::max();
     pending.sample = false;
+  } else {
+    pending.followed = followed_;
   }
   pending.session = &session_;
   pending.protocol = call_.protocol;

@@ -28,6 +28,8 @@ class Dispatch {
   /// Nothing if it is to go the usual way; otherwise as `run`.
   std::optional<bool> divert(const config::Rule& keeper, Claim claim);
   bool forward(const Claim& claim);
+  std::optional<bool> from_top(const config::Rule& keeper, Claim claim);
+  std::optional<bool> touch(const config::Rule& keeper, Claim claim);
   bool take_shortcut(strategies::Shortcut& shortcut, Claim claim);
   bool scatter(const strategies::Scatter& how);
   bool run_alone(Claim claim, Reply (*job)(Session&, Call));
@@ -43,6 +45,7 @@ class Dispatch {
   io::Bytes request_;
   Pending* again_;
   Call call_;
+  io::Instant followed_;  ///< See Pending::followed.
 };
 
 }  // namespace keyfan::server

@@ -60,6 +60,8 @@ struct Pending final : cluster::Request {
   io::Bytes counted;  ///< The request as the client sent it, if the sketch is to count it.
   strategies::Shortcut::Settle settle = nullptr;
   io::Instant trusted_until = io::Instant::max();
+  /// When it was first sent, if it is a write whose reply `top` or `touch_every` learns from.
+  io::Instant followed;
 
   /// A command done key by key is followed in the queue by its pieces, which point to it.
   const strategies::Scatter* scatter = nullptr;

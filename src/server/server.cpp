@@ -8,6 +8,8 @@
 #include <optional>
 #include <thread>
 
+#include "hot/top/boards.hpp"
+#include "hot/touches.hpp"
 #include "io/log.hpp"
 #include "server/admission.hpp"
 #include "server/key_warnings.hpp"
@@ -52,6 +54,9 @@ class Server {
     shared_.housekeeper = &housekeeper_;
     static constexpr std::array signals{SIGTERM, SIGINT, SIGHUP};
     loop_.on_signals(signals, [this](int number) { on_signal(number); });
+    shared_.top = std::make_shared<hot::top::Boards>(shared_.changes);
+    shared_.touches = std::make_shared<hot::Touches>(shared_.changes);
+    sweep();
     const unsigned count = settings.threads > 0 ? settings.threads : usable_cpus();
     most_clients_ = make_room_for_clients(settings, count);
     while (threads_.size() < count) threads_.emplace_back(shared_);
@@ -76,6 +81,12 @@ class Server {
     warn_if_exposed(shared_.settings);
     io::log_info("listening on " + address.text() + " with " + std::to_string(threads_.size()) +
                  " thread(s)");
+  }
+
+  void sweep() {
+    shared_.top->sweep(loop_.now());
+    shared_.touches->sweep(loop_.now());
+    loop_.after(std::chrono::seconds{2}, [this] { sweep(); });
   }
 
   void hand_over(int descriptor) {

@@ -96,7 +96,8 @@ void Session::finished(Pending& pending, io::Bytes reply) {
   }
   // Only a request that was passed on as it came is known to have touched just one node.
   if (pending.writes) client.note_write(pending.request.empty() ? pending.progress.asked : nullptr);
-  if (pending.writes) count_write(worker_, pending);
+  if (pending.writes && (pending.followed == io::Instant{} || !follow_write(*this, pending, reply.view())))
+    count_write(worker_, pending);
   if (pending.sample) worker_.engine().sample(pending.claim.key);
   pipeline_.finish(pending, std::move(reply));
   advance();

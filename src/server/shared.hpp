@@ -13,7 +13,10 @@
 #include "server/scripts/book.hpp"
 
 namespace keyfan::hot {
-class TopBoard;
+namespace top {
+class Boards;
+}
+class Touches;
 class Tracker;
 }  // namespace keyfan::hot
 
@@ -51,7 +54,8 @@ struct Shared {
   /// The writes through this proxy to keys of which it may keep something; see writes.hpp.
   hot::Changes changes;
   const hot::Tracker* tracker = nullptr;
-  std::shared_ptr<hot::TopBoard> top;
+  std::shared_ptr<hot::top::Boards> top;
+  std::shared_ptr<hot::Touches> touches;
   /// Grows whenever `knowledge` has changed.
   std::atomic<std::uint64_t> edition = 0;
   /// Clients that were accepted and whose sessions have not ended.

@@ -20,7 +20,6 @@ class PrivateLines;
 
 namespace keyfan::hot {
 class Cache;
-class TopViews;
 }  // namespace keyfan::hot
 
 namespace keyfan::server {
@@ -73,7 +72,6 @@ class Worker {
 
   /// What this thread keeps of hot keys.
   std::shared_ptr<hot::Cache> cache;
-  std::shared_ptr<hot::TopViews> top;
 
  private:
   void learn();

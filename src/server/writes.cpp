@@ -1,5 +1,9 @@
 #include "server/writes.hpp"
 
+#include "hot/top/boards.hpp"
+#include "hot/touches.hpp"
+#include "resp/framer.hpp"
+#include "server/session.hpp"
 #include "server/worker.hpp"
 #include "strategies/grouped/place.hpp"
 
@@ -21,6 +25,13 @@ void count_name(hot::Changes& changes, const parts::RuleSet& rules, std::string_
   if (rules.keeper(name) != nullptr || rules.may_be_object(name)) changes.note(name);
 }
 
+/// Valid until this thread's next call.
+resp::Words words_of(const Pending& pending) {
+  thread_local resp::RequestParser::Parsed parsed;
+  resp::RequestParser{}.parse((pending.request.empty() ? pending.wire : pending.request).view(), parsed);
+  return parsed.words;
+}
+
 }  // namespace
 
 void count_write(Worker& worker, const Pending& pending) {
@@ -31,13 +42,26 @@ void count_write(Worker& worker, const Pending& pending) {
   if (!claimed.empty() && !rules->may_be_object(claimed))
     return count_name(worker.shared().changes, *rules, claimed);
 
-  thread_local resp::RequestParser::Parsed parsed;
   thread_local std::vector<cluster::KeyPosition> keys;
-  resp::RequestParser{}.parse((pending.request.empty() ? pending.wire : pending.request).view(), parsed);
-  const cluster::CommandInfo* info = worker.knowledge().commands->find(parsed.words);
-  if (info == nullptr || !info->accepts(parsed.words.size())) return worker.shared().changes.note_all();
-  info->find_keys(parsed.words, keys);
-  count_write(worker, Call{info, parsed.words, keys});
+  const resp::Words words = words_of(pending);
+  const cluster::CommandInfo* info = worker.knowledge().commands->find(words);
+  if (info == nullptr || !info->accepts(words.size())) return worker.shared().changes.note_all();
+  info->find_keys(words, keys);
+  count_write(worker, Call{info, words, keys});
+}
+
+bool follow_write(Session& session, const Pending& pending, std::string_view reply) {
+  Worker& worker = session.worker();
+  const resp::Words words = words_of(pending);
+  const cluster::CommandInfo* info = worker.knowledge().commands->find(words);
+  if (info == nullptr) return false;
+  if (info->name == "getex") {
+    worker.shared().touches->sent(words[1], !resp::is_error(reply));
+    return true;
+  }
+  const auto effect = hot::top::Effect::of(info->name, words, reply);
+  if (effect) worker.shared().top->follow(words[1], *effect, {session.id(), pending.followed});
+  return effect.has_value();
 }
 
 void count_write(Worker& worker, const Call& call) {

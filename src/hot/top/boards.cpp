@@ -10,7 +10,8 @@ io::Instant time_now() { return std::chrono::steady_clock::now(); }
 
 bool Boards::Stamp::enter(Origin next, io::Instant now) {
   // One client's writes to a member run in the order in which it sent them.
-  const bool is_latest = next.sent > ended || (origin && origin->client == next.client && origin->sent <= next.sent);
+  const bool is_latest =
+      next.sent > ended || (origin && origin->client == next.client && origin->sent <= next.sent);
   origin = is_latest ? std::optional{next} : std::nullopt;
   ended = now;
   return is_latest;

@@ -42,8 +42,8 @@ bool View::is_nearer(const Place& a, const Place& b) const {
 
 std::vector<View::Entry>::iterator View::find(std::string_view member) {
   const std::size_t hash = std::hash<std::string_view>{}(member);
-  return std::ranges::find_if(entries_,
-                              [&](const Entry& entry) { return entry.hash == hash && entry.member == member; });
+  return std::ranges::find_if(
+      entries_, [&](const Entry& entry) { return entry.hash == hash && entry.member == member; });
 }
 
 View::Verdict View::read(const Query& query, io::Instant arrived, resp::Protocol protocol,
@@ -55,7 +55,9 @@ View::Verdict View::read(const Query& query, io::Instant arrived, resp::Protocol
 
   const std::span top = std::span{entries_}.first(std::min<std::size_t>(entries_.size(), settings_.size));
   const auto count_before = [&top](double distance, bool or_at) {
-    const auto is_before = [&](const Entry& e) { return or_at ? e.distance <= distance : e.distance < distance; };
+    const auto is_before = [&](const Entry& e) {
+      return or_at ? e.distance <= distance : e.distance < distance;
+    };
     return static_cast<std::size_t>(std::ranges::partition_point(top, is_before) - top.begin());
   };
   const std::size_t first = count_before(query.nearest.distance, query.nearest.open) + query.offset;
@@ -97,8 +99,9 @@ void View::change(const Change& change, bool is_latest, io::Instant sent, io::In
     put(change, seen);
   } else {
     // Which of two states is the later does not matter if the view looks the same in both.
-    const bool looks_same = is_held ? change.certain && change.text == entry->text
-                                    : !change.score || !is_inside({distance(end_, *change.score), change.member});
+    const bool looks_same = is_held
+                                ? change.certain && change.text == entry->text
+                                : !change.score || !is_inside({distance(end_, *change.score), change.member});
     if (!looks_same || doubted != doubts_.end()) doubt(change.member, now);
   }
   if (doubts_.size() > most_doubts || bytes() > most_bytes) clear();
