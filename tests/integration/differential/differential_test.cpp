@@ -176,6 +176,27 @@ TEST_CASE("differential: bucketed_zset") {
        .keys = {"d:1", "d:{tag}", "d:\r\n\0\xff {tag}"s, "plain{tag}"}});
 }
 
+TEST_CASE("differential: top") {
+  const Family leaders = {{
+      {6, "ZRANGE|ZREVRANGE $key 0..2 0..4 [ WITHSCORES ]"},
+      {2, "ZRANGE $key -5..-1 -3..-1 [ REV ] [ WITHSCORES ]"},
+      {2, "ZRANGEBYSCORE $key -inf|(-3..3|-3..3 inf|(-3..3|-3..3 LIMIT 0..2 0..3 [ WITHSCORES ]"},
+      {2, "ZRANGE $key inf|(-3..3|-3..3 -inf|(-3..3|-3..3 BYSCORE REV LIMIT 0..2 0..3"},
+      {4, "ZADD $key [ NX|XX|GT|LT|INCR ] { -4..4|0.1|inf m0..90 }"},
+      {4, "ZINCRBY $key -9..9|0.1 m0..90"},
+      {2, "ZREM $key { m0..90 }"},
+  }};
+  Command many{"ZADD"};
+  for (int i = 0; i < 80; ++i) append(many, command(i % 9 - 4, "m" + std::to_string(i)));
+  const bool splits = GENERATE(false, true);
+  play_against_keyfan({.rule = "top: {size: 4, refresh: 1h}"s +
+                               (splits ? ", strategy: bucketed_zset, split_at: 4, buckets: 3" : ""),
+                       .leading = {&leaders},
+                       .others = {&leaders, &leaders, &sorted_sets, &keyspace},
+                       .make_big = splits ? many : Command{},
+                       .keys = {"d:1", "d:2"}});
+}
+
 TEST_CASE("differential: bucketed_zset by lex") {
   play_against_keyfan({.rule = "strategy: bucketed_zset, split_at: 0, buckets: 3",
                        .leading = {&lexical},
