@@ -68,6 +68,7 @@ TEST_CASE("the example configuration loads, and shows the defaults") {
     defaults.name = rule.name;
     defaults.match = rule.match;
     defaults.layout.expected_keys = rule.layout.expected_keys;  // It has no default.
+    if (rule.top) defaults.top.emplace();
     CHECK(describe(rule) == describe(defaults));
     strategies.emplace_back(name_of(rule.strategy));
   }
