@@ -29,6 +29,8 @@ LiveRule as_obeyed(const RecordedRule& recorded, const FileRules& file) {
   const auto own = file.find(recorded.name);
   LiveRule rule{own != file.end() ? *own->second : config::default_rule(recorded.strategy), recorded.number,
                 recorded.state == RuleState::active, recorded.migrated};
+  rule.draining = recorded.state == RuleState::draining;
+  rule.migrated &= !rule.draining;
   rule.name = recorded.name;
   rule.match = recorded.match;
   rule.strategy = recorded.strategy;

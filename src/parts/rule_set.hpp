@@ -18,6 +18,9 @@ struct LiveRule : config::Rule {
   bool active = false;
   /// `keyfan migrate` has left no key of the rule plain, and none can become so.
   bool migrated = false;
+  /// Its data is moving out, so it is neither active nor migrated. Other proxies may still take it for
+  /// active, or already for removed.
+  bool draining = false;
 };
 
 /// The rules in force. Immutable, so threads may share one.
