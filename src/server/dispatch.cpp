@@ -212,6 +212,9 @@ bool Dispatch::one_key() {
 }
 
 bool Dispatch::several_keys() {
+  if (worker_.engine().rules()->keeps_any() && !session_.transaction) {
+    if (const auto diverted = divert_several()) return *diverted;
+  }
   const bool has_rule = std::ranges::any_of(
       call_.keys, [&](const auto& key) { return rule_for(call_.words[key.word]) != nullptr; });
   Claim claim{.slot = cluster::slot_of(call_.key()), .everything = !strategies::is_in_one_slot(call_)};

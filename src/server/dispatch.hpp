@@ -27,6 +27,9 @@ class Dispatch {
   /// For a command on one key, outside any transaction, whose rule has `cache`, `top` or `touch_every`.
   /// Nothing if it is to go the usual way; otherwise as `run`.
   std::optional<bool> divert(const config::Rule& keeper, Claim claim);
+  /// The same for a command on several keys, under any rules.
+  std::optional<bool> divert_several();
+  bool from_cache(Claim claim, std::optional<io::Duration> ttl);
   bool forward(const Claim& claim);
   std::optional<bool> from_top(const config::Rule& keeper, Claim claim);
   std::optional<bool> touch(const config::Rule& keeper, Claim claim);

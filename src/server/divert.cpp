@@ -1,16 +1,54 @@
+#include "hot/cache.hpp"
 #include "server/dispatch.hpp"
 #include "server/session.hpp"
 #include "server/worker.hpp"
 
 // The reads that the proxy serves from what it keeps.
 namespace keyfan::server {
+namespace {
+
+/// Gives the cache its own copy of what the call only views. With no `ttl`, the command has several keys.
+io::Task<> read_through_cache(Pending& pending, Call call, std::optional<io::Duration> ttl) {
+  const std::vector<std::string_view> words{call.words.begin(), call.words.end()};
+  const std::vector<cluster::KeyPosition> keys{call.keys.begin(), call.keys.end()};
+  call.words = words;
+  call.keys = keys;
+  hot::Cache& cache = *pending.session->worker().cache;
+  io::Task<io::Bytes> reading = ttl ? cache.read(call, pending.request, *ttl) : cache.read_each(call);
+  io::Bytes reply = co_await std::move(reading);
+  pending.finish(std::move(reply));
+  co_return {};
+}
+
+}  // namespace
 
 std::optional<bool> Dispatch::divert(const config::Rule& keeper, Claim claim) {
   if (keeper.touch_every && call_.info->name == "getex") return touch(keeper, claim);
   if (keeper.top) {
     if (const auto served = from_top(keeper, claim)) return served;
   }
+  if (keeper.cache && worker_.cache->serves(call_, claim.slot)) return from_cache(claim, keeper.cache->ttl);
   return std::nullopt;
+}
+
+std::optional<bool> Dispatch::divert_several() {
+  if (!worker_.cache->serves_some(call_)) return std::nullopt;
+  return from_cache({.everything = true}, std::nullopt);
+}
+
+bool Dispatch::from_cache(Claim claim, std::optional<io::Duration> ttl) {
+  claim.way = Claim::kept_reads;
+  Pipeline& pipeline = session_.pipeline_;
+  if (!pipeline.admits(claim)) return false;
+  if (const io::Bytes* reply = ttl ? worker_.cache->find(request_.view(), call_.protocol) : nullptr) {
+    pipeline.answer(pipeline.push(), *reply);
+    return true;
+  }
+  Pending& pending = place();
+  pending.request = std::move(request_);
+  pipeline.start(pending, claim);
+  worker_.spawn(read_through_cache(pending, call_, ttl));
+  return true;
 }
 
 }  // namespace keyfan::server

@@ -55,6 +55,7 @@ constexpr std::array needs{
     Need{"grouped_strings", Vital::never,
          "HEXISTS k f,HMGET k f,HMSET k f v,HSETNX k f v,HSTRLEN k f,HINCRBY k f 0,HSCAN k 0"},
     Need{"`top` and `touch_every`", Vital::never, "ZREVRANGE k 0 0,ZMSCORE k m,PEXPIRE k 0"},
+    Need{"cache", Vital::never, "HELLO,CLIENT TRACKING on,PTTL k,CLUSTER NODES"},
     Need{"keyfan migrate", Vital::never, "CLUSTER NODES"},
     Need{"keyfan advise", Vital::never, "READONLY,DBSIZE,XLEN k"},
     Need{"split_size, and the copies of replicated keys", Vital::never, "MEMORY USAGE k"},

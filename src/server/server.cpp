@@ -10,6 +10,7 @@
 
 #include "hot/top/boards.hpp"
 #include "hot/touches.hpp"
+#include "hot/tracker.hpp"
 #include "io/log.hpp"
 #include "server/admission.hpp"
 #include "server/key_warnings.hpp"
@@ -46,18 +47,21 @@ struct Thread {
 class Server {
  public:
   explicit Server(const config::Settings& settings)
-      : housekeeper_(loop_, settings, shared_.recalls,
-                     {.learned = [this](Knowledge knowledge) { shared_.publish(std::move(knowledge)); },
+      : tracker_(loop_, shared_.settings.cluster),
+        housekeeper_(loop_, settings, shared_.recalls,
+                     {.learned = [this](Knowledge knowledge) { learned(std::move(knowledge)); },
                       .ready = [this] { listen(); },
                       .unusable = [this](std::string cause) { give_up(std::move(cause)); }}) {
     shared_.settings = settings;
     shared_.housekeeper = &housekeeper_;
+    shared_.tracker = &tracker_;
     static constexpr std::array signals{SIGTERM, SIGINT, SIGHUP};
     loop_.on_signals(signals, [this](int number) { on_signal(number); });
     shared_.top = std::make_shared<hot::top::Boards>(shared_.changes);
     shared_.touches = std::make_shared<hot::Touches>(shared_.changes);
     sweep();
     const unsigned count = settings.threads > 0 ? settings.threads : usable_cpus();
+    shared_.settings.threads = count;
     most_clients_ = make_room_for_clients(settings, count);
     while (threads_.size() < count) threads_.emplace_back(shared_);
   }
@@ -69,8 +73,15 @@ class Server {
   }
 
  private:
+  void learned(Knowledge knowledge) {
+    tracker_.follow(knowledge.rules);
+    shared_.publish(std::move(knowledge));
+  }
+
   void listen() {
     if (busy_threads_) return;
+    // The first clients would otherwise all go past the cache.
+    if (tracker_.is_starting()) return loop_.after(std::chrono::milliseconds{2}, [this] { listen(); });
     const config::Address& address = shared_.settings.listen;
     try {
       loop_.listen(address.host, address.port, [this](int descriptor) { hand_over(descriptor); });
@@ -120,6 +131,7 @@ class Server {
 
   io::Loop loop_;
   Shared shared_;
+  hot::Tracker tracker_;
   Housekeeper housekeeper_;
   KeyWarnings key_warnings_{loop_, shared_};
   std::deque<Thread> threads_;

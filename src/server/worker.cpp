@@ -3,6 +3,7 @@
 #include <random>
 
 #include "cluster/private_line.hpp"
+#include "hot/cache.hpp"
 #include "server/session.hpp"
 
 namespace keyfan::server {
@@ -23,6 +24,8 @@ Worker::Worker(io::Loop& loop, Shared& shared)
       private_lines_(std::make_unique<cluster::PrivateLines>(loop, router_, shared.settings.cluster)),
       engine_(router_, shared.recalls, random_seed(),
               [&shared](std::string_view key) { shared.housekeeper->sample(key); }) {
+  cache = std::make_shared<hot::Cache>(engine_, hot::Witnesses{shared.changes, *shared.tracker},
+                                       shared.settings.cache_memory / shared.settings.threads);
   shared.enlist(*this);
 }
 

@@ -69,6 +69,7 @@ TEST_CASE("the example configuration loads, and shows the defaults") {
     defaults.match = rule.match;
     defaults.layout.expected_keys = rule.layout.expected_keys;  // It has no default.
     if (rule.top) defaults.top.emplace();
+    if (rule.cache) defaults.cache.emplace();
     CHECK(describe(rule) == describe(defaults));
     strategies.emplace_back(name_of(rule.strategy));
   }
@@ -112,6 +113,17 @@ TEST_CASE_METHOD(Files, "each threshold of warn_at is set by itself") {
   CHECK(others.size == 2048);
   CHECK_THAT(mistake(seeds + "warn_at: {requests: 0}"), Contains("main.yaml:2"));
   CHECK_THAT(mistake(seeds + "warn_at: {byts: 1}"), Contains("did you mean \"bytes\""));
+}
+
+TEST_CASE_METHOD(Files, "a cache goes with any strategy, and touch_every needs one or copies") {
+  CHECK(rule(one_rule("bucketed_hash", "cache: {ttl: 250ms}")).cache.value_or(Cache{}).ttl == 250ms);
+  CHECK(rule(with_match("a\n    cache: {}")).cache.has_value());
+  CHECK(rule(one_rule("replicated", "touch_every: 1m")).touch_every == 1min);
+  CHECK(read(seeds + "cache_memory: 1GiB").settings.cache_memory == 1 << 30);
+  CHECK_THAT(mistake(one_rule("bucketed_hash", "cache: {ttl: 0s}")), Contains(":6: "));
+  CHECK_THAT(mistake(one_rule("bucketed_hash", "cache: {size: 1}")), Contains("unknown key"));
+  CHECK_THAT(mistake(one_rule("bucketed_hash", "touch_every: 1m")), Contains("needs `cache`"));
+  CHECK_THAT(mistake(seeds + "cache_memory: 1KiB"), Contains(":2: "));
 }
 
 TEST_CASE_METHOD(Files, "files load as other systems and tools save them") {

@@ -6,6 +6,7 @@
 #include <cstdio>
 
 #include "cluster/info.hpp"
+#include "hot/cache.hpp"
 #include "server/commands/common.hpp"
 #include "server/session.hpp"
 #include "server/worker.hpp"
@@ -173,6 +174,17 @@ io::Task<std::string> clients_lines(Worker& worker) {
       line("pubsub_clients", tally.subscribed) + line("tracking_clients", 0);
 }
 
+std::string cache_lines(const Shared& shared) {
+  hot::Cache::Figures all;
+  for (const Worker* worker : shared.workers()) {
+    const hot::Cache::Figures own = worker->cache->figures();
+    all = {all.hits + own.hits, all.misses + own.misses, all.evictions + own.evictions,
+           all.bytes + own.bytes};
+  }
+  return line("keyfan_cache_hits", all.hits) + line("keyfan_cache_misses", all.misses) +
+         line("keyfan_cache_evictions", all.evictions) + line("keyfan_cache_bytes", all.bytes);
+}
+
 /// Nothing for a section that cannot be combined.
 std::optional<std::string> combined_lines(const Section& section) {
   std::string text;
@@ -221,6 +233,7 @@ Reply info(Session& session, Call call) {
       lines = line("cluster_enabled", worker.shared().settings.mode == config::Mode::cluster ? 1 : 0);
     } else {
       lines = combined_lines(section);
+      if (lines && section.name == "Stats") *lines += cache_lines(worker.shared());
     }
     if (lines) text += (text.empty() ? "# " : "\r\n# ") + std::string{section.name} + "\r\n" + *lines;
   }

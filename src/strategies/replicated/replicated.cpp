@@ -7,28 +7,16 @@
 #include "resp/framer.hpp"
 #include "strategies/replicated/directory.hpp"
 #include "strategies/replicated/invalidate.hpp"
+#include "strategies/value_reads.hpp"
 
 namespace keyfan::strategies::replicated {
 namespace {
 
 using cluster::Slot;
 
-/// The commands whose reply depends on the value alone, not on its expiry, its encoding or the time. Each has
-/// its key as word 1.
-// clang-format off
-constexpr auto value_reads = std::to_array<std::string_view>({
-    "bitcount", "bitfield_ro", "bitpos", "exists", "geodist", "geohash", "geopos", "georadius_ro",
-    "georadiusbymember_ro", "geosearch", "get", "getbit", "getrange", "hexists", "hget", "hgetall", "hkeys",
-    "hlen", "hmget", "hrandfield", "hstrlen", "hvals", "lindex", "llen", "lpos", "lrange", "scard",
-    "sismember", "smembers", "smismember", "srandmember", "strlen", "substr", "type", "xlen", "xrange",
-    "xrevrange", "zcard", "zcount", "zlexcount", "zmscore", "zrandmember", "zrange", "zrangebylex",
-    "zrangebyscore", "zrank", "zrevrange", "zrevrangebylex", "zrevrangebyscore", "zrevrank", "zscore"});
-// clang-format on
-static_assert(std::ranges::is_sorted(value_reads));
-
 bool copies_serve(const Call& call, const LiveRule& rule) {
   return rule.active && call.keys.size() == 1 && call.key().size() <= longest_key &&
-         std::ranges::binary_search(value_reads, std::string_view{call.info->name});
+         reads_value(call.info->name);
 }
 
 /// GET shows an absent copy by itself.

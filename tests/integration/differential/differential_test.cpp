@@ -251,15 +251,37 @@ TEST_CASE("differential: packed_strings among other rules") {
 }
 
 TEST_CASE("differential: grouped_strings") {
+  const std::string variant = GENERATE("unmigrated", "migrated", "cached");
   play_against_keyfan(
-      {.rule = "strategy: grouped_strings",
+      {.rule = "strategy: grouped_strings"s + (variant == "cached" ? ", cache: {ttl: 1h}" : ""),
        .leading = {&strings, &keyspace, &bitmaps},
        .others = {&keyspace, &strings},
        .keys = {"d:a-1", "d:a-", "d:b-c-d", "d:\r\n\0}{-\xff "s, "d:whole"},
        .refused = {"EX",       "PX",        "EXAT",  "PXAT",  "SETEX", "PSETEX", "EXPIRE", "PEXPIRE",
                    "EXPIREAT", "PEXPIREAT", "HSET",  "RPUSH", "SADD",  "ZADD",   "XADD",   "HLEN",
                    "LLEN",     "SCARD",     "ZCARD", "XLEN",  "LPOP",  "XRANGE", "XDEL",   "XTRIM"},
-       .migrate_first = GENERATE(false, true)});
+       .migrate_first = variant != "unmigrated"});
+}
+
+TEST_CASE("differential: cache") {
+  play_against_keyfan({.rule = "cache: {ttl: 1h}", .leading = every_family});
+}
+
+TEST_CASE("differential: cache with bucketed_hash") {
+  play_against_keyfan({.rule = "strategy: bucketed_hash, split_at: 4, buckets: 7, cache: {ttl: 1h}",
+                       .leading = {&hashes},
+                       .others = {&keyspace, &keyspace, &strings},
+                       .make_big = six_fields});
+}
+
+TEST_CASE("differential: cache with packed_strings") {
+  play_against_keyfan({.rule = "strategy: packed_strings, expected_keys: 1000, cache: {ttl: 1h}",
+                       .leading = {&strings, &keyspace, &bitmaps},
+                       .others = {&keyspace, &strings}});
+}
+
+TEST_CASE("differential: cache with replicated") {
+  play_against_keyfan({.rule = "strategy: replicated, cache: {ttl: 1h}", .leading = every_family});
 }
 
 TEST_CASE("differential: replicated") {

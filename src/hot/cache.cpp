@@ -1,0 +1,196 @@
+#include "hot/cache.hpp"
+
+#include "resp/framer.hpp"
+#include "strategies/grouped/place.hpp"
+#include "strategies/packed/place.hpp"
+#include "strategies/several_keys.hpp"
+#include "strategies/value_reads.hpp"
+
+namespace keyfan::hot {
+namespace {
+
+using cluster::Command;
+using strategies::Call;
+using strategies::Reply;
+
+/// Whether the command's reply stays the same until its key changes.
+bool is_repeatable(std::string_view command) {
+  if (command == "get" || command == "mget" || command == "bf.exists" || command == "bf.mexists") return true;
+  return strategies::reads_value(command) && command.find("rand") == std::string_view::npos;
+}
+
+const config::Cache* settings_for(const parts::RuleSet& rules, std::string_view key) {
+  const config::Rule* keeper = rules.keeper(key);
+  return keeper != nullptr && keeper->cache ? &*keeper->cache : nullptr;
+}
+
+bool is_replicated(const parts::LiveRule* rule) {
+  return rule != nullptr && rule->strategy == config::Strategy::replicated;
+}
+
+/// How long a reply may be served. It is reckoned from before the TTL was asked for, so it is never late.
+class Life {
+ public:
+  Life(io::Instant start, io::Instant& until) : start_(start), until_(until) {}
+
+  void cut_to(parts::Millis left) {
+    // In milliseconds, since a far expiry overflows the clock's own unit.
+    if (left < std::chrono::ceil<parts::Millis>(until_ - start_))
+      until_ = start_ + std::max(left, parts::Millis{});
+  }
+  void cut_to(std::string_view pttl_reply) {
+    const std::int64_t left = resp::to_integer(resp::payload(pttl_reply)).value_or(0);
+    if (left >= 0) cut_to(parts::Millis{left});
+  }
+  void end() { until_ = start_; }
+
+ private:
+  io::Instant start_;
+  io::Instant& until_;
+};
+
+}  // namespace
+
+struct Cache::Fill {
+  struct End : std::suspend_always {
+    void await_suspend(std::coroutine_handle<> self) const { fill->waiting.push_back(self); }
+    Fill* fill;
+  };
+
+  Kept kept;
+  std::vector<std::coroutine_handle<>> waiting;
+};
+
+bool Cache::serves(const Call& call, cluster::Slot slot) const {
+  return is_repeatable(call.info->name) && witnesses_.tracker.follows(engine_.rules().get()) &&
+         witnesses_.tracker.hears(slot, engine_.recent);
+}
+
+const io::Bytes* Cache::find(std::string_view request, resp::Protocol protocol) {
+  const Kept* kept = shelf_.find(request, protocol);
+  if (kept == nullptr || engine_.recent >= kept->until || !kept->stamp.holds(witnesses_, engine_.recent))
+    return nullptr;
+  hits_.add(1);
+  return &kept->reply;
+}
+
+io::Task<io::Bytes> Cache::read(Call call, io::Bytes request, io::Duration ttl) {
+  const io::Instant arrived = now();
+  const std::pair name{call.protocol, request.view()};
+  // Twice at most, since the second fill began after this read did.
+  for (auto found = fills_.find(name);
+       found != fills_.end() && found->second->kept.stamp.holds(witnesses_, now());
+       found = fills_.find(name)) {
+    const std::shared_ptr<Fill> joined = found->second;
+    Fill::End end{{}, joined.get()};
+    co_await end;
+    if (arrived > joined->kept.until && !resp::is_error(joined->kept.reply.view())) continue;
+    hits_.add(1);
+    co_return joined->kept.reply;
+  }
+
+  misses_.add(1);
+  const auto fill = std::make_shared<Fill>();
+  Kept& kept = fill->kept;
+  kept.until = now() + ttl;
+  fills_.erase(name);  // Its name views another request.
+  fills_.emplace(name, fill);
+  auto reply = co_await io::attempt(fetch(call, kept));
+  if (!reply) reply.value = resp::error(reply.failure.message);
+  kept.reply = Shelf::hold(*reply);
+  if (const auto own = fills_.find(name); own != fills_.end() && own->second == fill) fills_.erase(own);
+
+  const io::Instant ended = now();
+  if (!resp::is_error(*reply) && ended < kept.until && kept.stamp.holds(witnesses_, ended))
+    shelf_.put(request.view(), call.protocol, kept, ended);
+  for (const std::coroutine_handle<> reader : fill->waiting) reader.resume();
+  co_return kept.reply;
+}
+
+/// Each name enters the stamp before anything is read from it. The TTL is read before the value, which may
+/// expire in between.
+Reply Cache::fetch(Call call, Kept& kept) {
+  Life life{now(), kept.until};
+  const auto rules = engine_.rules();
+  const std::string_view key = call.key();
+  const Changes::Place own = Changes::place_of(key);
+  kept.stamp.add(witnesses_, own);
+  if (!witnesses_.tracker.follows(rules.get())) life.end();
+
+  const parts::LiveRule* rule = rules->find(key);
+  // Not from a copy, which may still be old when the key's own node has told of a change.
+  if (rule == nullptr || is_replicated(rule)) {
+    std::vector<Command> both;
+    both.push_back(Command::on_key("PTTL", key).speaking(call.protocol));
+    both.push_back(strategies::as_sent(call));
+    std::vector<resp::Frame> replies = co_await cluster::frames(engine_.sender(), std::move(both));
+    life.cut_to(replies[0]);
+    co_return std::move(replies[1]);
+  }
+
+  std::string_view holder = key;
+  const bool is_grouped = strategies::grouped::groups(rule);
+  if (is_grouped) {
+    holder = strategies::grouped::place_of(*rule, key).object;
+    kept.stamp.add(witnesses_, Changes::place_of(holder));
+    rule = rules->find(holder);
+    if (is_replicated(rule)) life.end();
+  } else if (rule->strategy == config::Strategy::packed_strings) {
+    if (const auto place = strategies::packed::place_of(*rule, key))
+      kept.stamp.add(witnesses_, Changes::place_of(place->bucket));
+  }
+  const bool splits = rule != nullptr && strategies::strategy_of(*rule).splits;
+  if (splits) {
+    const parts::Seen seen = co_await engine_.store().open(std::string{holder});
+    if (seen->expires) life.cut_to(*seen->expires - seen->now);
+    if (seen->descriptor) {
+      const parts::Layout& layout = seen->descriptor->layout;
+      kept.stamp.add(witnesses_, {Changes::stripe_of(parts::text_of(layout.id)), own.slot});
+      kept.stamp.spread();
+      if (layout.rule != rule->number) life.end();  // Its parts may not be tracked.
+    }
+  }
+  if (!splits || is_grouped) {
+    std::vector<std::string> pttl{"PTTL", std::string{key}};
+    const resp::Frame left = co_await engine_.step(std::move(pttl));
+    life.cut_to(left);
+  }
+  co_return co_await engine_.execute(call);
+}
+
+bool Cache::serves_some(const Call& call) const {
+  return (call.info->name == "mget" || call.info->name == "exists") &&
+         std::ranges::any_of(call.words.subspan(1), [&](std::string_view key) {
+           return settings_for(*engine_.rules(), key) != nullptr && serves(call, cluster::slot_of(key));
+         });
+}
+
+io::Task<io::Bytes> Cache::read_each(Call call) {
+  const strategies::Scatter& how = *strategies::scatter_for(call.info->name);
+  std::vector<io::Task<io::Bytes>> pieces;
+  pieces.reserve(call.keys.size());
+  for (const std::string_view key : call.words.subspan(1))
+    pieces.push_back(read_one(how.piece, key, call.protocol));
+  const std::vector<io::Bytes> replies = co_await io::all(std::move(pieces), cluster::default_window);
+  std::vector<std::string_view> frames;
+  frames.reserve(replies.size());
+  for (const io::Bytes& reply : replies) frames.push_back(reply.view());
+  co_return io::Bytes::copy(strategies::merge(how, frames, false, call.protocol));
+}
+
+io::Task<io::Bytes> Cache::read_one(std::string_view command, std::string_view key, resp::Protocol protocol) {
+  const std::array words{command, key};
+  const cluster::KeyPosition position{1, false};
+  const Call call{engine_.commands()->named(command), words, {&position, 1}, protocol};
+  if (call.info == nullptr) co_return io::Bytes::copy(resp::error(engine_.commands()->unknown(words)));
+  const config::Cache* settings = settings_for(*engine_.rules(), key);
+  if (settings == nullptr || !serves(call, cluster::slot_of(key))) {
+    const resp::Frame reply = co_await engine_.execute(call);
+    co_return io::Bytes::copy(reply);
+  }
+  const io::Bytes request = resp::request(words);
+  if (const io::Bytes* reply = find(request.view(), protocol)) co_return *reply;
+  co_return co_await read(call, request, settings->ttl);
+}
+
+}  // namespace keyfan::hot
