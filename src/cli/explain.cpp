@@ -51,6 +51,7 @@ std::string stored_form(const parts::Sighting& seen) {
   std::string text = "a split " + seen.type + " of " + counted(descriptor.layout.parts.size(), "part") +
                      ", id " + text_of(descriptor.layout.id);
   if (descriptor.state == parts::State::moving) text += ", being moved";
+  if (descriptor.state == parts::State::held) text += ", held by a RENAME or COPY";
   if (descriptor.state == parts::State::aborting) text += ", with a move being undone";
   if (descriptor.state == parts::State::dying) text += ", being deleted or overwritten";
   return text;

@@ -9,7 +9,7 @@ namespace keyfan::parts {
 namespace {
 
 constexpr std::string_view format = "1";
-constexpr std::array<std::string_view, 4> state_names{"stable", "moving", "aborting", "dying"};
+constexpr std::array<std::string_view, 5> state_names{"stable", "moving", "aborting", "dying", "held"};
 
 template <class Number>
 bool read(std::string_view text, Number& out) {
@@ -25,6 +25,11 @@ bool read(std::string_view text, NodeTime& out) {
   return valid;
 }
 
+bool read_name(std::string_view text, std::string& out) {
+  out = text;
+  return text.starts_with(reserved_prefix);
+}
+
 bool read(std::string_view text, std::optional<Layout>& out) {
   out = Layout::parse(text);
   return out.has_value();
@@ -37,6 +42,7 @@ bool read_field(std::string_view name, std::string_view text, Descriptor& descri
   if (name == "move") return read(text, descriptor.move);
   if (name == "deadline") return read(text, descriptor.deadline);
   if (name == "target") return read(text, descriptor.target);
+  if (name == "ticket") return read_name(text, descriptor.ticket);
   if (name == "successor_expires") return read(text, descriptor.successor_expires.emplace());
   descriptor.successor_is_plain = name == "plain_successor";
   return (name == "successor" || descriptor.successor_is_plain) && read(text, descriptor.successor);
@@ -69,7 +75,8 @@ std::string Descriptor::text() const {
   add("generation", std::to_string(generation));
   if (expires) add("expires", std::to_string(millis_of(*expires)));
   if (move != 0) add("move", std::to_string(move));
-  if (state == State::moving) add("deadline", std::to_string(millis_of(deadline)));
+  if (state == State::moving || state == State::held) add("deadline", std::to_string(millis_of(deadline)));
+  if (state == State::held && !ticket.empty()) add("ticket", ticket);
   if (target) add("target", target->text());
   if (successor) add(successor_is_plain ? "plain_successor" : "successor", successor->text());
   if (successor_expires) add("successor_expires", std::to_string(millis_of(*successor_expires)));

@@ -13,7 +13,8 @@ namespace keyfan::parts {
 /// The one field of a descriptor's one stream entry.
 constexpr std::string_view descriptor_field = "keyfan:descriptor";
 
-enum class State : std::uint8_t { stable, moving, aborting, dying };
+/// A `held` key is being read whole, for another name. Only its holder changes it, until the deadline.
+enum class State : std::uint8_t { stable, moving, aborting, dying, held };
 
 /// What a split key's own name holds.
 struct Descriptor {
@@ -35,8 +36,10 @@ struct Descriptor {
 
   /// The latest move of this layout, which also names its owner; 0 if there was none, and so no gate.
   std::uint64_t move = 0;
-  NodeTime deadline{};           ///< While moving: from then on, anyone aborts the move.
+  NodeTime deadline{};           ///< While moving or held: from then on, anyone aborts that.
   std::optional<Layout> target;  ///< While moving, none is a move to nothing.
+  /// While held: the ticket under which another name may have got the value, in which case the key must end.
+  std::string ticket;
 
   /// While dying: what takes the key's name, and with what expiry.
   std::optional<Layout> successor;

@@ -8,9 +8,11 @@
 #include "io/log.hpp"
 #include "parts/fences.hpp"
 #include "parts/index.hpp"
+#include "parts/kinds.hpp"
 #include "parts/lifecycle.hpp"
 #include "parts/move_number.hpp"
 #include "parts/segments.hpp"
+#include "parts/ticket.hpp"
 
 namespace keyfan::parts {
 namespace {
@@ -43,7 +45,7 @@ std::vector<Command> steps(const Descriptor& descriptor, std::span<const std::ui
   for (const std::uint32_t part : parts) {
     commands.push_back(Command::eval(move_script, layout.slot(part), 5, gate_keys(layout, part),
                                      never_key(layout.slot(part)), step, descriptor.move,
-                                     name_of(layout.kind), gate));
+                                     name_of(kind_of_parts(layout.kind)), gate));
   }
   return commands;
 }
@@ -280,6 +282,13 @@ io::Task<bool> end_while_held(Store& store, Seen seen, std::function<io::Task<bo
 }
 
 io::Task<> abort_move(Store& store, Seen seen) {
+  if (!seen->descriptor->ticket.empty()) {
+    const bool used = co_await ticket::settle(store.sender(), seen->descriptor->ticket);
+    if (used) {
+      co_await remove(store, seen);
+      co_return {};
+    }
+  }
   if (seen->descriptor->state != State::aborting) {
     Descriptor aborting = *seen->descriptor;
     if (aborting.state == State::stable) aborting.move = next_move(*seen);

@@ -100,6 +100,7 @@ io::Task<Seen> Store::open(std::string key) {
     const bool has_owner = state == State::dying || state == State::aborting;
     co_await patience.wait();
     if (has_owner && seen->descriptor->layout.parts.size() > few_parts && !patience.is_wearing()) continue;
+    if (state == State::held && seen->now < seen->descriptor->deadline) continue;
     if (state == State::dying) {
       co_await finish_dying(*this, seen);
     } else if (seen->expired()) {
