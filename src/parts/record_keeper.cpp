@@ -48,6 +48,7 @@ io::Task<> RecordKeeper::refresh() {
         co_await cluster::call(sender_, Command::on_key("GETRANGE", record_key, 0, start_size - 1));
     if (start.text != reading_.start) accept(co_await read_record(sender_));
     if (!reading_.record) co_await io::fail(reading_.record.failure.message);
+    if (std::exchange(file_is_new_, false)) in_step_ = false;
     if (in_step_ && first_seen_.empty()) co_return {};
 
     Record next = wanted();
@@ -66,6 +67,12 @@ io::Task<> RecordKeeper::refresh() {
   co_return {};
 }
 
+void RecordKeeper::use_file(std::vector<config::Rule> file) {
+  file_ = std::move(file);
+  file_is_new_ = true;
+  if (rules_) make_rules();
+}
+
 io::Duration RecordKeeper::rest() const {
   io::Duration rest = reread_time;
   const io::Instant now = sender_.clock().now();
@@ -76,7 +83,7 @@ io::Duration RecordKeeper::rest() const {
 }
 
 bool RecordKeeper::is_settled() const {
-  return rules_ && std::ranges::none_of(known_.rules, [this](const RecordedRule& rule) {
+  return rules_ && !file_is_new_ && std::ranges::none_of(known_.rules, [this](const RecordedRule& rule) {
            return rule.state == RuleState::announced &&
                   std::ranges::find(file_, rule.name, &config::Rule::name) != file_.end();
          });
@@ -113,7 +120,10 @@ Record RecordKeeper::wanted() const {
 void RecordKeeper::obey(const Record& record) {
   const bool changed = !rules_ || record.rules != known_.rules;
   known_ = record;
-  if (!changed) return;
+  if (changed) make_rules();
+}
+
+void RecordKeeper::make_rules() {
   rules_ = std::make_shared<RuleSet>(known_.live(file_), file_);
 
   std::vector<std::string> notes = known_.contradictions(file_);

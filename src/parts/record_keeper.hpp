@@ -40,10 +40,12 @@ class RecordKeeper {
   /// of any rule that this keeper has seen announced for `step_time`. With nothing due and nothing changed,
   /// it costs one small read. One call at a time.
   io::Task<> refresh();
+  /// At any time. What is not recorded follows the new file at once; its new rules wait for a refresh.
+  void use_file(std::vector<config::Rule> file);
   /// How long until the next refresh.
   [[nodiscard]] io::Duration rest() const;
 
-  /// Null before the first refresh that succeeds. Replaced only when the record has changed.
+  /// Null before the first refresh that succeeds. Replaced only when the record or the file has changed.
   [[nodiscard]] const std::shared_ptr<const RuleSet>& rules() const { return rules_; }
   [[nodiscard]] const Record& record() const { return known_; }
   /// Whether the last reading was of a newer format, or damaged.
@@ -58,6 +60,7 @@ class RecordKeeper {
   void accept(Reading reading);
   [[nodiscard]] Record wanted() const;
   void obey(const Record& record);
+  void make_rules();
 
   cluster::Sender& sender_;
   std::vector<config::Rule> file_;
@@ -66,7 +69,8 @@ class RecordKeeper {
   std::shared_ptr<const RuleSet> rules_;
   std::map<Announcement, io::Instant> first_seen_;
   std::vector<std::string> logged_;
-  bool in_step_ = false;  ///< `known_` is what `reading_` holds, and lacks nothing.
+  bool in_step_ = false;      ///< `known_` is what `reading_` holds, and lacks nothing.
+  bool file_is_new_ = false;  ///< No refresh has looked at it yet.
 };
 
 }  // namespace keyfan::parts
