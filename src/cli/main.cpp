@@ -12,6 +12,7 @@
 #include "cli/commands.hpp"
 #include "config/load.hpp"
 #include "config/words.hpp"
+#include "server/server.hpp"
 
 namespace keyfan::cli {
 namespace {
@@ -64,6 +65,7 @@ class CommandLine {
 };
 
 int run(int argc, char** argv) {
+  if (argc > 1 && argv[1] == std::string_view{"serve"}) server::hold_reloads();
   CommandLine line;
   line.add("serve", "Run the proxy", serve);
   line.add("check", "Check a configuration and list its rules; needs no cluster", check);

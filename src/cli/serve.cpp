@@ -5,7 +5,7 @@
 namespace keyfan::cli {
 
 int serve(const config::Loaded& loaded) {
-  const std::string failure = server::serve(loaded.settings);
+  const std::string failure = server::serve(loaded);
   if (failure.empty()) return 0;
   io::log_error(failure);
   return exit_mistake;

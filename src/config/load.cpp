@@ -48,10 +48,14 @@ struct Setting {
 };
 
 /// Reads a map's entries in the order of the table, whatever their order in the file.
-void read_section(const Field& section, std::span<const Setting> table, Draft& draft) {
+void read_section(const Field& section, std::span<const Setting> table, Draft& draft,
+                  const std::string& prefix = "") {
   const std::vector<Field> entries = section.entries(keys_of(table));
   for (const Setting& setting : table) {
-    if (const Field* field = find_entry(entries, setting.key)) setting.read(*field, draft);
+    const Field* field = find_entry(entries, setting.key);
+    if (field == nullptr) continue;
+    draft.origins.emplace(prefix + std::string{setting.key}, field->origin());
+    setting.read(*field, draft);
   }
 }
 
@@ -63,7 +67,8 @@ void read_rules(const Field& list, Draft& draft) {
       item.fail("this rule has the same name as the one at " + first->second + "; rename one of them");
     draft.globs += rule.match.size();
     if (draft.globs > max_globs) item.fail("the rules hold over 50,000 globs; use fewer, wider ones");
-    draft.settings.rules.push_back(std::move(rule));
+    if (!rule.observe) draft.settings.rules.push_back(rule);
+    draft.all_rules.push_back(std::move(rule));
   }
 }
 
@@ -162,8 +167,8 @@ constexpr std::array main_settings{
     Setting{"allow_admin", [](const Field& f, Draft& d) { d.settings.allow_admin = read_flag(f); }},
     Setting{"cache_memory",
             [](const Field& f, Draft& d) { d.settings.cache_memory = read_size(f, 64 << 10, tebibyte); }},
-    Setting{"warn_at", [](const Field& f, Draft& d) { read_section(f, threshold_settings, d); }},
-    Setting{"cluster", [](const Field& f, Draft& d) { read_section(f, cluster_settings, d); }},
+    Setting{"warn_at", [](const Field& f, Draft& d) { read_section(f, threshold_settings, d, "warn_at."); }},
+    Setting{"cluster", [](const Field& f, Draft& d) { read_section(f, cluster_settings, d, "cluster."); }},
     Setting{"rules", read_rules},
     Setting{"include", read_includes},
 };
@@ -174,6 +179,7 @@ Loaded load(const std::string& path) {
   const Node::Ptr root = read_document(path, path + ": cannot read the file");
   const Field file(path, *root);
   Draft draft;
+  draft.path = path;
   draft.folder = fs::path(path).parent_path();
   first_visit(path, draft);
   read_section(file, main_settings, draft);
@@ -181,7 +187,7 @@ Loaded load(const std::string& path) {
     file.fail("cluster.seeds is missing; name a node, as in `cluster: {seeds: [127.0.0.1:7000]}`");
   }
   std::ranges::move(warn_of_hidden_rules(draft.settings.rules), std::back_inserter(draft.warnings));
-  return {std::move(draft.settings), std::move(draft.warnings)};
+  return std::move(static_cast<Loaded&>(draft));
 }
 
 }  // namespace keyfan::config

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,11 @@ namespace keyfan::config {
 struct Loaded {
   Settings settings;
   std::vector<std::string> warnings;  ///< Each is `file:line: warning: cause`.
+  std::string path;
+  /// `file:line` of each setting that the main file gives, by a name such as `cluster.timeout`.
+  std::map<std::string, std::string> origins;
+  /// Every rule in matching order. `settings.rules` lacks those that observe, so nothing can obey them.
+  std::vector<Rule> all_rules;
 };
 
 /// Reads and checks a configuration file and the files that it includes, without using the network.

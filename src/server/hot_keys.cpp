@@ -2,18 +2,19 @@
 
 #include <cmath>
 
+#include "config/load.hpp"
 #include "hot/ranking.hpp"
 #include "server/shared.hpp"
 
 namespace keyfan::server {
 
 RuleFinder::RuleFinder(const Shared& shared)
-    : recorded_(shared.knowledge().rules), file_(shared.settings.rules), matcher_(file_) {}
+    : known_(shared.knowledge()), matcher_(known_.file->settings.rules) {}
 
 const config::Rule* RuleFinder::find(std::string_view key) const {
-  if (const parts::LiveRule* rule = recorded_ ? recorded_->find(key) : nullptr) return rule;
+  if (const parts::LiveRule* rule = known_.rules ? known_.rules->find(key) : nullptr) return rule;
   const auto index = matcher_.find(key);
-  return index ? &file_[*index] : nullptr;
+  return index ? &known_.file->settings.rules[*index] : nullptr;
 }
 
 std::vector<WorstKey> worst_keys(const Shared& shared, hot::Measure measure, std::size_t count) {

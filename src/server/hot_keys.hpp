@@ -9,7 +9,7 @@
 
 #include "config/matcher.hpp"
 #include "hot/sketch.hpp"
-#include "parts/rule_set.hpp"
+#include "server/housekeeper.hpp"
 
 namespace keyfan::server {
 
@@ -23,8 +23,7 @@ class RuleFinder {
   [[nodiscard]] const config::Rule* find(std::string_view key) const;
 
  private:
-  std::shared_ptr<const parts::RuleSet> recorded_;
-  const std::vector<config::Rule>& file_;
+  Knowledge known_;
   config::Matcher matcher_;
 };
 

@@ -52,6 +52,14 @@ class Housekeeper::State {
     });
   }
 
+  void use_file(std::vector<config::Rule> rules, std::function<void(std::string)> done) {
+    has_rules_ = !rules.empty();
+    keeper_.use_file(std::move(rules));
+    publish();
+    if (!found_) return done("no seed has answered");
+    reloads_.push_back(std::move(done));
+  }
+
   Sampler sampler;
   std::atomic<io::Instant> current_until{io::Instant::max()};
 
@@ -98,6 +106,7 @@ class Housekeeper::State {
     bool surveying = false;
     while (!given_up_) {
       const std::uint64_t pauses = beat();
+      const auto reloads = std::exchange(reloads_, {});
       auto outcome = co_await io::attempt(keeper_.refresh());
       if (keeper_.is_unreadable() && !keeper_.rules()) give_up(without_code(outcome.failure.message));
       if (given_up_) break;
@@ -112,6 +121,7 @@ class Housekeeper::State {
 
       if (outcome && !std::exchange(surveying, true)) tasks_.spawn(keep_surveying());
       publish();
+      for (const auto& done : reloads) done(outcome.failure.message);
       if (!outcome && loop_.now() > patient_until) announce_ready();
 
       // A reading that was asked for before a pause says nothing about the time after it.
@@ -119,8 +129,11 @@ class Housekeeper::State {
       paused_ = false;
       beat();
       sampler.hold(!in_touch_ || !known_.rules);
-      const io::Duration rest = keeper_.rules() ? keeper_.rest() : retry_time;
-      co_await io::sleep(loop_, rest);
+      const io::Instant next = loop_.now() + (keeper_.rules() ? keeper_.rest() : retry_time);
+      do {
+        const io::Duration nap = std::min<io::Duration>(next - loop_.now(), beat_period);
+        co_await io::sleep(loop_, nap);
+      } while (reloads_.empty() && loop_.now() < next);
     }
     co_return {};
   }
@@ -145,7 +158,8 @@ class Housekeeper::State {
     if (!survey_.commands || !keeper_.rules()) return;
     if (known_.commands != survey_.commands || known_.rules != keeper_.rules()) {
       const bool first = !known_.rules;
-      known_ = {survey_.commands, keeper_.rules(), survey_.version};
+      known_ = {survey_.commands, keeper_.rules(), survey_.version,
+                std::make_shared<parts::Record>(keeper_.record())};
       engine_.use(known_.commands);
       engine_.use(known_.rules);
       events_.learned(known_);
@@ -213,6 +227,8 @@ class Housekeeper::State {
   parts::RecordKeeper keeper_;
   parts::Janitor janitor_;
   Knowledge known_;
+  std::vector<std::function<void(std::string)>>
+      reloads_;  ///< Each waits for a refresh of the record to begin and end.
 
   std::size_t silent_seeds_ = 0;
   bool found_ = false;
@@ -230,6 +246,10 @@ Housekeeper::Housekeeper(io::Loop& loop, const config::Settings& settings, parts
     : state_(std::make_unique<State>(loop, settings, recalls, std::move(events))) {}
 
 Housekeeper::~Housekeeper() = default;
+
+void Housekeeper::use_file(std::vector<config::Rule> rules, std::function<void(std::string)> done) {
+  state_->use_file(std::move(rules), std::move(done));
+}
 
 void Housekeeper::sample(std::string_view key) { state_->sampler.sample(key); }
 

@@ -11,13 +11,26 @@
 #include "parts/leases.hpp"
 #include "parts/rule_set.hpp"
 
+namespace keyfan::config {
+struct Loaded;
+}
+namespace keyfan::parts {
+struct Record;
+}
+
 namespace keyfan::server {
+
+class Trial;
 
 /// What a proxy must know about its cluster before it can serve.
 struct Knowledge {
   std::shared_ptr<const cluster::CommandTable> commands;
   std::shared_ptr<const parts::RuleSet> rules;
   std::string redis_version;  ///< The oldest among the primaries.
+  std::shared_ptr<const parts::Record> record;
+  // The server adds these.
+  std::shared_ptr<const config::Loaded> file;  ///< The latest that was accepted; there from the start.
+  std::shared_ptr<const Trial> trial;          ///< Null unless a rule observes.
 };
 
 /// A proxy's background work, on a loop of its own so that no client waits for it: it learns the cluster's
@@ -36,6 +49,10 @@ class Housekeeper {
 
   Housekeeper(io::Loop& loop, const config::Settings& settings, parts::Recalls& recalls, Events events);
   ~Housekeeper();
+
+  /// Takes a reloaded file's rules. `done` follows once `learned` has told of them, with the reason if the
+  /// new ones could not be recorded yet.
+  void use_file(std::vector<config::Rule> rules, std::function<void(std::string failure)> done);
 
   /// From any thread: have this key's size judged soon.
   void sample(std::string_view key);

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "cluster/command_table.hpp"
+#include "config/load.hpp"
 #include "hot/ranking.hpp"
 #include "hot/suggestion.hpp"
 #include "io/log.hpp"
@@ -98,7 +99,7 @@ KeyWarnings::KeyWarnings(io::Clock& clock, const Shared& shared) : clock_(clock)
 }
 
 void KeyWarnings::look() {
-  const config::Thresholds& thresholds = shared_.settings.warn_at;
+  const config::Thresholds thresholds = shared_.knowledge().file->settings.warn_at;
   look_at(Measure::requests, thresholds.requests, hot_);
   look_at(Measure::bytes, thresholds.bytes, hot_);
   look_at(Measure::size, thresholds.size, big_);

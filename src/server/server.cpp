@@ -8,6 +8,7 @@
 #include <optional>
 #include <thread>
 
+#include "config/reload.hpp"
 #include "hot/top/boards.hpp"
 #include "hot/touches.hpp"
 #include "hot/tracker.hpp"
@@ -22,6 +23,13 @@ namespace {
 unsigned usable_cpus() {
   cpu_set_t cpus;
   return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
+}
+
+void mask_hangups(int how) {
+  sigset_t hangup;
+  sigemptyset(&hangup);
+  sigaddset(&hangup, SIGHUP);
+  pthread_sigmask(how, &hangup, nullptr);
 }
 
 struct Thread {
@@ -46,13 +54,17 @@ struct Thread {
 /// The main thread accepts clients, takes signals and does the housekeeping; the workers do the rest.
 class Server {
  public:
-  explicit Server(const config::Settings& settings)
+  explicit Server(const config::Loaded& file)
       : tracker_(loop_, shared_.settings.cluster),
-        housekeeper_(loop_, settings, shared_.recalls,
+        housekeeper_(loop_, file.settings, shared_.recalls,
                      {.learned = [this](Knowledge knowledge) { learned(std::move(knowledge)); },
                       .ready = [this] { listen(); },
                       .unusable = [this](std::string cause) { give_up(std::move(cause)); }}) {
+    const config::Settings& settings = file.settings;
     shared_.settings = settings;
+    file_ = std::make_shared<config::Loaded>(file);
+    shared_.publish({.file = file_});
+    shared_.reload = [this](const Done& done) { loop_.post([this, done] { reload(done); }); };
     shared_.housekeeper = &housekeeper_;
     shared_.tracker = &tracker_;
     static constexpr std::array signals{SIGTERM, SIGINT, SIGHUP};
@@ -67,15 +79,47 @@ class Server {
   }
 
   std::string run() {
+    mask_hangups(SIG_UNBLOCK);
     loop_.run();
+    mask_hangups(SIG_BLOCK);
     for (Thread& thread : threads_) thread.stop();
     return failure_;
   }
 
  private:
+  using Done = std::function<void(std::string error)>;
+
   void learned(Knowledge knowledge) {
+    knowledge.file = file_;
     tracker_.follow(knowledge.rules);
     shared_.publish(std::move(knowledge));
+  }
+
+  void reload(const Done& done) {
+    try {
+      file_ = std::make_shared<config::Loaded>(config::reload(*file_));
+    } catch (const std::exception& error) {
+      const std::string complaint = std::string{"nothing was reloaded: "} + error.what();
+      io::log_error(complaint);
+      return done("ERR " + complaint);
+    }
+    const config::Settings& settings = file_->settings;
+    for (const std::string& warning : file_->warnings) io::log_warning(warning);
+    most_clients_ = make_room_for_clients(settings, threads_.size());
+    warn_if_exposed(settings);
+    // Writes to a key went uncounted while no rule kept anything of it.
+    shared_.changes.note_all();
+    learned(shared_.knowledge());
+    housekeeper_.use_file(settings.rules, [done, path = file_->path](const std::string& failure) {
+      if (failure.empty()) {
+        io::log_info("reloaded " + path);
+        return done({});
+      }
+      const std::string complaint =
+          "reloaded " + path + ", but any new rule waits until the cluster can record it: " + failure;
+      io::log_warning(complaint);
+      done("ERR " + complaint);
+    });
   }
 
   void listen() {
@@ -89,7 +133,7 @@ class Server {
       return give_up("cannot listen on " + address.text() + " (" + error.what() +
                      "): free it, or change `listen`");
     }
-    warn_if_exposed(shared_.settings);
+    warn_if_exposed(file_->settings);
     io::log_info("listening on " + address.text() + " with " + std::to_string(threads_.size()) +
                  " thread(s)");
   }
@@ -114,7 +158,7 @@ class Server {
   }
 
   void on_signal(int number) {
-    if (number == SIGHUP) return io::log_warning("SIGHUP is ignored: restart keyfan to apply a changed file");
+    if (number == SIGHUP) return reload([](const std::string& /*logged*/) {});
     if (busy_threads_) return loop_.stop();
     io::log_info("finishing the requests in flight");
     loop_.stop_listening();
@@ -130,6 +174,7 @@ class Server {
   }
 
   io::Loop loop_;
+  std::shared_ptr<const config::Loaded> file_;
   Shared shared_;
   hot::Tracker tracker_;
   Housekeeper housekeeper_;
@@ -143,6 +188,8 @@ class Server {
 
 }  // namespace
 
-std::string serve(const config::Settings& settings) { return Server{settings}.run(); }
+void hold_reloads() { mask_hangups(SIG_BLOCK); }
+
+std::string serve(const config::Loaded& file) { return Server{file}.run(); }
 
 }  // namespace keyfan::server

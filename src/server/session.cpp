@@ -33,7 +33,7 @@ Session::Session(Worker& worker, std::int64_t id, int descriptor)
                config::context_of(worker.shared().settings.tls, io::TlsContext::Side::server)),
       pipeline_(worker.pendings()) {
   client.connected = client.active = worker.loop().now();
-  client.authenticated = worker.shared().settings.password.empty();
+  client.authenticated = worker.settings().password.empty();
 }
 
 void Session::kill() {
@@ -48,7 +48,7 @@ void Session::reset() {
   queuing = false;
   transaction = nullptr;
   protocol = resp::Protocol::resp2;
-  client.authenticated = worker_.shared().settings.password.empty();
+  client.authenticated = worker_.settings().password.empty();
   if (client.labels) client.labels->name.clear();
 }
 

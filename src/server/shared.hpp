@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -47,7 +48,10 @@ struct Shared {
 
   const io::Instant started = std::chrono::steady_clock::now();
   hot::Sketches sketches{started};
+  /// As at the start. What a reload may change is in `knowledge().file` and `Worker::settings()`.
   config::Settings settings;
+  /// From any thread: rereads the file. The main thread calls `done` with an error reply's text, or none.
+  std::function<void(std::function<void(std::string error)> done)> reload;
   parts::Recalls recalls;
   scripts::Book scripts;
   Housekeeper* housekeeper = nullptr;

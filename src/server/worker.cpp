@@ -3,6 +3,7 @@
 #include <random>
 
 #include "cluster/private_line.hpp"
+#include "config/load.hpp"
 #include "hot/cache.hpp"
 #include "server/session.hpp"
 
@@ -26,12 +27,16 @@ Worker::Worker(io::Loop& loop, Shared& shared)
               [&shared](std::string_view key) { shared.housekeeper->sample(key); }) {
   cache = std::make_shared<hot::Cache>(engine_, hot::Witnesses{shared.changes, *shared.tracker},
                                        shared.settings.cache_memory / shared.settings.threads);
+  learn();
   shared.enlist(*this);
 }
 
 Worker::~Worker() = default;
 
+const config::Settings& Worker::settings() const { return knowledge_.file->settings; }
+
 void Worker::accept(std::int64_t id, int descriptor) {
+  if (is_behind()) learn();
   sessions_.emplace(id, std::make_unique<Session>(*this, id, descriptor));
 }
 
@@ -50,11 +55,12 @@ void Worker::drain(std::function<void()> drained) {
 void Worker::learn() {
   edition_ = shared_.edition.load();
   Knowledge learned = shared_.knowledge();
+  const bool is_new_file = std::exchange(knowledge_.file, learned.file) != learned.file;
   if (!learned.commands || !learned.rules) return;
-  if (learned.commands != knowledge_.commands) {
+  if (is_new_file || learned.commands != knowledge_.commands) {
     routes_.clear();
     for (const cluster::CommandInfo& info : learned.commands->all())
-      routes_.push_back(route_for(info, shared_.settings));
+      routes_.push_back(route_for(info, settings()));
   }
   knowledge_ = std::move(learned);
   engine_.use(knowledge_.commands);

@@ -24,6 +24,8 @@ class Cache;
 
 namespace keyfan::server {
 
+class Observer;
+
 /// One thread that serves clients, with its own connections to the cluster. Make it on that thread.
 class Worker {
  public:
@@ -66,12 +68,16 @@ class Worker {
   PendingPool& pendings() { return pendings_; }
   [[nodiscard]] const std::map<std::int64_t, std::unique_ptr<Session>>& sessions() const { return sessions_; }
   Scratch& scratch() { return scratch_; }
-  /// Empty until both the commands and the rules are known.
+  /// Only the file, until both the commands and the rules are known.
   [[nodiscard]] const Knowledge& knowledge() const { return knowledge_; }
+  /// Those of the latest file that this thread has learned of. Do not keep them across a wait.
+  [[nodiscard]] const config::Settings& settings() const;
   [[nodiscard]] const Route& route(const cluster::CommandInfo& info) const { return routes_[info.index]; }
 
   /// What this thread keeps of hot keys.
   std::shared_ptr<hot::Cache> cache;
+  /// Null unless a rule observes.
+  std::shared_ptr<Observer> observer;
 
  private:
   void learn();

@@ -12,7 +12,7 @@ namespace {
 constexpr std::int64_t last_slot = cluster::slot_count - 1;
 
 config::Address own_address(Session& session) {
-  const config::Settings& settings = session.worker().shared().settings;
+  const config::Settings& settings = session.worker().settings();
   if (settings.announce) return *settings.announce;
   const std::string reached = session.channel().local_address();
   std::string_view host = std::string_view{reached}.substr(0, reached.rfind(':'));

@@ -47,7 +47,7 @@ bool is_password(std::string_view given, std::string_view password) {
 
 /// A failure leaves the client as it was.
 bool log_in(Session& session, std::string_view user, std::string_view given) {
-  const std::string& password = session.worker().shared().settings.password;
+  const std::string& password = session.worker().settings().password;
   const bool accepted = user == "default" && (password.empty() || is_password(given, password));
   if (accepted) session.client.authenticated = true;
   return accepted;
@@ -56,7 +56,7 @@ bool log_in(Session& session, std::string_view user, std::string_view given) {
 resp::Frame auth(Session& session, const Call& call) {
   if (call.words.size() < 2) return resp::error(resp::wrong_arity("auth"));
   if (call.words.size() > 3) return resp::error(resp::syntax_error);
-  if (call.words.size() == 2 && session.worker().shared().settings.password.empty()) {
+  if (call.words.size() == 2 && session.worker().settings().password.empty()) {
     return resp::error(
         "ERR AUTH <password> called without any password configured for the default user. Are you sure your "
         "configuration is correct?");

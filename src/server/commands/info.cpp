@@ -169,9 +169,9 @@ io::Task<std::string> clients_lines(Worker& worker) {
     if (session.subscription_count() > 0) ++tally.subscribed;
   };
   const Tally tally = co_await visit_clients(worker, visit);
-  co_return line("connected_clients", tally.count) +
-      line("maxclients", worker.shared().settings.max_clients) + line("blocked_clients", tally.blocked) +
-      line("pubsub_clients", tally.subscribed) + line("tracking_clients", 0);
+  co_return line("connected_clients", tally.count) + line("maxclients", worker.settings().max_clients) +
+      line("blocked_clients", tally.blocked) + line("pubsub_clients", tally.subscribed) +
+      line("tracking_clients", 0);
 }
 
 std::string cache_lines(const Shared& shared) {

@@ -39,6 +39,24 @@ Reply hot_keys(Session& session, Call call) { return io::ready(rows(session, cal
 
 Reply big_keys(Session& session, Call call) { return io::ready(rows(session, call, hot::Measure::size)); }
 
+/// Has the main thread reread the file, and goes on on the worker's.
+struct Reloading : std::suspend_always {
+  void await_suspend(std::coroutine_handle<> self) {
+    worker->shared().reload([this, self](std::string text) {
+      error = std::move(text);
+      worker->loop().post(self);
+    });
+  }
+  Worker* worker;
+  std::string error;
+};
+
+Reply reload(Session& session, Call /*call*/) {
+  Reloading reloading{{}, &session.worker(), {}};
+  co_await reloading;
+  co_return reloading.error.empty() ? resp::ok() : resp::error(reloading.error);
+}
+
 Reply help(Session& /*session*/, Call call) {
   resp::Writer out{call.protocol};
   out.array(1 + 2 * keyfan_subcommands().size()).status("KEYFAN <subcommand> [<arg> ...]. Subcommands are:");
@@ -54,6 +72,7 @@ constexpr std::array table{
                "Return the keys with the most requests, or bytes, a second: key, figure and rule.", hot_keys},
     Subcommand{"bigkeys", -2, " [COUNT <count>]",
                "Return the keys with the largest values seen: key, bytes and rule.", big_keys},
+    Subcommand{"reload", 2, "", "Read the configuration file again, and apply it.", reload},
     Subcommand{"help", 2, "", "Print this help.", help},
 };
 

@@ -45,7 +45,7 @@ Reply config_get(Session& session, Call call) {
   cluster::Sender& sender = session.worker().router();
   const resp::Frame frame = co_await ask_any_primary(sender, call.words, resp::Protocol::resp2);
   const resp::Value reply = resp::Value::parse(frame);
-  Parameters own = own_parameters(session.worker().shared().settings);
+  Parameters own = own_parameters(session.worker().settings());
   if (reply.is_error()) {
     if (!reply.text.starts_with("NOPERM ") && !reply.text.starts_with("ERR unknown ")) co_return frame;
     // The cluster forbids CONFIG, but INFO has the two parameters that libraries check.
@@ -122,7 +122,7 @@ Reply lastsave(Session& session, Call call) {
 }
 
 Reply config_set(Session& session, Call call) {
-  const Parameters own = own_parameters(session.worker().shared().settings);
+  const Parameters own = own_parameters(session.worker().settings());
   for (std::size_t i = 2; i < call.words.size(); i += 2) {
     const std::string name = lower_case(call.words[i]);
     if (!is_private(name) && !own.contains(name)) continue;

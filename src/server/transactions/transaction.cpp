@@ -182,8 +182,7 @@ void Reach::add(const Worker& worker, const Call& call) {
 }
 
 std::string strict_refusal(const Worker& worker, const Reach& reach) {
-  if (reach.obstacle.empty() || worker.shared().settings.transactions == config::Transactions::relaxed)
-    return {};
+  if (reach.obstacle.empty() || worker.settings().transactions == config::Transactions::relaxed) return {};
   return "ERR keyfan cannot make this transaction atomic: " + reach.obstacle +
          "; `transactions: relaxed` runs it in order, without isolation";
 }

@@ -1,0 +1,157 @@
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <catch2/catch.hpp>
+#include <csignal>
+
+#include "support/crowd.hpp"
+#include "support/paths.hpp"
+#include "support/stored_parts.hpp"
+
+namespace keyfan::test {
+namespace {
+
+const std::string carts = "rules: [{name: carts, match: 'cart:*', strategy: bucketed_hash, split_at: 50}]";
+
+Command fields(int count) {
+  Command words;
+  for (int i = 0; i < count; ++i) append(words, command("f" + std::to_string(i), i));
+  return words;
+}
+
+Reply reload(const Keyfan& proxy, const std::string& yaml) {
+  proxy.write_config(yaml);
+  return proxy.client()("KEYFAN", "RELOAD");
+}
+
+TEST_CASE("reload: a new rule splits big keys while their writers stay connected") {
+  Cluster cluster;
+  Keyfan proxy(cluster, "cluster:\n  timeout: 20s");
+  Client client = proxy.client();
+  REQUIRE(client("HSET", "cart:busy", fields(200)) == 200);
+
+  std::atomic<bool> stopping = false;
+  auto writer = std::async(std::launch::async, [&] {
+    Client own = proxy.client();
+    std::int64_t count = 0;
+    while (!stopping) {
+      const Reply reply = own("HINCRBY", "cart:busy", "count", 1);
+      insist(reply == ++count, reply);
+    }
+    return count;
+  });
+  proxy.write_config("cluster:\n  timeout: 20s\n" + carts);
+  proxy.signal(SIGHUP);
+  CHECK(wait_until([&] {
+    return cluster.direct("TYPE", "cart:busy") == "stream" && stored_parts(cluster, "hash").size() >= 16;
+  }));
+  for (int i = 0; i < 5; ++i) CHECK(client("KEYFAN", "RELOAD") == "OK");
+  // The record still has the rule, so the data stays in sight.
+  CHECK(reload(proxy, "cluster:\n  timeout: 20s") == "OK");
+  stopping = true;
+  const std::int64_t count = writer.get();
+  CHECK(client("HGET", "cart:busy", "count") == std::to_string(count));
+  CHECK(client("HLEN", "cart:busy") == 201);
+  CHECK_THAT(proxy.log(), Catch::Contains("is recorded in the cluster but is not in this file"));
+}
+
+TEST_CASE("reload: a mistake, or a setting that needs a restart, changes nothing") {
+  Cluster cluster;
+  const Keyfan proxy(cluster, "cache_memory: 1MiB");
+  const std::string kept = "\ncache_memory: 1MiB\nallow_admin: true\n" + carts;
+  for (const auto& [yaml, complaint] : std::vector<std::pair<std::string, std::string>>{
+           {"thread: 3" + kept, "keyfan.yaml:2: unknown key"},
+           {"threads: 3" + kept, "keyfan.yaml:2: `threads` has changed, which needs a restart"},
+           {"cluster:\n  password: secret" + kept, "keyfan.yaml:4: `cluster.password` has changed"},
+           {carts, "keyfan.yaml:2: `cache_memory` was removed"},
+       }) {
+    const Reply reply = reload(proxy, yaml);
+    CHECK(reply.is_error("ERR nothing was reloaded"));
+    CHECK_THAT(reply.text, Catch::Contains(complaint));
+    CHECK_THAT(proxy.log(), Catch::Contains(complaint) && !Catch::Contains("secret"));
+  }
+  CHECK(proxy.client()("CONFIG", "RESETSTAT").is_error());
+  CHECK(proxy.client()("WATCH", "cart:1") == "OK");
+  CHECK(cluster.keys().empty());
+
+  CHECK(reload(proxy, kept) == "OK");
+  CHECK(proxy.client()("CONFIG", "RESETSTAT") == "OK");
+  CHECK(proxy.client()("WATCH", "cart:1").is_error("ERR keyfan refuses WATCH"));
+}
+
+TEST_CASE("reload: passwords, limits and transactions change on every thread") {
+  Cluster cluster;
+  const Keyfan proxy(cluster);
+  std::array old{proxy.client(), proxy.client()};
+  CHECK(reload(proxy, "password: new\ntransactions: relaxed\nmax_clients: 77") == "OK");
+  for (Client& client : old) {
+    CHECK(client.pipeline({{"MULTI"}, {"SET", "a", "1"}, {"SET", "b", "1"}, {"EXEC"}}).back() ==
+          array(status("OK"), status("OK")));
+    CHECK(client("CONFIG", "GET", "maxclients") == array("maxclients", "77"));
+    Client fresh = proxy.client();
+    CHECK(fresh("KEYFAN", "RELOAD").is_error("NOAUTH"));
+    CHECK(fresh("AUTH", "new") == "OK");
+  }
+}
+
+TEST_CASE("reload: a view follows its rule, and misses no write made while it had none") {
+  Cluster cluster;
+  const Keyfan proxy(cluster);
+  const std::string top = "rules: [{name: z, match: z, top: {refresh: 1h}}]";
+  Client client = proxy.client();
+  client("ZADD", "z", 1, "a");
+  REQUIRE(reload(proxy, top) == "OK");
+  CHECK(client("ZRANGE", "z", 0, 0) == array("a"));
+  cluster.direct("ZADD", "z", 0, "b");
+  CHECK(client("ZRANGE", "z", 0, 0) == array("a"));
+  REQUIRE(reload(proxy, "") == "OK");
+  CHECK(client("ZRANGE", "z", 0, 0) == array("b"));
+  client("ZADD", "z", -1, "c");
+  REQUIRE(reload(proxy, top) == "OK");
+  CHECK(client("ZRANGE", "z", 0, 0) == array("c"));
+}
+
+TEST_CASE("reload: a SIGHUP while the file is first read is kept for later") {
+  const TempDir folder;
+  const std::string path = folder.path("keyfan.yaml");
+  REQUIRE(mkfifo(path.c_str(), 0600) == 0);
+  Process proxy({keyfan_binary(), "serve", "--config", path});
+  int pipe = -1;
+  wait_until("keyfan reads its file",
+             [&] { return (pipe = open(path.c_str(), O_WRONLY | O_NONBLOCK)) >= 0; });
+  proxy.signal(SIGHUP);
+  unlink(path.c_str());
+  const std::string yaml = "listen: " + std::to_string(free_port()) +
+                           "\ncluster: {seeds: [127.0.0.1:" + std::to_string(free_port()) + "]}\n";
+  folder.write("keyfan.yaml", yaml);
+  CHECK(write(pipe, yaml.data(), yaml.size()) == std::ssize(yaml));
+  close(pipe);
+  CHECK(wait_until([&] {
+    return proxy.status() || (proxy.out() + proxy.err()).find("reloaded " + path) != std::string::npos;
+  }));
+  proxy.signal(SIGTERM);
+  CHECK(proxy.wait() == 0);
+}
+
+TEST_CASE("reload: SIGTERM finishes the requests in flight") {
+  Cluster cluster;
+  Keyfan proxy(cluster, "cluster:\n  timeout: 30s");
+  Redis& slow = cluster.node(0);
+  const std::string witness = cluster.key_on(cluster.node(1));
+  Client client = proxy.client();
+  client.send("INCR", cluster.key_on(slow, "warm:"));
+  REQUIRE(client.read() == 1);
+  const std::string key = cluster.key_on(slow);
+  slow.freeze();
+  client.send_bytes(encode({"INCR", key}) + encode({"INCR", key}) + encode({"INCR", witness}));
+  wait_until("the requests are sent", [&] { return cluster.node(1)("GET", witness) == "1"; });
+  proxy.signal(SIGTERM);
+  proxy.wait_for_log("finishing the requests in flight");
+  slow.thaw();
+  CHECK(client.read_until_closed() == ":1\r\n:2\r\n:1\r\n");
+}
+
+}  // namespace
+}  // namespace keyfan::test
