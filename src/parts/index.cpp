@@ -120,7 +120,11 @@ io::Task<Due> take_due(cluster::Sender& sender, std::uint32_t shard, std::size_t
   due.shard_size = reply[1].integer;
   due.taken = reply[2].integer;
   for (const resp::Value& item : reply[3].items) {
-    if (auto entry = parse_entry(item[0].text, item[1].text)) due.entries.push_back(std::move(*entry));
+    if (auto entry = parse_entry(item[0].text, item[1].text)) {
+      due.entries.push_back(std::move(*entry));
+    } else {
+      due.unknown = item[0].text;
+    }
   }
   co_return std::move(due);
 }

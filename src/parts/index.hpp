@@ -47,6 +47,7 @@ io::Task<bool> contains(cluster::Sender& sender, Id id);
 struct Due {
   std::vector<Entry> entries;  ///< Those of a newer format are left out.
   std::size_t taken = 0;       ///< With those left out.
+  std::string unknown;         ///< The id of one of those, if any.
   NodeTime now;                ///< On the shard's node.
   std::uint64_t shard_size = 0;
 };

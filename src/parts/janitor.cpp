@@ -43,7 +43,12 @@ io::Task<> Janitor::pass(Millis early) {
   std::vector<io::Task<>> shards;
   shards.reserve(index::shard_count);
   for (std::uint32_t shard = 0; shard < index::shard_count; ++shard) shards.push_back(sweep(shard, early));
+  unknown_entry_.clear();
   co_await io::all(std::move(shards), 1);
+  if (!unknown_entry_.empty()) {
+    co_await io::fail("ERR the index has entry " + io::quoted(unknown_entry_) +
+                      " in a format that this keyfan does not know, so its parts stay: upgrade keyfan");
+  }
   co_return {};
 }
 
@@ -54,6 +59,7 @@ io::Task<> Janitor::sweep(std::uint32_t shard, Millis early) {
     const ReplicaBarrier barrier{store_.sender()};
     const index::Due due = co_await index::take_due(store_.sender(), shard, batch_size, early);
     if (due.taken == 0) break;
+    if (!due.unknown.empty()) unknown_entry_ = due.unknown;
     if (taken == 0) size = due.shard_size;  // Entries may fall due again as fast as they are looked at.
     auto settled = co_await io::attempt(settle(due, barrier));
     if (!settled && !failure) failure = settled.failure;

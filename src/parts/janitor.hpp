@@ -53,6 +53,7 @@ class Janitor {
   StrayScan strays_;
   std::function<bool()> enabled_;
   std::map<std::string, std::string> evicted_;  ///< Each primary's count, by its address.
+  std::string unknown_entry_;                   ///< An id that this pass could not read.
   bool scanning_ = false;
   io::Instant quiet_until_ = io::Instant::min();
 };
