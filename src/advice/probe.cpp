@@ -57,19 +57,41 @@ io::Task<std::vector<std::string>> Probe::types(std::vector<std::string> names) 
   co_return std::move(found);
 }
 
-io::Task<std::vector<Key>> Probe::measure(std::vector<std::string> names, const Census& census) const {
+io::Task<std::vector<Key>> Probe::weigh(std::vector<std::string> names, unsigned samples) const {
   std::vector<Command> commands;
   for (const std::string& name : names) {
     commands.push_back(about(name, "TYPE", name));
-    commands.push_back(about(name, "MEMORY", "USAGE", name, "SAMPLES", 5));
+    commands.push_back(about(name, "MEMORY", "USAGE", name, "SAMPLES", samples));
   }
-  std::vector<resp::Value> replies = co_await ask(std::exchange(commands, {}));
+  const std::vector<resp::Value> replies = co_await ask(std::move(commands));
   std::vector<Key> keys(names.size());
-  std::vector<Key*> asked;
   for (std::size_t i = 0; i < keys.size(); ++i) {
-    Key& key = keys[i];
-    key = {std::move(names[i]), type_in(replies[2 * i]),
-           static_cast<std::uint64_t>(replies[2 * i + 1].integer)};
+    keys[i] = {std::move(names[i]), type_in(replies[2 * i]),
+               static_cast<std::uint64_t>(replies[2 * i + 1].integer)};
+  }
+  co_return std::move(keys);
+}
+
+io::Task<std::vector<Key>> Probe::sizes(std::vector<std::string> names, unsigned samples) const {
+  std::vector<Key> keys = co_await weigh(std::move(names), samples);
+  std::vector<Command> commands;
+  for (const Key& key : keys) {
+    if (const auto length = length_command(key.type); !length.empty())
+      commands.push_back(about(key.name, length, key.name));
+  }
+  const std::vector<resp::Value> replies = co_await ask(std::move(commands));
+  std::size_t next = 0;
+  for (Key& key : keys) {
+    if (!length_command(key.type).empty()) key.length = replies[next++].integer;
+  }
+  co_return std::move(keys);
+}
+
+io::Task<std::vector<Key>> Probe::measure(std::vector<std::string> names, const Census& census) const {
+  std::vector<Key> keys = co_await weigh(std::move(names), 5);
+  std::vector<Command> commands;
+  std::vector<Key*> asked;
+  for (Key& key : keys) {
     const std::string_view length = length_command(key.type);
     if (length.empty() || !(key.may_be_big() || (key.type == "string" && census.would_sample(key.name))))
       continue;
@@ -78,7 +100,7 @@ io::Task<std::vector<Key>> Probe::measure(std::vector<std::string> names, const 
     commands.push_back(about(key.name, "PTTL", key.name));
   }
 
-  replies = co_await ask(std::exchange(commands, {}));
+  std::vector<resp::Value> replies = co_await ask(std::exchange(commands, {}));
   std::vector<Key*> strings;
   for (std::size_t i = 0; i < asked.size(); ++i) {
     Key& key = *asked[i];

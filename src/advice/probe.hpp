@@ -23,8 +23,12 @@ class Probe {
   /// Enough of each key to tell whether it is big, and whether it is tiny if `census` would sample it.
   [[nodiscard]] io::Task<std::vector<Key>> measure(std::vector<std::string> names,
                                                    const Census& census) const;
+  /// Each key's type, length, and memory as `samples` of its elements suggest.
+  [[nodiscard]] io::Task<std::vector<Key>> sizes(std::vector<std::string> names, unsigned samples) const;
 
  private:
+  /// Each key's type and memory.
+  [[nodiscard]] io::Task<std::vector<Key>> weigh(std::vector<std::string> names, unsigned samples) const;
   template <class... Word>
   [[nodiscard]] cluster::Command about(const std::string& key, const Word&... words) const {
     return node_ ? cluster::Command::on_node(*node_, words...)

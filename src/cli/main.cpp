@@ -75,6 +75,11 @@ int run(int argc, char** argv) {
                 [&](const config::Loaded& loaded) { return explain(loaded, explaining->remaining()); });
   explaining->prefix_command()->footer(
       "The Redis command comes last: keyfan explain --config FILE HGET cart:1 item");
+  std::string key;
+  line.add("inspect", "Show how a key is stored now: its rule, layout, state, parts and nodes",
+           [&](const config::Loaded& loaded) { return inspect(loaded, key); })
+      .add_option("KEY", key, "The key's name; put -- before one that starts with a dash")
+      ->required();
   AdviseOptions advice;
   CLI::App& advising = line.add("advise", "Find big, hot and tiny keys, and print a rule file for them",
                                 [&](const config::Loaded& loaded) { return advise(loaded, advice); });

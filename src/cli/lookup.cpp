@@ -1,0 +1,211 @@
+#include "cli/lookup.hpp"
+
+#include <algorithm>
+#include <iostream>
+#include <set>
+
+#include "advice/wording.hpp"
+#include "cli/seeds.hpp"
+#include "config/matcher.hpp"
+#include "config/rules.hpp"
+#include "io/log.hpp"
+#include "parts/fences.hpp"
+#include "parts/record_keeper.hpp"
+#include "parts/segments.hpp"
+#include "server/survey.hpp"
+#include "strategies/grouped/place.hpp"
+#include "strategies/packed/place.hpp"
+
+namespace keyfan::cli {
+namespace {
+
+using advice::counted;
+
+/// More stored keys than this are counted per node.
+constexpr std::size_t most_listed = 20;
+
+std::string slot_text(std::string_view name) {
+  return "slot " + std::to_string(number_of(cluster::slot_of(name)));
+}
+
+std::string stored_form(const parts::Sighting& seen) {
+  if (!seen.exists() || seen.expired()) return "absent";
+  if (!seen.descriptor) return "a plain " + seen.type;
+  const parts::Descriptor& descriptor = *seen.descriptor;
+  std::string text = "a split " + seen.type + " of " + counted(descriptor.layout.parts.size(), "part") +
+                     ", id " + text_of(descriptor.layout.id);
+  if (descriptor.state == parts::State::moving) text += ", being moved";
+  if (descriptor.state == parts::State::held) text += ", held by a RENAME or COPY";
+  if (descriptor.state == parts::State::aborting) text += ", with a move being undone";
+  if (descriptor.state == parts::State::dying) text += ", being deleted or overwritten";
+  return text;
+}
+
+io::Task<> finish(io::Loop& loop, io::Task<int> job, int& status) {
+  auto outcome = co_await io::attempt(std::move(job));
+  if (!outcome) std::cerr << "keyfan: " << outcome.failure.message << '\n';
+  status = outcome.value.value_or(1);
+  loop.stop();
+  co_return {};
+}
+
+}  // namespace
+
+std::string key_heading(std::string_view key) { return "key " + io::quoted(key) + ", " + slot_text(key); }
+
+std::string rule_in_file(const std::vector<config::Rule>& file, std::string_view key) {
+  const auto place = config::Matcher{file}.find(key);
+  return place ? config::describe(file[*place]) : "none";
+}
+
+std::string size_of(std::span<const advice::Key> keys) {
+  std::uint64_t length = 0;
+  std::uint64_t memory = 0;
+  bool are_strings = false;
+  for (const advice::Key& key : keys) {
+    length += key.length;
+    memory += key.memory;
+    are_strings |= key.type == "string";
+  }
+  if (length == 0 && memory == 0) return "nothing";
+  return counted(length, are_strings ? "byte" : "element") + " in " + counted(memory, "byte") + " of memory";
+}
+
+Lookup::Lookup(io::Loop& loop, const config::Settings& settings)
+    : settings_(settings),
+      router_(loop, settings.cluster),
+      engine_(router_, recalls_, 0, [](std::string_view) {}) {}
+
+int Lookup::run(const config::Settings& settings, const std::function<io::Task<int>(Lookup&)>& job) {
+  io::Loop loop;
+  Lookup lookup{loop, settings};
+  int status = 1;
+  io::Scope scope;
+  scope.spawn(finish(loop, job(lookup), status));
+  loop.run();
+  return status;
+}
+
+io::Task<> Lookup::learn() {
+  co_await reach_cluster(router_, settings_.cluster.seeds);
+  parts::Reading reading = co_await parts::read_record(router_);
+  if (!reading.record) co_await io::fail(reading.record.failure.message);
+  server::Survey survey{router_};
+  co_await survey.refresh();
+  engine_.use(survey.commands);
+
+  parts::Record& record = *reading.record;
+  for (const parts::RecordedRule& rule : record.rules) states_[rule.number] = rule.state;
+  record.add_new(settings_.rules, parts::RuleState::active);
+  for (const std::string& note : record.contradictions(settings_.rules))
+    std::cerr << "keyfan: " << note << '\n';
+  engine_.use(std::make_shared<const parts::RuleSet>(record.live(settings_.rules), settings_.rules));
+  co_return {};
+}
+
+std::string Lookup::node_of(std::string_view name) const {
+  const cluster::Topology& topology = router_.topology();
+  const auto owner = topology.owner(cluster::slot_of(name));
+  return owner ? topology.primaries()[*owner].address.text() : "no node";
+}
+
+std::string Lookup::rule_text(std::string_view key, const parts::LiveRule* rule) const {
+  if (rule == nullptr) {
+    const auto place = config::Matcher{settings_.rules}.find(key);
+    const bool exempt = place && settings_.rules[*place].strategy == config::Strategy::none;
+    return exempt ? config::describe(settings_.rules[*place]) : "none";
+  }
+  const auto state = states_.find(rule->number);
+  const bool recorded = state != states_.end();
+  std::string text = config::describe(*rule) + " (";
+  text += recorded ? name_of(state->second) : "not recorded yet";
+  if (strategies::grouped::groups(rule)) text += rule->migrated ? ", migrated" : ", not migrated";
+  if (!rule->active && (!recorded || state->second == parts::RuleState::active)) {
+    text += "; this file exempts the key by " + rule_in_file(settings_.rules, key);
+  }
+  return text + ')';
+}
+
+/// Past the engine, which would finish whatever it found half done on a split hash.
+io::Task<> Lookup::find_field(Found& found, std::string hash, std::string field) {
+  const parts::Seen seen = co_await engine_.store().look(hash);
+  if (seen->type != "hash" || seen->expired()) co_return {};
+  std::vector<std::string> names{hash};
+  if (seen->descriptor) {
+    const parts::Layout& layout = seen->descriptor->layout;
+    names = parts::gate_keys(layout, parts::bucket_of(field, layout.parts.size()));
+    names.resize(2);  // The bucket, and where a move sets it aside.
+  }
+  for (const std::string& name : names) {
+    const resp::Value value =
+        co_await cluster::try_call(router_, cluster::Command::on_key("HGET", name, field));
+    if (value.is_wrong_type() || value.is_null()) continue;
+    if (value.is_error()) co_await io::fail(value.text);
+    found.holder = hash;
+    found.field_bytes = std::ssize(value.text);
+  }
+  co_return {};
+}
+
+io::Task<Lookup::Found> Lookup::print_key(std::string key) {
+  const parts::LiveRule* rule = engine_.rules()->find(key);
+  std::cout << key_heading(key) << ", on " << node_of(key) << "\n  rule:    " << rule_text(key, rule) << '\n';
+  Found found;
+  found.rule = rule;
+  found.seen = co_await engine_.store().look(key);
+  std::string form = stored_form(*found.seen);
+  if (rule != nullptr && rule->strategy == config::Strategy::packed_strings && !found.seen->exists()) {
+    const auto place = strategies::packed::place_of(*rule, key);
+    if (place) co_await find_field(found, place->bucket, std::string{place->field});
+    if (!found.holder.empty()) form = "a packed string";
+  } else if (strategies::grouped::groups(rule)) {
+    const auto place = strategies::grouped::place_of(*rule, key);
+    co_await find_field(found, std::string{place.object}, std::string{place.field});
+    const std::string field = "field " + io::quoted(place.field) + " of the hash " + io::quoted(place.object);
+    form = found.holder.empty() ? form + "; it belongs in " + field : field;
+  }
+  std::cout << "  stored:  " << form << '\n';
+  co_return std::move(found);
+}
+
+void Lookup::print_places(const std::vector<std::string>& names, std::span<const advice::Key> sizes) const {
+  if (names.size() <= most_listed) {
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      std::cout << "    " << io::quoted(names[i]) << ", " << slot_text(names[i]) << ", on "
+                << node_of(names[i]) << (sizes.empty() ? "" : ": " + size_of(sizes.subspan(i, 1))) << '\n';
+    }
+    return;
+  }
+  struct Share {
+    std::size_t keys = 0;
+    std::set<cluster::Slot> slots;
+    std::vector<advice::Key> sizes;
+  };
+  std::map<std::string, Share> shares;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    Share& share = shares[node_of(names[i])];
+    ++share.keys;
+    share.slots.insert(cluster::slot_of(names[i]));
+    if (!sizes.empty()) share.sizes.push_back(sizes[i]);
+  }
+  for (const auto& [node, share] : shares) {
+    std::cout << "    " << share.keys << " in " << counted(share.slots.size(), "slot") << " on " << node;
+    if (!share.sizes.empty()) {
+      const auto largest = std::ranges::max_element(share.sizes, {}, &advice::Key::length);
+      std::cout << ": " << size_of(share.sizes) << "; the largest holds " << size_of({largest, 1});
+    }
+    std::cout << '\n';
+  }
+}
+
+io::Task<std::vector<std::string>> Lookup::segments_of(parts::Layout list) {
+  std::set<std::string> names;
+  const parts::segments::Visit note = [&](const std::vector<parts::Id>& page) {
+    for (const parts::Id id : page) names.insert(parts::segments::layout_of(list, id).name(0));
+    return io::ready(io::Done{});
+  };
+  co_await parts::segments::for_each(router_, list, note);
+  co_return std::vector<std::string>(names.begin(), names.end());
+}
+
+}  // namespace keyfan::cli
