@@ -2,12 +2,14 @@
 
 #include <atomic>
 #include <random>
+#include <set>
 #include <utility>
 
 #include "cluster/router.hpp"
 #include "io/log.hpp"
 #include "parts/janitor.hpp"
 #include "parts/record_keeper.hpp"
+#include "server/existing_keys.hpp"
 #include "server/permissions.hpp"
 #include "server/sampler.hpp"
 #include "server/survey.hpp"
@@ -54,6 +56,8 @@ class Housekeeper::State {
 
   void use_file(std::vector<config::Rule> rules, std::function<void(std::string)> done) {
     has_rules_ = !rules.empty();
+    if (auto fresh = new_splitting_rules(rules); !fresh.empty())
+      tasks_.spawn(split_existing(std::move(fresh)));
     keeper_.use_file(std::move(rules));
     publish();
     if (!found_) return done("no seed has answered");
@@ -134,6 +138,30 @@ class Housekeeper::State {
         const io::Duration nap = std::min<io::Duration>(next - loop_.now(), beat_period);
         co_await io::sleep(loop_, nap);
       } while (reloads_.empty() && loop_.now() < next);
+    }
+    co_return {};
+  }
+
+  /// Those that the record lacks.
+  [[nodiscard]] std::vector<config::Rule> new_splitting_rules(std::vector<config::Rule> file) const {
+    std::set<std::string_view> recorded;
+    for (const parts::RecordedRule& rule : keeper_.record().rules) recorded.insert(rule.name);
+    std::erase_if(file, [&](const config::Rule& rule) {
+      if (rule.strategy == config::Strategy::none || recorded.contains(rule.name)) return true;
+      const strategies::Strategy& strategy = strategies::strategy_of(parts::LiveRule{rule});
+      return !strategy.splits || strategy.judge == nullptr;
+    });
+    return file;
+  }
+
+  io::Task<> split_existing(std::vector<config::Rule> rules) {
+    do {
+      co_await io::sleep(loop_, retry_time);
+    } while (!known_.rules || !in_touch_ || !keeper_.is_settled());
+    const auto outcome = co_await io::attempt(sample_existing_keys(router_, sampler, std::move(rules)));
+    if (!outcome) {
+      io::log_warning("stopped looking for big keys under the new rules (" + outcome.failure.message +
+                      "); `keyfan migrate` splits them");
     }
     co_return {};
   }

@@ -29,6 +29,7 @@ class Sampler {
   void sample(std::string_view key);
   /// While it is held, keys wait. It starts out held.
   void hold(bool held);
+  [[nodiscard]] bool has_backlog() const { return !queue_.empty(); }
 
  private:
   struct Watch {
