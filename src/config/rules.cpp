@@ -128,6 +128,8 @@ constexpr std::array options{
              r.touch_every = read_duration(f, 10ms, 24h);
            },
            [](const Rule& r) { return r.touch_every ? duration_text(*r.touch_every) : ""; }},
+    Option{"observe", every_strategy, [](const Field& f, Rule& r) { r.observe = read_flag(f); },
+           [](const Rule& r) { return std::string(r.observe ? "true" : ""); }},
 };
 
 Strategy read_strategy(const Field& field) {

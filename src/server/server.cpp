@@ -15,6 +15,7 @@
 #include "io/log.hpp"
 #include "server/admission.hpp"
 #include "server/key_warnings.hpp"
+#include "server/observe/trial.hpp"
 #include "server/worker.hpp"
 
 namespace keyfan::server {
@@ -59,10 +60,12 @@ class Server {
         housekeeper_(loop_, file.settings, shared_.recalls,
                      {.learned = [this](Knowledge knowledge) { learned(std::move(knowledge)); },
                       .ready = [this] { listen(); },
-                      .unusable = [this](std::string cause) { give_up(std::move(cause)); }}) {
+                      .unusable = [this](std::string cause) { give_up(std::move(cause)); }}),
+        observatory_(loop_, file.settings.cluster) {
     const config::Settings& settings = file.settings;
     shared_.settings = settings;
     file_ = std::make_shared<config::Loaded>(file);
+    observatory_.use_file(file);
     shared_.publish({.file = file_});
     shared_.reload = [this](const Done& done) { loop_.post([this, done] { reload(done); }); };
     shared_.housekeeper = &housekeeper_;
@@ -92,6 +95,8 @@ class Server {
   void learned(Knowledge knowledge) {
     knowledge.file = file_;
     tracker_.follow(knowledge.rules);
+    knowledge.trial = observatory_.trial();
+    observatory_.use_rules(knowledge.rules);
     shared_.publish(std::move(knowledge));
   }
 
@@ -107,6 +112,7 @@ class Server {
     for (const std::string& warning : file_->warnings) io::log_warning(warning);
     most_clients_ = make_room_for_clients(settings, threads_.size());
     warn_if_exposed(settings);
+    observatory_.use_file(*file_);
     // Writes to a key went uncounted while no rule kept anything of it.
     shared_.changes.note_all();
     learned(shared_.knowledge());
@@ -178,6 +184,7 @@ class Server {
   Shared shared_;
   hot::Tracker tracker_;
   Housekeeper housekeeper_;
+  Observatory observatory_;
   KeyWarnings key_warnings_{loop_, shared_};
   std::deque<Thread> threads_;
   std::size_t most_clients_ = 0;

@@ -4,6 +4,7 @@
 #include "config/tls.hpp"
 #include "server/block.hpp"
 #include "server/dispatch.hpp"
+#include "server/observe/observer.hpp"
 #include "server/pubsub/subscriber.hpp"
 #include "server/worker.hpp"
 #include "server/writes.hpp"
@@ -150,6 +151,8 @@ bool Session::dispatch_next() {
   }
   // A request that must wait stays in the input, which is the only queue that it needs.
   if (!Dispatch{*this, request, nullptr}.run()) return false;
+  if (worker_.observer && client.authenticated) [[unlikely]]
+    worker_.observer->look(request.view(), queuing);
   // A queued command is counted by its EXEC. One that closes the connection may have no place in the
   // pipeline.
   if (client.authenticated && !queuing && !closing_) pipeline_.count_last(std::move(request));

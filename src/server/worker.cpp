@@ -5,6 +5,7 @@
 #include "cluster/private_line.hpp"
 #include "config/load.hpp"
 #include "hot/cache.hpp"
+#include "server/observe/observer.hpp"
 #include "server/session.hpp"
 
 namespace keyfan::server {
@@ -65,6 +66,7 @@ void Worker::learn() {
   knowledge_ = std::move(learned);
   engine_.use(knowledge_.commands);
   engine_.use(knowledge_.rules);
+  observer = knowledge_.trial ? std::make_shared<Observer>(*this) : nullptr;
 }
 
 bool Worker::put_off(const Session& session) {

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "io/log.hpp"
+#include "server/commands/rules.hpp"
 #include "server/hot_keys.hpp"
 #include "server/session.hpp"
 #include "server/worker.hpp"
@@ -72,6 +73,8 @@ constexpr std::array table{
                "Return the keys with the most requests, or bytes, a second: key, figure and rule.", hot_keys},
     Subcommand{"bigkeys", -2, " [COUNT <count>]",
                "Return the keys with the largest values seen: key, bytes and rule.", big_keys},
+    Subcommand{"rules", 2, "", "Return each rule with its state, and what an observing rule has counted.",
+               list_rules},
     Subcommand{"reload", 2, "", "Read the configuration file again, and apply it.", reload},
     Subcommand{"help", 2, "", "Print this help.", help},
 };
