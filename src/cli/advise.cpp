@@ -48,12 +48,13 @@ io::Task<> audit_page(advice::Audit& audit, const Probe& probe, Names names) {
 /// Gathers what the advice rests on. It only reads from the cluster.
 class Adviser {
  public:
-  Adviser(io::Loop& loop, const config::Settings& settings, config::Address proxy, std::size_t rate)
+  Adviser(io::Loop& loop, const config::Loaded& file, config::Address proxy, std::size_t rate)
       : loop_(loop),
-        settings_(settings),
+        settings_(file.settings),
+        all_rules_(file.all_rules),
         proxy_(std::move(proxy)),
         rate_(rate),
-        router_(loop, settings.cluster) {}
+        router_(loop, settings_.cluster) {}
 
   io::Task<std::string> rule_file() {
     co_await reach_cluster(router_, settings_.cluster.seeds);
@@ -95,6 +96,9 @@ class Adviser {
     advice::Standing standing{settings_.rules};
     for (const parts::LiveRule& rule : record.live(settings_.rules)) standing.recorded.push_back(rule);
     for (const parts::RecordedRule& rule : record.rules) standing.names.push_back(rule.name);
+    for (const config::Rule& rule : all_rules_) {
+      if (rule.observe) standing.names.push_back(rule.name);
+    }
     co_return std::move(standing);
   }
 
@@ -173,6 +177,7 @@ class Adviser {
 
   io::Loop& loop_;
   const config::Settings& settings_;
+  const std::vector<config::Rule>& all_rules_;
   config::Address proxy_;
   std::size_t rate_;
   cluster::Router router_;
@@ -208,7 +213,7 @@ int advise(const config::Loaded& loaded, const AdviseOptions& options) {
     return exit_mistake;
   }
   io::Loop loop;
-  Adviser adviser{loop, loaded.settings, *proxy, options.rate};
+  Adviser adviser{loop, loaded, *proxy, options.rate};
   io::Result<std::string> outcome;
   io::Scope scope;
   scope.spawn(run(loop, adviser, outcome));
