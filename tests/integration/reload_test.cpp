@@ -32,6 +32,8 @@ TEST_CASE("reload: a new rule splits big keys while their writers stay connected
   Client client = proxy.client();
   REQUIRE(client("HSET", "cart:busy", fields(200)) == 200);
 
+  REQUIRE(client("HSET", "cart:idle", fields(200)) == 200);
+
   std::atomic<bool> stopping = false;
   auto writer = std::async(std::launch::async, [&] {
     Client own = proxy.client();
@@ -47,6 +49,7 @@ TEST_CASE("reload: a new rule splits big keys while their writers stay connected
   CHECK(wait_until([&] {
     return cluster.direct("TYPE", "cart:busy") == "stream" && stored_parts(cluster, "hash").size() >= 16;
   }));
+  CHECK(wait_until([&] { return cluster.direct("TYPE", "cart:idle") == "stream"; }));
   for (int i = 0; i < 5; ++i) CHECK(client("KEYFAN", "RELOAD") == "OK");
   // The record still has the rule, so the data stays in sight.
   CHECK(reload(proxy, "cluster:\n  timeout: 20s") == "OK");
@@ -111,6 +114,24 @@ TEST_CASE("reload: a view follows its rule, and misses no write made while it ha
   client("ZADD", "z", -1, "c");
   REQUIRE(reload(proxy, top) == "OK");
   CHECK(client("ZRANGE", "z", 0, 0) == array("c"));
+}
+
+TEST_CASE("reload: a cache starts, changes its ttl and stops") {
+  Cluster cluster;
+  const Keyfan proxy(cluster);
+  Client client = proxy.client();
+  const auto is_cached = [&] {
+    const std::int64_t before = cluster.calls("get");
+    client("GET", "k");
+    return cluster.calls("get") == before;
+  };
+  for (const char* rule : {"cache: {ttl: 1ms}", "strategy: none"}) {
+    REQUIRE(reload(proxy, "rules: [{name: k, match: k, cache: {ttl: 1h}}]") == "OK");
+    CHECK(wait_until(is_cached));
+    REQUIRE(reload(proxy, std::string{"rules: [{name: k, match: k, "} + rule + "}]") == "OK");
+    CHECK_FALSE(is_cached());
+    CHECK(wait_until([&] { return !is_cached(); }));
+  }
 }
 
 TEST_CASE("reload: a SIGHUP while the file is first read is kept for later") {
