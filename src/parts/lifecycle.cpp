@@ -82,6 +82,8 @@ io::Task<std::vector<resp::Value>> Draft::write(std::vector<Command> commands) {
 io::Task<> Draft::keep_alive() {
   const io::Instant now = store_->now();
   if (now - renewed_ < owner_time / 3) co_return {};
+  // The rule may have ended during a stall, whether or not a janitor has come by.
+  if (now - renewed_ >= owner_time) co_await io::fail(cluster::not_run(too_slow));
   const NodeTime later = deadline + std::chrono::duration_cast<Millis>(now - renewed_);
   const bool renewed = co_await index::renew(store_->sender(), layout.id, later);
   if (!renewed) co_await io::fail(cluster::not_run(too_slow));
@@ -127,11 +129,20 @@ io::Task<Seen> adopt(Store& store, Seen seen, std::uint32_t rule, std::string sh
   Draft draft = co_await Draft::begin(store, seen, layout);
   const bool replicated = co_await draft.barrier.pass();
   if (!replicated) co_await io::fail(cluster::not_run("a replica lags, or a primary has just failed"));
+  // The deadline counts from the look, so that a stall cannot split a key long after its rule has ended.
   Command script = Command::eval(adopt_script, layout.start, 3, seen->key, layout.name(0),
                                  never_key(layout.start), seen->type, first_descriptor(store, layout).text(),
-                                 millis_of(draft.deadline), Expiry::set(seen->expires).text());
+                                 millis_of(seen->now + owner_time), Expiry::set(seen->expires).text());
   const Seen adopted = co_await store.observe(seen->key, std::move(script));
   co_return adopted && adopted->descriptor ? adopted : nullptr;
+}
+
+io::Task<bool> give_name_to_target(Store& store, Seen seen) {
+  const Expiry expiry = Expiry::set(seen->expires);
+  const std::string before = std::to_string(millis_of(seen->descriptor->deadline));
+  const resp::Value reply =
+      co_await replace(store, *seen, seen->descriptor->target, true, expiry, before, false);
+  co_return !reply.is_null();
 }
 
 io::Task<bool> remove(Store& store, Seen seen) { return end(store, seen, *seen->descriptor, std::nullopt); }

@@ -45,8 +45,13 @@ io::Task<bool> install(Store& store, Seen seen, Draft& draft, Expiry expiry, boo
                        std::optional<std::string>* old_text = nullptr);
 
 /// Turns the plain key that `seen` showed into a layout of one part with this shape, TTL and all. Gives the
-/// key as it is then, or null if its type has changed since.
+/// key as it is then, or null if its type has changed since, or `seen` is older than `owner_time`.
 io::Task<Seen> adopt(Store& store, Seen seen, std::uint32_t rule, std::string shape = {});
+
+/// The commit of a move to plain, for its owner: the one part of the target that `seen` showed becomes the
+/// key, with the key's expiry. False, with nothing changed, if the descriptor has changed or the move is
+/// overdue.
+io::Task<bool> give_name_to_target(Store& store, Seen seen);
 
 /// Deletes the split key that `seen` showed. False, with nothing changed, if its descriptor has changed
 /// since.

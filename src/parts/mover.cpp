@@ -37,6 +37,9 @@ constexpr std::size_t parts_a_step = 512;
 constexpr std::uint64_t short_log = 200;
 /// Rounds of replay without gaining on the writers, after which they are held.
 constexpr unsigned fruitless_rounds = 8;
+constexpr unsigned most_tries = 16;
+/// Between two looks at someone else's move.
+constexpr Millis watch_period{20};
 
 std::vector<Command> steps(const Descriptor& descriptor, std::span<const std::uint32_t> parts,
                            std::string_view step, std::string_view gate) {
@@ -68,6 +71,21 @@ class Move {
  public:
   Move(Store& store, Seen seen) : store_(store), seen_(std::move(seen)), barrier_(store.sender()) {}
 
+  /// Tries again while only something else than the layout, such as the expiry, has changed.
+  io::Task<bool> begin_despite_changes(Layout target, NodeTime before) {
+    const Layout source = seen_->descriptor->layout;
+    for (unsigned tries = 0; tries < most_tries; ++tries) {
+      const bool begun = co_await begin(target, before);
+      if (begun) co_return true;
+      seen_ = co_await store_.look(seen_->key);
+      if (!seen_->descriptor || seen_->descriptor->layout != source ||
+          seen_->descriptor->state != State::stable || seen_->expired()) {
+        break;
+      }
+    }
+    co_return false;
+  }
+
   io::Task<bool> begin(std::optional<Layout> target, std::optional<NodeTime> before) {
     Descriptor next = *seen_->descriptor;
     if (next.state != State::stable) co_return false;
@@ -82,7 +100,7 @@ class Move {
     co_return true;
   }
 
-  io::Task<> carry(Cargo& cargo) {
+  io::Task<> carry(Cargo& cargo, bool to_plain) {
     const std::vector<std::uint32_t> filled = co_await divert("logging");
     for (const std::uint32_t part : filled) {
       std::uint64_t cursor = 0;
@@ -103,6 +121,7 @@ class Move {
       co_await replay(cargo, parts, "held");
     const Layout target = co_await cargo.seal(*mine_.target);
     co_await replicate();
+    if (to_plain) co_return co_await commit_plain();
     const auto commit = [&](Descriptor& next) {
       next = {.layout = target, .generation = next.generation + 1, .expires = next.expires};
     };
@@ -124,9 +143,12 @@ class Move {
   }
 
   /// After the commit. Without the replicas' word, the janitor does it later; the gates stay held till then.
-  io::Task<> retire_source() {
+  io::Task<> retire_source(bool to_plain) {
     const bool replicated = co_await barrier_.pass(cluster::slot_of(seen_->key));
-    if (replicated) co_await retire(store_, mine_.layout, seen_->key, true);
+    if (!replicated) co_return {};
+    co_await retire(store_, mine_.layout, seen_->key, true);
+    // No proxy ever had a lease on it, so it needs no fence.
+    if (to_plain) co_await index::mark_fenced(store_.sender(), *mine_.target, seen_->key);
     co_return {};
   }
 
@@ -152,12 +174,27 @@ class Move {
     return {part, mine_.layout.slot(part), gate_keys(mine_.layout, part)[1]};
   }
 
-  /// Changes the descriptor, again if something else, such as EXPIRE, changed it first.
+  [[nodiscard]] bool is_alive() const { return is_mine() && seen_->now < seen_->descriptor->deadline; }
+
+  /// The source's parts are fences by now, so every lease on them has ended.
+  io::Task<> commit_plain() {
+    while (is_alive()) {
+      const bool committed = co_await give_name_to_target(store_, seen_);
+      if (committed) co_return {};
+      seen_ = co_await store_.look(seen_->key);
+    }
+    co_await io::fail(std::string{overtaken});
+    co_return {};
+  }
+
+  /// Changes the descriptor, again if something else, such as EXPIRE, changed it first. Never after the
+  /// deadline: an owner that stalled may be acting on a rule that has changed since.
   io::Task<> change(std::function<void(Descriptor&)> edit) {
-    while (is_mine()) {
+    while (is_alive()) {
       Descriptor next = *seen_->descriptor;
+      const std::optional<NodeTime> before = next.deadline;
       edit(next);
-      Seen changed = co_await store_.swap(seen_, std::move(next));
+      Seen changed = co_await store_.swap(seen_, std::move(next), Expiry::keep(), before);
       if (changed) {
         seen_ = std::move(changed);
         co_return {};
@@ -239,22 +276,44 @@ io::Task<bool> give_up(Move& move, io::Failure failure) {
   co_return false;
 }
 
-}  // namespace
-
-io::Task<bool> move(Store& store, Seen seen, Layout target, Cargo& cargo) {
+io::Task<bool> move_into(Store& store, Seen seen, Layout target, Cargo& cargo, bool to_plain) {
   Move move{store, seen};
   const NodeTime deadline = store.node_now(*seen) + owner_time;
   co_await index::enter(store.sender(), target, seen->key, deadline);
-  const bool begun = co_await move.begin(target, deadline);
+  const bool begun = co_await move.begin_despite_changes(target, deadline);
   if (!begun) {
     // No part was written, so none needs a fence.
     co_await index::mark_fenced(store.sender(), target, seen->key);
     co_return false;
   }
-  const auto carried = co_await io::attempt(move.carry(cargo));
+  const auto carried = co_await io::attempt(move.carry(cargo, to_plain));
   if (!carried) co_return co_await give_up(move, carried.failure);
-  co_await io::attempt(move.retire_source());
+  co_await io::attempt(move.retire_source(to_plain));
   co_return true;
+}
+
+}  // namespace
+
+io::Task<bool> move(Store& store, Seen seen, Layout target, Cargo& cargo) {
+  return move_into(store, std::move(seen), std::move(target), cargo, false);
+}
+
+Layout plain_target(Store& store, const Sighting& seen) {
+  Layout target = store.new_layout(seen.key, seen.descriptor->layout.kind, seen.descriptor->layout.rule);
+  target.parts = PartSet::first(1);
+  return target;
+}
+
+io::Task<bool> move_to_plain(Store& store, Seen seen, Layout target, Cargo& cargo) {
+  return move_into(store, std::move(seen), std::move(target), cargo, true);
+}
+
+io::Task<Seen> open_at_rest(Store& store, std::string key) {
+  for (;;) {
+    Seen seen = co_await store.open(key);
+    if (!seen->descriptor || seen->descriptor->state == State::stable) co_return seen;
+    co_await io::sleep(store.sender().clock(), watch_period);
+  }
 }
 
 io::Task<bool> end_if_empty(Store& store, Seen seen) {

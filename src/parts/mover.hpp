@@ -35,6 +35,16 @@ class Cargo {
 /// anyone.
 io::Task<bool> move(Store& store, Seen seen, Layout target, Cargo& cargo);
 
+/// Where the plain value of the split key that `seen` showed is built: part 0 of a new id, in the key's slot.
+Layout plain_target(Store& store, const Sighting& seen);
+
+/// As `move`, into a `plain_target`. The commit renames its part to the key, which keeps its expiry and is
+/// never absent; if the part does not exist, the key ends. The layout that `seal` gives is not used.
+io::Task<bool> move_to_plain(Store& store, Seen seen, Layout target, Cargo& cargo);
+
+/// As Store::open, but waits until no move of the key is under way.
+io::Task<Seen> open_at_rest(Store& store, std::string key);
+
 /// A move to nothing: ends the stable split key that `seen` showed if, with writes held, no part exists.
 /// False if it was overtaken; true if the key has ended or is not empty.
 io::Task<bool> end_if_empty(Store& store, Seen seen);
