@@ -6,6 +6,7 @@
 #include "strategies/bucketed/collections.hpp"
 #include "strategies/bucketed/commands.hpp"
 #include "strategies/bucketed/judge.hpp"
+#include "strategies/bucketed/moves.hpp"
 #include "strategies/bucketed/picks.hpp"
 #include "strategies/splitting.hpp"
 
@@ -119,6 +120,9 @@ const Strategy& hash() {
       .judge = [](Engine& engine, std::string key,
                   const LiveRule& rule) { return judge(engine, hashes, std::move(key), rule); },
       .tidy = [](Engine& engine, Seen seen) { return tidy(engine, hashes, std::move(seen)); },
+      .move_out = move_out,
+      .misfits = misfits,
+      .reshape = reshape,
       .touches = touches,
   };
   return strategy;

@@ -3,6 +3,7 @@
 #include "cluster/errors.hpp"
 #include "strategies/bucketed/batches.hpp"
 #include "strategies/bucketed/judge.hpp"
+#include "strategies/bucketed/size.hpp"
 #include "strategies/bucketed/whole.hpp"
 
 namespace keyfan::strategies::bucketed {
@@ -122,8 +123,7 @@ io::Task<> NewValue::begin(std::uint64_t members) {
 io::Task<> NewValue::begin_draft(std::uint32_t buckets) {
   parts::Store& store = engine_.store();
   const LiveRule* rule = engine_.rules()->find(key_);
-  parts::Layout layout = store.new_layout(key_, type_.kind, rule != nullptr ? rule->number : 0);
-  layout.parts = parts::PartSet::first(buckets);
+  parts::Layout layout = layout_for(store, type_, key_, rule != nullptr ? *rule : LiveRule{}, buckets);
   const parts::Seen seen = co_await store.open(key_);
   parts::Draft draft = co_await parts::Draft::begin(store, seen, std::move(layout));
   draft_.emplace(std::move(draft));

@@ -6,6 +6,7 @@
 #include "strategies/bucketed/commands.hpp"
 #include "strategies/bucketed/emptiness.hpp"
 #include "strategies/bucketed/judge.hpp"
+#include "strategies/bucketed/moves.hpp"
 #include "strategies/bucketed/picks.hpp"
 #include "strategies/splitting.hpp"
 
@@ -162,6 +163,9 @@ const Strategy& set() {
       .judge = [](Engine& engine, std::string key,
                   const LiveRule& rule) { return judge(engine, sets, std::move(key), rule); },
       .tidy = [](Engine& engine, Seen seen) { return tidy(engine, sets, std::move(seen)); },
+      .move_out = move_out,
+      .misfits = misfits,
+      .reshape = reshape,
       .touches = touches,
   };
   return strategy;

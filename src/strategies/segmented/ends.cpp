@@ -29,15 +29,6 @@ const cluster::Script pop_script{
 
 #include "strategies/segmented/pop.lua.inc"
 };
-const cluster::Script refill_script{
-    "allow-oom",
-#include "parts/descriptor.lua.inc"
-#include "strategies/segmented/list.lua.inc"
-
-#include "strategies/segmented/directory.lua.inc"
-
-#include "strategies/segmented/refill.lua.inc"
-};
 const cluster::Script trim_script{
     "allow-oom",
 #include "parts/descriptor.lua.inc"
@@ -79,24 +70,6 @@ std::optional<Pop> read_pop_among(const Call& call) {
   return pop.side.empty() || pop.count < 1 ? std::nullopt : std::optional{pop};
 }
 
-/// Brings segments back into an end, nearest first. False if someone else changed the list there first.
-io::Task<bool> refill(Engine& engine, Seen seen, std::string_view side, std::vector<Segment> segments) {
-  const List list{engine, std::move(seen)};
-  segments.resize(std::min(segments.size(), batch_size));
-  const auto contents = co_await list.read(segments);
-  std::vector<parts::Id> moved;
-  for (std::size_t i = 0; i < segments.size() && moved.size() == i; ++i) {
-    const Segment& segment = segments[i];
-    Elements elements = elements_in(resp::Value::parse(contents[i]));
-    if (side == right) std::ranges::reverse(elements);
-    const resp::Value done =
-        co_await list.run(refill_script, side, text_of(segment.id), segment.skip, segment.count, elements);
-    if (done.integer == 1) moved.push_back(segment.id);
-  }
-  list.release(moved);
-  co_return !moved.empty();
-}
-
 /// The reply of pop.lua, once it has needed no segment.
 io::Task<resp::Value> take(Engine& engine, std::vector<Seen> lists, Pop pop) {
   for (parts::Patience patience{engine.sender()};;) {
@@ -104,8 +77,8 @@ io::Task<resp::Value> take(Engine& engine, std::vector<Seen> lists, Pop pop) {
     script.add(pop.side, std::min(pop.count, unlimited), pop.to);
     resp::Value reply = co_await run_script(engine, lists, std::move(script));
     if (reply[2].is_null()) co_return std::move(reply);
-    const bool advanced =
-        co_await refill(engine, lists[reply[0].integer - 1], pop.side, segments_in(reply[2], pop.side));
+    const List list{engine, lists[reply[0].integer - 1]};
+    const bool advanced = co_await list.refill(pop.side, segments_in(reply[2], pop.side));
     if (!advanced) co_await patience.wait();
   }
 }

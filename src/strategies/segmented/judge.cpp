@@ -5,8 +5,10 @@
 #include "parts/lifecycle.hpp"
 #include "strategies/evictable.hpp"
 #include "strategies/eviction.hpp"
+#include "strategies/mandate.hpp"
 #include "strategies/segmented/commands.hpp"
 #include "strategies/segmented/list.hpp"
+#include "strategies/segmented/moves.hpp"
 
 namespace keyfan::strategies::segmented {
 namespace {
@@ -21,8 +23,6 @@ const cluster::Script spill_script{
 #include "strategies/segmented/spill.lua.inc"
 };
 
-/// A segment is also full with this many bytes.
-constexpr std::size_t segment_bytes = std::size_t{256} << 10;
 /// Then other keys get their turn.
 constexpr int most_rounds = 64;
 constexpr int elements_weighed = 128;
@@ -64,8 +64,9 @@ io::Task<bool> spill(Engine& engine, parts::Seen seen, std::string_view side) {
   co_return moved.integer > 0;
 }
 
-io::Task<> spread(Engine& engine, parts::Seen seen) {
+io::Task<> spread(Engine& engine, parts::Seen seen, const Mandate& mandate) {
   for (int round = 0; round < most_rounds; ++round) {
+    if (!mandate.covers(seen->key)) co_return {};
     const bool from_head = co_await spill(engine, seen, left);
     const bool from_tail = co_await spill(engine, seen, right);
     if (!from_head && !from_tail) co_return {};
@@ -77,20 +78,22 @@ io::Task<> spread(Engine& engine, parts::Seen seen) {
 }  // namespace
 
 io::Task<double> judge(Engine& engine, std::string key, const LiveRule& rule) {
+  const Mandate mandate{engine, rule};
   parts::Seen seen = co_await engine.store().open(key);
   if (seen->type != name_of(parts::Kind::list) || !rule.active) co_return 0;
   if (!seen->descriptor) {
+    if (!mandate.is_recent()) co_return 1;
     const double share = co_await fullness(engine, key, rule);
     if (share <= 1) co_return share;
   }
   const bool allowed = co_await may_split(engine, rule);
-  if (!allowed) co_return 0;
+  if (!allowed || !mandate.covers(key)) co_return 0;
   if (!seen->descriptor) {
-    seen = co_await parts::adopt(engine.store(), seen, rule.number);
+    seen = co_await parts::adopt(engine.store(), seen, rule.number, shape_for(rule));
     if (!seen) co_return 1;
     io::log_info("split the list " + io::quoted(key) + " (rule " + io::quoted(rule.name) + ")");
   }
-  const auto outcome = co_await io::attempt(spread(engine, seen));
+  const auto outcome = co_await io::attempt(spread(engine, seen, mandate));
   if (!outcome && outcome.failure.message != parts::outdated) co_await io::fail(outcome.failure.message);
   co_return 0;
 }

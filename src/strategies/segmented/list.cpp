@@ -43,6 +43,15 @@ const cluster::Script replace_script{
 
 #include "strategies/segmented/replace.lua.inc"
 };
+const cluster::Script refill_script{
+    "allow-oom",
+#include "parts/descriptor.lua.inc"
+#include "strategies/segmented/list.lua.inc"
+
+#include "strategies/segmented/directory.lua.inc"
+
+#include "strategies/segmented/refill.lua.inc"
+};
 const cluster::Script finish_script{
     "allow-oom",
 #include "parts/descriptor.lua.inc"
@@ -256,6 +265,22 @@ io::Task<std::optional<std::int64_t>> List::replace(parts::NodeTime deadline,
   if (reply.is_null()) co_return std::nullopt;
   if (reply[0].integer == 1) co_await io::attempt(finish_job());
   co_return reply[1].integer;
+}
+
+io::Task<bool> List::refill(std::string_view side, std::vector<Segment> segments) const {
+  segments.resize(std::min(segments.size(), batch_size));
+  const auto contents = co_await read(segments);
+  std::vector<parts::Id> moved;
+  for (std::size_t i = 0; i < segments.size() && moved.size() == i; ++i) {
+    const Segment& segment = segments[i];
+    Elements elements = elements_in(resp::Value::parse(contents[i]));
+    if (side == right) std::ranges::reverse(elements);
+    const resp::Value done =
+        co_await run(refill_script, side, text_of(segment.id), segment.skip, segment.count, elements);
+    if (done.integer == 1) moved.push_back(segment.id);
+  }
+  release(moved);
+  co_return !moved.empty();
 }
 
 io::Task<> List::follow_trim(resp::Value reply) const {

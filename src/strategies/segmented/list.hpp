@@ -18,6 +18,8 @@ constexpr std::string_view right = "RIGHT";
 constexpr std::int64_t unlimited = std::int64_t{1} << 48;
 /// What a script answers if a descriptor is not the expected one.
 constexpr std::string_view turned_back = "KEYFAN outdated";
+/// A segment is also full with this many bytes.
+constexpr std::size_t segment_bytes = std::size_t{256} << 10;
 /// How many segments a command holds at a time.
 constexpr std::size_t batch_size = 32;
 
@@ -80,6 +82,9 @@ class List {
   /// Runs replace.lua with these arguments. Gives the list's length, or nothing if the directory has changed.
   io::Task<std::optional<std::int64_t>> replace(parts::NodeTime deadline,
                                                 std::vector<std::string> changes) const;
+  /// Brings the first few segments back into an end, nearest first. False if someone else changed the list
+  /// there first.
+  io::Task<bool> refill(std::string_view side, std::vector<Segment> segments) const;
   /// Goes on from a reply of trim.lua: frees the segments that have gone, and finishes any job.
   io::Task<> follow_trim(resp::Value reply) const;
   /// Does what is left of the directory's job, if it has one.

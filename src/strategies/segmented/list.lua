@@ -3,6 +3,9 @@
 -- ARGV: first, for each list, the layout that its descriptor must have, or '' if it must have none.
 local outdated = {err = 'KEYFAN outdated'}
 
+-- A list's shape changes in place, and no script depends on it.
+local function unshaped(layout) return string.match(layout, '^.*/') end
+
 -- List number `n`, with its ends as LEFT and RIGHT, and segments from position `first` up to `last`. Any other
 -- key is both of its own ends. Nothing if the key is not as expected, is dying or has expired; nor,
 -- unless `despite_job`, while its directory is halfway through a job of jobs.lua.
@@ -12,7 +15,7 @@ local function open(n, despite_job)
   local list = {key = key, LEFT = key, RIGHT = key, first = 0, last = 0}
   if not text then return ARGV[n] == '' and list end
   local state, layout = string.match(text, '^1 (%l+) (%S+)')
-  if layout ~= ARGV[n] or (state ~= 'stable' and state ~= 'moving') then return nil end
+  if not layout or unshaped(layout) ~= unshaped(ARGV[n]) or (state ~= 'stable' and state ~= 'moving') then return nil end
   local expires = string.match(text, ' expires=(%d+)')
   if expires and tonumber(expires) <= now() then
     local ttl = redis.call('PTTL', key)

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "strategies/segmented/commands.hpp"
+#include "strategies/segmented/moves.hpp"
 #include "strategies/splitting.hpp"
 
 namespace keyfan::strategies::segmented {
@@ -61,6 +62,9 @@ const Strategy& list() {
       .refuses = refuses,
       .judge = judge,
       .tidy = tidy,
+      .move_out = move_out,
+      .misfits = misfits,
+      .reshape = reshape,
       .touches = touches,
   };
   return strategy;

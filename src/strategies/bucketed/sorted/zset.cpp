@@ -7,6 +7,7 @@
 #include "strategies/bucketed/collections.hpp"
 #include "strategies/bucketed/commands.hpp"
 #include "strategies/bucketed/judge.hpp"
+#include "strategies/bucketed/moves.hpp"
 #include "strategies/bucketed/picks.hpp"
 #include "strategies/bucketed/sorted/removal.hpp"
 #include "strategies/bucketed/sorted/scores.hpp"
@@ -220,6 +221,9 @@ const Strategy& strategy() {
       .judge = [](Engine& engine, std::string key,
                   const LiveRule& rule) { return judge(engine, zsets, std::move(key), rule); },
       .tidy = [](Engine& engine, Seen seen) { return tidy(engine, zsets, std::move(seen)); },
+      .move_out = move_out,
+      .misfits = misfits,
+      .reshape = reshape,
       .touches = touches,
   };
   return row;

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+#include "strategies/bucketed/size.hpp"
+#include "strategies/engine.hpp"
+
+// The moves of a split collection: to another number of buckets, and back into an ordinary key.
+namespace keyfan::strategies::bucketed {
+
+/// Moves the stable key that `seen` showed, of about this size. False if someone else came first.
+io::Task<bool> move_into(parts::Store& store, const Collection& type, parts::Seen seen, const LiveRule& rule,
+                         std::uint32_t buckets, Size size);
+
+/// The hooks of Strategy, for a split key of any bucketed kind.
+io::Task<bool> move_out(Engine& engine, std::string key, const LiveRule& rule);
+bool misfits(const parts::Descriptor& descriptor, const LiveRule& rule);
+io::Task<bool> reshape(Engine& engine, parts::Seen seen, const LiveRule& rule);
+
+}  // namespace keyfan::strategies::bucketed

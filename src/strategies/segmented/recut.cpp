@@ -1,0 +1,125 @@
+#include "strategies/segmented/recut.hpp"
+
+#include <algorithm>
+
+#include "strategies/evictable.hpp"
+#include "strategies/segmented/list.hpp"
+
+namespace keyfan::strategies::segmented {
+namespace {
+
+const cluster::Script next_script{
+    "no-writes",
+#include "parts/descriptor.lua.inc"
+#include "strategies/segmented/list.lua.inc"
+
+#include "strategies/segmented/directory.lua.inc"
+
+#include "strategies/segmented/next.lua.inc"
+};
+
+/// One step writes about this many segments at most, unless a single old one yields more.
+constexpr std::size_t most_written = 256;
+constexpr int most_retries = 3;
+constexpr int most_setbacks = 32;
+
+/// Every piece but the last is full.
+std::vector<Elements> cut(const std::vector<resp::Frame>& contents, std::size_t size) {
+  std::vector<Elements> pieces;
+  std::size_t bytes = 0;
+  for (const resp::Frame& content : contents) {
+    for (std::string& element : elements_in(resp::Value::parse(content))) {
+      if (pieces.empty() || pieces.back().size() == size || bytes >= segment_bytes) {
+        pieces.emplace_back();
+        bytes = 0;
+      }
+      bytes += element.size();
+      pieces.back().push_back(std::move(element));
+    }
+  }
+  return pieces;
+}
+
+/// Replaces a run of segments, and gives the ids of the new ones.
+io::Task<std::vector<parts::Id>> rewrite(const List& list, std::span<const Segment> run, std::size_t size) {
+  const auto contents = co_await list.read(run);
+  std::vector<Elements> pieces = cut(contents, size);
+  std::vector<std::size_t> sizes;
+  sizes.reserve(pieces.size());
+  for (const Elements& piece : pieces) sizes.push_back(piece.size());
+  Written written = co_await list.write(std::move(pieces));
+
+  std::string successors;
+  for (std::size_t i = 0; i < sizes.size(); ++i)
+    successors += text_of(written.ids[i]) + '=' + std::to_string(sizes[i]) + ' ';
+  // Nothing can come between two segments that both stay as they are, so the first may stand for the run.
+  std::vector<std::string> words;
+  std::vector<parts::Id> replaced;
+  for (const Segment& old : run) {
+    words.insert(words.end(), {text_of(old.id), std::to_string(old.skip), std::to_string(old.count),
+                               std::exchange(successors, {})});
+    replaced.push_back(old.id);
+  }
+  const auto length = co_await list.replace(written.deadline, std::move(words));
+  list.release(length ? replaced : written.ids);
+  if (!length) co_await io::fail(std::string{parts::outdated});
+  co_return std::move(written.ids);
+}
+
+/// The first segments that are too long, or short and next to others that they can be joined with.
+std::span<const Segment> first_run(std::span<const Segment> rest, std::size_t size) {
+  for (; !rest.empty(); rest = rest.subspan(1)) {
+    std::size_t count = 0;
+    std::size_t elements = 0;
+    while (count < std::min(rest.size(), batch_size) && elements < most_written * size &&
+           std::cmp_not_equal(rest[count].count, size)) {
+      elements += rest[count++].count;
+    }
+    if (count > 1 || elements > size) return rest.first(count);
+  }
+  return {};
+}
+
+/// Goes on from the segment `from`, and gives the one to go on from next; '' at the end of the list.
+/// Unless it `insists`, it passes over a run that a command changes first, as pops do at the head of a queue.
+io::Task<std::string> step(Engine& engine, parts::Seen seen, std::string from, std::size_t size,
+                           bool insists) {
+  const List list{engine, seen};
+  const resp::Value page = co_await list.run(next_script, from);
+  const std::vector<Segment> segments = segments_in(page);
+  const std::span<const Segment> run = first_run(segments, size);
+  if (run.empty()) co_return segments.size() > 1 ? text_of(segments.back().id) : std::string{};
+
+  auto ids = co_await io::attempt(rewrite(list, run, size));
+  if (!ids) {
+    if (insists || ids.failure.message != parts::outdated) co_await io::fail(ids.failure.message);
+    const std::size_t after = &run.back() - segments.data() + 1;
+    co_return text_of(segments[std::min(after, segments.size() - 1)].id);
+  }
+  std::string last = text_of((*ids).back());
+  if (seen->expires) co_await splitting::offer_segments(engine, seen->key, std::move(*ids));
+  co_return std::move(last);
+}
+
+}  // namespace
+
+io::Task<> recut(Engine& engine, parts::Seen seen, std::size_t size) {
+  std::string from;
+  for (int setbacks = 0;;) {
+    auto next = co_await io::attempt(step(engine, seen, from, size, setbacks < most_retries));
+    if (next) {
+      from = std::move(*next);
+      if (from.empty()) co_return {};
+      setbacks = 0;
+      continue;
+    }
+    if (next.failure.message != parts::outdated) co_await io::fail(next.failure.message);
+    const parts::Seen now = co_await engine.store().open(seen->key);
+    if (!now->descriptor || now->descriptor->layout.id != seen->descriptor->layout.id ||
+        ++setbacks == most_setbacks) {
+      co_await io::fail(next.failure.message);
+    }
+  }
+}
+
+}  // namespace keyfan::strategies::segmented
