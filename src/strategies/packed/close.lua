@@ -1,5 +1,5 @@
 -- KEYS and ARGV: as for open.lua, which ran in the same atomic step. Each field is followed by `read` if the
--- command only read the key, and otherwise by the longest value to pack.
+-- command only read the key, and otherwise by a permit.
 -- Leaves every key in one form.
 for i = 2, 2 * ARGV[1], 2 do
   if ARGV[i + 1] == 'read' then

@@ -4,6 +4,7 @@
 
 #include "cluster/errors.hpp"
 #include "resp/framer.hpp"
+#include "strategies/permit.hpp"
 #include "strategies/plain.hpp"
 
 namespace keyfan::strategies::packed {
@@ -12,8 +13,11 @@ namespace {
 using cluster::Command;
 using cluster::Script;
 
+static_assert(longest == 64, "as in pack.lua");
+
 const Script move_in_script{
     "allow-oom",
+#include "parts/descriptor.lua.inc"
 #include "strategies/packed/pack.lua.inc"
 
 #include "strategies/packed/move_in.lua.inc"
@@ -22,14 +26,22 @@ const Script open_script{
     "allow-oom",
 #include "strategies/packed/open.lua.inc"
 };
+const Script move_out_script{
+    "allow-oom",
+#include "strategies/packed/open.lua.inc"
+
+#include "strategies/packed/move_out.lua.inc"
+};
 const Script close_script{
     "allow-oom",
+#include "parts/descriptor.lua.inc"
 #include "strategies/packed/pack.lua.inc"
 
 #include "strategies/packed/close.lua.inc"
 };
 /// The whole transaction as a script, with the command after the other arguments.
 const Script whole_script{"allow-oom",
+#include "parts/descriptor.lua.inc"
 #include "strategies/packed/pack.lua.inc"
 
 #include "strategies/packed/open.lua.inc"
@@ -74,7 +86,21 @@ std::optional<Place> place_of(const Engine& engine, std::string_view key) {
   return place_of(*rule, key);
 }
 
-Opening::Opening(const Engine& engine, const Call& call) : slot_(cluster::slot_of(call.key())) {
+std::optional<std::int64_t> packing_permit(Engine& engine, const LiveRule& rule, std::string_view key) {
+  return rule.active ? permit_at_hand(engine, rule, key) : 0;
+}
+
+io::Task<> await_permits(Engine& engine, Call call) {
+  const auto rules = engine.rules();
+  for (const cluster::KeyPosition& key : call.keys) {
+    const LiveRule* rule = key.written ? rules->find(call.words[key.word]) : nullptr;
+    if (rule != nullptr && rule->active && rule->strategy == config::Strategy::packed_strings)
+      co_await permit(engine, *rule, call.words[key.word]);
+  }
+  co_return {};
+}
+
+Opening::Opening(Engine& engine, const Call& call) : slot_(cluster::slot_of(call.key())) {
   std::map<std::string_view, bool> written;
   for (const cluster::KeyPosition& key : call.keys) written[call.words[key.word]] |= key.written;
   std::vector<std::string> others;
@@ -87,8 +113,9 @@ Opening::Opening(const Engine& engine, const Call& call) : slot_(cluster::slot_o
     keys_.emplace_back(key);
     keys_.push_back(std::move(place->bucket));
     arguments_.emplace_back(place->field);
-    const bool may_pack = engine.rules()->find(key)->active;
-    arguments_.push_back(!writes ? "read" : may_pack ? std::to_string(longest) : "-1");
+    arguments_.push_back(
+        writes ? std::to_string(packing_permit(engine, *engine.rules()->find(key), key).value_or(0))
+               : "read");
   }
   keys_.insert(keys_.end(), others.begin(), others.end());
 }
@@ -123,6 +150,7 @@ resp::Frame reply_within(std::string_view frame) {
 bool is_full(std::string_view frame) { return frame.starts_with("-OOM "); }
 
 Reply run_opened(Engine& engine, Call call) {
+  co_await await_permits(engine, call);
   Command transaction = Opening{engine, call}.around(call);
   const resp::Frame reply = co_await cluster::frame(engine.sender(), std::move(transaction));
   if (!is_full(reply) || call.info->has("denyoom")) co_return reply_within(reply);
@@ -131,9 +159,14 @@ Reply run_opened(Engine& engine, Call call) {
   co_return co_await cluster::frame(engine.sender(), std::move(*other));
 }
 
-Command packing(std::string_view key, const Place& place) {
+Command packing(std::string_view key, const Place& place, std::int64_t permit) {
   return Command::eval(move_in_script, place.slot, 3, stand_in(place.slot), key, place.bucket, place.field,
-                       longest);
+                       permit);
+}
+
+Command unpacking(std::string_view key, const Place& place) {
+  return Command::eval(move_out_script, place.slot, 3, stand_in(place.slot), key, place.bucket, 1,
+                       place.field);
 }
 
 }  // namespace keyfan::strategies::packed

@@ -13,10 +13,15 @@ namespace keyfan::strategies::packed {
 /// Nothing if the key is under no packing rule, or its name is too long.
 std::optional<Place> place_of(const Engine& engine, std::string_view key);
 
+/// As permit_at_hand, but 0 under a rule that is not active.
+std::optional<std::int64_t> packing_permit(Engine& engine, const LiveRule& rule, std::string_view key);
+/// Brings the permits for the keys that the command writes to hand.
+io::Task<> await_permits(Engine& engine, Call call);
+
 /// The ways to open and close the keys of a command, which share a slot.
 class Opening {
  public:
-  Opening(const Engine& engine, const Call& call);
+  Opening(Engine& engine, const Call& call);
 
   /// A transaction, whose reply is for `reply_within`.
   [[nodiscard]] cluster::Command around(const Call& call) const;
@@ -43,6 +48,8 @@ bool is_full(std::string_view frame);
 Reply run_opened(Engine& engine, Call call);
 
 /// Packs the key if it is plain and fits, and says whether it did.
-cluster::Command packing(std::string_view key, const Place& place);
+cluster::Command packing(std::string_view key, const Place& place, std::int64_t permit);
+/// Makes the key plain if it is packed, and says whether it did.
+cluster::Command unpacking(std::string_view key, const Place& place);
 
 }  // namespace keyfan::strategies::packed

@@ -4,10 +4,10 @@ local function drop(key)
   redis.call('RENAME', key, KEYS[1])
   redis.call('UNLINK', KEYS[1])
 end
--- Turns a plain string with no TTL and at most `longest` bytes into a field. False for any other key.
-local function pack(key, bucket, field, longest)
+-- Turns a plain string with no TTL and at most 64 bytes into a field, while the permit holds. False otherwise.
+local function pack(key, bucket, field, permit)
   local fits = redis.call('TYPE', key).ok == 'string' and redis.call('PTTL', key) == -1
-  if not fits or redis.call('STRLEN', key) > tonumber(longest) then return false end
+  if not fits or redis.call('STRLEN', key) > 64 or now() >= tonumber(permit) then return false end
   redis.call('HSET', bucket, field, redis.call('GET', key))
   drop(key)
   return true

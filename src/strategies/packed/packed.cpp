@@ -7,6 +7,7 @@
 #include "io/log.hpp"
 #include "resp/framer.hpp"
 #include "strategies/packed/opening.hpp"
+#include "strategies/permit.hpp"
 #include "strategies/plain.hpp"
 #include "strategies/several_keys.hpp"
 
@@ -49,6 +50,10 @@ bool is_look(const Call& call) {
          call.words.size() <= splitting::most_guarded_words;
 }
 
+bool may_pack(const Call& call) {
+  return !call.info->read_only && call.info->name != "del" && call.info->name != "unlink";
+}
+
 Command on_forms(const Script& script, std::string_view key, const Place& place) {
   return Command::eval(script, place.slot, 3, stand_in(place.slot), key, place.bucket, place.field);
 }
@@ -68,7 +73,7 @@ Command mget(const Engine& engine, const Call& call) {
 }
 
 /// The script that does a command on one key by itself, if there is one.
-std::optional<Command> own_script(const Engine& engine, const Call& call, const LiveRule& rule,
+std::optional<Command> own_script(Engine& engine, const Call& call, const LiveRule& rule,
                                   const Place& place) {
   const std::string& name = call.info->name;
   std::optional<Command> command;
@@ -76,8 +81,9 @@ std::optional<Command> own_script(const Engine& engine, const Call& call, const 
     command = on_forms(get_script, call.key(), place);
   } else if (name == "mget") {
     command = mget(engine, call);
-  } else if (name == "set" && call.words.size() == 3 && rule.active && call.words[2].size() <= longest) {
-    command.emplace(on_forms(set_script, call.key(), place)).add(call.words[2]);
+  } else if (name == "set" && call.words.size() == 3 && call.words[2].size() <= longest) {
+    const std::int64_t until = packing_permit(engine, rule, call.key()).value_or(0);
+    command.emplace(on_forms(set_script, call.key(), place)).add(call.words[2], until);
   } else if (name == "del" || name == "unlink") {
     command.emplace(on_forms(remove_script, call.key(), place)).add(name);
   } else if (is_look(call)) {
@@ -114,6 +120,7 @@ bool shortcut(Engine& engine, const Call& call, const LiveRule& rule, Shortcut& 
     shortcut.way = way(WayGroup::native);
     return true;
   }
+  if (may_pack(call) && !packing_permit(engine, rule, call.key())) return false;
   const auto script = own_script(engine, call, rule, *place);
   send_as(script ? *script : Opening{engine, call}.around(call), shortcut);
   const Path path = !script ? Path::transaction : is_look(call) ? Path::look : Path::script;
@@ -129,6 +136,7 @@ Reply execute(Engine& engine, Call call, const LiveRule& rule) {
   const auto place = place_of(rule, call.key());
   if (!place) co_return co_await cluster::frame(engine.sender(), as_sent(call));
   if (!call.info->read_only && engine.should_sample(call, rule)) engine.sample(call.key());
+  if (may_pack(call)) co_await await_permits(engine, call);
   if (auto script = own_script(engine, call, rule, *place)) {
     resp::Frame reply = co_await cluster::frame(engine.sender(), std::move(*script));
     if (reply != inexact) co_return std::move(reply);
@@ -160,8 +168,17 @@ io::Task<bool> move_in(Engine& engine, std::string key, const LiveRule& rule) {
   constexpr std::uint64_t moves_per_judgement = 64;
   const auto place = place_of(rule, key);
   if (!place || !rule.active) co_return false;
-  const resp::Value moved = co_await cluster::call(engine.sender(), packing(key, *place));
+  const std::int64_t until = co_await permit(engine, rule, key);
+  if (until == 0) co_await io::fail(cluster::not_run("the record does not show its rule as active"));
+  const resp::Value moved = co_await cluster::call(engine.sender(), packing(key, *place, until));
   if (engine.store().random() % moves_per_judgement == 0) co_await judge(engine, key, rule);
+  co_return moved.integer == 1;
+}
+
+io::Task<bool> move_out(Engine& engine, std::string key, const LiveRule& rule) {
+  const auto place = place_of(rule, key);
+  if (!place) co_return false;
+  const resp::Value moved = co_await cluster::call(engine.sender(), unpacking(key, *place));
   co_return moved.integer == 1;
 }
 
@@ -198,6 +215,7 @@ void sample_written(Engine& engine, const Call& call) {
 /// `key_by_key` replaces its destination, the one key of `destination`, under the key's own name. So that is
 /// made plain first: readers see the old value until the new one is whole, and a failure loses nothing.
 Reply store_opened(Engine& engine, Call call, Call destination, KeyByKey key_by_key) {
+  co_await await_permits(engine, destination);
   const Opening opening{engine, destination};
   const resp::Frame opened = co_await cluster::frame(engine.sender(), opening.open());
   if (resp::is_error(opened)) co_return opened;
@@ -219,6 +237,7 @@ Strategy strategy() {
           .packs = true,
           .judge = judge,
           .move_in = move_in,
+          .move_out = move_out,
           .touches = touches};
 }
 

@@ -1,5 +1,11 @@
--- KEYS: the stand-in, a key, its bucket. ARGV: its field, a value that fits.
--- SET, into the bucket. A full Redis refuses it before anything has changed.
+-- KEYS: the stand-in, a key, its bucket. ARGV: its field, a value that fits, a permit.
+-- SET, into the bucket while the permit holds. A full Redis refuses it before anything has changed.
+local time = redis.call('TIME')
+if time[1] * 1000 + time[2] / 1000 >= tonumber(ARGV[3]) then
+  local reply = redis.pcall('SET', KEYS[2], ARGV[2])
+  if reply.ok then redis.call('HDEL', KEYS[3], ARGV[1]) end
+  return reply
+end
 local added = redis.pcall('HSET', KEYS[3], ARGV[1], ARGV[2])
 if type(added) == 'table' then return added end
 if redis.call('EXISTS', KEYS[2]) == 1 then
