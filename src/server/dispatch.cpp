@@ -12,6 +12,7 @@
 #include "server/transactions/transaction.hpp"
 #include "server/worker.hpp"
 #include "strategies/grouped/grouped.hpp"
+#include "strategies/grouped/mirror.hpp"
 #include "strategies/grouped/place.hpp"
 #include "strategies/several_keys.hpp"
 
@@ -201,6 +202,7 @@ bool Dispatch::one_key() {
       keeper != nullptr && again_ == nullptr && !session_.transaction) {
     if (const auto diverted = divert(*keeper, claim)) return *diverted;
   }
+  if (strategies::grouped::writes_draining_object(engine, call_)) return run_alone(claim, by_engine);
   if (rule == nullptr) return forward(claim);
   if (const std::string error = engine.refusal(call_, *rule); !error.empty())
     return answer(resp::error(error));
@@ -218,7 +220,7 @@ bool Dispatch::several_keys() {
   const bool has_rule = std::ranges::any_of(
       call_.keys, [&](const auto& key) { return rule_for(call_.words[key.word]) != nullptr; });
   Claim claim{.slot = cluster::slot_of(call_.key()), .everything = !strategies::is_in_one_slot(call_)};
-  if (has_rule) {
+  if (has_rule || strategies::grouped::writes_draining_object(worker_.engine(), call_)) {
     claim.everything |= strategies::grouped::has_key(worker_.engine(), call_);
     return run_alone(claim, by_engine);
   }

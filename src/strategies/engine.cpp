@@ -9,6 +9,7 @@
 #include "strategies/bucketed/sorted/zset.hpp"
 #include "strategies/chunked/chunked.hpp"
 #include "strategies/grouped/grouped.hpp"
+#include "strategies/grouped/mirror.hpp"
 #include "strategies/grouped/place.hpp"
 #include "strategies/packed/packed.hpp"
 #include "strategies/plain.hpp"
@@ -157,6 +158,7 @@ io::Task<> Engine::after_write(Call call) {
     if (rule == nullptr || strategy_of(*rule).after_write == nullptr) continue;
     hooks.push_back(strategy_of(*rule).after_write(*this, std::string{call.words[key.word]}, *rule));
   }
+  if (grouped::writes_draining_object(*this, call)) hooks.push_back(grouped::mirror_objects(*this, call));
   co_await cluster::after_effect(io::all(std::move(hooks)));
   co_return {};
 }

@@ -13,6 +13,7 @@
 #include "server/scripts/while_plain.hpp"
 #include "server/session.hpp"
 #include "server/worker.hpp"
+#include "strategies/grouped/mirror.hpp"
 #include "strategies/several_keys.hpp"
 
 namespace keyfan::server::scripts {
@@ -88,6 +89,7 @@ io::Bytes joined(std::initializer_list<std::string_view> pieces) {
 }
 
 bool has_copies_to_drop(const strategies::Engine& engine, const Call& call) {
+  if (strategies::grouped::writes_draining_object(engine, call)) return true;
   return std::ranges::any_of(call.keys, [&](const cluster::KeyPosition& key) {
     return key.written && engine.rules()->find(call.words[key.word]) != nullptr;
   });

@@ -3,9 +3,12 @@
 #include <array>
 
 #include "cluster/errors.hpp"
+#include "io/log.hpp"
 #include "resp/framer.hpp"
 #include "strategies/chunked/chunked.hpp"
+#include "strategies/grouped/draining.hpp"
 #include "strategies/grouped/field.hpp"
+#include "strategies/grouped/mirror.hpp"
 #include "strategies/grouped/object.hpp"
 #include "strategies/grouped/plain_form.hpp"
 #include "strategies/grouped/stand_in.hpp"
@@ -51,7 +54,9 @@ std::vector<Place> in_one_object(const Engine& engine, const Call& call, bool mu
 }
 
 bool shortcut(Engine& engine, const Call& call, const LiveRule& rule, Shortcut& shortcut) {
-  return rule.migrated && field_shortcut(engine, call, place_of(rule, call.key()), shortcut);
+  if (!rule.migrated || !field_shortcut(engine, call, place_of(rule, call.key()), shortcut)) return false;
+  if (!call.info->read_only) shortcut.trusted_until = engine.recent + landing_time;
+  return true;
 }
 
 /// The rule makes no key of another type, but hides none that is there: an older one, or an object.
@@ -91,7 +96,8 @@ Reply write(Engine& engine, Call call, const LiveRule& rule) {
 
 Reply execute(Engine& engine, Call call, const LiveRule& rule) {
   if (!is_for_strings(engine, call)) return on_other_type(engine, call, rule);
-  return call.info->read_only ? read(engine, call, rule) : write(engine, call, rule);
+  return keep_mirrors(engine, call, rule,
+                      call.info->read_only ? read(engine, call, rule) : write(engine, call, rule));
 }
 
 /// MGET and MSET are one command on one migrated object; these and their like otherwise go key by key.
@@ -107,7 +113,9 @@ Reply in_pieces(Engine& engine, Call call) {
       if (sets) command.add(call.words[2 * i + 2]);
     }
     command.speaking(call.protocol);
-    resp::Frame reply = co_await cluster::frame(engine.sender(), std::move(command));
+    const auto rules = engine.rules();
+    resp::Frame reply = co_await keep_mirrors(engine, call, *rules->find(call.key()),
+                                              cluster::frame(engine.sender(), std::move(command)));
     if (!resp::is_wrong_type(reply)) co_return std::move(reply);
   }
   co_return co_await scatter(engine, call);
@@ -154,6 +162,15 @@ io::Task<bool> move_in(Engine& engine, std::string key, const LiveRule& rule) {
   co_return form == Form::field;
 }
 
+io::Task<bool> move_out(Engine& engine, std::string key, const LiveRule& rule) {
+  const Mirrored outcome = co_await mirror(engine, key, rule, false);
+  if (outcome == Mirrored::object) {
+    co_await io::fail(io::quoted(key) +
+                      " is both a grouped string and a hash, and only one can have the name; delete either");
+  }
+  co_return outcome == Mirrored::changed;
+}
+
 std::vector<std::string> touches(const Call& /*call*/, const LiveRule& rule, const parts::Sighting& seen) {
   std::vector<std::string> names{std::string{place_of(rule, seen.key).object}};
   if (!rule.migrated) names.push_back(seen.key);
@@ -168,6 +185,7 @@ Strategy strategy() {
           .execute = execute,
           .packs = true,
           .move_in = move_in,
+          .move_out = move_out,
           .touches = touches};
 }
 
@@ -205,7 +223,11 @@ bool has_key(const Engine& engine, const Call& call) {
 Reply execute_together(Engine& engine, Call call) {
   const std::string& name = call.info->name;
   if (name == "bitop") return chunked::bitop(engine, call);
-  if (name == "msetnx") return msetnx(engine, call);
+  if (name == "msetnx") {
+    const LiveRule* rule = engine.rules()->find(call.key());
+    if (call.keys.size() == 1 || !groups(rule)) return msetnx(engine, call);
+    return keep_mirrors(engine, call, *rule, msetnx(engine, call));
+  }
   if (name == "lcs") return lcs(engine, call);
   if (call.keys.size() == 1 && name != "mget" && name != "mset")
     return execute(engine, call, *engine.rules()->find(call.key()));

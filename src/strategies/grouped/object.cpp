@@ -34,24 +34,6 @@ bool may_start_with(const LiveRule& rule, std::string_view start) {
          });
 }
 
-io::Task<std::vector<std::string>> keys_of(Engine& engine, std::string object, const LiveRule& rule) {
-  std::set<std::string> keys;  // HSCAN may repeat a field.
-  std::string cursor = "0";
-  do {
-    std::vector<std::string> scan{"HSCAN", object, cursor, "COUNT", std::to_string(fields_per_batch)};
-    const resp::Value page = co_await ask(engine, std::move(scan), cluster::Line::bulk);
-    if (page.is_null()) break;
-    for (std::size_t i = 0; i < page[1].items.size(); i += 2) {
-      std::string key = object + rule.layout.separator + page[1][i].text;
-      const LiveRule* its_rule = engine.rules()->find(key);
-      if (its_rule != nullptr && its_rule->number == rule.number && place_of(rule, key).object == object)
-        keys.insert(std::move(key));
-    }
-    cursor = page[0].text;
-  } while (cursor != "0");
-  co_return std::vector<std::string>(keys.begin(), keys.end());
-}
-
 }  // namespace
 
 bool may_be_split(const Engine& engine, const Place& place) {
@@ -87,6 +69,29 @@ io::Task<> after_write(Engine& engine, Place place) {
   if (rule == nullptr || strategy_of(*rule).after_write == nullptr) co_return {};
   co_await cluster::after_effect(strategy_of(*rule).after_write(engine, std::string{place.object}, *rule));
   co_return {};
+}
+
+std::optional<std::string> key_of(const Engine& engine, const LiveRule& rule, const Place& place) {
+  std::string key = std::string{place.object}.append(rule.layout.separator).append(place.field);
+  const LiveRule* its_rule = engine.rules()->find(key);
+  if (its_rule == nullptr || its_rule->number != rule.number || place_of(rule, key).object != place.object)
+    return std::nullopt;
+  return key;
+}
+
+io::Task<std::vector<std::string>> keys_of(Engine& engine, std::string object, const LiveRule& rule) {
+  std::set<std::string> keys;  // HSCAN may repeat a field.
+  std::string cursor = "0";
+  do {
+    std::vector<std::string> scan{"HSCAN", object, cursor, "COUNT", std::to_string(fields_per_batch)};
+    const resp::Value page = co_await ask(engine, std::move(scan), cluster::Line::bulk);
+    if (page.is_null()) break;
+    for (std::size_t i = 0; i < page[1].items.size(); i += 2) {
+      if (auto key = key_of(engine, rule, {object, page[1][i].text})) keys.insert(std::move(*key));
+    }
+    cursor = page[0].text;
+  } while (cursor != "0");
+  co_return std::vector<std::string>(keys.begin(), keys.end());
 }
 
 io::Task<std::vector<std::string>> keys_in(Engine& engine, std::span<const std::string> names) {

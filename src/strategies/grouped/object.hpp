@@ -22,6 +22,12 @@ io::Task<resp::Value> on_object(Engine& engine, std::string_view name, Place pla
 /// Does what the object's own rule asks for after a write.
 io::Task<> after_write(Engine& engine, Place place);
 
+/// The key of this rule that lies in the field, if the field is one.
+std::optional<std::string> key_of(const Engine& engine, const LiveRule& rule, const Place& place);
+
+/// The keys of this rule that lie in the object.
+io::Task<std::vector<std::string>> keys_of(Engine& engine, std::string object, const LiveRule& rule);
+
 /// The keys that are fields of those of `names` that are objects.
 io::Task<std::vector<std::string>> keys_in(Engine& engine, std::span<const std::string> names);
 

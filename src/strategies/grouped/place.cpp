@@ -26,4 +26,12 @@ std::string seal_of(const parts::LiveRule& rule, std::string_view key) {
   return name_in(cluster::slot_of(key), rule).append("seal");
 }
 
+std::string mirrors_in(const parts::LiveRule& rule, cluster::Slot slot) {
+  return name_in(slot, rule).append("mirrors");
+}
+
+std::string moved_in(const parts::LiveRule& rule, cluster::Slot slot) {
+  return name_in(slot, rule).append("moved");
+}
+
 }  // namespace keyfan::strategies::grouped

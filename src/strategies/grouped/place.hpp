@@ -30,4 +30,10 @@ std::string claim_of(const parts::LiveRule& rule, std::string_view key);
 /// Beside the key: a sign to proxies that still take the rule for announced.
 std::string seal_of(const parts::LiveRule& rule, std::string_view key);
 
+/// The hash that notes which keys of the slot are mirrors.
+std::string mirrors_in(const parts::LiveRule& rule, cluster::Slot slot);
+
+/// The sorted set of the keys that have had a mirror, and whose objects lie in the slot.
+std::string moved_in(const parts::LiveRule& rule, cluster::Slot slot);
+
 }  // namespace keyfan::strategies::grouped

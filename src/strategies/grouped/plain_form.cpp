@@ -3,9 +3,11 @@
 #include "cluster/errors.hpp"
 #include "parts/record_keeper.hpp"
 #include "parts/replicas.hpp"
+#include "strategies/grouped/mirror.hpp"
 #include "strategies/grouped/object.hpp"
 #include "strategies/grouped/stand_in.hpp"
 #include "strategies/packed/place.hpp"
+#include "strategies/permit.hpp"
 
 namespace keyfan::strategies::grouped {
 namespace {
@@ -18,9 +20,6 @@ using cluster::Script;
 constexpr parts::Millis announced_time{2000};
 static_assert(announced_time < parts::step_time);
 
-const Script time_script{"no-writes",
-#include "parts/descriptor.lua.inc"
-                         "return now()"};
 const Script seal_script{
     "allow-oom",
 #include "strategies/grouped/plain.lua.inc"
@@ -41,6 +40,7 @@ const Script install_script{
 };
 const Script drop_script{
     "allow-oom",
+#include "parts/descriptor.lua.inc"
 #include "strategies/grouped/plain.lua.inc"
 
 #include "strategies/grouped/drop.lua.inc"
@@ -58,16 +58,35 @@ io::Task<bool> has_field(Engine& engine, Place place) {
   co_return exists.integer == 1;
 }
 
-io::Task<bool> has_plain_form(Engine& engine, std::string_view key) {
+io::Task<bool> has_plain_form(Engine& engine, std::string_view key, const LiveRule& rule) {
   const resp::Value type = co_await cluster::call(engine.sender(), Command::on_key("TYPE", key));
-  co_return type.text != "none" && type.text != "hash";
+  if (type.text == "none" || type.text == "hash") co_return false;
+  const bool is_copy = co_await is_mirror(engine, key, rule);
+  co_return !is_copy;
+}
+
+/// `until` is a permit, or empty for a client's deletion.
+io::Task<bool> drop(Engine& engine, std::string_view key, const LiveRule& rule, std::string until) {
+  const cluster::Slot slot = cluster::slot_of(key);
+  const resp::Value dropped = co_await cluster::call(
+      engine.sender(),
+      Command::eval(drop_script, slot, 3, packed::stand_in(slot), key, mirrors_in(rule, slot), until));
+  if (dropped.is_null()) co_await io::fail(std::string{parts::outdated});
+  co_return dropped.integer == 1;
+}
+
+/// A claim stands here only if the field was never filled, or was deleted through the hash's own name.
+io::Task<resp::Value> void_claim(Engine& engine, std::string_view key, const LiveRule& rule) {
+  return cluster::after_effect(
+      cluster::call(engine.sender(), Command::on_key("UNLINK", claim_of(rule, key))));
 }
 
 /// An object's name may be a grouped key itself, whose plain string is in the way.
 io::Task<> make_room(Engine& engine, Place place) {
   const auto rules = engine.rules();
   const LiveRule* rule = rules->find(place.object);
-  if (groups(rule) && rule->active && !rule->migrated) co_await move(engine, place.object, *rule);
+  if (groups(rule) && (rule->active || rule->draining) && !rule->migrated)
+    co_await move(engine, place.object, *rule);
   co_return {};
 }
 
@@ -84,6 +103,8 @@ io::Task<bool> fill_field(Engine& engine, std::string_view key, const LiveRule& 
     const resp::Value value = co_await cluster::try_call(engine.sender(), Command::on_key("GET", key));
     if (value.is_null() || value.is_wrong_type()) co_return true;  // Another has moved it.
     if (value.is_error()) co_await io::fail(value.text);
+    const bool is_copy = co_await is_mirror(engine, key, rule);
+    if (is_copy) co_return true;
     Command install = object_script(engine, install_script, claim, place);
     install.add(place.field, token.text, value.text);
     const resp::Value installed = co_await cluster::call(engine.sender(), std::move(install));
@@ -92,13 +113,25 @@ io::Task<bool> fill_field(Engine& engine, std::string_view key, const LiveRule& 
   }
 }
 
-/// Removes the plain key, once a failover can no longer take the field that replaces it.
+/// Removes the plain key, once a failover can no longer take the field that replaces it. If the rule is no
+/// longer active, it becomes a mirror instead.
 io::Task<> retire(Engine& engine, std::string_view key, const LiveRule& rule, parts::ReplicaBarrier barrier) {
   const Place place = place_of(rule, key);
   co_await after_write(engine, place);
   const bool is_safe = co_await barrier.pass(place.slot());
   if (!is_safe) co_await io::fail(cluster::not_run("a replica lags, so its key cannot move into its hash"));
-  co_await drop_plain(engine, key, rule);
+  const std::int64_t until = co_await permit(engine, rule, key);
+  if (until != 0) {
+    co_await drop(engine, key, rule, std::to_string(until));
+  } else {
+    const auto state = co_await recorded_state(engine, rule, key);
+    if (state != parts::RuleState::draining && state != parts::RuleState::announced)
+      co_await io::fail(std::string{parts::outdated});
+    const Mirrored outcome = co_await mirror(engine, key, rule, false);
+    if (outcome == Mirrored::removed || outcome == Mirrored::needless)
+      co_await io::fail(std::string{parts::outdated});
+  }
+  co_await void_claim(engine, key, rule);
   co_return {};
 }
 
@@ -106,14 +139,10 @@ io::Task<> retire(Engine& engine, std::string_view key, const LiveRule& rule, pa
 /// now.
 io::Task<std::optional<parts::NodeTime>> announced_until(Engine& engine, std::string_view key,
                                                          const LiveRule& rule) {
-  const resp::Value now =
-      co_await cluster::call(engine.sender(), Command::eval(time_script, cluster::slot_of(key), 1, key));
-  parts::Reading reading = co_await parts::read_record(engine.sender());
-  if (!reading.record) co_await io::fail(reading.record.failure.message);
-  const auto recorded = std::ranges::find(reading.record->rules, rule.name, &parts::RecordedRule::name);
-  if (recorded != reading.record->rules.end() && recorded->state == parts::RuleState::active)
-    co_return std::nullopt;
-  co_return parts::node_time(now.integer) + announced_time;
+  const parts::NodeTime now = co_await time_beside(engine, key);
+  const auto state = co_await recorded_state(engine, rule, key);
+  if (state == parts::RuleState::active || state == parts::RuleState::draining) co_return std::nullopt;
+  co_return now + announced_time;
 }
 
 /// Until when the write may go to the plain key; nothing if the key belongs in its field already.
@@ -122,15 +151,19 @@ io::Task<std::optional<parts::NodeTime>> stays_plain(Engine& engine, std::string
   const bool is_field = co_await has_field(engine, place_of(rule, key));
   const resp::Value type = co_await cluster::call(engine.sender(), Command::on_key("TYPE", key));
   if (is_field || type.text == "hash") co_return std::nullopt;
+  // A rule that drained may be announced again.
+  const bool is_copy = co_await is_mirror(engine, key, rule);
+  if (is_copy) co_return std::nullopt;
   co_return co_await announced_until(engine, key, rule);
 }
 
 }  // namespace
 
 io::Task<Form> move(Engine& engine, std::string_view key, const LiveRule& rule) {
-  const resp::Value plain =
-      co_await cluster::call(engine.sender(), Command::eval(seal_script, cluster::slot_of(key), 2, key,
-                                                            seal_of(rule, key), parts::step_time.count()));
+  const cluster::Slot slot = cluster::slot_of(key);
+  const resp::Value plain = co_await cluster::call(
+      engine.sender(), Command::eval(seal_script, slot, 3, key, seal_of(rule, key), mirrors_in(rule, slot),
+                                     parts::step_time.count()));
   if (plain.text == "pinned") co_return Form::pinned;
   if (plain.text != "free") co_return Form::field;
   const Place place = place_of(rule, key);
@@ -146,7 +179,7 @@ io::Task<Form> move(Engine& engine, std::string_view key, const LiveRule& rule) 
 io::Task<Target> prepare_write(Engine& engine, std::string_view key, const LiveRule& rule) {
   const Place place = place_of(rule, key);
   Target target;
-  if (!rule.active) {
+  if (!rule.active && !rule.draining) {
     const auto deadline = co_await stays_plain(engine, key, rule);
     if (deadline) co_return Target{Form::announced, *deadline};
   }
@@ -164,8 +197,9 @@ io::Task<Target> prepare_write(Engine& engine, std::string_view key, const LiveR
 
 Reply write_in_place(Engine& engine, Call call, const LiveRule& rule, Target target) {
   const cluster::Slot slot = cluster::slot_of(call.key());
-  Command script = Command::eval(in_place_script, slot, 3, packed::stand_in(slot), call.key(),
-                                 seal_of(rule, call.key()), parts::millis_of(target.deadline));
+  Command script =
+      Command::eval(in_place_script, slot, 4, packed::stand_in(slot), call.key(), seal_of(rule, call.key()),
+                    mirrors_in(rule, slot), parts::millis_of(target.deadline));
   script.add(has_wide_reply(call) ? "1" : "", call.words);
   resp::Frame reply = co_await run_script(engine, call, slot, std::move(script));
   if (reply == "-KEYFAN moved\r\n") co_await io::fail(std::string{parts::outdated});
@@ -173,23 +207,19 @@ Reply write_in_place(Engine& engine, Call call, const LiveRule& rule, Target tar
 }
 
 io::Task<bool> drop_plain(Engine& engine, std::string_view key, const LiveRule& rule) {
-  const cluster::Slot slot = cluster::slot_of(key);
-  const resp::Value dropped = co_await cluster::call(
-      engine.sender(), Command::eval(drop_script, slot, 2, packed::stand_in(slot), key));
-  // A claim stands here only if the field was never filled, or was deleted through the hash's own name.
-  co_await cluster::after_effect(
-      cluster::call(engine.sender(), Command::on_key("UNLINK", claim_of(rule, key))));
-  co_return dropped.integer == 1;
+  const bool dropped = co_await drop(engine, key, rule, std::string{});
+  co_await void_claim(engine, key, rule);
+  co_return dropped;
 }
 
 io::Task<std::optional<resp::Frame>> read_in_place(Engine& engine, Call call, const LiveRule& rule) {
-  const bool was_plain = co_await has_plain_form(engine, call.key());
+  const bool was_plain = co_await has_plain_form(engine, call.key(), rule);
   if (!was_plain) co_return std::nullopt;
   resp::Frame reply = co_await cluster::frame(engine.sender(), as_sent(call));
   const bool field_wins = co_await has_field(engine, place_of(rule, call.key()));
   if (field_wins) co_return std::nullopt;
   // Otherwise the read may have come just after the key moved.
-  const bool is_plain = co_await has_plain_form(engine, call.key());
+  const bool is_plain = co_await has_plain_form(engine, call.key(), rule);
   if (!is_plain) co_return std::nullopt;
   co_return std::move(reply);
 }

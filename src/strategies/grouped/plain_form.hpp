@@ -31,7 +31,7 @@ struct Target {
   parts::NodeTime deadline{};
 };
 
-/// Moves the key into its field where it can. For an active rule.
+/// Moves the key into its field where it can. For an active or draining rule.
 io::Task<Form> move(Engine& engine, std::string_view key, const LiveRule& rule);
 
 /// Where a write must go, having moved the key if it is time for that.
