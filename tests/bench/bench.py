@@ -7,12 +7,13 @@ from pathlib import Path
 
 import hot
 import memory
+import moves
 import scaling
 import speed
 from lab import Failure
 
 # A suite is a module with NAMES, its scenarios, and run(names, options), which prints one table.
-SUITES = {"speed": speed, "hot": hot, "scaling": scaling, "memory": memory}
+SUITES = {"speed": speed, "hot": hot, "scaling": scaling, "memory": memory, "moves": moves}
 
 
 def parse_options() -> argparse.Namespace:

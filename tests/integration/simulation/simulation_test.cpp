@@ -177,6 +177,10 @@ TEST_CASE("simulation: bucketed_hash") { simulate(hash_workload(3), 24); }
 TEST_CASE("simulation: segmented_list") { simulate(list_workload(), 8); }
 TEST_CASE("simulation: bucketed_set") { simulate(set_workload(), 12); }
 TEST_CASE("simulation: bucketed_zset") { simulate(zset_workload(), 12); }
+TEST_CASE("simulation: migrating a hash") { simulate(migrating_collection(hash_workload(3)), 10); }
+TEST_CASE("simulation: migrating a list") { simulate(migrating_collection(list_workload()), 8); }
+TEST_CASE("simulation: migrating a set") { simulate(migrating_collection(set_workload()), 5); }
+TEST_CASE("simulation: migrating a sorted set") { simulate(migrating_collection(zset_workload()), 5); }
 TEST_CASE("simulation: sharded_bloom") { simulate(bloom_workload(), 16); }
 TEST_CASE("simulation: packed_strings") { simulate(packed_workload(), 6); }
 TEST_CASE("simulation: grouped_strings") { simulate(grouped_workload(), 8); }

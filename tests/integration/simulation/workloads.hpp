@@ -28,6 +28,8 @@ Workload hash_workload(std::uint32_t buckets);
 Workload list_workload();
 Workload set_workload();
 Workload zset_workload();
+/// One of those four, with a mover that also reshapes the key, re-homes it and makes it plain.
+Workload migrating_collection(Workload workload);
 Workload bitmap_workload();
 Workload string_workload();
 Workload bloom_workload();

@@ -1,0 +1,237 @@
+// Reshaping collections and making them plain, on one Redis with virtual time.
+
+#include <catch2/catch.hpp>
+
+#include "integration/simulation/world.hpp"
+#include "parts/segments.hpp"
+#include "support/collections.hpp"
+
+namespace keyfan::test::simulation {
+namespace {
+
+using enum Fate::Kind;
+using Names = std::vector<std::string>;
+using parts::LiveRule;
+
+config::Rule rule_for(const CollectionType& type) {
+  config::Rule rule = config::default_rule(type.strategy);
+  rule.split_at = 0;
+  (type.name == "list" ? rule.layout.segment : rule.layout.buckets) = 3;
+  return rule;
+}
+
+/// A collection that expires in an hour, and is still plain.
+struct Stage {
+  Stage(Redis& server, const CollectionType& of, int elements)
+      : redis(server), type(of), world(server, rule_for(of), 1), size(elements) {
+    redis.must(type.adding(the_key, 0, size));
+    REQUIRE(proxy("PEXPIREAT", the_key, expiry).integer == 1);
+  }
+
+  void split() {
+    REQUIRE(world.run(world.add("judge").judge()));
+    check_contents();
+  }
+  /// The rule with so many buckets, or elements to a segment.
+  [[nodiscard]] LiveRule sized(std::uint32_t number) const {
+    LiveRule rule = world.rule();
+    (type.name == "list" ? rule.layout.segment : rule.layout.buckets) = number;
+    return rule;
+  }
+  parts::Descriptor descriptor() {
+    const std::string text = redis.must("XRANGE", the_key, "-", "+")[0][1][1].text;
+    return parts::Descriptor::parse(text).value_or(parts::Descriptor{});
+  }
+
+  io::Task<> move_out(Actor& actor) {
+    co_await strategy.move_out(actor.engine, the_key, world.rule());
+    co_return {};
+  }
+  io::Task<> reshape(Actor& actor, LiveRule rule) {
+    const parts::Seen seen = co_await actor.engine.store().open(the_key);
+    if (seen->descriptor && strategy.misfits(*seen->descriptor, rule))
+      co_await strategy.reshape(actor.engine, seen, rule);
+    co_return {};
+  }
+
+  void add_one() {
+    REQUIRE_FALSE(proxy(type.adding(the_key, size, size + 1)).is_error());
+    ++size;
+  }
+  void check_contents() {
+    Names elements;
+    for (const resp::Value& item : proxy(type.reading(the_key)).items) elements.push_back(item.text);
+    CHECK(type.are_numbered(elements, size));
+    CHECK(redis("PEXPIRETIME", the_key) == expiry);
+  }
+  void check_plain() {
+    world.drain();
+    CHECK(type.are_numbered(redis.must(type.reading(the_key)).strings(), size));
+    check_contents();
+    world.run_for(20s);
+    world.clean_up(false);
+    CHECK(redis.keys() == Names{the_key});
+  }
+
+  Redis& redis;
+  const CollectionType& type;
+  World world;
+  int size;
+  const strategies::Strategy& strategy = strategies::strategy_of(world.rule());
+  std::int64_t expiry = World::millis_at(world.now() + 1h);
+  Actor& proxy = world.add("proxy");
+  Actor& mover = world.add("mover");
+};
+
+TEST_CASE("collection moves: a mover may die or freeze at any step, and the next finishes") {
+  const CollectionType& type = collection_types()[GENERATE(0, 3)];
+  const bool out = GENERATE(true, false);
+  const Fate fate = GENERATE(Fate{die_after}, Fate{stall_before, 15s});
+  Redis redis;
+  int step = 0;
+  for (bool reached = true; reached; ++step) {
+    CAPTURE(type.name, out, fate.kind, step);
+    Stage stage{redis, type, 10};
+    stage.split();
+    const LiveRule rule = stage.sized(2);
+    int sent = 0;
+    stage.mover.fate = [&](const Command&) { return sent++ == step ? fate : Fate{}; };
+    stage.mover.engine.spawn(out ? stage.move_out(stage.mover) : stage.reshape(stage.mover, rule));
+    reached = stage.world.run_until([&] { return sent > step; });
+    stage.world.run_for(11s);
+    stage.add_one();
+
+    Actor& next = stage.world.add("next mover");
+    if (!out) {
+      REQUIRE(stage.world.run(stage.reshape(next, rule)));
+      stage.world.drain();
+      CHECK_FALSE(stage.strategy.misfits(stage.descriptor(), rule));
+    }
+    REQUIRE(stage.world.run(stage.move_out(next)));
+    stage.add_one();
+    stage.check_plain();
+  }
+  CHECK(step > 5);
+}
+
+TEST_CASE("collection moves: two movers at once both end well") {
+  Redis redis;
+  for (const CollectionType& type : collection_types()) {
+    CAPTURE(type.name);
+    Stage stage{redis, type, 200};
+    stage.split();
+    stage.mover.engine.spawn(stage.move_out(stage.mover));
+    REQUIRE(stage.world.run(stage.move_out(stage.world.add("other mover"))));
+    stage.check_plain();
+  }
+}
+
+TEST_CASE("collection moves: an expiry within the lease is kept exactly") {
+  Redis redis;
+  for (const CollectionType& type : collection_types()) {
+    CAPTURE(type.name);
+    Stage stage{redis, type, 10};
+    stage.split();
+    stage.expiry = World::millis_at(stage.world.now() + 800ms);
+    REQUIRE(stage.proxy("PEXPIREAT", the_key, stage.expiry).integer == 1);
+    REQUIRE(stage.world.run(stage.move_out(stage.mover)));
+    CHECK(redis("TYPE", the_key) == type.name);
+    CHECK(redis("PEXPIRETIME", the_key) == stage.expiry);
+  }
+}
+
+TEST_CASE("collection moves: buckets go up, down, to and from auto, and under another rule") {
+  Redis redis;
+  Stage stage{redis, collection_types()[GENERATE(0, 1, 2)], 300};
+  stage.split();
+  CHECK_FALSE(stage.strategy.misfits(stage.descriptor(), stage.world.rule()));
+  const std::vector<std::pair<std::uint32_t, std::uint32_t>> steps{
+      {256, 256}, {0, 16}, {1, 1}, {0, 16}, {2, 2}};
+  for (const auto& [setting, buckets] : steps) {
+    REQUIRE(stage.world.run(stage.reshape(stage.mover, stage.sized(setting))));
+    CHECK(stage.descriptor().layout.parts.size() == buckets);
+    CHECK_FALSE(stage.strategy.misfits(stage.descriptor(), stage.sized(setting)));
+    stage.check_contents();
+  }
+  // A proxy that has not heard of the new count leaves it alone.
+  stage.split();
+  CHECK(stage.descriptor().layout.parts.size() == 2);
+
+  LiveRule other = stage.sized(2);
+  other.number = 7;
+  REQUIRE(stage.world.run(stage.reshape(stage.mover, other)));
+  CHECK(stage.descriptor().layout.rule == 7);
+  stage.check_contents();
+}
+
+TEST_CASE("collection moves: a list's segments are cut anew, or put under another rule") {
+  Redis redis;
+  Stage stage{redis, collection_types()[3], 1000};
+  stage.split();
+  CHECK_FALSE(stage.strategy.misfits(stage.descriptor(), stage.world.rule()));
+  for (const std::uint32_t size : {200, 7}) {
+    REQUIRE(stage.world.run(stage.reshape(stage.mover, stage.sized(size))));
+    CHECK_FALSE(stage.strategy.misfits(stage.descriptor(), stage.sized(size)));
+    const std::string directory = stage.descriptor().layout.name(parts::segments::directory);
+    const Names entries = redis("ZRANGE", directory, 0, -1, "WITHSCORES").strings();
+    REQUIRE(entries.size() > 8);
+    for (std::size_t at = 3; at + 2 < entries.size(); at += 2)
+      REQUIRE(std::stol(entries[at]) - std::stol(entries[at - 2]) == size);
+    stage.check_contents();
+  }
+
+  LiveRule other = stage.sized(50);
+  other.number = 7;
+  stage.mover.engine.use(std::make_shared<parts::RuleSet>(std::vector{other}, std::vector<config::Rule>{}));
+  REQUIRE(stage.world.run(stage.reshape(stage.mover, other)));
+  CHECK_FALSE(stage.strategy.misfits(stage.descriptor(), other));
+  CHECK(redis.keys("keyfan:7:*").size() > 15);
+  stage.check_contents();
+}
+
+TEST_CASE("collection moves: a list with two long ends is joined in order") {
+  Redis redis;
+  Stage stage{redis, collection_types()[3], 4};
+  stage.split();
+  const int head = GENERATE(1200, 3000);
+  stage.redis.must("DEL", stage.descriptor().layout.name(parts::segments::head));
+  stage.redis.must(stage.type.adding(stage.descriptor().layout.name(parts::segments::head), 0, head));
+  stage.size = 4200;
+  REQUIRE(stage.proxy(stage.type.adding(the_key, head, stage.size)).integer == stage.size);
+  REQUIRE(stage.world.run(stage.move_out(stage.mover)));
+  stage.check_plain();
+}
+
+TEST_CASE("collection moves: a judge that stalls past its deadline splits nothing") {
+  const CollectionType& type = collection_types()[GENERATE(0, 3)];
+  Redis redis;
+  int step = 0;
+  for (bool was_plain = true; was_plain; ++step) {
+    CAPTURE(type.name, step);
+    Stage stage{redis, type, 10};
+    int sent = 0;
+    stage.mover.fate = [&](const Command&) { return sent++ == step ? Fate{stall_before, 13s} : Fate{}; };
+    stage.mover.engine.spawn(stage.mover.judge());
+    REQUIRE(stage.world.run_until([&] { return sent > step; }));
+    stage.world.run_for(1s);
+    was_plain = redis("TYPE", the_key) == type.name;
+    if (was_plain) stage.check_plain();
+  }
+  CHECK(step > 3);
+}
+
+TEST_CASE("collection moves: a judge splits nothing once it knows that the rule drains") {
+  Redis redis;
+  for (const CollectionType& type : collection_types()) {
+    Stage stage{redis, type, 10};
+    LiveRule draining = stage.world.rule();
+    draining.active = false;
+    stage.mover.engine.spawn(stage.mover.judge());
+    stage.mover.engine.use(
+        std::make_shared<parts::RuleSet>(std::vector{draining}, std::vector<config::Rule>{}));
+    stage.check_plain();
+  }
+}
+
+}  // namespace
+}  // namespace keyfan::test::simulation

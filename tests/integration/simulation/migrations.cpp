@@ -1,0 +1,33 @@
+#include "integration/simulation/workloads.hpp"
+
+namespace keyfan::test::simulation {
+namespace {
+
+/// The proxies' rule stays active, so that the key is soon split again and every move meets a judge.
+io::Task<> migrate(World& world, Actor& mover) {
+  const strategies::Strategy& strategy = strategies::strategy_of(world.rule());
+  co_await mover.judge();
+  const std::uint64_t choice = world.below(6);
+  if (choice < 2) co_await strategy.move_out(mover.engine, the_key, world.rule());
+  if (choice < 3) co_return {};
+
+  parts::LiveRule changed = world.rule();
+  if (choice == 3) ++changed.number;
+  changed.layout.buckets = 1 + world.below(4);
+  changed.layout.segment = 1 + world.below(5);
+  const parts::Seen seen = co_await mover.engine.store().open(the_key);
+  if (seen->descriptor && seen->descriptor->layout.kind == strategy.kind &&
+      strategy.misfits(*seen->descriptor, changed)) {
+    co_await strategy.reshape(mover.engine, seen, changed);
+  }
+  co_return {};
+}
+
+}  // namespace
+
+Workload migrating_collection(Workload workload) {
+  workload.move = migrate;
+  return workload;
+}
+
+}  // namespace keyfan::test::simulation
