@@ -89,12 +89,23 @@ io::Task<bool> pop_round(parts::Store& store, Seen seen, std::uint64_t count, Fr
   co_return unallotted == 0;
 }
 
+/// As `pop_round`, on a key that was made plain in the middle of the command.
+io::Task<bool> pop_plain(parts::Store& store, Seen seen, std::uint64_t count, Frames& popped) {
+  const resp::Frame reply =
+      co_await cluster::frame(store.sender(), cluster::Command::on_key("SPOP", seen->key, count));
+  if (resp::is_wrong_type(reply)) co_await io::fail(std::string{parts::outdated});
+  if (resp::is_error(reply)) co_await io::fail(std::string{resp::payload(reply)});
+  popped.add_elements_of(reply);
+  co_return false;
+}
+
 /// Pops until `popped` has `count` members, or the key has none or has ended.
 io::Task<> pop(parts::Store& store, Seen seen, std::uint64_t count, Frames& popped) {
   std::optional<parts::Patience> patience;
-  while (popped.count < count && is_split(sets, *seen)) {
+  while (popped.count < count && seen->type == parts::name_of(sets.kind)) {
     const std::size_t before = popped.count;
-    auto more = co_await io::attempt(pop_round(store, seen, count - before, popped));
+    const auto round = seen->descriptor ? pop_round : pop_plain;
+    auto more = co_await io::attempt(round(store, seen, count - before, popped));
     if (more && (!*more || popped.count == count)) break;
     if (!more && (more.failure.message != parts::outdated || popped.count == 0))
       co_await io::fail(more.failure.message);

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "cluster/errors.hpp"
+#include "resp/framer.hpp"
 #include "strategies/segmented/commands.hpp"
 #include "strategies/segmented/list.hpp"
 
@@ -150,6 +151,18 @@ io::Task<bool> remove_some(const List& list, Hunt& hunt, Removal& removal) {
   co_return true;
 }
 
+/// For a list that has ended, or was made plain, in the middle of the command.
+io::Task<> remove_rest(Engine& engine, std::string key, Removal& removal) {
+  const std::int64_t rest = removal.wanted - removal.removed;
+  std::vector<std::string> words{"LREM", std::move(key), std::to_string(removal.side == left ? rest : -rest),
+                                 std::string{removal.element}};
+  const resp::Frame reply = co_await engine.step(std::move(words));
+  if (resp::is_wrong_type(reply)) co_return {};
+  if (resp::is_error(reply)) co_await io::fail(std::string{resp::payload(reply)});
+  removal.removed += resp::to_integer(resp::payload(reply)).value_or(0);
+  co_return {};
+}
+
 io::Task<> remove_all(Engine& engine, parts::Seen seen, Removal& removal) {
   const List list{engine, seen};
   Hunt hunt{list, removal.element};
@@ -162,8 +175,7 @@ io::Task<> remove_all(Engine& engine, parts::Seen seen, Removal& removal) {
     hunt.farthest.clear();
     const parts::Seen now = co_await engine.store().open(seen->key);
     if (!now->descriptor || now->descriptor->layout.id != seen->descriptor->layout.id) {
-      // The list has ended, and taken any other matches with it.
-      if (removal.removed > 0) co_return {};
+      if (removal.removed > 0) co_return co_await remove_rest(engine, seen->key, removal);
       co_await io::fail(std::string{parts::outdated});
     }
     if (std::exchange(removed, removal.removed) < removal.removed || !patience)
