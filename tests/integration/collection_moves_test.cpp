@@ -202,6 +202,33 @@ TEST_CASE("collection moves: a list with two long ends is joined in order") {
   stage.check_plain();
 }
 
+io::Task<> keep_reply(Actor& proxy, Command words, resp::Value& reply) {
+  reply = co_await proxy.serve(std::move(words));
+  co_return {};
+}
+
+TEST_CASE("collection moves: a removal of many goes on when its key is made plain") {
+  const bool is_list = GENERATE(true, false);
+  Redis redis;
+  int step = 0;
+  for (bool reached = true; reached; ++step) {
+    CAPTURE(is_list, step);
+    Stage stage{redis, collection_types()[is_list ? 3 : 1], 30};
+    if (is_list) redis.must("LPUSH", the_key, Command(12, "x"));
+    REQUIRE(stage.world.run(stage.mover.judge()));
+    int sent = 0;
+    stage.proxy.fate = [&](const Command&) { return sent++ == step ? Fate{stall_before, 1s} : Fate{}; };
+    resp::Value reply;
+    const Command words = is_list ? command("LREM", the_key, 0, "x") : command("SPOP", the_key, 12);
+    stage.proxy.engine.spawn(keep_reply(stage.proxy, words, reply));
+    reached = stage.world.run_until([&] { return sent > step; });
+    REQUIRE(stage.world.run(stage.move_out(stage.mover)));
+    stage.world.drain();
+    CHECK((is_list ? reply.integer : std::ssize(reply.items)) == 12);
+    CHECK(redis(is_list ? "LLEN" : "SCARD", the_key) == (is_list ? 30 : 18));
+  }
+}
+
 TEST_CASE("collection moves: a judge that stalls past its deadline splits nothing") {
   const CollectionType& type = collection_types()[GENERATE(0, 3)];
   Redis redis;
