@@ -27,8 +27,11 @@ if count < size then
   return {{}, size - count}
 end
 
-local expires, ttl = string.match(descriptor(list.key), ' expires=(%d+)'), redis.call('PTTL', list.key)
-local expiry = ttl >= 0 and ttl <= 1000 and expires or expiry_of(list.key, ARGV[3])
+-- Within its last lease, the real TTL may be later than the expiry in the descriptor.
+local expiry = expiry_of(list.key, ARGV[3])
+if expiry ~= 'none' and expiry - now() <= 1000 then
+  expiry = string.match(descriptor(list.key), ' expires=(%d+)') or expiry
+end
 redis.call('UNLINK', list.directory, list.notes)
 if head + tail == 0 then
   redis.call('UNLINK', list.key)
