@@ -41,18 +41,6 @@ constexpr unsigned most_tries = 16;
 /// Between two looks at someone else's move.
 constexpr Millis watch_period{20};
 
-std::vector<Command> steps(const Descriptor& descriptor, std::span<const std::uint32_t> parts,
-                           std::string_view step, std::string_view gate) {
-  const Layout& layout = descriptor.layout;
-  std::vector<Command> commands;
-  for (const std::uint32_t part : parts) {
-    commands.push_back(Command::eval(move_script, layout.slot(part), 5, gate_keys(layout, part),
-                                     never_key(layout.slot(part)), step, descriptor.move,
-                                     name_of(kind_of_parts(layout.kind)), gate));
-  }
-  return commands;
-}
-
 /// No move takes a list's segments aside, but they may have TTLs, which an abort takes as it does a part's.
 io::Task<> restore_segments(cluster::Sender& sender, Descriptor list, std::vector<Id> ids) {
   constexpr std::array<std::uint32_t, 1> only_part{0};
@@ -60,7 +48,7 @@ io::Task<> restore_segments(cluster::Sender& sender, Descriptor list, std::vecto
   commands.reserve(ids.size());
   for (const Id id : ids) {
     const Descriptor segment{.layout = segments::layout_of(list.layout, id), .move = list.move};
-    commands.push_back(std::move(steps(segment, only_part, "restore", "open")[0]));
+    commands.push_back(std::move(gate_steps(segment, only_part, "restore", "open")[0]));
   }
   co_await cluster::call_all(sender, std::move(commands));
   co_return {};
@@ -71,15 +59,16 @@ class Move {
  public:
   Move(Store& store, Seen seen) : store_(store), seen_(std::move(seen)), barrier_(store.sender()) {}
 
-  /// Tries again while only something else than the layout, such as the expiry, has changed.
+  /// Tries again while only something else than the parts, such as the expiry or a length, has changed.
   io::Task<bool> begin_despite_changes(Layout target, NodeTime before) {
     const Layout source = seen_->descriptor->layout;
     for (unsigned tries = 0; tries < most_tries; ++tries) {
       const bool begun = co_await begin(target, before);
       if (begun) co_return true;
       seen_ = co_await store_.look(seen_->key);
-      if (!seen_->descriptor || seen_->descriptor->layout != source ||
-          seen_->descriptor->state != State::stable || seen_->expired()) {
+      if (!seen_->descriptor || seen_->descriptor->layout.id != source.id ||
+          seen_->descriptor->layout.parts != source.parts || seen_->descriptor->state != State::stable ||
+          seen_->expired()) {
         break;
       }
     }
@@ -123,6 +112,7 @@ class Move {
     co_await replicate();
     if (to_plain) co_return co_await commit_plain();
     const auto commit = [&](Descriptor& next) {
+      mine_.layout.parts = next.layout.parts;  // A string may have gained some, which are retired too.
       next = {.layout = target, .generation = next.generation + 1, .expires = next.expires};
     };
     co_return co_await change(commit);
@@ -179,6 +169,7 @@ class Move {
   /// The source's parts are fences by now, so every lease on them has ended.
   io::Task<> commit_plain() {
     while (is_alive()) {
+      mine_.layout.parts = seen_->descriptor->layout.parts;
       const bool committed = co_await give_name_to_target(store_, seen_);
       if (committed) co_return {};
       seen_ = co_await store_.look(seen_->key);
@@ -221,7 +212,7 @@ class Move {
   io::Task<std::vector<resp::Value>> step(std::span<const std::uint32_t> parts, std::string_view name,
                                           std::string_view gate) {
     co_await keep_alive();
-    auto replies = co_await cluster::call_all(store_.sender(), steps(mine_, parts, name, gate));
+    auto replies = co_await cluster::call_all(store_.sender(), gate_steps(mine_, parts, name, gate));
     if (std::ranges::any_of(replies, &resp::Value::is_null)) co_await io::fail(std::string{overtaken});
     co_return std::move(replies);
   }
@@ -294,6 +285,18 @@ io::Task<bool> move_into(Store& store, Seen seen, Layout target, Cargo& cargo, b
 
 }  // namespace
 
+std::vector<Command> gate_steps(const Descriptor& descriptor, std::span<const std::uint32_t> parts,
+                                std::string_view step, std::string_view gate) {
+  const Layout& layout = descriptor.layout;
+  std::vector<Command> commands;
+  for (const std::uint32_t part : parts) {
+    commands.push_back(Command::eval(move_script, layout.slot(part), 5, gate_keys(layout, part),
+                                     never_key(layout.slot(part)), step, descriptor.move,
+                                     name_of(kind_of_parts(layout.kind)), gate));
+  }
+  return commands;
+}
+
 io::Task<bool> move(Store& store, Seen seen, Layout target, Cargo& cargo) {
   return move_into(store, std::move(seen), std::move(target), cargo, false);
 }
@@ -360,7 +363,7 @@ io::Task<> abort_move(Store& store, Seen seen) {
   co_await barrier.pass(cluster::slot_of(seen->key));
   Descriptor next = *seen->descriptor;
   const std::vector<std::uint32_t> parts = next.layout.parts.list();
-  const auto replies = co_await cluster::call_all(store.sender(), steps(next, parts, "restore", "open"));
+  const auto replies = co_await cluster::call_all(store.sender(), gate_steps(next, parts, "restore", "open"));
   if (next.layout.kind == Kind::list && may_have_ttls(next)) {
     const segments::Visit restore = [&](std::vector<Id> ids) {
       return restore_segments(store.sender(), next, std::move(ids));

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -34,6 +35,11 @@ class Cargo {
 /// someone else took over. On any outcome but true the move is aborted, here or, after its deadline, by
 /// anyone.
 io::Task<bool> move(Store& store, Seen seen, Layout target, Cargo& cargo);
+
+/// One step of move.lua on each of these parts, for the move that the descriptor shows. For a cargo whose
+/// source gains parts while it moves: the mover knows only those that it began with.
+std::vector<cluster::Command> gate_steps(const Descriptor& descriptor, std::span<const std::uint32_t> parts,
+                                         std::string_view step, std::string_view gate);
 
 /// Where the plain value of the split key that `seen` showed is built: part 0 of a new id, in the key's slot.
 Layout plain_target(Store& store, const Sighting& seen);

@@ -6,6 +6,7 @@
 #include "strategies/chunked/commands.hpp"
 #include "strategies/chunked/fields.hpp"
 #include "strategies/chunked/replacement.hpp"
+#include "strategies/chunked/reshape.hpp"
 #include "strategies/set_options.hpp"
 #include "strategies/splitting.hpp"
 
@@ -150,6 +151,9 @@ constexpr Strategy named(config::Strategy name) {
           .handlers = handlers,
           .refuses = refuses,
           .judge = judge,
+          .move_out = move_out,
+          .misfits = misfits,
+          .reshape = reshape,
           .touches = touches};
 }
 

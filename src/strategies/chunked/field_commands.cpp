@@ -41,24 +41,28 @@ bool is_untouched(const Value& value, const Field& field) {
   return value.stored(field.begin(), field.end()).empty();
 }
 
-/// On a raw part. A gate's script would round wide numbers, so each field is also read in two halves.
-io::Task<Answers> on_raw(Engine& engine, const Value& value, std::span<const Field> fields) {
+/// Fields within one part that is raw or moving. A gate's script would round wide numbers, so each field is
+/// also read in two halves.
+io::Task<Answers> through_gate(Engine& engine, const Value& value, std::span<const Field> fields) {
   std::vector<std::string> words;
   std::string touched;
   for (const Field& field : fields) {
     const bool before = field.action == Field::Action::set;
     const Field high{.width = std::max(1U, field.width / 2)};
     const Field low{.width = field.width - field.width / 2};
-    if (!before) field.spell(field.offset, words);
-    high.spell(field.offset, words);
+    const std::uint64_t place = value.shape.place_of_bit(field.offset);
+    if (!before) field.spell(place, words);
+    high.spell(place, words);
     // An offset past the limit is an error, but a field may reach there.
-    low.spell(std::min(field.offset + field.width / 2, longest_string * 8 - 1), words);
-    if (before) field.spell(field.offset, words);
+    low.spell(std::min(place + field.width / 2, longest_string * 8 - 1), words);
+    if (before) field.spell(place, words);
     if (field.writes())
       touched += (touched.empty() ? "" : ",") + touched_by(value.shape, field.begin(), field.end());
   }
-  const resp::Value reply = co_await on_part(
-      engine, value, value.command(0, touched.empty() ? "BITFIELD_RO" : "BITFIELD", words, touched));
+  const resp::Value reply =
+      co_await on_part(engine, value,
+                       value.command(value.shape.part_of(fields[0].begin()),
+                                     touched.empty() ? "BITFIELD_RO" : "BITFIELD", words, touched));
   Answers answers;
   for (std::size_t i = 0; i < fields.size(); ++i) {
     const Field& field = fields[i];
@@ -134,12 +138,23 @@ io::Task<Answers> run_in_order(Engine& engine, const Value& value, std::span<con
   Answers answers;
   bool wrote = false;
   while (!fields.empty()) {
-    const std::size_t simple = value.shape.raw ? std::min(fields.size(), most_through_a_gate)
-                                               : std::ranges::find_if_not(fields, is_simple) - fields.begin();
-    const auto run = fields.first(std::max<std::size_t>(simple, 1));
-    io::Task<Answers> step = value.shape.raw ? on_raw(engine, value, run)
-                             : simple > 0    ? in_place(engine, value, run)
-                                             : across_edge(engine, value, run[0]);
+    const auto shares_gate = [&](const Field& field) {
+      return value.holds(field.begin(), field.end()) &&
+             value.shape.part_of(field.begin()) == value.shape.part_of(fields[0].begin());
+    };
+    const auto takes_no_gate = [&](const Field& field) {
+      return value.is_gated() ? is_untouched(value, field) : is_simple(field);
+    };
+    const auto most = fields.first(std::min(fields.size(), most_through_a_gate));
+    std::size_t gated = value.shape.raw ? most.size() : 0;
+    if (!value.shape.raw && value.is_gated())
+      gated = std::ranges::find_if_not(most, shares_gate) - most.begin();
+    const std::size_t simple =
+        gated > 0 ? 0 : std::ranges::find_if_not(fields, takes_no_gate) - fields.begin();
+    const auto run = fields.first(gated > 0 ? gated : std::max<std::size_t>(simple, 1));
+    io::Task<Answers> step = gated > 0    ? through_gate(engine, value, run)
+                             : simple > 0 ? in_place(engine, value, run)
+                                          : across_edge(engine, value, run[0]);
     if (wrote) step = cluster::after_effect(std::move(step));
     const Answers more = co_await std::move(step);
     answers.insert(answers.end(), more.begin(), more.end());

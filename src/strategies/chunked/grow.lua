@@ -1,8 +1,13 @@
--- KEYS: a part. ARGV: the writer's stamp, the part's full size, 1 if it must exist already, the first and
--- last byte to clear, then pairs of an offset and the bytes to write there.
+-- KEYS: a part, or while its string moves the first four of gate.lua. ARGV: the writer's stamp, the part's full size,
+-- 1 if it must exist already, the first and last byte to clear, then pairs of an offset and the bytes to write there.
 -- Gives 1 with the part stamped, at full size and written; 0, with nothing changed, if a later writer has
--- stamped it; nil if it is lost.
-local part, stamp, size = KEYS[1], tonumber(ARGV[1]), tonumber(ARGV[2])
+-- stamped it; nil if it is lost. It logs nothing, since a mover learns of growth from the descriptor.
+local stamp, size = tonumber(ARGV[1]), tonumber(ARGV[2])
+if gate then
+  local _, state = read_gate()
+  if state == 'held' then return {err = 'WRONGTYPE the part is held'} end
+  if state == 'logging' then part = aside end
+end
 local marker = redis.call('GETRANGE', part, 0, 7)
 if marker:sub(1, 2) == 'KF' then
   if struct.unpack('>I6', marker, 3) > stamp then return 0 end

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cluster/errors.hpp"
+#include "parts/fences.hpp"
 #include "parts/index.hpp"
 #include "parts/lifecycle.hpp"
 #include "strategies/evictable.hpp"
@@ -15,12 +16,18 @@ using Patches = std::vector<Growth::Patch>;
 
 const cluster::Script grow_script{
     "",
+#include "parts/gate.lua.inc"
 #include "strategies/chunked/grow.lua.inc"
 };
 
-/// Who holds the key, to read it and end it, needs the descriptor left as it is.
+/// Who holds the key, to read it and end it or to commit its move, needs the descriptor left as it is.
+bool may_grow(const parts::Descriptor& descriptor) {
+  return descriptor.state == parts::State::stable ||
+         (descriptor.state == parts::State::moving && descriptor.target && descriptor.target->shape.empty());
+}
+
 bool is_locked(const Value& value) {
-  return !value.is_stable() || value.seen->now < value.shape.locked_until;
+  return !may_grow(*value.seen->descriptor) || value.seen->now < value.shape.locked_until;
 }
 
 /// At least the time, so that it also passes stamps that a failover took from the descriptor.
@@ -34,14 +41,17 @@ parts::Descriptor with_shape(const parts::Sighting& seen, const Shape& shape) {
   return next;
 }
 
-/// `before` has the writer's stamp, and the length and blank parts from before the growth.
-Command write_part(const parts::Layout& layout, const Shape& before, std::uint32_t part, const Growth& growth,
+/// `value` has the writer's stamp, and the length and blank parts from before the growth.
+Command write_part(const parts::Layout& layout, const Value& value, std::uint32_t part, const Growth& growth,
                    const Patches& patches) {
+  const Shape& before = value.shape;
+  std::vector<std::string> keys = parts::gate_keys(layout, part);
+  keys.resize(value.is_gated() ? 4 : 1);
   const bool exists = !before.blank.contains(part);
   const std::uint64_t size = marker_size + before.span;
   const std::uint64_t first = exists ? before.place_of(before.length) : marker_size;
   const std::uint64_t last = before.place_of(std::min(growth.length, before.start_of(part + 1)) - 1);
-  Command command = Command::eval(grow_script, layout.slot(part), 1, layout.name(part), before.stamp, size,
+  Command command = Command::eval(grow_script, layout.slot(part), keys.size(), keys, before.stamp, size,
                                   exists ? 1 : 0, first, last);
   for (const Growth::Patch& patch : patches) command.add(before.place_of(patch.offset), patch.bytes);
   return command;
@@ -54,7 +64,7 @@ io::Task<bool> write_parts(Engine& engine, const Value& value, const parts::Layo
   for (auto next = growth.patches.begin(); next != growth.patches.end();) {
     std::vector<Command> commands;
     for (; next != growth.patches.end() && commands.size() < batch; ++next)
-      commands.push_back(write_part(layout, value.shape, next->first, growth, next->second));
+      commands.push_back(write_part(layout, value, next->first, growth, next->second));
     if (draft != nullptr) {
       co_await draft->write(std::move(commands));
       co_await draft->keep_alive();
@@ -96,10 +106,19 @@ io::Task<> cover(Engine& engine, const Value& value, parts::PartSet added) {
   co_return {};
 }
 
+bool is_still_locked(const parts::Sighting& seen, const Value& locked) {
+  return seen.descriptor && may_grow(*seen.descriptor) && seen.descriptor->layout == locked.layout();
+}
+
 /// Spares the next writer the wait for a lock whose owner has failed.
 io::Task<> unlock(Engine& engine, Value locked) {
   locked.shape.locked_until = {};
-  co_await io::attempt(engine.store().swap(locked.seen, with_shape(*locked.seen, locked.shape)));
+  // A move may have begun since.
+  for (parts::Seen seen = locked.seen; is_still_locked(*seen, locked);) {
+    const parts::Seen after = co_await engine.store().swap(seen, with_shape(*seen, locked.shape));
+    if (after) break;
+    seen = co_await engine.store().look(seen->key);
+  }
   co_return {};
 }
 
@@ -114,8 +133,7 @@ io::Task<bool> commit(Engine& engine, Value locked, const Growth& growth) {
     if (!growth.patches.contains(part)) grown.blank.add(part);
   }
   parts::Seen seen = locked.seen;
-  while (seen->descriptor && seen->descriptor->state == parts::State::stable &&
-         seen->descriptor->layout == locked.layout()) {
+  while (is_still_locked(*seen, locked)) {
     const parts::Seen after = co_await engine.store().swap(seen, with_shape(*seen, grown));
     if (after) co_return true;
     seen = co_await engine.store().open(seen->key);
@@ -178,7 +196,7 @@ io::Task<bool> grow(Engine& engine, const Value& value, const LiveRule& rule, co
 
   auto written = co_await io::attempt(write_parts(engine, locked, locked.layout(), whole, nullptr));
   if (!written) {
-    co_await unlock(engine, locked);
+    co_await io::attempt(unlock(engine, locked));
     co_await io::fail(written.failure.message);
   }
   bool done = *written;
@@ -199,9 +217,22 @@ io::Task<bool> grow(Engine& engine, const Value& value, const LiveRule& rule, co
   co_return false;
 }
 
+Command patch_part(const parts::Layout& target, const Shape& shape, Growth::Patch patch, bool exists) {
+  const std::uint32_t part = shape.part_of(patch.offset);
+  // The range to clear is empty.
+  Command command = Command::eval(grow_script, target.slot(part), 1, target.name(part), shape.stamp,
+                                  marker_size + shape.span, exists ? 1 : 0, 1, 0);
+  return std::move(command.add(shape.place_of(patch.offset), patch.bytes).via(cluster::Line::bulk));
+}
+
+parts::Descriptor closed_to_growth(parts::Descriptor descriptor) {
+  descriptor.target->shape = "sealed";
+  return descriptor;
+}
+
 io::Task<bool> change_bits(Engine& engine, const Value& value, std::vector<BitChange> changes, Turns& turns) {
   parts::Seen after;
-  if (!is_locked(value)) {
+  if (value.is_stable() && !is_locked(value)) {
     Shape shape = value.shape;
     shape.stamp = next_stamp(value);
     shape.locked_until = {};

@@ -56,8 +56,16 @@ struct Growth {
 io::Task<bool> grow(Engine& engine, const Value& value, const LiveRule& rule, const Growth& growth,
                     Turns& turns);
 
+/// A mover's write of bytes within one part of its target, which it creates at full size unless it `exists`.
+/// Null if it does not after all.
+cluster::Command patch_part(const parts::Layout& target, const Shape& shape, Growth::Patch patch,
+                            bool exists);
+
+/// The descriptor of a string that is moving, once its mover lets it grow no more. An abort undoes that.
+parts::Descriptor closed_to_growth(parts::Descriptor descriptor);
+
 /// Changes bits of several parts as one, provided that the descriptor is still as `value` showed it. If not,
-/// false as above.
+/// or while the string moves, false as above.
 io::Task<bool> change_bits(Engine& engine, const Value& value, std::vector<BitChange> changes, Turns& turns);
 
 }  // namespace keyfan::strategies::chunked

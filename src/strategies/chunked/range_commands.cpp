@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "cluster/errors.hpp"
+#include "resp/framer.hpp"
 #include "strategies/chunked/commands.hpp"
 
 namespace keyfan::strategies::chunked {
@@ -86,18 +87,55 @@ io::Task<std::optional<std::uint64_t>> find_bit(Engine& engine, const Value& val
   co_return in_gap;
 }
 
-/// Overwrites the pieces, of bytes that belong at `offset`.
+Command overwriting(const Value& value, const Piece& piece, std::string_view bytes) {
+  return value.command(piece.part, "SETRANGE",
+                       {std::to_string(value.shape.place_of(piece.begin)), std::string{bytes}},
+                       touched_by(value.shape, piece.begin, piece.end));
+}
+
+/// One of a write's several steps. Others may have run, so the command cannot start over; if a move has taken
+/// the part, this piece alone does.
+io::Task<> overwrite_piece(Engine& engine, const Value& value, Piece piece, std::string_view bytes) {
+  const auto written = co_await io::attempt(on_part(engine, value, overwriting(value, piece, bytes)));
+  if (written) co_return {};
+  if (written.failure.message != parts::outdated) co_await io::fail(written.failure.message);
+  // What is left of it must not land on a value that has replaced this one.
+  const parts::Descriptor& before = *value.seen->descriptor;
+  const parts::Seen now = co_await engine.store().open(value.seen->key);
+  const bool has_moved = now->descriptor ? now->descriptor->layout.id == before.layout.id ||
+                                               now->descriptor->generation == before.generation + 1
+                                         : now->type == "string" && before.target.has_value();
+  if (!has_moved) co_await io::fail(std::string{parts::outdated});
+  std::vector<std::string> words{"SETRANGE", value.seen->key, std::to_string(piece.begin),
+                                 std::string{bytes}};
+  const resp::Frame reply = co_await engine.step(std::move(words));
+  if (resp::is_error(reply)) co_await io::fail(std::string{resp::payload(reply)});
+  co_return {};
+}
+
+/// Overwrites the pieces, of bytes that belong at `offset`. `grew` if the write has had an effect already.
 io::Task<> overwrite(Engine& engine, const Value& value, std::vector<Piece> pieces, std::uint64_t offset,
-                     std::string_view bytes) {
-  std::vector<Command> commands;
-  commands.reserve(pieces.size());
-  for (const Piece& piece : pieces) {
-    commands.push_back(
-        value.command(piece.part, "SETRANGE",
-                      {std::to_string(value.shape.place_of(piece.begin)),
-                       std::string{bytes.substr(piece.begin - offset, piece.end - piece.begin)}}));
+                     std::string_view bytes, bool grew) {
+  const auto bytes_of = [&](const Piece& piece) {
+    return bytes.substr(piece.begin - offset, piece.end - piece.begin);
+  };
+  if (!grew && pieces.size() == 1) {
+    co_await on_part(engine, value, overwriting(value, pieces[0], bytes_of(pieces[0])));
+    co_return {};
   }
-  co_await on_parts(engine, value, std::move(commands), true);
+  std::vector<io::Task<>> writes;
+  writes.reserve(pieces.size());
+  for (const Piece& piece : pieces) writes.push_back(overwrite_piece(engine, value, piece, bytes_of(piece)));
+  const auto results = co_await io::attempt_all(std::move(writes), cluster::default_window);
+  const auto failed = [](const io::Result<io::Done>& result) { return !result; };
+  const auto first = std::ranges::find_if(results, failed);
+  if (first == results.end()) co_return {};
+  const auto is_alike = [&](const io::Result<io::Done>& result) {
+    return result.failure.message == first->failure.message;
+  };
+  const bool none_ran = !grew && std::ranges::all_of(results, is_alike);
+  const std::string error = none_ran ? first->failure.message : cluster::after_effect(first->failure.message);
+  co_await io::fail(error);
   co_return {};
 }
 
@@ -209,12 +247,8 @@ Reply write_range(Engine& engine, Call call, const LiveRule& rule, parts::Seen s
     const bool grown = co_await grow(engine, value, rule, growth, turns);
     if (!grown) continue;
     std::vector<Piece> pieces = value.stored(offset, end);
-    if (!pieces.empty()) {
-      io::Task<> rest = overwrite(engine, value, std::move(pieces), offset, bytes);
-      if (growth.length > value.shape.length || !growth.patches.empty())
-        rest = cluster::after_effect(std::move(rest));
-      co_await std::move(rest);
-    }
+    const bool grew = growth.length > value.shape.length || !growth.patches.empty();
+    co_await overwrite(engine, value, std::move(pieces), offset, bytes, grew);
     co_return resp::integer(static_cast<std::int64_t>(growth.length));
   }
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -54,6 +55,8 @@ struct Shape {
   [[nodiscard]] std::uint64_t place_of_bit(std::uint64_t bit) const {
     return place_of(bit / 8) * 8 + bit % 8;
   }
+  /// A move logs writes by the block.
+  [[nodiscard]] std::uint64_t block_size() const { return raw ? span : std::min<std::uint64_t>(span, 256); }
   /// The start of the range from `begin` to `end`, as far as it lies in one part.
   [[nodiscard]] Piece piece_at(std::uint64_t begin, std::uint64_t end) const;
 

@@ -140,8 +140,8 @@ io::Task<Value> for_write(Engine& engine, parts::Seen seen, const LiveRule& rule
 
 std::string touched_by(const Shape& shape, std::uint64_t begin, std::uint64_t end) {
   parts::PartSet touched;
-  touched.add(static_cast<std::uint32_t>(begin / shape.span),
-              static_cast<std::uint32_t>((end - 1) / shape.span));
+  touched.add(static_cast<std::uint32_t>(begin / shape.block_size()),
+              static_cast<std::uint32_t>((end - 1) / shape.block_size()));
   return touched.text();
 }
 

@@ -26,7 +26,7 @@ io::Task<parts::Seen> make_raw(Engine& engine, parts::Seen seen, const LiveRule&
 /// showed no key, an empty one.
 io::Task<Value> for_write(Engine& engine, parts::Seen seen, const LiveRule& rule, Reach reach, Turns& turns);
 
-/// What a write to a raw part logs for the mover. One that appends needs only some element.
+/// What a write logs for the mover. One that appends to a raw part needs only some element.
 std::string touched_by(const Shape& shape, std::uint64_t begin, std::uint64_t end);
 
 /// Splits a plain string that is too long, or a raw one.

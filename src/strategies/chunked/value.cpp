@@ -18,6 +18,11 @@ const cluster::Script marked_script{
     "",
 #include "strategies/chunked/marked.lua.inc"
 };
+const cluster::Script gated_script{
+    "",
+#include "parts/gate.lua.inc"
+#include "strategies/chunked/gated.lua.inc"
+};
 const cluster::Script change_script{
     "allow-oom",
 #include "strategies/chunked/change.lua.inc"
@@ -58,14 +63,14 @@ io::Task<std::uint64_t> raw_length(Engine& engine, const Value& value) {
 }
 
 /// A read from the start of a part brings the marker along, and so needs no script.
-bool reads_marker(const Shape& shape, const Piece& piece) {
-  return !shape.raw && piece.begin == shape.start_of(piece.part);
+bool reads_marker(const Value& value, const Piece& piece) {
+  return !value.shape.raw && !value.is_gated() && piece.begin == value.shape.start_of(piece.part);
 }
 
 Command fetch(const Value& value, const Piece& piece) {
   const std::uint64_t last = value.shape.place_of(piece.end - 1);
   Command command =
-      reads_marker(value.shape, piece)
+      reads_marker(value, piece)
           ? Command{value.layout().slot(piece.part), "GETRANGE", value.name_of(piece.part), 0, last}
           : value.command(piece.part, "GETRANGE",
                           {std::to_string(value.shape.place_of(piece.begin)), std::to_string(last)});
@@ -97,6 +102,10 @@ std::string Value::name_of(std::uint32_t part) const {
 
 Command Value::command(std::uint32_t part, std::string_view name, const std::vector<std::string>& arguments,
                        std::string_view touched) const {
+  if (!shape.raw && is_gated()) {
+    return Command::eval(gated_script, layout().slot(part), 4, parts::gate_keys(layout(), part), touched,
+                         name, arguments);
+  }
   if (!shape.raw) return Command::eval(marked_script, layout().slot(part), 1, name_of(part), name, arguments);
   if (aside) return Command{layout().slot(part), name, name_of(part), arguments};
   const std::vector<std::string_view> words(arguments.begin(), arguments.end());
@@ -155,9 +164,8 @@ io::Task<resp::Value> on_part(Engine& engine, const Value& value, Command comman
 }
 
 io::Task<> give_up(Engine& engine, parts::Seen seen) {
-  // A failover may have undone the step that put a held part aside.
-  if (seen->descriptor->state == parts::State::moving && !seen->descriptor->target)
-    co_await io::fail(std::string{parts::outdated});
+  // A failover may have undone the step that put a part aside.
+  if (seen->descriptor->state == parts::State::moving) co_await io::fail(std::string{parts::outdated});
   const bool removed = co_await parts::remove(engine.store(), seen);
   if (removed)
     io::log_warning("removed " + io::quoted(seen->key) + ": Redis has evicted or lost one of its parts");
@@ -179,7 +187,7 @@ io::Task<std::string> read(Engine& engine, const Value& value, std::uint64_t beg
     const auto replies = co_await on_parts(engine, value, std::move(commands));
     for (std::size_t i = 0; i < pieces.size(); ++i) {
       std::string_view text = replies[i].text;
-      if (reads_marker(value.shape, pieces[i])) {
+      if (reads_marker(value, pieces[i])) {
         if (text.size() < marker_size || !text.starts_with(marker_start))
           co_await give_up(engine, value.seen);
         text.remove_prefix(marker_size);

@@ -22,6 +22,8 @@ struct Value {
     return seen->descriptor && layout().parts.contains(part) && !shape.blank.contains(part);
   }
   [[nodiscard]] bool is_stable() const { return seen->descriptor->state == parts::State::stable; }
+  /// Whether commands reach its parts through their gates.
+  [[nodiscard]] bool is_gated() const { return !aside && seen->descriptor && !is_stable(); }
   /// The name under which a part's bytes lie.
   [[nodiscard]] std::string name_of(std::uint32_t part) const;
   /// Whether these bytes lie in one part that exists, and within the length. That stays true for as long as
@@ -38,7 +40,7 @@ struct Value {
 
   parts::Seen seen;
   Shape shape;
-  bool aside = false;  ///< For the one who holds the key: the parts lie where a move puts them.
+  bool aside = false;  ///< For the one who moves or holds the key: the parts lie where a move puts them.
 };
 
 bool is_split_string(const parts::Sighting& seen);
