@@ -15,6 +15,7 @@ io::Task<> migrate(World& world, Actor& mover) {
   if (choice == 3) ++changed.number;
   changed.layout.buckets = 1 + world.below(4);
   changed.layout.segment = 1 + world.below(5);
+  if (changed.layout.part_size != 0) changed.layout.part_size = 64 + 8 * world.below(30);
   const parts::Seen seen = co_await mover.engine.store().open(the_key);
   if (seen->descriptor && seen->descriptor->layout.kind == strategy.kind &&
       strategy.misfits(*seen->descriptor, changed)) {
@@ -25,8 +26,13 @@ io::Task<> migrate(World& world, Actor& mover) {
 
 }  // namespace
 
-Workload migrating_collection(Workload workload) {
+Workload migrating(Workload workload) {
   workload.move = migrate;
+  return workload;
+}
+
+Workload leaving(Workload workload) {
+  workload.leaves = true;
   return workload;
 }
 

@@ -8,6 +8,7 @@
 
 #include <catch2/catch.hpp>
 
+#include "integration/simulation/departure.hpp"
 #include "integration/simulation/workloads.hpp"
 #include "support/environment.hpp"
 
@@ -30,16 +31,20 @@ class Schedule {
       REQUIRE(redis_.client()(first.words) == "OK");
       History::end(first, resp::Value::parse(resp::ok()), world_.now());
     }
+    if (workload_.leaves) departure_.emplace(redis_, world_);
     start_proxy("proxy A");
     start_proxy("proxy B");
     start_mover();
     start_janitor();
+    if (departure_) start_migration();
     if (workload_.first != nullptr) wake_mover();
     world_.drain();
 
     world_.run_for(parts::owner_time);
     Actor& proxy = world_.add("last proxy");
+    if (departure_) departure_->follow(proxy, 0ms);
     check_contents(proxy);
+    if (departure_) departure_->clear();
     REQUIRE_FALSE(ask(proxy, deletion()).is_error());
     // A process that stalled while it read a key sets its deadlines later by as much.
     if (had_long_delay_) world_.run_for(70s);
@@ -83,7 +88,8 @@ class Schedule {
 
   void start_proxy(const std::string& name) {
     Actor& proxy = start(name, 2 * odds_, [this, name] { start_proxy(name); });
-    for (std::size_t i = 0; i < clients_per_proxy; ++i) proxy.engine.spawn(be_client(proxy));
+    const io::Duration lag = departure_ ? world_.up_to(parts::reread_time) : 0ms;
+    for (std::size_t i = 0; i < clients_per_proxy; ++i) proxy.engine.spawn(be_client(proxy, lag));
   }
 
   void start_mover() {
@@ -96,15 +102,21 @@ class Schedule {
     actor.engine.spawn(be_janitor(actor));
   }
 
+  void start_migration() {
+    Actor& actor = start("migrate", odds_, [this] { start_migration(); });
+    actor.engine.spawn(departure_->drive(actor));
+  }
+
   void wake_mover() {
     if (left_ > 0 && moves_ < moves_at_once) mover_->engine.spawn(be_mover(*mover_));
   }
 
-  io::Task<> be_client(Actor& proxy) {
+  io::Task<> be_client(Actor& proxy, io::Duration lag) {
     while (true) {
       const bool rests = world_.below(25) == 0;
-      co_await io::sleep(proxy, rests ? draw_delay() / 3 : world_.up_to(40ms));
+      co_await io::sleep(proxy, rests ? draw_delay() / 3 : world_.up_to(departure_ ? 400ms : 40ms));
       if (left_ == 0) co_return {};
+      if (departure_) departure_->follow(proxy, lag);
       --left_;
       if (world_.below(10) == 0) wake_mover();
       Operation& operation = history_.begin(draw(workload_, world_), world_.now());
@@ -154,6 +166,7 @@ class Schedule {
   const Workload& workload_;
   History history_;
   World world_;
+  std::optional<Departure> departure_;
   std::uint64_t odds_ = 15 << world_.below(4);  ///< Against a fault, at each of the mover's requests.
   std::size_t left_ = operations_per_schedule;
   Actor* mover_ = nullptr;
@@ -177,14 +190,18 @@ TEST_CASE("simulation: bucketed_hash") { simulate(hash_workload(3), 24); }
 TEST_CASE("simulation: segmented_list") { simulate(list_workload(), 8); }
 TEST_CASE("simulation: bucketed_set") { simulate(set_workload(), 12); }
 TEST_CASE("simulation: bucketed_zset") { simulate(zset_workload(), 12); }
-TEST_CASE("simulation: migrating a hash") { simulate(migrating_collection(hash_workload(3)), 10); }
-TEST_CASE("simulation: migrating a list") { simulate(migrating_collection(list_workload()), 8); }
-TEST_CASE("simulation: migrating a set") { simulate(migrating_collection(set_workload()), 5); }
-TEST_CASE("simulation: migrating a sorted set") { simulate(migrating_collection(zset_workload()), 5); }
+TEST_CASE("simulation: migrating a hash") { simulate(migrating(hash_workload(3)), 10); }
+TEST_CASE("simulation: migrating a list") { simulate(migrating(list_workload()), 8); }
+TEST_CASE("simulation: migrating a set") { simulate(migrating(set_workload()), 5); }
+TEST_CASE("simulation: migrating a sorted set") { simulate(migrating(zset_workload()), 5); }
 TEST_CASE("simulation: sharded_bloom") { simulate(bloom_workload(), 16); }
 TEST_CASE("simulation: packed_strings") { simulate(packed_workload(), 6); }
 TEST_CASE("simulation: grouped_strings") { simulate(grouped_workload(), 8); }
 TEST_CASE("simulation: chunked_string") { simulate(string_workload(), 10); }
+TEST_CASE("simulation: migrating a string") { simulate(migrating(string_workload()), 6); }
+TEST_CASE("simulation: migrating a bitmap") { simulate(migrating(bitmap_workload()), 10); }
+TEST_CASE("simulation: leaving packed_strings") { simulate(leaving(packed_workload()), 8); }
+TEST_CASE("simulation: leaving grouped_strings") { simulate(leaving(grouped_workload()), 12); }
 TEST_CASE("simulation: sharded_bitmap") { simulate(bitmap_workload(), 16); }
 
 }  // namespace

@@ -22,19 +22,23 @@ struct Workload {
   /// Optional: a write that reached Redis before there was a rule.
   Operation (*first)() = nullptr;
   bool takes_ttl = true;
+  /// Whether its rule drains and is removed while the clients run.
+  bool leaves = false;
 };
 
 Workload hash_workload(std::uint32_t buckets);
 Workload list_workload();
 Workload set_workload();
 Workload zset_workload();
-/// One of those four, with a mover that also reshapes the key, re-homes it and makes it plain.
-Workload migrating_collection(Workload workload);
+/// One of a splitting strategy, with a mover that also reshapes the key, re-homes it and makes it plain.
+Workload migrating(Workload workload);
 Workload bitmap_workload();
 Workload string_workload();
 Workload bloom_workload();
 Workload packed_workload();
 Workload grouped_workload();
+/// One of those two, with `leaves`.
+Workload leaving(Workload workload);
 
 /// One of the workload's commands, or one that any key takes: DEL, PEXPIREAT, PERSIST.
 Operation draw(const Workload& workload, World& world);

@@ -136,9 +136,9 @@ io::Task<resp::Value> Actor::serve(Command words) {
 
   engine.recent = now();
   strategies::Shortcut shortcut{.wire = io::Bytes::copy(encode(words)), .slot = cluster::slot_of(the_key)};
-  const parts::LiveRule& rule = world_.rule();
-  if (keys.size() == 1 && engine.refusal(call).empty() &&
-      strategies::strategy_of(rule).shortcut(engine, call, rule, shortcut)) {
+  const parts::LiveRule* rule = engine.rules()->find(call.key());
+  if (keys.size() == 1 && rule != nullptr && engine.refusal(call).empty() &&
+      strategies::strategy_of(*rule).shortcut(engine, call, *rule, shortcut)) {
     Flight flight{*this};
     flight.wire = shortcut.wire;
     flight.slot = shortcut.slot;
