@@ -32,8 +32,9 @@ std::string stored_form(const parts::Sighting& seen) {
   if (!seen.exists() || seen.expired()) return "absent";
   if (!seen.descriptor) return "a plain " + seen.type;
   const parts::Descriptor& descriptor = *seen.descriptor;
-  std::string text = "a split " + seen.type + " of " + counted(descriptor.layout.parts.size(), "part") +
-                     ", id " + text_of(descriptor.layout.id);
+  const std::string type = descriptor.layout.kind == parts::Kind::bloom ? "Bloom filter" : seen.type;
+  std::string text = "a split " + type + " of " + counted(descriptor.layout.parts.size(), "part") + ", id " +
+                     text_of(descriptor.layout.id);
   if (descriptor.state == parts::State::moving) text += ", being moved";
   if (descriptor.state == parts::State::held) text += ", held by a RENAME or COPY";
   if (descriptor.state == parts::State::aborting) text += ", with a move being undone";
