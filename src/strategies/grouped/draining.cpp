@@ -22,6 +22,11 @@ struct Removals {
   std::map<std::uint32_t, io::Instant> found;
 };
 
+/// After a slow write the process may have stalled, so its rules may be old for that write's next try too.
+struct Doubt {
+  io::Instant until;
+};
+
 Reply on_strings(Engine& engine, Call call, const LiveRule& rule) {
   const io::Instant now = engine.store().now();
   const io::Instant found = engine.local<Removals>().found.try_emplace(rule.number, now).first->second;
@@ -66,10 +71,13 @@ Reply while_draining(Engine& engine, Call call, const LiveRule& rule, Reply on_f
 
 Reply timed(Engine& engine, Call call, const LiveRule& rule, Reply write) {
   const io::Instant start = engine.store().now();
-  resp::Frame reply = co_await std::move(write);
-  if (engine.store().now() - start > landing_time && !resp::is_error(reply))
+  auto reply = co_await io::attempt(std::move(write));
+  io::Instant& doubted_until = engine.local<Doubt>().until;
+  if (engine.store().now() - start > landing_time) doubted_until = engine.store().now() + landing_time;
+  if (!reply) co_await io::fail(reply.failure.message);
+  if (start < doubted_until && !resp::is_error(*reply))
     co_await cluster::after_effect(mirror_if_inactive(engine, call, rule));
-  co_return std::move(reply);
+  co_return std::move(*reply);
 }
 
 }  // namespace
