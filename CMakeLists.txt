@@ -46,8 +46,8 @@ set(standard_headers <algorithm> <any> <array> <atomic> <charconv> <chrono> <cor
 include(cmake/lua.cmake)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/src/cli/[^/]*$")
-file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/src/cli/(migrate/)?[^/]*$")
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 
 add_library(keyfan_core STATIC ${sources})
 target_include_directories(keyfan_core PUBLIC src)

@@ -25,8 +25,4 @@ int explain(const config::Loaded& loaded, const std::vector<std::string>& comman
 /// Prints how the key is stored now, without writing to the cluster. Gives 1 if it could not find out.
 int inspect(const config::Loaded& loaded, const std::string& key);
 
-/// Records the file's new rules and moves the keys that match them into their form. Gives 1 if it could not
-/// finish, or if the file contradicts the record.
-int migrate(const config::Loaded& loaded);
-
 }  // namespace keyfan::cli

@@ -10,6 +10,7 @@
 
 #include "cli/advise.hpp"
 #include "cli/commands.hpp"
+#include "cli/migrate/migrate.hpp"
 #include "config/load.hpp"
 #include "config/words.hpp"
 #include "server/server.hpp"
@@ -69,7 +70,17 @@ int run(int argc, char** argv) {
   CommandLine line;
   line.add("serve", "Run the proxy", serve);
   line.add("check", "Check a configuration and list its rules; needs no cluster", check);
-  line.add("migrate", "Record the rules, and move the keys that they match into their form", migrate);
+  MigrateOptions moves;
+  CLI::App& migrating = line.add("migrate", "Move stored data to what the file says, under traffic",
+                                 [&](const config::Loaded& loaded) { return migrate(loaded, moves); });
+  migrating.add_flag("--dry-run", moves.dry_run, "Print the plan, and write nothing");
+  migrating.add_flag("--prune", moves.prune, "Undo and remove the recorded rules that the file lacks");
+  migrating.add_flag("--drop-filters", moves.drop_filters, "Delete Bloom filters that lose their rule");
+  migrating.add_flag("--drop-hashes", moves.drop_hashes,
+                     "Delete the fields of grouped keys that become strings");
+  migrating.add_option("--rate", moves.rate, "Keys a second in the whole cluster; 0 is no limit")
+      ->check(CLI::Range(0, 1'000'000'000))
+      ->capture_default_str();
   CLI::App* explaining =
       &line.add("explain", "Show the rule, stored keys, slots and nodes that a command would touch",
                 [&](const config::Loaded& loaded) { return explain(loaded, explaining->remaining()); });

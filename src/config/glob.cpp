@@ -103,4 +103,18 @@ GlobParts split_glob(std::string_view pattern) {
   return parts;
 }
 
+bool globs_may_overlap(std::string_view one, std::string_view other) {
+  const GlobParts a = split_glob(one);
+  const GlobParts b = split_glob(other);
+  if (a.rest.empty()) return glob_match(other, a.prefix);
+  if (b.rest.empty()) return glob_match(one, b.prefix);
+  if (!a.prefix.starts_with(b.prefix) && !b.prefix.starts_with(a.prefix)) return false;
+  const auto ending = [](std::string_view rest) {
+    // A class may be left open, and then reaches to the end.
+    if (rest.find('[') != std::string_view::npos) return std::string_view{};
+    return rest.substr(rest.find_last_of("*?\\") + 1);
+  };
+  return ending(a.rest).ends_with(ending(b.rest)) || ending(b.rest).ends_with(ending(a.rest));
+}
+
 }  // namespace keyfan::config

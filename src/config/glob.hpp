@@ -13,6 +13,9 @@ bool glob_match(std::string_view pattern, std::string_view text);
 /// True only if `wide` matches every non-empty text that `narrow` matches. It may miss exotic cases.
 bool glob_covers(std::string_view wide, std::string_view narrow);
 
+/// False only if no text matches both.
+bool globs_may_overlap(std::string_view one, std::string_view other);
+
 /// A glob cut before its first wildcard.
 struct GlobParts {
   std::string prefix;     ///< What every match starts with, escapes resolved.

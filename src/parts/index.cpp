@@ -107,6 +107,19 @@ io::Task<> schedule(cluster::Sender& sender, Id id, Millis delay) {
 
 io::Task<bool> contains(cluster::Sender& sender, Id id) { return took_effect(sender, change("find", id)); }
 
+io::Task<Page> read(cluster::Sender& sender, std::uint32_t shard, std::uint64_t cursor) {
+  constexpr int batch = 500;
+  const Shard names{shard};
+  const resp::Value reply =
+      co_await cluster::call(sender, Command::on_key("HSCAN", names.entries, cursor, "COUNT", batch));
+  Page page{.cursor = resp::to_number<std::uint64_t>(reply[0].text).value_or(0)};
+  for (std::size_t i = 0; i + 1 < reply[1].items.size(); i += 2) {
+    if (auto entry = parse_entry(reply[1][i].text, reply[1][i + 1].text))
+      page.entries.push_back(std::move(*entry));
+  }
+  co_return std::move(page);
+}
+
 io::Task<Due> take_due(cluster::Sender& sender, std::uint32_t shard, std::size_t most, Millis early) {
   const Shard names{shard};
   Due due;

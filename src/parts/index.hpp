@@ -44,6 +44,14 @@ io::Task<> drop(cluster::Sender& sender, Id id, NodeTime deadline);
 io::Task<> schedule(cluster::Sender& sender, Id id, Millis delay);
 io::Task<bool> contains(cluster::Sender& sender, Id id);
 
+struct Page {
+  std::vector<Entry> entries;  ///< Those of a newer format are left out.
+  std::uint64_t cursor = 0;    ///< 0 at the end.
+};
+/// Reads a shard without changing it, starting at cursor 0. An entry that is there throughout comes at least
+/// once.
+io::Task<Page> read(cluster::Sender& sender, std::uint32_t shard, std::uint64_t cursor);
+
 struct Due {
   std::vector<Entry> entries;  ///< Those of a newer format are left out.
   std::size_t taken = 0;       ///< With those left out.

@@ -3,6 +3,7 @@
 #include "cluster/errors.hpp"
 #include "parts/fences.hpp"
 #include "parts/index.hpp"
+#include "parts/record_keeper.hpp"
 #include "parts/segments.hpp"
 
 namespace keyfan::parts {
@@ -113,6 +114,7 @@ io::Task<bool> install(Store& store, Seen seen, Draft& draft, Expiry expiry, boo
     dying.successor_expires = expiry.changes ? expiry.at : seen->expires;
     co_return co_await end(store, seen, std::move(dying), draft.deadline);
   }
+  if (!plain) co_await check_may_split(store.sender(), seen->key, draft.layout.rule);
   const std::optional<Layout> next = draft.layout;
   const std::string before = std::to_string(millis_of(draft.deadline));
   const resp::Value reply = co_await replace(store, *seen, next, plain, expiry, before, old_text != nullptr);
@@ -129,6 +131,7 @@ io::Task<Seen> adopt(Store& store, Seen seen, std::uint32_t rule, std::string sh
   Draft draft = co_await Draft::begin(store, seen, layout);
   const bool replicated = co_await draft.barrier.pass();
   if (!replicated) co_await io::fail(cluster::not_run("a replica lags, or a primary has just failed"));
+  co_await check_may_split(store.sender(), seen->key, rule);
   // The deadline counts from the look, so that a stall cannot split a key long after its rule has ended.
   Command script = Command::eval(adopt_script, layout.start, 3, seen->key, layout.name(0),
                                  never_key(layout.start), seen->type, first_descriptor(store, layout).text(),

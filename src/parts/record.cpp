@@ -19,12 +19,6 @@ FileRules by_name(const std::vector<config::Rule>& file) {
   return rules;
 }
 
-std::uint32_t highest_number(const Record& record) {
-  std::uint32_t highest = 0;
-  for (const RecordedRule& rule : record.rules) highest = std::max(highest, rule.number);
-  return highest;
-}
-
 LiveRule as_obeyed(const RecordedRule& recorded, const FileRules& file) {
   const auto own = file.find(recorded.name);
   LiveRule rule{own != file.end() ? *own->second : config::default_rule(recorded.strategy), recorded.number,
@@ -40,13 +34,19 @@ LiveRule as_obeyed(const RecordedRule& recorded, const FileRules& file) {
 
 }  // namespace
 
+std::uint32_t Record::next_number() const {
+  std::uint32_t highest = 0;
+  for (const RecordedRule& rule : rules) highest = std::max(highest, rule.number);
+  return highest + 1;
+}
+
 void Record::add_new(const std::vector<config::Rule>& file, RuleState state) {
   std::unordered_set<std::string> names;
   for (const RecordedRule& rule : rules) names.insert(rule.name);
-  std::uint32_t number = highest_number(*this);
+  std::uint32_t number = next_number();
   for (const config::Rule& rule : file) {
     if (rule.strategy == config::Strategy::none || names.contains(rule.name)) continue;
-    rules.push_back({++number, rule.name, state, version, rule.strategy, rule.match, rule.layout});
+    rules.push_back({number++, rule.name, state, version, rule.strategy, rule.match, rule.layout});
   }
 }
 
@@ -61,7 +61,7 @@ void Record::restore(const Record& earlier) {
     places.emplace(rules[place].name, place);
     numbers.insert(rules[place].number);
   }
-  std::uint32_t highest = std::max(highest_number(*this), highest_number(earlier));
+  std::uint32_t unused = std::max(next_number(), earlier.next_number());
   for (RecordedRule lost : earlier.rules) {
     const auto [first, last] = places.equal_range(lost.name);
     // The tombstone of another rule of that name does not stand for one that may hold data.
@@ -71,7 +71,7 @@ void Record::restore(const Record& earlier) {
              lost.state == RuleState::removed;
     });
     if (is_here) continue;
-    if (numbers.contains(lost.number)) lost.number = ++highest;
+    if (numbers.contains(lost.number)) lost.number = unused++;
     // Whoever wrote this record does not know the rule yet.
     if (lost.state == RuleState::active) lost.state = RuleState::announced;
     lost.migrated = false;
@@ -113,7 +113,9 @@ std::vector<std::string> Record::contradictions(const std::vector<config::Rule>&
     const auto found = standing.find(rule.name);
     if (found == standing.end()) {
       if (rule.strategy != config::Strategy::none && ended.contains(rule.name)) {
-        notes.push_back(subject + " was removed from the cluster's record, and stays so; give it a new name");
+        notes.push_back(
+            subject +
+            " is draining or removed in the cluster's record; only `keyfan migrate` brings it back");
       }
       continue;
     }

@@ -17,7 +17,7 @@ enum class RuleState : std::uint8_t {
   announced,  ///< Read both forms, write plain: some proxy may not know the rule yet.
   active,
   draining,  ///< As announced, while its data moves out.
-  removed,   ///< A tombstone, which keeps the number from being used and the name from being added again.
+  removed,   ///< A tombstone, which keeps the number from being used, and proxies from adding the name.
 };
 std::string_view name_of(RuleState state);
 
@@ -30,6 +30,10 @@ struct RecordedRule {
   std::vector<std::string> match;
   config::Layout layout;
   bool migrated = false;  ///< See LiveRule.
+  /// It has been draining for a step, so only a proxy that was paused could still want to split a key.
+  bool closed = false;
+  /// A grouping rule has drained, and its notes on which strings mirror a field are still to be cleared.
+  bool mirrored = false;
 
   bool operator==(const RecordedRule&) const = default;
 };
@@ -42,6 +46,8 @@ struct Record {
   /// Its first line differs from that of any other record.
   [[nodiscard]] std::string text() const;
 
+  /// A number that no rule has had.
+  [[nodiscard]] std::uint32_t next_number() const;
   /// Appends the file's rules that have a strategy and a name not yet recorded.
   void add_new(const std::vector<config::Rule>& file, RuleState state);
   /// Appends what an earlier reading had and this record has lost, by name. Changes no entry that is here.
@@ -55,6 +61,8 @@ struct Record {
   bool operator==(const Record&) const = default;
 
   std::uint64_t version = 0;
+  /// A digest of what the latest `keyfan migrate` wants, or 0. A run that finds another's stops.
+  std::uint64_t goal = 0;
   std::vector<RecordedRule> rules;
 };
 

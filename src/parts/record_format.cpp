@@ -1,5 +1,5 @@
-// The record as stored: a line `keyfan-record <format> <version> <digest>`, then a line of `field=value`
-// words for each rule.
+// The record as stored: a line `keyfan-record <format> <version> <digest>`, perhaps a line `goal=<digest>`,
+// then a line of `field=value` words for each rule.
 
 #include <xxhash.h>
 
@@ -18,6 +18,7 @@ namespace {
 
 constexpr std::string_view magic = "keyfan-record";
 constexpr std::string_view format = "1";
+constexpr std::string_view goal_field = "goal=";
 constexpr std::array<std::string_view, 4> state_names{"announced", "active", "draining", "removed"};
 
 /// Bytes other than printable ASCII, and `%` itself, become `%` and two hex digits.
@@ -55,6 +56,11 @@ bool read_number(std::string_view text, Number& result) {
   return number.has_value();
 }
 
+bool read_mark(std::string_view text, bool& result) {
+  result = text == "1";
+  return result;
+}
+
 /// A member of config::Layout. It is stored unless it is 0, so a new one leaves other rules' lines alone.
 struct LayoutField {
   std::string_view name;
@@ -90,10 +96,9 @@ bool read_field(std::string_view name, std::string_view value, RecordedRule& rul
   if (name == "name") return read_text(value, rule.name);
   if (name == "since") return read_number(value, rule.since);
   if (name == "match") return read_text(value, rule.match.emplace_back());
-  if (name == "migrated") {
-    rule.migrated = value == "1";
-    return rule.migrated;
-  }
+  if (name == "migrated") return read_mark(value, rule.migrated);
+  if (name == "mirrored") return read_mark(value, rule.mirrored);
+  if (name == "closed") return read_mark(value, rule.closed);
   if (name == "state") {
     const auto* found = std::ranges::find(state_names, value);
     rule.state = static_cast<RuleState>(found - state_names.begin());
@@ -144,6 +149,10 @@ io::Result<Record> Record::parse(std::string_view text) {
   std::unordered_set<std::uint32_t> numbers;
   while (!text.empty()) {
     const std::string_view line = resp::next_word(text, '\n');
+    if (line.starts_with(goal_field)) {
+      if (!read_number(line.substr(goal_field.size()), record.goal)) return damaged(line);
+      continue;
+    }
     RecordedRule& rule = record.rules.emplace_back();
     for (std::string_view words = line; !words.empty();) {
       const std::string_view word = resp::next_word(words);
@@ -159,6 +168,7 @@ io::Result<Record> Record::parse(std::string_view text) {
 
 std::string Record::text() const {
   std::string body;
+  if (goal != 0) body.append(goal_field).append(std::to_string(goal)).append("\n");
   for (const RecordedRule& rule : rules) {
     body += "number=" + std::to_string(rule.number) + " name=" + escaped(rule.name);
     body.append(" state=").append(name_of(rule.state)).append(" since=").append(std::to_string(rule.since));
@@ -169,6 +179,8 @@ std::string Record::text() const {
       if (!value.empty()) body.append(" ").append(field.name).append("=").append(value);
     }
     if (rule.migrated) body += " migrated=1";
+    if (rule.mirrored) body += " mirrored=1";
+    if (rule.closed) body += " closed=1";
     body += '\n';
   }
   // After a flush, two proxies may each count up to the same version.

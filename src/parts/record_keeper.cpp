@@ -4,7 +4,9 @@
 
 #include "cluster/command.hpp"
 #include "cluster/errors.hpp"
+#include "config/glob.hpp"
 #include "io/log.hpp"
+#include "parts/store.hpp"
 
 namespace keyfan::parts {
 namespace {
@@ -19,6 +21,25 @@ const cluster::Script swap_script{
     "allow-oom",
 #include "parts/record_swap.lua.inc"
 };
+
+/// Saves parsing the record for every split. Its start tells it from any other, of any cluster.
+Reading& last_reading() {
+  thread_local Reading reading;
+  return reading;
+}
+
+bool may_split(const Record& record, std::string_view key, std::uint32_t number) {
+  // A flush took the rule, and it is about to be put back.
+  if (std::ranges::count(record.rules, number, &RecordedRule::number) == 0) return true;
+  const auto first = std::ranges::find_if(record.rules, [&](const RecordedRule& rule) {
+    return rule.state != RuleState::removed && std::ranges::any_of(rule.match, [&](const std::string& glob) {
+             return config::glob_match(glob, key);
+           });
+  });
+  using enum config::Strategy;
+  return first != record.rules.end() && !first->closed && first->strategy != packed_strings &&
+         first->strategy != grouped_strings && first->strategy != replicated;
+}
 
 }  // namespace
 
@@ -40,6 +61,21 @@ io::Task<std::optional<Reading>> swap_record(cluster::Sender& sender, Reading se
   seen.record.value = std::move(next);
   seen.start = text.substr(0, start_size);
   co_return std::move(seen);
+}
+
+io::Task<> check_may_split(cluster::Sender& sender, std::string key, std::uint32_t rule) {
+  Command question = Command::on_key("GETRANGE", record_key, 0, start_size - 1);
+  question.impatient();
+  const resp::Value start = co_await cluster::try_call(sender, std::move(question));
+  // With the record out of reach, a proxy serves by its last reading.
+  if (start.is_error() || start.text.empty()) co_return {};
+  if (start.text != last_reading().start) {
+    Reading reading = co_await read_record(sender);
+    last_reading() = std::move(reading);
+  }
+  const auto& record = last_reading().record.value;
+  if (record && !may_split(*record, key, rule)) co_await io::fail(std::string{outdated});
+  co_return {};
 }
 
 io::Task<> RecordKeeper::refresh() {

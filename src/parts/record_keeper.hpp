@@ -30,6 +30,11 @@ io::Task<Reading> read_record(cluster::Sender& sender);
 /// Compare-and-set, also on a full Redis. Gives what the key then holds; nothing if it no longer held `seen`.
 io::Task<std::optional<Reading>> swap_record(cluster::Sender& sender, Reading seen, Record next);
 
+/// Await it before a key that is not split becomes so, once the layout is in the index. Fails with `outdated`
+/// if the record now leaves the key to no rule that may split it: the caller decided before a long pause.
+/// Whatever passes was in the index before the rule closed, which is where `keyfan migrate` looks for it.
+io::Task<> check_may_split(cluster::Sender& sender, std::string key, std::uint32_t rule);
+
 /// One proxy's share in keeping the record.
 class RecordKeeper {
  public:

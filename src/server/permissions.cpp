@@ -56,7 +56,7 @@ constexpr std::array needs{
          "HEXISTS k f,HMGET k f,HMSET k f v,HSETNX k f v,HSTRLEN k f,HINCRBY k f 0,HSCAN k 0"},
     Need{"`top` and `touch_every`", Vital::never, "ZREVRANGE k 0 0,ZMSCORE k m,PEXPIRE k 0"},
     Need{"cache", Vital::never, "HELLO,CLIENT TRACKING on,PTTL k,CLUSTER NODES"},
-    Need{"keyfan migrate", Vital::never, "CLUSTER NODES"},
+    Need{"keyfan migrate", Vital::never, "CLUSTER NODES,DBSIZE,HSCAN k 0"},
     Need{"keyfan advise", Vital::never, "READONLY,DBSIZE,XLEN k"},
     Need{"split_size, and the copies of replicated keys", Vital::never, "MEMORY USAGE k"},
     Need{"the copies of replicated keys", Vital::never, "DUMP k,RESTORE k 0 v"},

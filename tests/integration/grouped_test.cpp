@@ -325,7 +325,8 @@ TEST_CASE("grouped: migrate misses no key of a migrating slot") {
   proxy.write_config("rules: [{name: attrs, match: 'user.*-*', strategy: grouped_strings, separator: ''}]");
   CHECK(proxy.run("check").status == 2);
   proxy.write_config("rules: [{name: attrs, match: 'user.*-*', strategy: grouped_strings, separator: '.'}]");
-  CHECK_THAT(proxy.run("migrate").err, Contains("cannot reshape"));
+  CHECK_THAT(proxy.run("migrate").out, Contains("1 made plain, 1 grouped"));
+  CHECK(proxy.client()("GET", key) == "v");
 }
 
 }  // namespace

@@ -303,8 +303,9 @@ TEST_CASE("packed: migrate moves keys in, under traffic and after kill -9") {
 
   proxy.write_config("rules: [{name: users, match: 'user.*', strategy: packed_strings, expected_keys: 5}]");
   const Outcome reshaped = proxy.run("migrate");
-  CHECK(reshaped.status == 1);
-  CHECK_THAT(reshaped.err, Contains("cannot reshape") && Contains("\"users\""));
+  CHECK(reshaped.status == 0);
+  CHECK_THAT(reshaped.out, Contains("1000 made plain, 1000 packed"));
+  CHECK(client("GET", "user.0") == std::to_string(counted));
   proxy.write_config("rules: [{name: users, match: 'user.*', strategy: packed_strings}]");
   CHECK_THAT(proxy.run("check").err, Contains("has no `expected_keys`"));
 }

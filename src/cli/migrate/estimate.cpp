@@ -1,0 +1,202 @@
+#include "cli/migrate/estimate.hpp"
+
+#include <spdlog/fmt/fmt.h>
+
+#include <algorithm>
+#include <array>
+#include <iostream>
+#include <numeric>
+#include <set>
+
+#include "advice/wording.hpp"
+#include "cli/migrate/move_out.hpp"
+#include "cli/migrate/sweep.hpp"
+#include "io/log.hpp"
+#include "migration/forms.hpp"
+#include "strategies/grouped/object.hpp"
+#include "strategies/introspection.hpp"
+#include "strategies/packed/place.hpp"
+
+namespace keyfan::cli {
+namespace {
+
+using cluster::Command;
+using parts::Kind;
+using parts::LiveRule;
+
+/// What Redis spends on a short string key beyond its name and value.
+constexpr std::uint64_t key_overhead = 56;
+
+std::string bytes_text(std::uint64_t bytes) {
+  constexpr std::array units{"KiB", "MiB", "GiB", "TiB"};
+  if (bytes < 1024) return fmt::format("{} bytes", bytes);
+  double amount = static_cast<double>(bytes) / 1024;
+  std::size_t unit = 0;
+  for (; amount >= 1024 && unit + 1 < units.size(); ++unit) amount /= 1024;
+  return fmt::format("{:.1f} {}", amount, units.at(unit));
+}
+
+std::string_view length_command(Kind kind) {
+  if (kind == Kind::hash) return "HLEN";
+  if (kind == Kind::set) return "SCARD";
+  if (kind == Kind::zset) return "ZCARD";
+  return kind == Kind::list ? "LLEN" : "STRLEN";
+}
+
+class Estimate {
+ public:
+  Estimate(Run& run, const migration::Plan& plan)
+      : run_(run), plan_(plan), fates_(plan, run.engine.rules(), run.goal) {}
+
+  io::Task<> take() {
+    Sweep job{"keys that would move", false,
+              [this](std::vector<std::string> names) { return work_for(std::move(names)); }};
+    co_await sweep(run_, std::move(job));
+    co_return {};
+  }
+
+  void print() const {
+    Amount all;
+    for (const auto& [heading, amount] : amounts_) {
+      std::cout << "rule " << io::quoted(heading.first) << ": " << advice::counted(amount.keys, "key")
+                << " to " << heading.second << ", " << bytes_text(amount.bytes) << '\n';
+      all.keys += amount.keys;
+      all.bytes += amount.bytes;
+    }
+    std::cout << "in all: " << advice::counted(all.keys, "key") << " to move, " << bytes_text(all.bytes)
+              << '\n'
+              << "extra memory needed: about "
+              << bytes_text(std::accumulate(largest_.begin(), largest_.end(), growth_))
+              << "\nthis was a dry run; nothing has changed\n";
+  }
+
+ private:
+  struct Amount {
+    std::uint64_t keys = 0;
+    std::uint64_t bytes = 0;
+  };
+
+  io::Task<std::vector<io::Task<>>> work_for(std::vector<std::string> names) {
+    std::vector<io::Task<>> work;
+    for (const std::string& key : names) {
+      if (fates_.leaves(key) != nullptr || fates_.enters(key) != nullptr)
+        work.push_back(run_.move(key, [this, key] { return weigh(key); }));
+    }
+    const std::vector<std::string> keys = co_await leaving_fields(run_, plan_, fates_, std::move(names));
+    for (const std::string& key : keys)
+      work.push_back(run_.move(key, [this, key] { return weigh_field(key); }));
+    co_return std::move(work);
+  }
+
+  void add(const LiveRule& rule, std::string action, std::uint64_t bytes) {
+    Amount& amount = amounts_[{rule.name, std::move(action)}];
+    ++amount.keys;
+    amount.bytes += bytes;
+  }
+
+  /// A key exists twice while it moves.
+  void add_copied(const LiveRule& rule, std::string action, std::uint64_t bytes) {
+    add(rule, std::move(action), bytes);
+    largest_.insert(bytes);
+    if (largest_.size() > keys_at_once) largest_.erase(largest_.begin());
+  }
+
+  /// 0 if the key has changed, or the cluster does not tell.
+  io::Task<std::uint64_t> number(Command question) {
+    const resp::Value reply = co_await cluster::try_call(run_.sender(), std::move(question));
+    co_return static_cast<std::uint64_t>(reply.integer);
+  }
+
+  io::Task<std::uint64_t> bytes_of(parts::Seen seen) {
+    const std::array<std::string_view, 3> words{"MEMORY", "USAGE", seen->key};
+    Command question{cluster::slot_of(seen->key), words};
+    if (!seen->descriptor) co_return co_await number(std::move(question));
+    const strategies::Call call{run_.engine.commands()->find(words), words};
+    if (call.info == nullptr) co_return 0;
+    auto reply = co_await io::attempt(strategies::introspection::of_split_key(run_.engine, call, seen));
+    co_return reply ? resp::Value::parse(*reply).integer : 0;
+  }
+
+  io::Task<std::uint64_t> length_of(std::string key, const LiveRule& rule) {
+    namespace grouped = strategies::grouped;
+    // A read of a draining rule's key would write its string.
+    if (grouped::groups(&rule)) {
+      const grouped::Place place = grouped::place_of(rule, key);
+      const resp::Value length = co_await grouped::on_object(run_.engine, "HSTRLEN", place);
+      co_return length.integer;
+    }
+    std::vector<std::string> question{"STRLEN", key};
+    const resp::Frame reply = co_await run_.engine.step(std::move(question));
+    co_return resp::Value::parse(reply).integer;
+  }
+
+  io::Task<> weigh_field(std::string key) {
+    const LiveRule& rule = *fates_.leaves(key);
+    const std::uint64_t length = co_await length_of(key, rule);
+    const std::uint64_t bytes = key.size() + length;
+    add(rule, "make plain", bytes);
+    growth_ += bytes + key_overhead;
+    co_return {};
+  }
+
+  io::Task<> weigh(std::string key) {
+    const parts::Seen seen = co_await run_.engine.store().look(key);
+    const LiveRule* next = fates_.enters(key);
+    if (!seen->descriptor) {
+      if (next != nullptr) co_await weigh_plain(seen, *next);
+      co_return {};
+    }
+    const Kind kind = seen->descriptor->layout.kind;
+    const LiveRule* old = fates_.leaves(key, kind);
+    const auto misfits = strategies::strategy_of(kind)->misfits;
+    const bool reshapes =
+        migration::serves(next, kind) && misfits != nullptr && misfits(*seen->descriptor, *next);
+    if (old == nullptr && !reshapes) co_return {};
+    const std::uint64_t bytes = co_await bytes_of(seen);
+    if (old == nullptr) {
+      add_copied(*next, "reshape", bytes);
+    } else if (kind == Kind::bloom) {
+      add(*old, "drop", bytes);
+    } else {
+      add_copied(*old, "make plain", bytes);
+    }
+    co_return {};
+  }
+
+  io::Task<> weigh_plain(parts::Seen seen, const LiveRule& rule) {
+    const strategies::Strategy& strategy = strategies::strategy_of(rule);
+    const Kind kind = strategy.packs ? Kind::string : strategy.kind;
+    if ((!strategy.packs && !strategy.splits) || seen->type != name_of(kind)) co_return {};
+    const std::uint64_t length = co_await number(Command::on_key(length_command(kind), seen->key));
+    const std::uint64_t bytes = co_await bytes_of(seen);
+    if (strategy.splits) {
+      const bool is_big = kind == Kind::string ? length > rule.layout.part_size
+                                               : length > rule.split_at || bytes > rule.split_size;
+      if (is_big) add_copied(rule, "split", bytes);
+    } else if (rule.strategy == config::Strategy::grouped_strings) {
+      if (!seen->expires) add(rule, "group", bytes);
+    } else if (!seen->expires && length <= strategies::packed::longest &&
+               strategies::packed::place_of(rule, seen->key)) {
+      add(rule, "pack", bytes);
+    }
+    co_return {};
+  }
+
+  Run& run_;
+  const migration::Plan& plan_;
+  migration::Fates fates_;
+  std::map<std::pair<std::string, std::string>, Amount> amounts_;  ///< By rule and action.
+  std::multiset<std::uint64_t> largest_;                           ///< Of the keys that are copied.
+  std::uint64_t growth_ = 0;
+};
+
+}  // namespace
+
+io::Task<> print_estimate(Run& run, const migration::Plan& plan) {
+  Estimate estimate{run, plan};
+  co_await estimate.take();
+  estimate.print();
+  co_return {};
+}
+
+}  // namespace keyfan::cli

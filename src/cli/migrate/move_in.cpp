@@ -1,0 +1,109 @@
+#include "cli/migrate/move_in.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "cli/migrate/sweep.hpp"
+#include "migration/forms.hpp"
+#include "parts/mover.hpp"
+#include "parts/replicas.hpp"
+#include "strategies/grouped/place.hpp"
+
+namespace keyfan::cli {
+namespace {
+
+using parts::LiveRule;
+
+void count(Tally& tally, const std::string& key, bool is_in_form) {
+  if (!is_in_form && tally.plain == 0) tally.first_plain = key;
+  ++(is_in_form ? tally.moved_in : tally.plain);
+}
+
+io::Task<> split_or_reshape(Run& run, std::string key, const LiveRule& rule) {
+  const strategies::Strategy& strategy = strategies::strategy_of(rule);
+  const auto misfits = [&](const parts::Sighting& seen) {
+    return seen.descriptor && migration::serves(&rule, seen.descriptor->layout.kind) &&
+           strategy.misfits != nullptr && strategy.misfits(*seen.descriptor, rule);
+  };
+  parts::Seen seen = co_await parts::open_at_rest(run.engine.store(), key);
+  if (misfits(*seen)) {
+    const bool reshaped = co_await strategy.reshape(run.engine, seen, rule);
+    if (reshaped) ++run.tallies[rule.name].reshaped;
+  }
+  if (strategy.judge != nullptr) co_await strategy.judge(run.engine, key, rule);
+  seen = co_await parts::open_at_rest(run.engine.store(), key);
+  if (misfits(*seen)) co_await io::fail("its move was overtaken");
+  if (seen->exists()) count(run.tallies[rule.name], key, seen->descriptor.has_value());
+  co_return {};
+}
+
+io::Task<> move_one(Run& run, std::string key, const LiveRule& rule) {
+  const strategies::Strategy& strategy = strategies::strategy_of(rule);
+  if (strategy.splits) co_return co_await split_or_reshape(run, std::move(key), rule);
+  const bool moved = co_await strategy.move_in(run.engine, key, rule);
+  count(run.tallies[rule.name], key, moved);
+  co_return {};
+}
+
+/// False if it may have missed keys.
+io::Task<bool> pass(Run& run, const std::set<std::string>& rules, bool must_miss_none) {
+  for (const LiveRule& rule : run.engine.rules()->all()) {
+    if (!rules.contains(rule.name)) continue;
+    Tally& tally = run.tallies[rule.name];
+    tally.scanned = true;
+    tally.plain = 0;
+    if (strategies::strategy_of(rule).splits)
+      tally.moved_in = 0;  // Split keys are met again, unlike packed ones.
+  }
+  const auto work_for = [&](const std::vector<std::string>& names) {
+    std::vector<io::Task<>> work;
+    for (const std::string& key : names) {
+      const LiveRule* rule =
+          key.starts_with(parts::reserved_prefix) ? nullptr : run.engine.rules()->find(key);
+      if (rule != nullptr && rule->active && rules.contains(rule->name))
+        work.push_back(run.move(key, [&run, key, rule] { return move_one(run, key, *rule); }));
+    }
+    return io::ready(std::move(work));
+  };
+  Sweep job{"keys to move in or reshape", must_miss_none, work_for};
+  co_return co_await sweep(run, std::move(job));
+}
+
+/// Tells proxies of those rules that have no plain key left, and gives them the time to hear it.
+io::Task<> record_migrated(Run& run, const std::set<std::string>& unmarked) {
+  parts::Record next = run.record();
+  for (parts::RecordedRule& rule : next.rules) {
+    rule.migrated |= rule.state == parts::RuleState::active && unmarked.contains(rule.name) &&
+                     run.tallies[rule.name].plain == 0;
+  }
+  if (next == run.record()) co_return {};
+  ++next.version;
+  co_await run.write(std::move(next));
+  co_await run.sleep(parts::reread_time + retry_gap);
+  co_return {};
+}
+
+}  // namespace
+
+io::Task<> move_in(Run& run, const migration::Plan& plan) {
+  std::set<std::string> rules;
+  std::set<std::string> unmarked;
+  for (const LiveRule& rule : run.engine.rules()->all()) {
+    const strategies::Strategy& strategy = strategies::strategy_of(rule);
+    if (plan.leaves_alone(rule.name) || (strategy.move_in == nullptr && !strategy.splits)) continue;
+    rules.insert(rule.name);
+    if (strategies::grouped::groups(&rule) && !rule.migrated) unmarked.insert(rule.name);
+  }
+  if (rules.empty()) co_return {};
+  if (!unmarked.empty()) co_await run.wait_for_proxies("no proxy writes plain keys");
+
+  const parts::ReplicaBarrier barrier{run.sender()};
+  for (bool is_whole = false; !is_whole;) is_whole = co_await pass(run, rules, !unmarked.empty());
+  if (unmarked.empty()) co_return {};
+  // A failover must not bring back a plain key once nobody looks for it.
+  const bool is_safe = co_await barrier.pass();
+  if (!is_safe) co_await io::fail("a replica lags, or a primary was replaced");
+  co_return co_await record_migrated(run, unmarked);
+}
+
+}  // namespace keyfan::cli

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "cli/migrate/run.hpp"
+#include "migration/fates.hpp"
+
+namespace keyfan::cli {
+
+/// For closed rules: makes plain every key that leaves one. Returns once a whole pass has found none, none
+/// can come, and the replicas agree.
+io::Task<> move_out(Run& run, const migration::Plan& plan);
+
+/// The packed and grouped keys that leave, of those that these stored names hold.
+io::Task<std::vector<std::string>> leaving_fields(Run& run, const migration::Plan& plan,
+                                                  const migration::Fates& fates,
+                                                  std::vector<std::string> names);
+
+/// By its rule's name, one of the Bloom filters that the plan would leave without a rule to serve them.
+io::Task<std::map<std::string, std::string>> stranded_filters(Run& run, const migration::Plan& plan);
+
+}  // namespace keyfan::cli

@@ -1,0 +1,120 @@
+#include "cli/migrate/run.hpp"
+
+#include <iostream>
+#include <random>
+
+#include "io/log.hpp"
+#include "parts/replicas.hpp"
+
+namespace keyfan::cli {
+namespace {
+
+std::uint64_t seed() {
+  std::random_device source;
+  return std::uniform_int_distribution<std::uint64_t>{}(source);
+}
+
+bool says_full(std::string_view error) {
+  return error.find("OOM command not allowed") != std::string_view::npos;
+}
+
+}  // namespace
+
+Run::Run(cluster::Sender& sender, std::vector<config::Rule> file, const MigrateOptions& given)
+    : options(given),
+      goal{std::move(file), given.prune},
+      engine(sender, recalls, seed(), [](std::string_view) {}),
+      limit(sender.clock(), given.rate) {}
+
+void Run::accept(parts::Reading reading) {
+  if (reading.record->rules != record().rules) unchanged_since_ = now();
+  reading_ = std::move(reading);
+  confirmed_until_ = {};
+  doubt_.clear();
+  const std::vector<config::Rule> file = goal.in_force();
+  engine.use(std::make_shared<const parts::RuleSet>(record().live(file), file));
+}
+
+io::Task<> Run::read() {
+  parts::Reading reading = co_await parts::read_record(sender());
+  if (!reading.record) co_await give_up(reading.record.failure.message);
+  accept(std::move(reading));
+  if (options.dry_run) co_return {};
+  const std::uint64_t digest = goal.digest();
+  // With no goal at all, a flush took the record.
+  if (has_claimed_ && record().goal != digest && record().goal != 0)
+    co_await give_up("a later migrate, with other rules or options, has taken over; nothing is lost");
+  if (record().goal != digest && !record().rules.empty()) {
+    parts::Record claimed = record();
+    ++claimed.version;
+    co_await write(std::move(claimed));
+  }
+  has_claimed_ |= record().goal == digest;
+  co_return {};
+}
+
+io::Task<> Run::write(parts::Record next) {
+  if (stopping_) co_await io::fail("stopping");
+  next.goal = goal.digest();
+  const parts::ReplicaBarrier barrier{sender()};
+  auto written = co_await parts::swap_record(sender(), reading_, std::move(next));
+  if (!written) co_await io::fail(std::string{record_changed});
+  accept(std::move(*written));
+  has_claimed_ = true;
+  // A replica that lags too long is passed over, as proxies obey the change by now.
+  co_await barrier.pass(cluster::slot_of(parts::record_key));
+  co_return {};
+}
+
+io::Task<> Run::wait_for_proxies(std::string_view what) {
+  const io::Duration rest = unchanged_since_ + parts::step_time - now();
+  if (rest <= io::Duration::zero()) co_return {};
+  std::cout << "waiting until " << what << '\n';
+  co_await sleep(rest);
+  co_return {};
+}
+
+io::Task<> Run::confirm() {
+  if (doubt_.empty() && now() >= confirmed_until_) {
+    const auto outcome = co_await io::attempt(reread());
+    if (!outcome) doubt_ = outcome.failure.message;
+  }
+  if (!doubt_.empty()) co_await io::fail(doubt_);
+  co_return {};
+}
+
+io::Task<> Run::reread() {
+  const io::Instant asked = now();
+  const parts::Reading reading = co_await parts::read_record(sender());
+  if (reading.start != reading_.start) co_await io::fail(std::string{record_changed});
+  confirmed_until_ = asked + parts::reread_time;
+  co_return {};
+}
+
+io::Task<> Run::move(std::string key, std::function<io::Task<>()> attempt) {
+  if (options.rate != 0) co_await limit.take(1);
+  for (int failures = 0;; ++failures) {
+    if (stopping_ || !verdict_.empty()) co_await io::fail("stopping");
+    co_await confirm();
+    ++under_way_;
+    const auto outcome = co_await io::attempt(attempt());
+    --under_way_;
+    if (outcome) co_return {};
+    const std::string& error = outcome.failure.message;
+    if (says_full(error)) {
+      co_await give_up("the cluster has no memory left to move " + io::quoted(key) +
+                       ", which stays as it was; free some or raise maxmemory, and run migrate again");
+    }
+    // Counted, not timed, since a run that was frozen has not been trying.
+    if (failures * retry_gap > patience)
+      co_await give_up("cannot move " + io::quoted(key) + " (" + error + "); run migrate again");
+    co_await sleep(retry_gap);
+  }
+}
+
+io::Fail Run::give_up(std::string cause) {
+  if (verdict_.empty()) verdict_ = cause;
+  return io::fail(std::move(cause));
+}
+
+}  // namespace keyfan::cli

@@ -1,0 +1,111 @@
+#include "cli/migrate/sweep.hpp"
+
+#include <algorithm>
+#include <iostream>
+
+#include "cli/progress.hpp"
+#include "resp/words.hpp"
+#include "server/primaries.hpp"
+
+namespace keyfan::cli {
+namespace {
+
+using cluster::Command;
+using Nodes = std::vector<config::Address>;
+
+constexpr std::size_t largest_page = 1000;
+
+/// The slots that each node says it has, with those on their way in or out in brackets. Only a node's own
+/// word is never late.
+io::Task<std::string> holdings(cluster::Sender& sender, Nodes nodes) {
+  constexpr int words_before_slots = 8;
+  std::string text;
+  for (const config::Address& node : nodes) {
+    const resp::Value reply = co_await cluster::call(sender, Command::on_node(node, "CLUSTER", "NODES"));
+    for (std::string_view lines = reply.text; !lines.empty();) {
+      std::string_view line = resp::next_word(lines, '\n');
+      if (line.find(" myself,") == std::string_view::npos) continue;
+      for (int i = 0; i < words_before_slots; ++i) resp::next_word(line);
+      text.append(line).append("\n");
+    }
+  }
+  co_return std::move(text);
+}
+
+/// A scan can miss the keys of a migrating slot.
+io::Task<std::string> steady_holdings(Run& run, Nodes nodes) {
+  for (int looks = 0;; ++looks) {
+    std::string held = co_await holdings(run.sender(), nodes);
+    if (held.find('[') == std::string::npos) co_return std::move(held);
+    if (looks * retry_gap > patience)
+      co_await run.give_up("a slot is still migrating between nodes; finish that, and run migrate again");
+    if (looks == 0) std::cout << "waiting until no slot is migrating\n";
+    co_await run.sleep(retry_gap);
+  }
+}
+
+io::Task<std::uint64_t> count_names(cluster::Sender& sender, Nodes nodes) {
+  std::uint64_t count = 0;
+  for (const config::Address& node : nodes) {
+    const resp::Value size = co_await cluster::call(sender, Command::on_node(node, "DBSIZE"));
+    count += size.integer;
+  }
+  co_return count;
+}
+
+io::Task<> scan(Run& run, const Sweep& job, config::Address node, Progress& progress) {
+  const std::size_t rate = run.options.rate;
+  std::string cursor = "0";
+  do {
+    Command command = Command::on_node(node, "SCAN", cursor, "COUNT",
+                                       std::min(rate == 0 ? largest_page : rate, largest_page));
+    command.via(cluster::Line::bulk);
+    resp::Value page = co_await cluster::call(run.sender(), std::move(command));
+    cursor = page[0].text;
+    std::vector<std::string> names;
+    for (resp::Value& name : page.items.at(1).items) names.push_back(std::move(name.text));
+    const std::size_t count = names.size();
+    std::vector<io::Task<>> work = co_await job.work_for(std::move(names));
+    // The work on a key takes that key's share of the rate.
+    if (rate != 0 && count > work.size()) co_await run.limit.take(count - work.size());
+    co_await io::all(std::move(work), keys_at_once);
+    progress.advance(count);
+  } while (cursor != "0");
+  co_return {};
+}
+
+}  // namespace
+
+io::Task<bool> sweep(Run& run, Sweep job) {
+  cluster::Sender& sender = run.sender();
+  const cluster::Topology before = co_await server::current_map(sender);
+  const Nodes nodes = server::addresses_in(before);
+  io::Task<std::string> asking = job.must_miss_none ? steady_holdings(run, nodes) : holdings(sender, nodes);
+  const std::string held_before = co_await std::move(asking);
+  const std::uint64_t total = co_await count_names(sender, nodes);
+  std::cout << "scanning for " << job.label << '\n';
+  Progress progress{sender.clock(), "scanning", total};
+  for (const config::Address& node : nodes) co_await scan(run, job, node, progress);
+
+  const std::string held_after = co_await holdings(sender, nodes);
+  const cluster::Topology after = co_await server::current_map(sender);
+  const bool is_whole = held_after == held_before && server::addresses_in(after) == nodes;
+  if (!is_whole) progress.say("slots have moved meanwhile");
+  co_return is_whole;
+}
+
+io::Task<std::vector<parts::index::Entry>> indexed(cluster::Sender& sender,
+                                                   std::function<bool(const parts::index::Entry&)> wanted) {
+  std::vector<parts::index::Entry> entries;
+  for (std::uint32_t shard = 0; shard < parts::index::shard_count; ++shard) {
+    std::uint64_t cursor = 0;
+    do {
+      const parts::index::Page page = co_await parts::index::read(sender, shard, cursor);
+      std::ranges::copy_if(page.entries, std::back_inserter(entries), wanted);
+      cursor = page.cursor;
+    } while (cursor != 0);
+  }
+  co_return std::move(entries);
+}
+
+}  // namespace keyfan::cli

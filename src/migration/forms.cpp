@@ -1,0 +1,60 @@
+#include "migration/forms.hpp"
+
+#include <algorithm>
+
+#include "config/glob.hpp"
+#include "strategies/packed/place.hpp"
+#include "strategies/strategy.hpp"
+
+namespace keyfan::migration {
+namespace {
+
+using parts::LiveRule;
+
+bool covers(const LiveRule& rule, std::string_view glob) {
+  return std::ranges::any_of(
+      rule.match, [&](const std::string& own) { return own == glob || config::glob_covers(own, glob); });
+}
+
+bool is_shadowed(std::span<const LiveRule> earlier, std::string_view glob) {
+  return std::ranges::any_of(earlier, [&](const LiveRule& rule) { return covers(rule, glob); });
+}
+
+bool may_lose(std::span<const LiveRule> earlier, const LiveRule& rule, std::string_view glob,
+              std::span<const LiveRule> to) {
+  if (is_shadowed(earlier, glob)) return false;
+  const auto takes_some = [&](const std::string& other) {
+    return config::globs_may_overlap(glob, other) && !is_shadowed(earlier, other);
+  };
+  for (const LiveRule& heir : to) {
+    if (keeps_form(rule, heir)) {
+      if (covers(heir, glob)) return false;
+    } else if (std::ranges::any_of(heir.match, takes_some)) {
+      return true;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+bool serves(const LiveRule* rule, parts::Kind kind) {
+  return rule != nullptr && strategies::strategy_of(*rule).splits &&
+         strategies::strategy_of(*rule).kind == kind;
+}
+
+bool keeps_form(const LiveRule& from, const LiveRule& to) {
+  const strategies::Strategy& strategy = strategies::strategy_of(from);
+  if (strategy.splits) return serves(&to, strategy.kind);
+  if (from.number != to.number || from.strategy != to.strategy || from.layout != to.layout) return false;
+  return from.strategy != config::Strategy::packed_strings ||
+         strategies::packed::prefix_of(from) == strategies::packed::prefix_of(to);
+}
+
+bool may_lose_keys(std::span<const LiveRule> from, std::size_t place, std::span<const LiveRule> to) {
+  return std::ranges::any_of(from[place].match, [&](const std::string& glob) {
+    return may_lose(from.first(place), from[place], glob, to);
+  });
+}
+
+}  // namespace keyfan::migration

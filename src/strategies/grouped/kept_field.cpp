@@ -1,0 +1,26 @@
+#include "strategies/grouped/kept_field.hpp"
+
+#include "strategies/grouped/object.hpp"
+
+namespace keyfan::strategies::grouped {
+namespace {
+
+const cluster::Script drop_script{
+    "allow-oom",
+#include "parts/descriptor.lua.inc"
+
+#include "strategies/grouped/kept_field.lua.inc"
+};
+
+}  // namespace
+
+io::Task<bool> drop_kept_field(Engine& engine, Place place, parts::NodeTime until) {
+  cluster::Command script = cluster::Command::eval(drop_script, place.slot(), 1, place.object, place.field,
+                                                   parts::millis_of(until));
+  const resp::Value dropped = co_await cluster::call(engine.sender(), std::move(script));
+  if (dropped.is_null()) co_await io::fail(std::string{parts::outdated});
+  co_await after_write(engine, place);
+  co_return dropped.integer == 1;
+}
+
+}  // namespace keyfan::strategies::grouped

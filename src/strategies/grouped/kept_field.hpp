@@ -1,0 +1,12 @@
+#pragma once
+
+#include "strategies/engine.hpp"
+#include "strategies/grouped/place.hpp"
+
+namespace keyfan::strategies::grouped {
+
+/// Deletes a field that a removed rule has left, and says whether it was there. Fails with parts::outdated,
+/// having changed nothing, once the object's node has passed `until`.
+io::Task<bool> drop_kept_field(Engine& engine, Place place, parts::NodeTime until);
+
+}  // namespace keyfan::strategies::grouped
