@@ -84,7 +84,9 @@ io::Task<io::Bytes> Cache::read(Call call, io::Bytes request, io::Duration ttl) 
     const std::shared_ptr<Fill> joined = found->second;
     Fill::End end{{}, joined.get()};
     co_await end;
-    if (arrived > joined->kept.until && !resp::is_error(joined->kept.reply.view())) continue;
+    // WRONGTYPE tells of the key, and so expires with it. Any other error would only come again.
+    const std::string_view shared = joined->kept.reply.view();
+    if (arrived > joined->kept.until && (!resp::is_error(shared) || resp::is_wrong_type(shared))) continue;
     hits_.add(1);
     co_return joined->kept.reply;
   }
@@ -159,7 +161,7 @@ Reply Cache::fetch(Call call, Kept& kept) {
 }
 
 bool Cache::serves_some(const Call& call) const {
-  return (call.info->name == "mget" || call.info->name == "exists") &&
+  return (call.info->name == "mget" || call.info->name == "exists") && !strategies::is_in_one_slot(call) &&
          std::ranges::any_of(call.words.subspan(1), [&](std::string_view key) {
            return settings_for(*engine_.rules(), key) != nullptr && serves(call, cluster::slot_of(key));
          });

@@ -29,7 +29,11 @@ class Cache {
   /// The reply after a miss, from a fill of its own or one under way. `request` spells the call. Never fails.
   io::Task<io::Bytes> read(strategies::Call call, io::Bytes request, io::Duration ttl);
 
-  /// Whether the command is MGET or EXISTS, with a key that is cached.
+  /// `command key`, from the cache if that serves the key. Never fails.
+  io::Task<io::Bytes> read_one(std::string_view command, std::string_view key, resp::Protocol protocol);
+
+  /// Whether the command is MGET or EXISTS across slots, with a key that is cached. Within one slot it is
+  /// atomic, which replies that were read at different times are not.
   [[nodiscard]] bool serves_some(const strategies::Call& call) const;
   /// Runs such a command key by key. Never fails.
   io::Task<io::Bytes> read_each(strategies::Call call);
@@ -43,7 +47,6 @@ class Cache {
   struct Fill;
 
   strategies::Reply fetch(strategies::Call call, Kept& kept);
-  io::Task<io::Bytes> read_one(std::string_view command, std::string_view key, resp::Protocol protocol);
   [[nodiscard]] io::Instant now() const { return engine_.sender().clock().now(); }
 
   strategies::Engine& engine_;

@@ -26,15 +26,14 @@ bool overlaps(const config::Rule& rule, const std::vector<std::string>& prefixes
   });
 }
 
-/// The working primaries that own no slot, from the reply of `source` to CLUSTER NODES.
-std::vector<config::Address> empty_primaries(std::string_view lines, const config::Address& source) {
-  constexpr std::size_t words_before_slots = 8;
+/// The other working primaries, from the reply of `source` to CLUSTER NODES.
+std::vector<config::Address> other_primaries(std::string_view lines, const config::Address& source) {
   std::vector<config::Address> found;
   while (!lines.empty()) {
     std::string_view line = resp::next_word(lines, '\n');
-    std::array<std::string_view, words_before_slots> words;
+    std::array<std::string_view, 3> words;
     for (std::string_view& word : words) word = resp::next_word(line);
-    if (words[2] != "master" || !line.empty()) continue;
+    if (words[2] != "master") continue;
     const std::string_view address = resp::next_word(words[1], '@');
     const std::size_t colon = address.rfind(':');
     if (const auto port = resp::to_number<std::uint16_t>(address.substr(colon + 1)))
@@ -142,8 +141,9 @@ io::Task<> Tracker::find_newcomers() {
   cluster::Command question = cluster::Command::on_node(source, "CLUSTER", "NODES");
   question.impatient();
   const resp::Value nodes = co_await cluster::call(router, std::move(question));
-  newcomers_[1] = std::exchange(newcomers_[0], empty_primaries(nodes.text, source));
-  // One that has got its first slot keeps its line until the map shows that.
+  std::vector<config::Address> found = other_primaries(nodes.text, source);
+  for (const cluster::Primary& known : map_.primaries()) std::erase(found, known.address);
+  newcomers_[1] = std::exchange(newcomers_[0], std::move(found));
   if (newcomers_[0] != newcomers_[1]) router.refresh_map();
   keep_lines();
   co_return {};

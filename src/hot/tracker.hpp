@@ -60,7 +60,7 @@ class Tracker final : TrackingLine::Listener {
   std::vector<std::string> prefixes_;
   std::optional<cluster::Router> router_;
   cluster::Topology map_;
-  /// Primaries without slots, as of the last two looks. They take keys before any map shows them.
+  /// Primaries that the map lacks, as of the last two looks. They take keys before any map shows them.
   std::array<std::vector<config::Address>, 2> newcomers_;
   std::list<TrackingLine> lines_;
   io::Instant started_;

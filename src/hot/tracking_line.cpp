@@ -11,6 +11,9 @@ using namespace std::chrono_literals;
 /// How long an answer vouches for its node, from when the question was sent.
 constexpr io::Duration trust = 750ms;
 constexpr io::Duration rest_after_refusal = 2s;
+/// Unlike PING, its reply has the node's role.
+constexpr std::string_view ping = "*2\r\n$5\r\nHELLO\r\n$1\r\n3\r\n";
+constexpr std::string_view role_of_replica = "$4\r\nrole\r\n$7\r\nreplica\r\n";
 
 }  // namespace
 
@@ -42,7 +45,7 @@ void TrackingLine::tick() {
   if (!connection_) {
     if (loop_.now() >= next_attempt_) connect();
   } else if (!asked_) {
-    ask(io::Bytes::copy("*1\r\n$4\r\nPING\r\n"));
+    ask(io::Bytes::copy(ping));
   } else if (loop_.now() - *asked_ > std::max<io::Duration>(settings_.timeout, trust)) {
     lose("it did not answer in time", {});
   }
@@ -67,7 +70,10 @@ void TrackingLine::on_unasked(cluster::Connection& /*connection*/, io::Bytes fra
     if (!std::exchange(trouble_, {}).empty())
       io::log_info("the cache tracks node " + address_.text() + " again");
   }
-  // Even an error to PING comes behind all that the node had to say before.
+  // It keeps its connections, but may not hear of its successor's writes until it has copied all its data.
+  if (frame.view().find(role_of_replica) != std::string_view::npos)
+    return lose("it has become a replica", rest_after_refusal);
+  // Even an error to a ping comes behind all that the node had to say before.
   heard_until_ = *asked_ + trust;
   asked_.reset();
   listener_.on_heard(*this);

@@ -152,6 +152,8 @@ TEST_CASE("cache: what is served from it, and what never is") {
                                                   {"GET", "k:not"}}) {
     for (int i = 0; i < 3; ++i) client(read);
   }
+  // Within one slot these are atomic.
+  for (int i = 0; i < 3; ++i) client.pipeline({{"MGET", "k:a", "{k:a}b"}, {"EXISTS", "k:a", "{k:a}b"}});
   client("WATCH", "k:a");
   CHECK(client("GET", "k:a") == "a");
   CHECK(client("MGET", "k:a", "k:a") == array("a", "a"));
@@ -239,6 +241,8 @@ TEST_CASE("cache: under every strategy, other writers show and no reply outlives
       "{name: e, match: 'pack:*', strategy: packed_strings, expected_keys: 1000, cache: *c},"
       "{name: f, match: ['u.*-*', 'hash2:*-*'], strategy: grouped_strings, cache: *c},"
       "{name: g, match: 'copy:*', strategy: replicated, cache: *c},"
+      "{name: i, match: 'bits:*', strategy: sharded_bitmap, part_size: 64, cache: *c},"
+      "{name: j, match: 'rank:*', strategy: bucketed_zset, split_at: 0, buckets: 7, cache: *c},"
       "{name: h, match: 'hash2:*', strategy: bucketed_hash, split_at: 0, buckets: 7}]";
   const Keyfan proxy(cluster, rules);
   const Keyfan other(cluster, rules);
@@ -259,6 +263,12 @@ TEST_CASE("cache: under every strategy, other writers show and no reply outlives
        {"LINDEX", "list:1", "4"},
        true},
       {{"SET", "text:1", std::string(200, 'a')}, {"SETRANGE", "text:1", "150", "b"}, {"GET", "text:1"}, true},
+      {{"RPUSH", "list:2", "1", "2", "3", "4", "5", "6", "7", "8", "9"},
+       {"LSET", "list:2", "-1", "b"},
+       {"LINDEX", "list:2", "-1"},
+       true},
+      {{"SETBIT", "bits:1", "9000", "1"}, {"SETBIT", "bits:1", "5", "1"}, {"GET", "bits:1"}, true},
+      {{"ZADD", "rank:1", "1", "m"}, {"ZINCRBY", "rank:1", "1", "m"}, {"ZSCORE", "rank:1", "m"}, true},
       {{"SET", "pack:1", "a"}, {"SET", "pack:1", "b"}, {"GET", "pack:1"}},
       {{"HSET", "u.ann", "age", "1"}, {"INCR", "u.ann-age"}, {"GET", "u.ann-age"}},
       {{"HSET", "hash2:1", "f", "a"}, {"HSET", "hash2:1", "f", "b"}, {"GET", "hash2:1-f"}, true},
@@ -353,6 +363,20 @@ TEST_CASE("cache: it follows a failover") {
     wait_until("it shows", [&] { return client("GET", "k:a") == value; });
     CHECK(warm(client, {"GET", "k:a"}) == value);
   }
+}
+
+TEST_CASE("cache: a primary that has become a replica is not trusted") {
+  Cluster cluster({.primaries = 1, .replicas_each = 1});
+  const Keyfan proxy(cluster, cached);
+  Client client = proxy.client();
+  Redis& primary = cluster.owner("k:a");
+  Redis& replica = cluster.replica_of(primary);
+  warm(client, {"GET", "k:a"});
+  // The old primary stays up, and never hears of the write.
+  replica.must("ACL", "SETUSER", "default", "-psync", "-sync");
+  replica.must("CLUSTER", "FAILOVER", "TAKEOVER");
+  wait_until("the new primary takes a write", [&] { return replica("SET", "k:a", "new") == "OK"; });
+  wait_until("it shows", [&] { return client("GET", "k:a") == "new"; });
 }
 
 TEST_CASE("cache: memory is bounded, and the least recently used reply goes first") {
