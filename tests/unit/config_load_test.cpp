@@ -115,10 +115,29 @@ TEST_CASE_METHOD(Files, "each threshold of warn_at is set by itself") {
   CHECK_THAT(mistake(seeds + "warn_at: {byts: 1}"), Contains("did you mean \"bytes\""));
 }
 
+TEST_CASE_METHOD(Files, "a mistake in cache, top or touch_every names its line and its cause") {
+  const auto [strategy, option, cause] = GENERATE(table<std::string, std::string, std::string>({
+      {"bucketed_hash", "top: {size: 10}", "top"},
+      {"replicated", "top: {}", "top"},
+      {"bucketed_zset", "top: 10", "top"},
+      {"bucketed_zset", "top: {size: 0}", "1000"},
+      {"bucketed_zset", "top: {size: 1001}", "1000"},
+      {"bucketed_zset", "top: {refresh: 1ms}", "10ms"},
+      {"bucketed_zset", "top: {refesh: 1s}", "refresh"},
+      {"bucketed_hash", "cache: true", "cache"},
+      {"bucketed_hash", "cache: {ttl: 25h}", "1ms"},
+      {"bucketed_hash", "cache: {ttl: soon}", "soon"},
+      {"replicated", "touch_every: 1ms", "10ms"},
+      {"replicated", "touch_every: [1s]", "touch_every"},
+  }));
+  CHECK_THAT(mistake(one_rule(strategy, option)), Contains(":6: ") && Contains(cause));
+}
+
 TEST_CASE_METHOD(Files, "a cache goes with any strategy, and touch_every needs one or copies") {
   CHECK(rule(one_rule("bucketed_hash", "cache: {ttl: 250ms}")).cache.value_or(Cache{}).ttl == 250ms);
   CHECK(rule(with_match("a\n    cache: {}")).cache.has_value());
   CHECK(rule(one_rule("replicated", "touch_every: 1m")).touch_every == 1min);
+  CHECK(rule(with_match("a\n    touch_every: 1m\n    cache: {}")).touch_every == 1min);
   CHECK(read(seeds + "cache_memory: 1GiB").settings.cache_memory == 1 << 30);
   CHECK_THAT(mistake(one_rule("bucketed_hash", "cache: {ttl: 0s}")), Contains(":6: "));
   CHECK_THAT(mistake(one_rule("bucketed_hash", "cache: {size: 1}")), Contains("unknown key"));
