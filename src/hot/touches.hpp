@@ -16,6 +16,11 @@ namespace keyfan::hot {
 /// valid.
 std::optional<std::chrono::milliseconds> sliding_ttl(resp::Words getex);
 
+/// Whether `has_set_ttl` is true for some replies to this command.
+bool may_set_ttl(std::string_view name);
+/// Whether the reply shows that the command replaced its key's TTL.
+bool has_set_ttl(std::string_view name, resp::Words words, std::string_view reply);
+
 /// Decides, for all threads, which GETEX must reach Redis. One that repeats the TTL that this proxy last gave
 /// its key is a read, and the extension is owed. What is owed is sent later, counted from the last such read,
 /// so the key expires when it would have without the proxy.
@@ -24,11 +29,11 @@ class Touches {
   using Millis = std::chrono::milliseconds;
 
   struct Verdict {
-    bool is_read = false;     ///< Otherwise the GETEX must be sent now, and `sent` called with its outcome.
-    bool must_check = false;  ///< The caller must now ask for the TTL, and call `checked`.
-    std::optional<io::Instant> due;  ///< The caller must ask for the TTL then, and call `fell_due`.
+    bool is_read = false;     ///< If neither, the GETEX must be sent now, and `sent` called with its outcome.
+    bool must_check = false;  ///< The caller must ask for the TTL, call `checked`, and then `read` again.
+    std::optional<io::Instant> due;  ///< The caller must look at the key then, and call `fell_due`.
   };
-  /// A reply to PTTL.
+  /// A key's TTL, as PTTL gives it.
   struct Sighting {
     std::optional<std::int64_t> ttl;  ///< Nothing after an error.
     io::Instant asked;
@@ -44,14 +49,18 @@ class Touches {
   /// Unless `may_send`, a verdict that is no read binds the caller to nothing.
   Verdict read(std::string_view key, Millis ttl, Millis every, bool may_send, io::Instant now);
   /// Also counts the write in `Changes`.
-  void sent(std::string_view key, bool succeeded);
-  /// The TTL to set at once, if another writer has changed it.
-  std::optional<Millis> checked(std::string_view key, const Sighting& seen);
+  void sent(std::string_view key, Millis ttl, bool succeeded);
+  /// Forgets the key if another writer has changed its TTL.
+  void checked(std::string_view key, const Sighting& seen);
   /// Whether the extension that falls due at this time is still owed.
   bool is_owed(std::string_view key, io::Instant due);
-  /// The TTL to extend the key to, unless a later write has replaced the one that was to be extended.
-  std::optional<Millis> fell_due(std::string_view key, io::Instant due, const Sighting& seen);
-  /// The key's next GETEX is sent.
+  /// The expiry to extend the key to, unless a later write has replaced the TTL that was to be extended.
+  std::optional<io::Instant> fell_due(std::string_view key, io::Instant due, const Sighting& seen);
+  /// Ends an attempt to extend the key; without `expiry` it failed. Gives when to call `fell_due` again, if
+  /// something is still owed.
+  std::optional<io::Instant> attempted(std::string_view key, io::Instant due,
+                                       std::optional<io::Instant> expiry, io::Instant now);
+  /// Nothing is owed to the key any more, and its next GETEX is sent.
   void forget(std::string_view key);
   /// Forgets the keys whose next GETEX would be sent anyway.
   void sweep(io::Instant now);
@@ -62,7 +71,6 @@ class Touches {
   struct Record {
     [[nodiscard]] io::Instant next_due() const { return std::min(sent + every, expires - ttl / 2); }
     [[nodiscard]] bool is_changed(const Sighting& seen) const;
-    std::optional<Millis> extend(io::Instant now);
 
     Changes::Place place;
     std::uint32_t count = 0;
@@ -82,6 +90,8 @@ class Touches {
   Shard& shard_of(std::string_view key) { return shards_[Changes::stripe_of(key) % shard_count]; }
   /// Null also if the key was written through this proxy since its GETEX.
   Record* find(Shard& shard, std::string_view key) const;
+  /// Whatever was written since: a write that kept the TTL, or one to another key, cancels no debt.
+  static Record* find_debt(Shard& shard, std::string_view key, io::Instant due);
 
   Changes& changes_;
   std::size_t shard_keys_;

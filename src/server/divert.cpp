@@ -1,4 +1,5 @@
 #include "hot/cache.hpp"
+#include "hot/touches.hpp"
 #include "server/dispatch.hpp"
 #include "server/session.hpp"
 #include "server/worker.hpp"
@@ -23,7 +24,10 @@ io::Task<> read_through_cache(Pending& pending, Call call, std::optional<io::Dur
 }  // namespace
 
 std::optional<bool> Dispatch::divert(const config::Rule& keeper, Claim claim) {
-  if (keeper.touch_every && call_.info->name == "getex") return touch(keeper, claim);
+  if (keeper.touch_every && hot::may_set_ttl(call_.info->name)) {
+    followed_ = worker_.loop().now();
+    if (call_.info->name == "getex") return touch(keeper, claim);
+  }
   if (keeper.top) {
     if (const auto served = from_top(keeper, claim)) return served;
   }

@@ -54,7 +54,7 @@ constexpr std::array needs{
     Need{"packed_strings", Vital::never, "HEXISTS k f,HLEN k,HSCAN k 0,STRLEN k,OBJECT ENCODING k"},
     Need{"grouped_strings", Vital::never,
          "HEXISTS k f,HMGET k f,HMSET k f v,HSETNX k f v,HSTRLEN k f,HINCRBY k f 0,HSCAN k 0"},
-    Need{"`top` and `touch_every`", Vital::never, "ZREVRANGE k 0 0,ZMSCORE k m,PEXPIRE k 0"},
+    Need{"`top`", Vital::never, "ZREVRANGE k 0 0,ZMSCORE k m"},
     Need{"cache", Vital::never, "HELLO,CLIENT TRACKING on,PTTL k,CLUSTER NODES"},
     Need{"keyfan migrate", Vital::never, "CLUSTER NODES,DBSIZE,HSCAN k 0"},
     Need{"keyfan advise", Vital::never, "READONLY,DBSIZE,XLEN k"},

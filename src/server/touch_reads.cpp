@@ -1,3 +1,5 @@
+#include "hot/cache.hpp"
+#include "hot/extension.hpp"
 #include "hot/touches.hpp"
 #include "resp/framer.hpp"
 #include "server/dispatch.hpp"
@@ -10,39 +12,56 @@ namespace {
 
 using hot::Touches;
 
-io::Task<Touches::Sighting> ask_ttl(Worker& worker, std::string key) {
-  const io::Instant asked = worker.loop().now();
-  std::vector<std::string> words{"PTTL", key};
-  const resp::Frame reply = co_await worker.engine().execute(std::move(words));
-  co_return Touches::Sighting{resp::to_integer(resp::payload(reply)), asked, worker.loop().now()};
+/// Gives the expiry that the key has at least; nothing if no extension is owed any more.
+io::Task<std::optional<io::Instant>> extend_once(Worker& worker, std::string key, io::Instant due) {
+  const parts::Seen seen = co_await worker.engine().store().open(key);
+  const bool can_extend = seen->type == "string" && seen->expires;
+  const std::int64_t left = can_extend ? (*seen->expires - seen->now).count() : -1;
+  const auto expiry = worker.shared().touches->fell_due(key, due, {left, seen->asked, worker.loop().now()});
+  if (expiry) co_await hot::extend(worker.engine(), seen, *expiry);
+  co_return expiry;
 }
 
-io::Task<> set_ttl(Worker& worker, std::string key, Touches::Millis ttl, bool only_longer) {
-  std::vector<std::string> words{"PEXPIRE", key, std::to_string(ttl.count())};
-  if (only_longer) words.emplace_back("GT");
-  const resp::Frame reply = co_await worker.engine().execute(std::move(words));
-  if (resp::is_error(reply)) worker.shared().touches->forget(key);
-  co_return {};
-}
-
-io::Task<> check_ttl(Worker& worker, std::string key) {
-  const Touches::Sighting seen = co_await ask_ttl(worker, key);
-  if (const auto ttl = worker.shared().touches->checked(key, seen))
-    co_await set_ttl(worker, key, *ttl, false);
-  co_return {};
-}
-
-io::Task<> extend_when_due(Worker& worker, std::string key, io::Instant due) {
+io::Task<> extend_when_due(Worker& worker, std::string key, std::optional<io::Instant> due) {
   Touches& touches = *worker.shared().touches;
-  // In steps, so that tasks whose debts are gone do not pile up.
-  while (worker.loop().now() < due) {
-    const io::Duration step = std::min<io::Duration>(due - worker.loop().now(), std::chrono::seconds{1});
-    co_await io::sleep(worker.loop(), step);
-    if (!touches.is_owed(key, due)) co_return {};
+  while (due && touches.is_owed(key, *due)) {
+    // In steps, so that tasks whose debts are gone do not pile up.
+    const io::Duration step = std::min<io::Duration>(*due - worker.loop().now(), std::chrono::seconds{1});
+    if (step > io::Duration{}) {
+      co_await io::sleep(worker.loop(), step);
+      continue;
+    }
+    const auto expiry = co_await io::attempt(extend_once(worker, key, *due));
+    due = touches.attempted(key, *due, expiry.value.value_or(std::nullopt), worker.loop().now());
   }
-  const Touches::Sighting seen = co_await ask_ttl(worker, key);
-  if (const auto ttl = touches.fell_due(key, due, seen)) co_await set_ttl(worker, key, *ttl, true);
   co_return {};
+}
+
+/// The client waits for the check, so a TTL that is set after its reply is never taken for one set before.
+Reply read_after_check(Session& session, Call call) {
+  Worker& worker = session.worker();
+  Touches& touches = *worker.shared().touches;
+  const std::string key{call.key()};
+  const Touches::Millis ttl = hot::sliding_ttl(call.words).value_or(Touches::Millis{});
+  const config::Rule* keeper = worker.engine().rules()->keeper(key);
+  const Touches::Millis every = keeper != nullptr ? keeper->touch_every.value_or(ttl) : ttl;
+
+  const io::Instant asked = worker.loop().now();
+  std::vector<std::string> pttl{"PTTL", key};
+  const resp::Frame left = co_await worker.engine().execute(std::move(pttl));
+  const io::Instant answered = worker.loop().now();
+  touches.checked(key, {resp::to_integer(resp::payload(left)), asked, answered});
+
+  const Touches::Verdict verdict = touches.read(key, ttl, every, true, answered);
+  if (verdict.due) worker.spawn(extend_when_due(worker, key, verdict.due));
+  if (verdict.is_read) {
+    const io::Bytes value = co_await worker.cache->read_one("GET", key, call.protocol);
+    co_return resp::Frame{value.view()};
+  }
+  resp::Frame reply = co_await worker.engine().execute(call);
+  session.client.note_write(nullptr);
+  touches.sent(key, ttl, !resp::is_error(reply));
+  co_return std::move(reply);
 }
 
 }  // namespace
@@ -69,12 +88,9 @@ std::optional<bool> Dispatch::touch(const config::Rule& keeper, Claim claim) {
       if (!pipeline.admits(claim)) return false;
       verdict = touches.read(key, *ttl, *keeper.touch_every, true, now);
     }
-    if (!verdict.is_read) {
-      followed_ = now;
-      return std::nullopt;
-    }
-    if (verdict.must_check) worker_.spawn(check_ttl(worker_, std::string{key}));
-    if (verdict.due) worker_.spawn(extend_when_due(worker_, std::string{key}, *verdict.due));
+    if (verdict.must_check) return run_alone(claim, read_after_check);
+    if (!verdict.is_read) return std::nullopt;
+    if (verdict.due) worker_.spawn(extend_when_due(worker_, std::string{key}, verdict.due));
   }
   const std::array<std::string_view, 2> get{"GET", key};
   io::Bytes request = resp::request(get);

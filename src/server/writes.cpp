@@ -55,10 +55,12 @@ bool follow_write(Session& session, const Pending& pending, std::string_view rep
   const resp::Words words = words_of(pending);
   const cluster::CommandInfo* info = worker.knowledge().commands->find(words);
   if (info == nullptr) return false;
-  if (info->name == "getex") {
-    worker.shared().touches->sent(words[1], !resp::is_error(reply));
+  hot::Touches& touches = *worker.shared().touches;
+  if (const auto ttl = info->name == "getex" ? hot::sliding_ttl(words) : std::nullopt) {
+    touches.sent(words[1], *ttl, !resp::is_error(reply));
     return true;
   }
+  if (hot::has_set_ttl(info->name, words, reply)) touches.forget(words[1]);
   const auto effect = hot::top::Effect::of(info->name, words, reply);
   if (effect) worker.shared().top->follow(words[1], *effect, {session.id(), pending.followed});
   return effect.has_value();

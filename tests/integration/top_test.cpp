@@ -70,35 +70,28 @@ TEST_CASE("top: another writer shows after refresh, and at once under WATCH") {
   CHECK(client(top_ten) == array("m", "2"));
 }
 
-TEST_CASE("touch_every: GETEX is a read that keeps its key alive") {
-  const std::string kind = GENERATE("strategy: replicated, copies: 2", "cache: {ttl: 1s}");
-  Cluster cluster;
-  const Keyfan proxy(cluster, "rules: [{name: s, match: 's:*', touch_every: 1h, " + kind + "}]");
+TEST_CASE("top: with a cache, deeper reads are cached, writes reach both, and hits count as hot") {
+  Cluster cluster({.primaries = 1});
+  const Keyfan proxy(cluster,
+                     "rules: [{name: z, match: 'z:*', top: {size: 2, refresh: 1h}, cache: {ttl: 1h}}]");
   Client client = proxy.client();
-  const auto ttl = [&] { return cluster.direct("TTL", "s:a").integer(); };
-  const Command getex{"GETEX", "s:a", "EX", "1000"};
-  client("SET", "s:a", "v");
-  for (const Reply& reply : client.pipeline(std::vector<Command>(500, getex))) REQUIRE(reply == "v");
-  CHECK(cluster.calls("getex") == 1);
-  CHECK(ttl() > 900);
+  const Command first{"ZREVRANGE", "z:a", "0", "1"};
+  const Command all{"ZRANGE", "z:a", "0", "-1"};
+  client("ZADD", "z:a", 1, "a", 2, "b", 3, "c");
+  const auto replies = client.pipeline({first, all, {"ZINCRBY", "z:a", "9", "a"}, first, all});
+  CHECK(replies[0] == array("c", "b"));
+  CHECK(replies[1] == array("a", "b", "c"));
+  CHECK(replies[3] == array("a", "c"));
+  CHECK(replies[4] == array("b", "c", "a"));
 
-  CHECK(client.pipeline({{"SET", "s:a", "w", "EX", "100"}, getex})[1] == "w");
-  CHECK(ttl() > 900);
-  cluster.direct("EXPIRE", "s:a", 100);
-  CHECK(wait_until([&] { return client(getex) == "w" && ttl() > 900; }));
-  client("GETEX", "s:a", "EX", 200);
-  CHECK(ttl() <= 200);
-  client("GETEX", "s:a", "PERSIST");
-  CHECK(ttl() == -1);
-  CHECK(client("GETEX", "s:a", "EX", 0).is_error("ERR invalid expire time"));
-  CHECK(client("GETEX", "s:a", "EX").is_error("ERR syntax error"));
-
-  // With no further read, the expiry still moves to where the last one put it.
-  client("GETEX", "s:a", "PX", 4000);
-  const std::int64_t first = cluster.direct("PEXPIRETIME", "s:a").integer();
-  wait_until("time passes", [&] { return cluster.direct("PTTL", "s:a").integer() < 3800; });
-  CHECK(client("GETEX", "s:a", "PX", 4000) == "w");
-  CHECK(wait_until([&] { return cluster.direct("PEXPIRETIME", "s:a").integer() > first + 100; }, 10s));
+  client.pipeline(std::vector(300, command("GET", "plain")));
+  client.pipeline(std::vector(600, command("ZRANGE", "z:cached", "0", "-1")));
+  client.pipeline(std::vector(1200, first));
+  CHECK(cluster.calls("zrange") + cluster.calls("zrevrange") < 300);
+  const Reply hot = client("KEYFAN", "HOTKEYS");
+  CHECK(hot[0][0] == "z:a");
+  CHECK(hot[1][0] == "z:cached");
+  CHECK(hot[2][0] == "plain");
 }
 
 }  // namespace

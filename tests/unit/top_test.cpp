@@ -96,15 +96,58 @@ TEST_CASE_METHOD(Stage, "top: keys beyond the memory get no view") {
 TEST_CASE_METHOD(Stage, "touch_every: what is owed counts from the last read, unless the TTL was changed") {
   Touches touches{*changes};
   const io::Instant start = now();
+  const auto read_at = [&](io::Duration age) {
+    REQUIRE(touches.read("k", 10s, 1h, true, start + age).must_check);
+    touches.checked("k", {(10s - age) / 1ms, start + age, start + age});
+    return touches.read("k", 10s, 1h, true, start + age);
+  };
   CHECK_FALSE(touches.read("k", 10s, 1h, true, start).is_read);
-  touches.sent("k", true);
-  const Touches::Verdict second = touches.read("k", 10s, 1h, true, start + 1s);
-  REQUIRE(second.due == start + 5s);
-  CHECK(touches.read("k", 10s, 1h, true, start + 4s).is_read);
+  touches.sent("k", 10s, true);
+  const io::Instant due = start + 5s;
+  REQUIRE(read_at(1s).due == due);
+  CHECK(read_at(4s).is_read);
   CHECK_FALSE(touches.read("k", 2s, 1h, false, start + 4s).is_read);
-  SECTION("kept") { CHECK(touches.fell_due("k", start + 5s, {5000, start + 5s, start + 5s}) == 9s); }
-  SECTION("cut") { CHECK_FALSE(touches.fell_due("k", start + 5s, {900, start + 5s, start + 5s})); }
-  SECTION("persisted") { CHECK_FALSE(touches.fell_due("k", start + 5s, {-1, start + 5s, start + 5s})); }
+  SECTION("kept") {
+    CHECK(touches.fell_due("k", due, {5000, due, due}) == start + 14s);
+    CHECK_FALSE(touches.attempted("k", due, start + 14s, due));
+  }
+  SECTION("the node's clock is a little fast") { CHECK(touches.fell_due("k", due, {4995, due, due})); }
+  SECTION("read meanwhile") {
+    CHECK(read_at(5s).is_read);
+    CHECK(touches.attempted("k", due, start + 14s, due) == start + 9s);
+  }
+  SECTION("failed") {
+    const auto again = touches.attempted("k", due, std::nullopt, due).value_or(due);
+    CHECK((again > due && again < start + 6s));
+    CHECK_FALSE(touches.attempted("k", again, std::nullopt, start + 10s));
+  }
+  SECTION("cut") { CHECK_FALSE(touches.fell_due("k", due, {900, due, due})); }
+  SECTION("persisted") { CHECK_FALSE(touches.fell_due("k", due, {-1, due, due})); }
+}
+
+TEST_CASE_METHOD(Stage,
+                 "touch_every: after overlapping GETEX with two TTLs, neither is taken for the key's") {
+  Touches touches{*changes};
+  const io::Instant start = now();
+  touches.read("k", 1s, 1h, true, start);
+  touches.read("k", 100s, 1h, true, start);
+  touches.sent("k", 100s, true);
+  touches.sent("k", 1s, true);
+  CHECK_FALSE(touches.read("k", 100s, 1h, false, start).is_read);
+}
+
+TEST_CASE("touch_every: which replies show that a TTL was replaced") {
+  const auto replaced = [](const Words& words, std::string_view reply) {
+    return has_set_ttl(words[0], words, reply);
+  };
+  CHECK(replaced({"expire", "k", "5"}, ":1\r\n"));
+  CHECK_FALSE(replaced({"expire", "k", "5", "GT"}, ":0\r\n"));
+  CHECK(replaced({"set", "k", "keepttl", "EX", "5"}, "+OK\r\n"));
+  CHECK_FALSE(replaced({"set", "k", "v", "KEEPTTL"}, "+OK\r\n"));
+  CHECK_FALSE(replaced({"set", "k", "v", "NX", "EX", "5"}, "_\r\n"));
+  CHECK_FALSE(replaced({"set", "k", "v", "NX", "GET", "EX", "5"}, resp::bulk("old")));
+  CHECK(replaced({"set", "k", "v", "GET", "EX", "5"}, resp::bulk("old")));
+  CHECK_FALSE(replaced({"setex", "k", "0", "v"}, "-ERR invalid expire time\r\n"));
 }
 
 }  // namespace
