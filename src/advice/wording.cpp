@@ -107,7 +107,7 @@ std::string gain(const Finding& finding, const config::Rule& rule, std::uint64_t
 
 std::string refusals(const config::Rule& rule) {
   const std::string common = "scripts, WATCH, MULTI (unless `transactions: relaxed`)";
-  const std::string splitting = common + ", DUMP, RESTORE, RENAME, COPY";
+  const std::string splitting = common + ", DUMP, RESTORE";
   switch (rule.strategy) {
     case Strategy::none:
     case Strategy::replicated:

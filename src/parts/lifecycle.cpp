@@ -27,10 +27,6 @@ const cluster::Script replace_script{
 
 constexpr std::string_view too_slow = "writing the value took too long";
 
-Descriptor first_descriptor(Store& store, Layout layout) {
-  return {.layout = std::move(layout), .generation = static_cast<std::uint16_t>(store.random())};
-}
-
 /// Gives the name of a plain, absent or fully fenced key to `next`, or to nothing.
 io::Task<resp::Value> replace(Store& store, const Sighting& seen, const std::optional<Layout>& next,
                               bool plain, const Expiry& expiry, const std::string& before, bool wants_old) {
@@ -56,6 +52,10 @@ io::Task<bool> end(Store& store, Seen seen, Descriptor dying, std::optional<Node
 }
 
 }  // namespace
+
+Descriptor first_descriptor(Store& store, Layout layout) {
+  return {.layout = std::move(layout), .generation = static_cast<std::uint16_t>(store.random())};
+}
 
 Draft::Draft(Store& store, const Seen& seen, Layout planned)
     : layout(std::move(planned)),

@@ -10,6 +10,9 @@
 // How a key becomes split, is overwritten and ends.
 namespace keyfan::parts {
 
+/// The descriptor with which a layout takes a name.
+Descriptor first_descriptor(Store& store, Layout layout);
+
 /// A value that is being written under a new id, for a key that does not name it yet. If it is never
 /// installed, the janitor removes it.
 class Draft {

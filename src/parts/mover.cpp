@@ -89,7 +89,8 @@ class Move {
     co_return true;
   }
 
-  io::Task<> carry(Cargo& cargo, bool to_plain) {
+  /// Ends with writes held, and every one of them in the cargo.
+  io::Task<> load(Cargo& cargo) {
     const std::vector<std::uint32_t> filled = co_await divert("logging");
     for (const std::uint32_t part : filled) {
       std::uint64_t cursor = 0;
@@ -108,6 +109,11 @@ class Move {
     }
     for (std::vector<std::uint32_t> parts = mine_.layout.parts.list(); !parts.empty();)
       co_await replay(cargo, parts, "held");
+    co_return {};
+  }
+
+  io::Task<> carry(Cargo& cargo, bool to_plain) {
+    co_await load(cargo);
     const Layout target = co_await cargo.seal(*mine_.target);
     co_await replicate();
     if (to_plain) co_return co_await commit_plain();
@@ -127,8 +133,12 @@ class Move {
     co_return true;
   }
 
-  io::Task<bool> hold_and_end(const std::function<io::Task<bool>(Seen)>& end) {
-    co_await divert("held");
+  io::Task<bool> hold_and_end(const std::function<io::Task<bool>(Seen)>& end, Cargo* cargo) {
+    if (cargo != nullptr) {
+      co_await load(*cargo);
+    } else {
+      co_await divert("held");
+    }
     co_return co_await end(seen_);
   }
 
@@ -333,11 +343,12 @@ io::Task<bool> end_if_empty(Store& store, Seen seen) {
   co_return true;
 }
 
-io::Task<bool> end_while_held(Store& store, Seen seen, std::function<io::Task<bool>(Seen)> end) {
+io::Task<bool> end_while_held(Store& store, Seen seen, std::function<io::Task<bool>(Seen)> end,
+                              Cargo* cargo) {
   Move move{store, std::move(seen)};
   const bool begun = co_await move.begin(std::nullopt, std::nullopt);
   if (!begun) co_return false;
-  auto ended = co_await io::attempt(move.hold_and_end(end));
+  auto ended = co_await io::attempt(move.hold_and_end(end, cargo));
   if (!ended) co_return co_await give_up(move, ended.failure);
   if (!*ended) co_await move.abort();
   co_return *ended;

@@ -58,8 +58,9 @@ io::Task<bool> end_if_empty(Store& store, Seen seen);
 /// Holds every part of the stable split key that `seen` showed, and runs `end`, which may read them where
 /// they lie aside. It gives true once it has removed or overwritten the key that it is shown; that can
 /// succeed only while the hold lasts. On any other outcome the key is released. False if someone else came
-/// first.
-io::Task<bool> end_while_held(Store& store, Seen seen, std::function<io::Task<bool>(Seen held)> end);
+/// first. Any `cargo` is filled under traffic before the hold, as in a move, but not sealed.
+io::Task<bool> end_while_held(Store& store, Seen seen, std::function<io::Task<bool>(Seen held)> end,
+                              Cargo* cargo = nullptr);
 
 /// Undoes the move that `seen` showed, or finishes undoing it. Anyone may, at any time. On a stable key it
 /// reopens gates that a failover left closed.

@@ -15,6 +15,7 @@
 #include "server/survey.hpp"
 #include "strategies/engine.hpp"
 #include "strategies/evictable.hpp"
+#include "strategies/rename/rename.hpp"
 
 namespace keyfan::server {
 namespace {
@@ -27,6 +28,7 @@ constexpr auto longest_silence = 1200ms;
 static_assert(parts::reread_time + longest_silence < parts::step_time);
 constexpr auto retry_time = 200ms;
 constexpr auto survey_period = 1s;
+constexpr auto rename_period = 1s;
 
 std::uint64_t random_seed() {
   std::random_device source;
@@ -196,7 +198,16 @@ class Housekeeper::State {
     if (keeper_.is_settled()) announce_ready();
   }
 
+  /// With or without rules. A value that a dead proxy was renaming is out of reach until then.
+  io::Task<> keep_finishing_renames() {
+    for (;;) {
+      co_await io::sleep(loop_, rename_period);
+      if (!paused_) co_await io::attempt(strategies::rename::finish_abandoned(engine_));
+    }
+  }
+
   void start_upkeep() {
+    tasks_.spawn(keep_finishing_renames());
     sampler.hold(!in_touch_ || paused_);
     tasks_.spawn(
         janitor_.run([this] { return !keeper_.is_unreadable() && !keeper_.record().rules.empty(); }));

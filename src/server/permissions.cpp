@@ -60,6 +60,8 @@ constexpr std::array needs{
     Need{"keyfan advise", Vital::never, "READONLY,DBSIZE,XLEN k"},
     Need{"split_size, and the copies of replicated keys", Vital::never, "MEMORY USAGE k"},
     Need{"the copies of replicated keys", Vital::never, "DUMP k,RESTORE k 0 v"},
+    Need{"RENAME and COPY across slots or of split keys", Vital::never,
+         "DUMP k,RESTORE k 0 v,COPY k k,HRANDFIELD k,HEXISTS k f"},
     Need{"the janitor's search for stray parts, and clients' SCAN", Vital::never, "SCAN 0"},
     Need{"watching subscriptions' connections, and finding the primaries", Vital::never, "PING"},
     Need{"ending a blocked command without closing its connection", Vital::never,

@@ -14,6 +14,7 @@
 #include "strategies/packed/packed.hpp"
 #include "strategies/plain.hpp"
 #include "strategies/refusal.hpp"
+#include "strategies/rename/rename.hpp"
 #include "strategies/segmented/segmented.hpp"
 #include "strategies/several_keys.hpp"
 #include "strategies/splitting.hpp"
@@ -92,6 +93,7 @@ const Plan& Engine::plan(const Call& call) const {
 }
 
 std::string Engine::refusal(const Call& call, const LiveRule& rule) const {
+  if (rename::covers(call)) return {};
   const Strategy& strategy = strategy_of(rule);
   std::string_view why = strategy.splits ? splitting_refusal(call, plan(call)) : std::string_view{};
   if (strategy.packs)
@@ -118,6 +120,7 @@ Reply Engine::run_once(Call call) {
   const std::string& name = call.info->name;
   // Its last word would pass for a key, perhaps of another slot.
   if (name == "msetnx" && call.words.size() % 2 == 0) return io::ready(resp::error(resp::wrong_arity(name)));
+  if (rename::covers(call)) return rename::execute(*this, call);
   // First, since all that follows takes a key that is not split to be plain.
   if (grouped::has_key(*this, call)) return grouped::execute_together(*this, call);
   if (packed::has_key(*this, call)) return packed::execute_together(*this, call, key_by_key(name));

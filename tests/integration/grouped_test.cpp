@@ -166,7 +166,7 @@ TEST_CASE("grouped: keys that were there before the rule") {
                                                    {"GETEX", "user.z-z", "PX", "9"},
                                                    {"RPUSH", "user.z-z", "v"},
                                                    {"HGET", "user.z-z", "f"},
-                                                   {"RENAME", "user.a-n", "user.z-z"},
+                                                   {"DUMP", "user.a-n"},
                                                    {"MSETNX", "user.y-y", "v", "user.z-z", "v"},
                                                    {"EVAL", "return 1", "1", "user.z-z"}}) {
     CHECK_THAT(client(words).text, Contains("refuses " + words[0]) && Contains("\"attrs\""));

@@ -80,6 +80,12 @@ io::Task<> Replacement::append_zeros(std::uint64_t count) {
   co_return co_await draft_.keep_alive();
 }
 
+parts::Draft Replacement::draft() const {
+  parts::Draft whole = draft_;
+  whole.layout.shape = shape_.text();
+  return whole;
+}
+
 io::Task<bool> Replacement::install(parts::Seen seen, parts::Expiry expiry,
                                     std::optional<std::string>* old_text) {
   draft_.layout.shape = shape_.text();

@@ -27,6 +27,8 @@ class Replacement {
   /// As parts::install.
   io::Task<bool> install(parts::Seen seen, parts::Expiry expiry,
                          std::optional<std::string>* old_text = nullptr);
+  /// For a caller who installs it in another way.
+  [[nodiscard]] parts::Draft draft() const;
   io::Task<> discard() { return draft_.discard(); }
 
  private:

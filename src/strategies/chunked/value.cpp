@@ -165,7 +165,9 @@ io::Task<resp::Value> on_part(Engine& engine, const Value& value, Command comman
 
 io::Task<> give_up(Engine& engine, parts::Seen seen) {
   // A failover may have undone the step that put a part aside.
-  if (seen->descriptor->state == parts::State::moving) co_await io::fail(std::string{parts::outdated});
+  const parts::State state = seen->descriptor->state;
+  if (state == parts::State::moving || state == parts::State::held)
+    co_await io::fail(std::string{parts::outdated});
   const bool removed = co_await parts::remove(engine.store(), seen);
   if (removed)
     io::log_warning("removed " + io::quoted(seen->key) + ": Redis has evicted or lost one of its parts");

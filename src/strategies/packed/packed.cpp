@@ -196,10 +196,7 @@ bool has_key_that(bool Strategy::*trait, const Engine& engine, const Call& call)
 }
 
 /// Commands that Redis runs on plain copies as on any key, though a splitting rule cannot allow them.
-bool carries_whole_value(std::string_view name) {
-  constexpr std::array<std::string_view, 5> names{"copy", "dump", "rename", "renamenx", "restore"};
-  return std::ranges::find(names, name) != names.end();
-}
+bool carries_whole_value(std::string_view name) { return name == "dump" || name == "restore"; }
 
 /// Has the buckets that a write of several keys may fill judged.
 void sample_written(Engine& engine, const Call& call) {

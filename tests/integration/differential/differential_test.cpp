@@ -18,7 +18,6 @@ namespace {
 
 using namespace std::string_literals;
 
-constexpr std::size_t rounds = 14;
 constexpr std::size_t commands_per_round = 150;
 constexpr std::size_t deepest_pipeline = 24;
 
@@ -39,6 +38,7 @@ struct Row {
   bool migrate_first = false;
   /// Further rules, each behind a comma.
   std::string other_rules = {};
+  std::size_t rounds = 14;
 };
 
 void run_round(const Row& row, std::size_t round, Generator& generator, Comparison& comparison) {
@@ -83,7 +83,7 @@ void play(const Row& row, Port port, Cluster* cluster) {
 
   for (const int protocol : {2, 3}) {
     Comparison comparison(Client(port, protocol), reference.client(protocol));
-    for (std::size_t round = 0; round < rounds * number_from_environment("LENGTH", 1); ++round) {
+    for (std::size_t round = 0; round < row.rounds * number_from_environment("LENGTH", 1); ++round) {
       INFO("SEED=" << seed << ", RESP" << protocol << ", round " << round);
       REQUIRE_NOTHROW([&] {
         comparison.run_exact(command("DEL", row.keys));
@@ -248,6 +248,53 @@ TEST_CASE("differential: packed_strings among other rules") {
                            ", {name: a, match: 'set:*', strategy: bucketed_set, split_at: 0, buckets: 3}"
                            ", {name: b, match: 'text:*', strategy: chunked_string, part_size: 64}"
                            ", {name: c, match: 'hot:*', strategy: replicated, copies: 2}"});
+}
+
+TEST_CASE("differential: renames with no rule") {
+  play_against_keyfan(
+      {.leading = {&keyspace}, .others = {&renames}, .keys = {"a", "b{t}", "c{t}", "\r\n\0 "s}});
+}
+
+TEST_CASE("differential: renames between rules") {
+  struct Kind {
+    std::string rule;
+    const Family* family;
+    Command make_big;
+  };
+  const std::vector<Kind> kinds{
+      {"bucketed_hash, split_at: 4, buckets: 3", &hashes, six_fields},
+      {"bucketed_set, split_at: 4, buckets: 3", &sets, {"SADD", "m0", "m1", "m2", "m3", "m4", "1"}},
+      {"bucketed_zset, split_at: 2, buckets: 3", &sorted_sets, {"ZADD", "1", "m0", "0.1", "m1", "inf", "m2"}},
+      {"segmented_list, split_at: 4, segment: 2",
+       &keyspace,
+       {"RPUSH", "a", "b", "c", "d", "e", "f", "g", "h"}},
+      {"chunked_string, part_size: 64", &strings, {"SET", std::string(170, 'v')}},
+  };
+  const Kind& kind = kinds[GENERATE(0, 1, 2, 3, 4)];
+  INFO(kind.rule);
+  play_against_keyfan({.rule = "strategy: " + kind.rule,
+                       .leading = {kind.family},
+                       .others = {&renames, &renames, &renames, &keyspace},
+                       .make_big = kind.make_big,
+                       .keys = {"d:1", "d:{t}1", "d:{t}\0"s, "plain", "text:{t}", "small:1", "hot:1"},
+                       // A read of such a TTL is sent twice, and so may be overtaken.
+                       .refused = {"9223372036854775000"},
+                       .other_rules =
+                           ", {name: a, match: 'text:*', strategy: sharded_bitmap, part_size: 128}"
+                           ", {name: b, match: 'small:*', strategy: packed_strings, expected_keys: 9}"
+                           ", {name: c, match: 'hot:*', strategy: replicated, copies: 2}",
+                       .rounds = 4});
+}
+
+TEST_CASE("differential: renames of grouped strings") {
+  const Family writes = {{{3, "SET|APPEND $key $value"}, {1, "DEL|GET|EXISTS $key"}}};
+  play_against_keyfan({.rule = "strategy: grouped_strings",
+                       .leading = {&writes, &renames},
+                       .others = {&writes},
+                       .keys = {"d:a-1", "d:a-2", "d:b-", "plain", "text:1"},
+                       .migrate_first = GENERATE(false, true),
+                       .other_rules = ", {name: a, match: 'text:*', strategy: chunked_string, part_size: 64}",
+                       .rounds = 4});
 }
 
 TEST_CASE("differential: grouped_strings") {

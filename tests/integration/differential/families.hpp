@@ -6,6 +6,8 @@ namespace keyfan::test::differential {
 
 /// What works on a key of any type, and a few commands of each type to provoke WRONGTYPE.
 extern const Family keyspace;
+/// RENAME, RENAMENX and COPY.
+extern const Family renames;
 extern const Family strings;
 extern const Family bitmaps;
 extern const Family hashes;

@@ -46,4 +46,12 @@ const Family keyspace = {
     },
 };
 
+const Family renames = {{
+    {3, "RENAME $key $key"},
+    {2, "RENAMENX $key $key"},
+    {2, "COPY $key $key [ DB 0 ]"},
+    {5, "COPY $key $key [ db 0 ] REPLACE"},
+    {1, "COPY $key $key DB -1|x|99999999999"},
+}};
+
 }  // namespace keyfan::test::differential

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "strategies/engine.hpp"
+
+/// RENAME, RENAMENX and COPY, between any two slots and rules.
+namespace keyfan::strategies::rename {
+
+bool covers(const Call& call);
+
+/// In one atomic step if both keys are plain and share a slot.
+Reply execute(Engine& engine, Call call);
+
+/// Finishes or undoes every rename whose owner has missed its deadline.
+io::Task<> finish_abandoned(Engine& engine);
+
+}  // namespace keyfan::strategies::rename

@@ -1,0 +1,111 @@
+// A split source stays the truth while it is copied into a draft for the destination. It is then held, and
+// its descriptor names a ticket; the step that installs the draft uses that up. Whoever ends the hold, the
+// owner or anyone after its deadline, ends the source if the ticket was used and releases it if not.
+
+#include "cluster/errors.hpp"
+#include "parts/index.hpp"
+#include "strategies/rename/copy.hpp"
+#include "strategies/rename/landing.hpp"
+
+namespace keyfan::strategies::rename {
+namespace {
+
+using parts::Kind;
+
+/// Why the destination cannot have this value; empty if it can.
+std::string unfit(const Transfer& transfer) {
+  const Site& destination = transfer.destination;
+  const Kind kind = transfer.at_source->descriptor->layout.kind;
+  if (destination.is_grouped() && (kind != Kind::string || transfer.at_source->expires))
+    return refusal(destination, only_text);
+  if (kind != Kind::bloom) return {};
+  if (destination.rule == nullptr || destination.rule->strategy != config::Strategy::sharded_bloom)
+    return refusal(destination,
+                   "a Bloom filter has no plain form, so its name must be under a sharded_bloom rule");
+  return destination.rule->active ? "" : cluster::not_run("the rule of its destination is not active");
+}
+
+class SplitTransfer {
+ public:
+  explicit SplitTransfer(const Transfer& transfer)
+      : transfer_(transfer),
+        sender_(transfer.engine().sender()),
+        source_(transfer.engine().store(), transfer.at_source),
+        barrier_(sender_) {}
+
+  io::Task<bool> run() {
+    const auto prepared = co_await io::attempt(prepare());
+    if (!prepared) {
+      co_await end(false);
+      co_await io::fail(harmless(prepared.failure.message));
+    }
+    auto landing = co_await io::attempt(land(transfer_.destination, nullptr, delivery()));
+    co_await end(!landing || landing->is_done());
+    if (!landing) co_await io::fail(landing.failure.message);
+    co_return co_await result_of(*landing);
+  }
+
+ private:
+  /// Before the landing, a step of unknown outcome has changed nothing that a client can see.
+  static std::string harmless(const std::string& error) {
+    if (error.starts_with("WRONGTYPE ")) return std::string{parts::outdated};
+    return cluster::says_unknown_outcome(error) ? cluster::not_run("a node is away") : error;
+  }
+
+  io::Task<> prepare() {
+    co_await copy_split(transfer_, source_, copy_);
+    expires_ = source_.seen()->expires;
+    if (expires_ && transfer_.destination.is_grouped())
+      co_await io::fail(refusal(transfer_.destination, only_text));
+    if (transfer_.keeps_source) {
+      // The copy is of one moment only if the hold has lasted.
+      if (source_.is_held()) co_await source_.bind("", source_.seen()->descriptor->deadline);
+      co_await source_.release();
+    } else {
+      entry_ =
+          journal::entry_for(transfer_.source, *source_.seen(), transfer_.destination, transfer_.replaces);
+      co_await journal::open(sender_, *entry_);
+      co_await source_.bind(entry_->ticket(), entry_->deadline);
+    }
+    co_await copy_.draft->keep_alive();
+    const bool replicated = co_await barrier_.pass();
+    if (!replicated) co_await io::fail(cluster::not_run("a replica lags, or a primary has just failed"));
+    const bool indexed = co_await parts::index::contains(sender_, copy_.draft->layout.id);
+    if (!indexed) co_await io::fail(cluster::not_run("a flush took some of the value while it was written"));
+    co_return {};
+  }
+
+  [[nodiscard]] Delivery delivery() const {
+    return {.draft = &*copy_.draft,
+            .is_plain = copy_.is_plain,
+            .expiry = parts::Expiry::set(expires_),
+            .replaces = transfer_.replaces,
+            .ticket = entry_ ? entry_->ticket() : ""};
+  }
+
+  /// Never fails: what it leaves undone, others finish after the deadlines.
+  io::Task<> end(bool may_have_landed) {
+    const auto released = co_await io::attempt(source_.release());
+    if (released && entry_) co_await io::attempt(journal::close(sender_, *entry_));
+    if (copy_.draft && !may_have_landed) co_await io::attempt(copy_.draft->discard());
+    co_return {};
+  }
+
+  const Transfer& transfer_;
+  cluster::Sender& sender_;
+  Source source_;
+  parts::ReplicaBarrier barrier_;
+  Copy copy_;
+  std::optional<parts::NodeTime> expires_;
+  std::optional<journal::Entry> entry_;
+};
+
+}  // namespace
+
+io::Task<bool> transfer_split(const Transfer& transfer) {
+  if (const std::string error = unfit(transfer); !error.empty()) co_await io::fail(error);
+  SplitTransfer steps{transfer};
+  co_return co_await steps.run();
+}
+
+}  // namespace keyfan::strategies::rename

@@ -1,0 +1,211 @@
+#include <atomic>
+#include <catch2/catch.hpp>
+
+#include "strategies/rename/journal.hpp"
+#include "support/crowd.hpp"
+#include "support/stored_parts.hpp"
+
+namespace keyfan::test {
+namespace {
+
+using namespace std::string_literals;
+
+constexpr std::string_view no_rules = "cluster:\n  timeout: 20s\n";
+const std::string rules = std::string{no_rules} + R"(rules:
+  - {name: h, match: 'h:*', strategy: bucketed_hash, split_at: 10, buckets: 8}
+  - {name: l, match: 'l:*', strategy: segmented_list, split_at: 10, segment: 20}
+  - {name: s, match: 's:*', strategy: chunked_string, part_size: 1KiB}
+  - {name: b, match: 'b:*', strategy: sharded_bloom, shards: 8, part_size: 4KiB}
+  - {name: g, match: 'g.*', strategy: grouped_strings}
+)";
+constexpr std::int64_t far = 4102444800123;
+
+Command numbered(int count) {
+  Command words;
+  for (int i = 0; i < count; ++i) words.push_back("e" + std::to_string(i));
+  return words;
+}
+
+Command leftovers(Cluster& cluster) {
+  Command names = cluster.keys("keyfan*");
+  std::erase(names, "keyfan:record");
+  return names;
+}
+
+void wait_until_split(Cluster& cluster, Client& client, const std::string& key, const Command& write) {
+  wait_until(key + " is split", [&] {
+    client(write);
+    return cluster.direct("TYPE", key) == "stream";
+  });
+}
+
+TEST_CASE("rename: the journal's format") {
+  const std::string text = "1 00000000000000ff 1700000000000 renamenx 0 1 3 a \n\0b"s;
+  const auto entry =
+      strategies::rename::journal::Entry::parse(text).value_or(strategies::rename::journal::Entry{});
+  CHECK(entry.source == "a \n");
+  CHECK(entry.destination == "\0b"s);
+  CHECK(entry.text() == text);
+  CHECK(entry.parcel() == "keyfan:parcel:{3560}:00000000000000ff");
+  CHECK(entry.ticket() ==
+        "keyfan:ticket:{" + std::string{cluster::tag_for(entry.destination_slot)} + "}:00000000000000ff");
+  CHECK_FALSE(strategies::rename::journal::Entry::parse("2" + text.substr(1)));
+}
+
+TEST_CASE("rename: plain keys across slots") {
+  Cluster cluster;
+  const Keyfan one(cluster, no_rules);
+  const Keyfan other(cluster, no_rules);
+  Client client = one.client();
+
+  // A stream keeps its groups and its expiry.
+  client("XADD", "a", "1-1", "f", "v");
+  client("XGROUP", "CREATE", "a", "readers", 0);
+  client("XREADGROUP", "GROUP", "readers", "ann", "STREAMS", "a", ">");
+  client("PEXPIREAT", "a", far);
+  const Reply stream = client("XINFO", "STREAM", "a", "FULL");
+  CHECK(client("RENAME", "a", "b") == "OK");
+  CHECK(client("COPY", "b", "c") == 1);
+  CHECK(client("XINFO", "STREAM", "c", "FULL") == stream);
+  CHECK(client("PEXPIRETIME", "c") == far);
+  CHECK(cluster.keys("?") == Command{"b", "c"});
+
+  // Of several renames of one source, or of several RENAMENX to one name, one wins.
+  for (int round = 0; round < 15; ++round) {
+    const std::string id = std::to_string(round) + ":";
+    client("SET", id, "contested");
+    std::atomic<int> renamed = 0;
+    std::atomic<int> claimed = 0;
+    on_clients(4, one, other, [&](Client& own, int number) {
+      const std::string mine = id + std::to_string(number);
+      const Reply reply = own("RENAME", id, mine + "new");
+      insist(reply == "OK" || reply.is_error("ERR no such key"), reply);
+      renamed += reply == "OK" ? 1 : 0;
+      own("SET", mine, mine);
+      const Reply won = own("RENAMENX", mine, id + "prize");
+      claimed += static_cast<int>(won.integer());
+      const Reply kept = own("GET", won == 1 ? id + "prize" : mine);
+      insist(kept == mine, kept);
+    });
+    CHECK(renamed.load() == 1);
+    CHECK(claimed.load() == 1);
+  }
+  CHECK(leftovers(cluster).empty());
+}
+
+TEST_CASE("rename: another proxy finishes what a dead one left, with no rule") {
+  Cluster cluster;
+  const Keyfan proxy(cluster);
+  using strategies::rename::journal::Entry;
+  const Entry entry{.id = parts::Id{7},
+                    .replaces = true,
+                    .source_slot = cluster::slot_of("a"),
+                    .destination_slot = cluster::slot_of("b"),
+                    .source = "a",
+                    .destination = "b"};
+  const bool overwritten = GENERATE(false, true);
+  if (overwritten) cluster.direct("SET", "b", "newer");
+  cluster.direct("SET", entry.parcel(), "value", "PXAT", far);
+  cluster.direct("SET", entry.ticket(), "open");
+  cluster.direct("HSET", "keyfan:renames", text_of(entry.id), entry.text());
+  wait_until("the rename is over", [&] { return leftovers(cluster).empty(); });
+  CHECK(cluster.direct("GET", "b") == (overwritten ? "newer" : "value"));
+  CHECK(cluster.direct("PEXPIRETIME", overwritten ? "a" : "b") == far);
+}
+
+TEST_CASE("rename: under traffic, no write is lost and the destination is never absent") {
+  Cluster cluster({.replicas_each = 1});
+  const Keyfan one(cluster, rules);
+  const Keyfan other(cluster, rules);
+  Client client = one.client();
+  for (const std::string prefix : {"h:", "session:"}) {
+    const std::string from = prefix + "old";
+    const std::string to = prefix + "new";
+    client("HSET", from, numbered(6000));
+    client("HSET", to, numbered(100));
+    if (prefix == "h:") wait_until_split(cluster, client, from, {"HSET", from, "e0", "e1"});
+    std::atomic<int> written = 0;
+    std::atomic<bool> over = false;
+    on_clients(4, one, other, [&](Client& own, int number) {
+      if (number == 0) {
+        wait_until("writes are under way", [&] { return written > 10; });
+        const Reply reply = own("RENAME", from, to);
+        over = true;
+        insist(reply == "OK", reply);
+      }
+      for (int i = 0; !over; ++i) {
+        const Reply reply =
+            number == 1 ? own("HEXISTS", to, "e0") : own("HSET", from, std::to_string(i * 4 + number), "v");
+        insist(reply == 1, reply);
+        if (number != 1) ++written;
+      }
+    });
+    CHECK(client("HLEN", from).integer() + client("HLEN", to).integer() == 3000 + written.load());
+    CHECK(client("HEXISTS", from, "e0") == 0);
+  }
+}
+
+TEST_CASE("rename: split keys") {
+  Cluster cluster;
+  const Keyfan proxy(cluster, rules);
+  Client client = proxy.client();
+
+  client("HSET", "h:a", numbered(400));
+  wait_until_split(cluster, client, "h:a", {"HSET", "h:a", "e0", "e1"});
+  client("PEXPIREAT", "h:a", far);
+  CHECK(client("COPY", "h:a", "h:b") == 1);
+  CHECK(cluster.direct("TYPE", "h:b") == "stream");
+  CHECK(client("RENAMENX", "h:a", "h:b") == 0);
+  CHECK(client("RENAME", "h:a", "plain") == "OK");
+  CHECK(cluster.direct("HLEN", "plain") == 200);
+  CHECK(cluster.direct("PEXPIRETIME", "plain") == far);
+  CHECK(client("HGETALL", "h:b").pairs() == client("HGETALL", "plain").pairs());
+  CHECK(stored_parts(cluster, "hash").size() == 8);
+
+  // None of these shows a descriptor, or lets one in.
+  const Reply dump = cluster.direct("DUMP", "h:b");
+  CHECK(client("DUMP", "h:b").is_error("ERR keyfan refuses DUMP"));
+  CHECK(client("RESTORE", "h:c", 0, dump.text).is_error("ERR keyfan refuses RESTORE"));
+  CHECK(client("MIGRATE", "127.0.0.1", cluster.node(0).port(), "h:b", 0, 10)
+            .is_error("ERR keyfan does not serve"));
+  CHECK(client("RESTORE", "{h:c}", 0, dump.text) == "OK");
+  for (const char* name : {"h:c", "h:d"}) {
+    CHECK(client("RENAME", "{h:c}", name).is_error("ERR keyfan refuses"));
+    CHECK(client("COPY", "{h:c}", name).is_error("ERR keyfan refuses"));
+  }
+  CHECK(client("EXISTS", "h:c", "h:d") == 0);
+
+  client("RPUSH", "l:a", numbered(1000));
+  wait_until("the list has segments", [&] {
+    client("LSET", "l:a", 0, "e0");
+    return stored_parts(cluster, "list").size() > 40;
+  });
+  client("LTRIM", "l:a", 75, -66);
+  const Reply list = client("LRANGE", "l:a", 0, -1);
+  CHECK(client("RENAME", "l:a", "l:b") == "OK");
+  wait_until("the list is split again", [&] { return cluster.direct("TYPE", "l:b") == "stream"; });
+  CHECK(client("LRANGE", "l:b", 0, -1) == list);
+
+  client("SETRANGE", "s:a", 9'000'000, "end");
+  CHECK(client("COPY", "s:a", "s:b") == 1);
+  CHECK(client("RENAME", "s:b", "text") == "OK");
+  CHECK(cluster.direct("GETRANGE", "text", 8'999'999, -1) == "\0end"s);
+
+  client("BF.MADD", "b:a", numbered(50));
+  CHECK(client("RENAME", "b:a", "h:filter").contains("no plain form"));
+  CHECK(client("COPY", "b:a", "b:b") == 1);
+  CHECK(client("RENAME", "b:b", "b:c") == "OK");
+  CHECK(client("BF.MEXISTS", "b:c", "e0", "e49", "stranger") == array(1, 1, 0));
+  CHECK(client("BF.INFO", "b:c") == client("BF.INFO", "b:a"));
+  CHECK(client("RENAMENX", "b:a", "b:c") == 0);
+  CHECK(client("EXISTS", "b:a", "b:b") == 1);
+
+  client("SET", "brief", "v", "EX", 1000);
+  for (const char* name : {"brief", "plain", "h:b"})
+    CHECK(client("RENAME", name, "g.ann-age").contains("a string with no TTL"));
+  CHECK(client("EXISTS", "brief", "plain", "h:b", "g.ann") == 3);
+  CHECK(cluster.keys("keyfan:renames").empty());
+}
+
+}  // namespace
+}  // namespace keyfan::test
