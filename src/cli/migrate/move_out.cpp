@@ -85,6 +85,10 @@ class Pass {
       const LiveRule* rule = fates_.leaves(name);
       if (rule != nullptr && strategies::strategy_of(*rule).splits) {
         work.push_back(run_.move(name, [this, name, rule] { return join(name, *rule); }));
+      } else if (strategies::grouped::groups(rule)) {
+        // It may be the mirror of a field that was deleted by a proxy that still took the rule for active.
+        work.push_back(run_.move(
+            name, [this, name, rule] { return use_hook(strategies::strategy_of(*rule), name, *rule); }));
       } else if (is_drained(plan_, name, "copy") || is_drained(plan_, name, "token")) {
         work.push_back(run_.move(name, [this, name] { return remove_copy(name); }));
       }
