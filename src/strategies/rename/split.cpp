@@ -4,6 +4,7 @@
 
 #include "cluster/errors.hpp"
 #include "parts/index.hpp"
+#include "parts/record_keeper.hpp"
 #include "strategies/rename/copy.hpp"
 #include "strategies/rename/landing.hpp"
 
@@ -72,6 +73,8 @@ class SplitTransfer {
     if (!replicated) co_await io::fail(cluster::not_run("a replica lags, or a primary has just failed"));
     const bool indexed = co_await parts::index::contains(sender_, copy_.draft->layout.id);
     if (!indexed) co_await io::fail(cluster::not_run("a flush took some of the value while it was written"));
+    if (!copy_.is_plain)
+      co_await parts::check_may_split(sender_, transfer_.destination.key, copy_.draft->layout.rule);
     co_return {};
   }
 
