@@ -56,11 +56,21 @@ bool is_refusal(const io::Failure& failure) { return failure.message.starts_with
 
 enum class End : std::uint8_t { delivered, returned, stranded, unknown };
 
+/// After a landing that did not happen. The journal must keep its entry while the parcel exists.
+io::Task<End> unless_still_parcel(cluster::Sender& sender, const Entry& entry) {
+  const resp::Value left = co_await cluster::call(sender, Command::on_key("EXISTS", entry.parcel()));
+  if (left.integer == 1) co_await io::fail(cluster::unknown_outcome("returning the value took too long"));
+  co_return End::unknown;
+}
+
 /// Settles the ticket, and drops the parcel or returns it.
 io::Task<End> conclude(const Site& source, const Entry& entry) {
   cluster::Sender& sender = source.engine->sender();
+  const parts::ReplicaBarrier barrier{sender};
   const bool used = co_await parts::ticket::settle(sender, entry.ticket());
   if (used) {
+    const bool is_safe = co_await barrier.pass(entry.destination_slot);
+    if (!is_safe) co_await io::fail(cluster::unknown_outcome("a replica of the destination lags"));
     co_await cluster::call(sender, Command::on_key("UNLINK", entry.parcel()));
     co_return End::delivered;
   }
@@ -68,16 +78,12 @@ io::Task<End> conclude(const Site& source, const Entry& entry) {
     const Delivery delivery{.staged = entry.parcel()};
     const Landing back = co_await land(source, nullptr, delivery);
     if (back.is_done()) co_return End::returned;
-    if (back.outcome == Outcome::late) {
-      const resp::Value left = co_await cluster::call(sender, Command::on_key("EXISTS", entry.parcel()));
-      if (left.integer == 1) co_await io::fail(cluster::unknown_outcome("returning the value took too long"));
-      co_return End::unknown;
-    }
+    if (back.outcome == Outcome::late) co_return co_await unless_still_parcel(sender, entry);
   }
   const Site spare{*source.engine, entry.last_resort()};
   const Delivery delivery{.staged = entry.parcel()};
   const Landing kept = co_await land(spare, nullptr, delivery);
-  if (!kept.is_done()) co_return End::unknown;
+  if (!kept.is_done()) co_return co_await unless_still_parcel(sender, entry);
   io::log_warning("could not rename " + io::quoted(entry.source) + " to " + io::quoted(entry.destination) +
                   ", and its name has a new value; the old one is now " + io::quoted(spare.key));
   co_return End::stranded;
@@ -139,12 +145,14 @@ io::Task<> forward_parcel(Engine& engine, const Entry& entry, Seen parcel) {
   if (!found && !is_refusal(found.failure)) co_await io::fail(found.failure.message);
   const Site source = found.value.value_or(Site{engine, entry.last_resort()});
   auto destination = co_await io::attempt(Site::of(engine, entry.destination));
-  if (destination && destination->slot() == entry.destination_slot) {
+  // A parcel too big to read in time is tried only until its ticket expires, and then returns.
+  const resp::Value ticket = co_await cluster::call(engine.sender(), Command::on_key("GET", entry.ticket()));
+  if (ticket.text == "open" && destination && destination->slot() == entry.destination_slot) {
     const Site stored{engine, entry.parcel()};
     const resp::Value fetched = co_await fetch(stored, parcel, nullptr, destination->is_grouped());
-    // The destination may have been written since. It is overwritten only if the parcel cannot return.
+    // The destination may have been written since, so it is never overwritten.
     const Seen at_source = co_await source.open();
-    const Delivery delivery = delivery_of(fetched, entry.replaces && at_source->exists(), entry.ticket());
+    const Delivery delivery = delivery_of(fetched, false, entry.ticket());
     if (!fetched.items.empty()) {
       const auto landing = co_await io::attempt(land(*destination, nullptr, delivery));
       if (!landing && at_source->exists() && !is_refusal(landing.failure))
