@@ -143,6 +143,8 @@ Record RecordKeeper::wanted() const {
   Record next = *reading_.record.value;
   next.version = std::max(next.version, known_.version) + 1;
   for (RecordedRule& rule : next.rules) {
+    // The tombstone of a changed rule has its successor's name and version.
+    if (rule.state != RuleState::announced) continue;
     const auto seen = first_seen_.find({rule.name, rule.since});
     if (seen == first_seen_.end() || sender_.clock().now() < seen->second + step_time) continue;
     rule.state = RuleState::active;

@@ -141,6 +141,20 @@ TEST_CASE("record: rules are appended, activated by anyone, and put back after a
   CHECK(nodes.direct("GET", record_key) == "keyfan-record 2 of the future");
 }
 
+TEST_CASE("record: activating a changed rule leaves its tombstone alone") {
+  Cluster nodes;
+  Driver drive(nodes);
+  nodes.direct("SET", record_key,
+               "keyfan-record 1 5 0\n"
+               "number=2 name=a state=announced since=5 strategy=bucketed_hash match=a:*\n"
+               "number=1 name=a state=removed since=5 strategy=bucketed_set match=*\n");
+  RecordKeeper keeper(drive, {rule("a", "a:*")});
+  drive(keeper.refresh());
+  drive.skip(step_time);
+  drive(keeper.refresh());
+  CHECK(summary(recorded(nodes)) == Names{"2 a active", "1 a removed"});
+}
+
 TEST_CASE("record: serve listens once its rules are active, and other files do not hide the data") {
   Cluster nodes;
   const auto start = std::chrono::steady_clock::now();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iostream>
+#include <set>
 
 #include "cli/migrate/sweep.hpp"
 #include "io/log.hpp"
@@ -41,18 +42,21 @@ io::Task<std::vector<Entry>> leaving_ids(Run& run, const Fates& fates) {
   });
 }
 
-/// Whether a scan can no longer miss the id: its key is split, or can never come to name it.
+/// Whether a scan can no longer miss the id: its key names it, or can never come to name it.
 io::Task<bool> is_decided(Run& run, Entry entry) {
   const parts::Seen seen = co_await run.engine.store().look(entry.key);
-  if (seen->descriptor) co_return true;
+  // An id that the descriptor does not name may be a list's segment, which must not be condemned.
+  if (seen->descriptor) co_return seen->descriptor->names(entry.layout.id) || seen->now > entry.deadline;
   if (seen->now <= entry.deadline) co_return false;
   co_return co_await parts::index::condemn(run.sender(), entry.layout.id, entry.deadline);
 }
 
 /// Waits for the splits that proxies began before the rules closed; see parts::check_may_split.
 io::Task<> wait_for_drafts(Run& run, const Fates& fates) {
+  std::vector<Entry> entries = co_await leaving_ids(run, fates);
+  std::set<parts::Id> earlier;
+  for (const Entry& entry : entries) earlier.insert(entry.layout.id);
   for (bool told = false;;) {
-    std::vector<Entry> entries = co_await leaving_ids(run, fates);
     std::vector<io::Task<bool>> looks;
     looks.reserve(entries.size());
     for (Entry& entry : entries) looks.push_back(is_decided(run, std::move(entry)));
@@ -61,6 +65,8 @@ io::Task<> wait_for_drafts(Run& run, const Fates& fates) {
     if (!std::exchange(told, true)) std::cout << "waiting for splits that began earlier\n";
     co_await run.sleep(retry_gap);
     co_await run.confirm();
+    entries = co_await leaving_ids(run, fates);
+    std::erase_if(entries, [&earlier](const Entry& entry) { return !earlier.contains(entry.layout.id); });
   }
 }
 

@@ -38,6 +38,14 @@ void Run::accept(parts::Reading reading) {
 io::Task<> Run::read() {
   parts::Reading reading = co_await parts::read_record(sender());
   if (!reading.record) co_await give_up(reading.record.failure.message);
+  if (!options.dry_run && reading.record->rules.empty() && !record().rules.empty()) {
+    // A flush took the record. Rules must keep their numbers, which stored names carry.
+    parts::Record back = record();
+    ++back.version;
+    auto put = co_await parts::swap_record(sender(), reading, std::move(back));
+    if (!put) co_await io::fail(std::string{record_changed});
+    reading = std::move(*put);
+  }
   accept(std::move(reading));
   if (options.dry_run) co_return {};
   const std::uint64_t digest = goal.digest();
