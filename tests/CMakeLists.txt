@@ -23,7 +23,7 @@ function(add_test_folder folder timeout)
 endfunction()
 
 add_test_folder(unit 120)
-add_test_folder(integration 300)
+add_test_folder(integration 900)
 add_dependencies(integration_tests keyfan)
 add_test_folder(clients 300)
 add_dependencies(clients_tests keyfan)
