@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 #include <tuple>
 
@@ -177,8 +178,8 @@ Findings find_problems(const Census& census, std::span<const Key> busy, const St
   std::ranges::stable_sort(keys, std::greater{}, &Key::requests);
   std::set<std::string_view> known;
   for (const Key& key : busy) known.insert(key.name);
-  for (auto big = census.big().rbegin(); big != census.big().rend(); ++big) {
-    if (known.insert(big->second.name).second) keys.push_back(big->second);
+  for (const auto& [size, key] : std::views::reverse(census.big())) {
+    if (known.insert(key.name).second) keys.push_back(key);
   }
   for (const auto& [rank, key] : census.sample()) known.insert(key.name);
 
