@@ -6,6 +6,7 @@ import signal
 import subprocess
 import time
 from argparse import Namespace
+from dataclasses import replace
 from itertools import accumulate
 
 import speed
@@ -23,6 +24,7 @@ CACHED_GET = speed.Scenario(
     baseline="plain-get",
     target=0.6,
 )
+HOT_GET = replace(CACHED_GET, name="cached-get-100", elements=100)
 PLAIN_GET = speed.Scenario("plain-get", "keyfan", speed.GET, speed.SET)
 NAMES = ["cached-get", "zipf", "sketch"]
 
@@ -89,7 +91,7 @@ def sketch(lab: Lab, stack: Stack, options: Namespace, operations: int) -> None:
 
 def run(names: list[str], options: Namespace) -> None:
     if "cached-get" in names:
-        speed.compare([PLAIN_GET, CACHED_GET], options)
+        speed.compare([PLAIN_GET, HOT_GET, CACHED_GET], options)
     for name, trial, rules in [("zipf", zipf, [CACHE_RULE]), ("sketch", sketch, [])]:
         if name in names:
             with Lab() as lab:

@@ -25,6 +25,7 @@ class Scenario:
     command: str
     fill: str  # Run first, often enough to write nearly every element.
     depth: int = 16
+    elements: int = ELEMENTS  # How many of those that are filled the command uses.
     rule: str = ""
     split_key: str = ""  # Must be split before anything is measured.
     baseline: str = ""  # The scenario whose CPU this one's is divided by.
@@ -106,6 +107,6 @@ def compare(scenarios: list[Scenario], options: Namespace) -> None:
         for scenario in scenarios:
             stack = stacks[scenario.proxy]
             prepare(lab, stack, scenario)
-            work = partial(repeat, lab, stack.proxy, scenario.command, scenario.depth, operations, ELEMENTS)
+            work = partial(repeat, lab, stack.proxy, scenario.command, scenario.depth, operations, scenario.elements)
             trials[scenario.name] = partial(measure, stack, work, operations)
         report(scenarios, take_turns(trials, options.rounds))
