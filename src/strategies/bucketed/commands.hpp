@@ -7,7 +7,10 @@
 #include <vector>
 
 #include "strategies/bucketed/elements.hpp"
+#include "strategies/bucketed/judge.hpp"
+#include "strategies/bucketed/moves.hpp"
 #include "strategies/bucketed/scan.hpp"
+#include "strategies/splitting.hpp"
 
 // The handlers, and the shape of a table of them, that do not depend on the collection's type.
 namespace keyfan::strategies::bucketed {
@@ -59,6 +62,29 @@ Reply count_all(Engine& engine, Call /*call*/, const LiveRule& /*rule*/, parts::
 template <const Collection& type>
 Reply scan_step(Engine& engine, Call call, const LiveRule& /*rule*/, parts::Seen seen) {
   return scan(Reader{engine.store(), type, std::move(seen)}, call);
+}
+
+/// The registry's row for a type of collection.
+template <const Collection& type>
+constexpr Strategy strategy_for(config::Strategy name, std::span<const Handler> handlers,
+                                decltype(Strategy::touches) touches,
+                                decltype(Strategy::refuses) refuses = nullptr) {
+  return {
+      .name = name,
+      .shortcut = splitting::shortcut,
+      .execute = splitting::execute,
+      .splits = true,
+      .kind = type.kind,
+      .handlers = handlers,
+      .refuses = refuses,
+      .judge = [](Engine& engine, std::string key,
+                  const LiveRule& rule) { return judge(engine, type, std::move(key), rule); },
+      .tidy = [](Engine& engine, parts::Seen seen) { return tidy(engine, type, std::move(seen)); },
+      .move_out = move_out,
+      .misfits = misfits,
+      .reshape = reshape,
+      .touches = touches,
+  };
 }
 
 }  // namespace keyfan::strategies::bucketed

@@ -5,10 +5,7 @@
 #include "resp/framer.hpp"
 #include "strategies/bucketed/collections.hpp"
 #include "strategies/bucketed/commands.hpp"
-#include "strategies/bucketed/judge.hpp"
-#include "strategies/bucketed/moves.hpp"
 #include "strategies/bucketed/picks.hpp"
-#include "strategies/splitting.hpp"
 
 namespace keyfan::strategies::bucketed {
 namespace {
@@ -110,21 +107,8 @@ std::vector<std::string> touches(const Call& call, const LiveRule& /*rule*/, con
 }  // namespace
 
 const Strategy& hash() {
-  static constexpr Strategy strategy{
-      .name = config::Strategy::bucketed_hash,
-      .shortcut = splitting::shortcut,
-      .execute = splitting::execute,
-      .splits = true,
-      .kind = hashes.kind,
-      .handlers = handlers,
-      .judge = [](Engine& engine, std::string key,
-                  const LiveRule& rule) { return judge(engine, hashes, std::move(key), rule); },
-      .tidy = [](Engine& engine, Seen seen) { return tidy(engine, hashes, std::move(seen)); },
-      .move_out = move_out,
-      .misfits = misfits,
-      .reshape = reshape,
-      .touches = touches,
-  };
+  static constexpr Strategy strategy =
+      strategy_for<hashes>(config::Strategy::bucketed_hash, handlers, touches);
   return strategy;
 }
 

@@ -5,10 +5,7 @@
 #include "strategies/bucketed/collections.hpp"
 #include "strategies/bucketed/commands.hpp"
 #include "strategies/bucketed/emptiness.hpp"
-#include "strategies/bucketed/judge.hpp"
-#include "strategies/bucketed/moves.hpp"
 #include "strategies/bucketed/picks.hpp"
-#include "strategies/splitting.hpp"
 
 namespace keyfan::strategies::bucketed {
 namespace {
@@ -163,22 +160,8 @@ std::string_view refuses(const Call& call) {
 }  // namespace
 
 const Strategy& set() {
-  static constexpr Strategy strategy{
-      .name = config::Strategy::bucketed_set,
-      .shortcut = splitting::shortcut,
-      .execute = splitting::execute,
-      .splits = true,
-      .kind = sets.kind,
-      .handlers = handlers,
-      .refuses = refuses,
-      .judge = [](Engine& engine, std::string key,
-                  const LiveRule& rule) { return judge(engine, sets, std::move(key), rule); },
-      .tidy = [](Engine& engine, Seen seen) { return tidy(engine, sets, std::move(seen)); },
-      .move_out = move_out,
-      .misfits = misfits,
-      .reshape = reshape,
-      .touches = touches,
-  };
+  static constexpr Strategy strategy =
+      strategy_for<sets>(config::Strategy::bucketed_set, handlers, touches, refuses);
   return strategy;
 }
 

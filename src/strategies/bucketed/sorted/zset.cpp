@@ -6,12 +6,9 @@
 #include "resp/framer.hpp"
 #include "strategies/bucketed/collections.hpp"
 #include "strategies/bucketed/commands.hpp"
-#include "strategies/bucketed/judge.hpp"
-#include "strategies/bucketed/moves.hpp"
 #include "strategies/bucketed/picks.hpp"
 #include "strategies/bucketed/sorted/removal.hpp"
 #include "strategies/bucketed/sorted/scores.hpp"
-#include "strategies/splitting.hpp"
 
 namespace keyfan::strategies::bucketed::sorted {
 namespace {
@@ -210,22 +207,8 @@ std::vector<std::string> touches(const Call& call, const LiveRule& /*rule*/, con
 }  // namespace
 
 const Strategy& strategy() {
-  static constexpr Strategy row{
-      .name = config::Strategy::bucketed_zset,
-      .shortcut = splitting::shortcut,
-      .execute = splitting::execute,
-      .splits = true,
-      .kind = zsets.kind,
-      .handlers = handlers,
-      .refuses = refuses,
-      .judge = [](Engine& engine, std::string key,
-                  const LiveRule& rule) { return judge(engine, zsets, std::move(key), rule); },
-      .tidy = [](Engine& engine, Seen seen) { return tidy(engine, zsets, std::move(seen)); },
-      .move_out = move_out,
-      .misfits = misfits,
-      .reshape = reshape,
-      .touches = touches,
-  };
+  static constexpr Strategy row =
+      strategy_for<zsets>(config::Strategy::bucketed_zset, handlers, touches, refuses);
   return row;
 }
 
