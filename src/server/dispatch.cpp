@@ -11,6 +11,7 @@
 #include "server/session.hpp"
 #include "server/transactions/transaction.hpp"
 #include "server/worker.hpp"
+#include "strategies/first_write.hpp"
 #include "strategies/grouped/grouped.hpp"
 #include "strategies/grouped/mirror.hpp"
 #include "strategies/grouped/place.hpp"
@@ -79,6 +80,10 @@ io::Bytes miscounted(const Call& call) {
 }
 
 Reply by_engine(Session& session, Call call) { return session.worker().engine().execute(call); }
+
+Reply as_first_write(Session& session, Call call) {
+  return strategies::first_write::execute(session.worker().engine(), call);
+}
 
 /// Gives the job its own copy of what the call only views.
 io::Task<> run_job(Pending& pending, Call call, Reply (*job)(Session&, Call)) {
@@ -206,6 +211,7 @@ bool Dispatch::one_key() {
   if (rule == nullptr) return forward(claim);
   if (const std::string error = engine.refusal(call_, *rule); !error.empty())
     return answer(resp::error(error));
+  if (strategies::first_write::may_be(engine, call_, *rule)) return run_alone(claim, as_first_write);
 
   strategies::Shortcut shortcut{.wire = request_, .slot = claim.slot, .line = line_of(call_.protocol)};
   const bool is_new_way = strategies::strategy_of(*rule).shortcut(engine, call_, *rule, shortcut) &&
@@ -287,7 +293,8 @@ bool Dispatch::run_alone(Claim claim, Reply (*job)(Session&, Call)) {
   if (!session_.pipeline_.admits(claim)) return false;
   Pending& pending = place();
   pending.request = std::move(request_);
-  if (job != by_engine) pending.writes = call_.info != nullptr && worker_.route(*call_.info).writes;
+  if (job != by_engine && job != as_first_write)
+    pending.writes = call_.info != nullptr && worker_.route(*call_.info).writes;
   session_.pipeline_.start(pending, claim);
   worker_.spawn(run_job(pending, call_, job));
   return true;

@@ -41,6 +41,10 @@ io::Task<splitting::Eviction> splitting::eviction(Engine& engine) {
   co_return policy;
 }
 
+bool was_kept_whole(Engine& engine, const LiveRule& rule) {
+  return !rule.evictable && engine.local<KnownEviction>().policy.any_key;
+}
+
 io::Task<bool> may_split(Engine& engine, const LiveRule& rule) {
   if (rule.evictable) co_return true;
   const splitting::Eviction eviction = co_await splitting::eviction(engine);

@@ -7,4 +7,7 @@ namespace keyfan::strategies {
 /// Whether the cluster's eviction policy lets this rule split a collection. If not, the log says so, once.
 io::Task<bool> may_split(Engine& engine, const LiveRule& rule);
 
+/// Whether `may_split` would have said no when this thread last asked the cluster.
+bool was_kept_whole(Engine& engine, const LiveRule& rule);
+
 }  // namespace keyfan::strategies

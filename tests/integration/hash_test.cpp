@@ -97,6 +97,27 @@ TEST_CASE("hash: a huge bucket is written in batches, in order, and read in page
   CHECK(client("HDEL", "h:a", "f1", "f2", "f1") == 2);
 }
 
+TEST_CASE("hash: under split_at 0 a collection is split by the time its first write is answered") {
+  Cluster cluster;
+  const Keyfan proxy(cluster, R"(rules:
+  - {name: h, match: 'h:*', strategy: bucketed_hash, split_at: 0}
+  - {name: s, match: 's:*', strategy: bucketed_set, split_at: 0}
+  - {name: z, match: 'z:*', strategy: bucketed_zset, split_at: 0}
+  - {name: l, match: 'l:*', strategy: segmented_list, split_at: 0})");
+  Client client = proxy.client();
+  CHECK(client("HSET", "h:a", "f", "v") == 1);
+  CHECK(cluster.direct("TYPE", "h:a") == "stream");
+  CHECK(client("SADD", "s:a", "m") == 1);
+  CHECK(cluster.direct("TYPE", "s:a") == "stream");
+  CHECK(client("ZADD", "z:a", 1, "m") == 1);
+  CHECK(cluster.direct("TYPE", "z:a") == "stream");
+  CHECK(client("RPUSH", "l:a", "e") == 1);
+  CHECK(cluster.direct("TYPE", "l:a") == "stream");
+
+  CHECK(client("HDEL", "h:none", "f") == 0);
+  CHECK(cluster.direct("EXISTS", "h:none") == 0);
+}
+
 TEST_CASE("hash: random picks are fair among uneven buckets") {
   Cluster cluster;
   const Keyfan proxy(cluster, rule("split_at: 0, buckets: 16"));
