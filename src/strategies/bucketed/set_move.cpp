@@ -2,8 +2,12 @@
 #include <limits>
 
 #include "cluster/errors.hpp"
+#include "parts/fences.hpp"
+#include "parts/mover.hpp"
+#include "strategies/bucketed/emptiness.hpp"
 #include "strategies/bucketed/set.hpp"
 #include "strategies/bucketed/whole.hpp"
+#include "strategies/permit.hpp"
 #include "strategies/several_keys.hpp"
 
 namespace keyfan::strategies::bucketed {
@@ -11,9 +15,29 @@ namespace {
 
 using cluster::Command;
 
-const cluster::Script unlock_script{
+const cluster::Script lock_for_script{
     "allow-oom",
-#include "strategies/bucketed/unlock.lua.inc"
+#include "strategies/bucketed/lock_for.lua.inc"
+};
+const cluster::Script leave_script{
+    "allow-oom",
+#include "parts/descriptor.lua.inc"
+#include "parts/gate.lua.inc"
+
+#include "strategies/bucketed/leave.lua.inc"
+};
+
+/// Well short of a lock's time, in case a slot moves to a node whose clock is behind.
+constexpr parts::Millis removal_time = parts::owner_time / 2;
+
+struct Lock {
+  /// Answers 0 if the lock has been lost.
+  [[nodiscard]] Command lasting(parts::Millis time) const {
+    return Command::eval(lock_for_script, cluster::slot_of(name), 1, name, token, time.count());
+  }
+
+  std::string name;
+  std::uint64_t token;
 };
 
 /// `name key member`, wherever the key's members lie. An error is a failure.
@@ -25,8 +49,46 @@ io::Task<bool> on_member(Engine& engine, std::string_view name, std::string_view
   co_return resp::payload(reply) == "1";
 }
 
-/// `locked` is from before the lock was asked for.
-Reply move_member(Engine& engine, Call call, io::Instant locked) {
+/// The keys of leave.lua.
+std::vector<std::string> keys_of(const parts::Sighting& source, std::uint32_t bucket) {
+  if (!source.descriptor) return {source.key};
+  const parts::Layout& layout = source.descriptor->layout;
+  if (is_moving(source)) return parts::gate_keys(layout, bucket);
+  return {layout.name(bucket)};
+}
+
+/// Removes the member from the source, and never once the lock has ended: that could undo a move back. The
+/// removal's deadline is on its own node's clock, and counts from before the lock was renewed, so no stall of
+/// this proxy or of the request can stretch it.
+io::Task<> leave(Engine& engine, std::string_view from, std::string_view member, const Lock& lock) {
+  parts::Store& store = engine.store();
+  parts::Seen seen = co_await store.lease(std::string{from});
+  for (parts::Patience patience{engine.sender()}; seen->type == parts::name_of(sets.kind);) {
+    const std::uint32_t bucket = seen->descriptor ? parts::bucket_of(member, bucket_count(*seen)) : 0;
+    const std::vector<std::string> keys = keys_of(*seen, bucket);
+    parts::NodeTime start = seen->now;
+    if (seen->descriptor) start = co_await time_beside(engine, keys[0]);
+    const resp::Value renewed = co_await cluster::call(engine.sender(), lock.lasting(parts::owner_time));
+    if (renewed.integer == 0)
+      co_await io::fail(
+          cluster::unknown_outcome("SMOVE took too long, and may have left the member in both sets"));
+
+    Command removal = Command::eval(leave_script, cluster::slot_of(keys[0]), keys.size(), keys,
+                                    parts::millis_of(start + removal_time), member);
+    const resp::Value left = co_await cluster::try_call(engine.sender(), std::move(removal));
+    if (left.is_null() || left.is_wrong_type()) {
+      seen = co_await parts::reopen(store, seen, patience);
+      continue;
+    }
+    if (left.is_error()) co_await io::fail(left.text);
+    if (seen->descriptor) co_await store.check_fresh(seen);
+    if (left.integer == 0) co_await end_when_empty(store, sets, seen, bucket);
+    break;
+  }
+  co_return {};
+}
+
+Reply move_member(Engine& engine, Call call, const Lock& lock) {
   const std::string_view from = call.words[1];
   const std::string_view to = call.words[2];
   const std::string_view member = call.words[3];
@@ -39,9 +101,7 @@ Reply move_member(Engine& engine, Call call, io::Instant locked) {
     co_return resp::integer(0);
   }
   co_await on_member(engine, sets.add, to, member);
-  if (engine.store().now() - locked > parts::owner_time / 2)
-    co_return resp::error(cluster::unknown_outcome("SMOVE took too long, and left the member in both sets"));
-  co_await cluster::after_effect(on_member(engine, sets.remove, from, member));
+  co_await cluster::after_effect(leave(engine, from, member, lock));
   co_return resp::integer(1);
 }
 
@@ -61,25 +121,20 @@ Reply smove(Engine& engine, Call call) {
 
   // Moves of one member take turns. Two out of one set would otherwise both succeed, and two in opposite
   // directions would each remove what the other has added.
-  const std::string lock =
-      std::string{parts::reserved_prefix} +
-      "smove:" + std::to_string(parts::bucket_of(call.words[3], std::numeric_limits<std::uint32_t>::max()));
-  const std::uint64_t token = engine.store().random();
-  io::Instant asked;
+  const std::uint32_t hash = parts::bucket_of(call.words[3], std::numeric_limits<std::uint32_t>::max());
+  const Lock lock{std::string{parts::reserved_prefix} + "smove:" + std::to_string(hash),
+                  engine.store().random()};
   for (parts::Patience patience{engine.sender()};;) {
-    asked = engine.store().now();
-    Command take = Command::on_key("SET", lock, token, "NX", "PX", parts::owner_time.count());
+    Command take = Command::on_key("SET", lock.name, lock.token, "NX", "PX", parts::owner_time.count());
     const resp::Value taken = co_await cluster::call(engine.sender(), std::move(take));
     if (!taken.is_null()) break;
     const auto waited = co_await io::attempt(patience.wait());
     if (!waited) co_return resp::error(cluster::not_run("another SMOVE of that member is under way"));
   }
-  auto reply = co_await io::attempt(move_member(engine, call, asked));
+  auto reply = co_await io::attempt(move_member(engine, call, lock));
   // A removal of unknown outcome may still arrive, so then the lock stays until it expires.
-  if (reply || !cluster::says_unknown_outcome(reply.failure.message)) {
-    Command unlock = Command::eval(unlock_script, cluster::slot_of(lock), 1, lock, token);
-    co_await cluster::frame(engine.sender(), std::move(unlock));
-  }
+  if (reply || !cluster::says_unknown_outcome(reply.failure.message))
+    co_await cluster::frame(engine.sender(), lock.lasting(parts::Millis::zero()));
   co_return reply ? std::move(*reply) : resp::error(reply.failure.message);
 }
 
