@@ -36,6 +36,11 @@ bool has_split_cursor(const Call& call) {
          resp::to_number<std::uint64_t>(call.words[2]).value_or(0) >= first_split_cursor;
 }
 
+/// The guard turns these back on a plain key too, if the answer is 2^53 or more.
+bool reads_expiry(const Call& call) {
+  return call.info->name.ends_with("ttl") || call.info->name.ends_with("expiretime");
+}
+
 Command guard(const Call& call, const Plan& plan) {
   Command command = Command::eval(guard_script, cluster::slot_of(call.key()), call.keys.size());
   std::size_t guarded = 0;
@@ -80,7 +85,8 @@ bool plain_shortcut(const Call& call, const Plan& plan, Shortcut& shortcut) {
   // The script goes in full: a NOSCRIPT would let the commands behind this one overtake it.
   const std::array<std::string_view, 5> head{"EVAL", guard_script.text(), "1", call.key(), "1"};
   shortcut.wire = resp::request(head, call.words);
-  shortcut.way = way(WayGroup::guarded);
+  // A write in flight behind such a read would overtake it.
+  shortcut.way = way(WayGroup::guarded, reads_expiry(call) ? 1 : 0);
   shortcut.settle = unless_split;
   return true;
 }

@@ -204,6 +204,33 @@ TEST_CASE("keyspace: only logical keys show, on any proxy and while slots move")
   CHECK(seen == names);
 }
 
+TEST_CASE("keyspace: an expiry that a double cannot hold is exact, also in a pipeline") {
+  Cluster cluster;
+  const Keyfan proxy(cluster, std::string{rules} + R"(
+  - {name: attrs, match: 'user.*-*', strategy: grouped_strings}
+  - {name: packs, match: 'p:*', strategy: packed_strings, expected_keys: 1000}
+)");
+  Client client = proxy.client();
+  make_split(cluster, client, "h:split");
+  for (const std::int64_t far : {(std::int64_t{1} << 54) + 1, std::int64_t{9'223'372'036'854'775'001}}) {
+    for (const std::string key : {"h:plain", "h:split", "hot:a", "p:a", "user.a"}) {
+      CAPTURE(far, key);
+      client("HSET", key, "f", "v");
+      const std::string read = key == "user.a" ? "user.a-f" : key;
+      const auto replies =
+          client.pipeline({command("PEXPIREAT", key, far), command("PEXPIRETIME", read),
+                           command("PTTL", read), command("EXPIRETIME", read), command("TTL", read),
+                           command("PERSIST", key), command("PTTL", read)});
+      CHECK(replies[1] == far);
+      CHECK(replies[2].integer() > far / 2);
+      CHECK(replies[3] == (far + 500) / 1000);
+      CHECK(replies[4].integer() > far / 2000);
+      CHECK(replies[5] == 1);
+      CHECK(replies[6] == -1);
+    }
+  }
+}
+
 TEST_CASE("keyspace: a flush outlasts leases, and keeps later writes and the record") {
   Cluster cluster;
   Keyfan proxy(cluster, rules);

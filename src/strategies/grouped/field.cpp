@@ -100,7 +100,9 @@ Reply in_one_step(Engine& engine, Call call, Place place) {
   Command script =
       object_script(engine, adds(call) ? adding_script : other_script, packed::stand_in(slot), place);
   script.add(place.field, effect_of(call), has_wide_reply(call) ? "1" : "", on_stand_in(call, slot));
-  co_return co_await run_script(engine, call, slot, std::move(script));
+  resp::Frame reply = co_await run_script(engine, call, slot, std::move(script));
+  if (reply != "-KEYFAN inexact\r\n") co_return std::move(reply);
+  co_return co_await cluster::frame(engine.sender(), Command::on_key(call.words[0], place.object));
 }
 
 /// The write's reply, once the object's own rule has heard of it.
