@@ -141,8 +141,9 @@ TEST_CASE("packed: keys change their form unseen") {
 
 TEST_CASE("packed: a result from other slots replaces a packed value in one step") {
   Cluster cluster;
-  const Keyfan proxy(cluster,
-                     "rules: [" + users + ", {name: tags, match: 'tags:*', strategy: bucketed_set}]");
+  const Keyfan proxy(cluster, "rules: [" + users +
+                                  ", {name: tags, match: 'tags:*', strategy: bucketed_set}, " +
+                                  "{name: attrs, match: 'attr.*-*', strategy: grouped_strings}]");
   Client client = proxy.client();
   client.pipeline({{"SADD", "tags:1", "a", "b"}, {"SET", "user.1", "old"}, {"SET", "text", "t"}});
 
@@ -160,11 +161,14 @@ TEST_CASE("packed: a result from other slots replaces a packed value in one step
   CHECK(cluster.keys("keyfan:*:pack:*").empty());
 
   INFO("a long result leaves no field behind it");
-  CHECK(client("SET", "user.1", "old") == "OK");
-  CHECK(client("SETRANGE", "text", 9'000'000, "t") == 9'000'001);
-  CHECK(client("BITOP", "OR", "user.1", "text") == 9'000'001);
-  CHECK(cluster.keys("keyfan:*:pack:*").empty());
-  CHECK(client("STRLEN", "user.1") == 9'000'001);
+  for (const std::string source : {"text", "attr.a-text"}) {
+    CAPTURE(source);
+    CHECK(client("SET", "user.1", "old") == "OK");
+    CHECK(client("SETRANGE", source, 9'000'000, "t") == 9'000'001);
+    CHECK(client("BITOP", "OR", "user.1", source) == 9'000'001);
+    CHECK(cluster.keys("keyfan:*:pack:*").empty());
+    CHECK(client("STRLEN", "user.1") == 9'000'001);
+  }
 }
 
 TEST_CASE("packed: any name is listed, and the commonest reads write nothing") {

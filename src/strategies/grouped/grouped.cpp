@@ -12,6 +12,7 @@
 #include "strategies/grouped/object.hpp"
 #include "strategies/grouped/plain_form.hpp"
 #include "strategies/grouped/stand_in.hpp"
+#include "strategies/packed/packed.hpp"
 #include "strategies/plain.hpp"
 #include "strategies/refusal.hpp"
 #include "strategies/several_keys.hpp"
@@ -222,7 +223,7 @@ bool has_key(const Engine& engine, const Call& call) {
 
 Reply execute_together(Engine& engine, Call call) {
   const std::string& name = call.info->name;
-  if (name == "bitop") return chunked::bitop(engine, call);
+  if (name == "bitop") return packed::execute_apart(engine, call, chunked::bitop);
   if (name == "msetnx") {
     const LiveRule* rule = engine.rules()->find(call.key());
     if (call.keys.size() == 1 || !groups(rule)) return msetnx(engine, call);

@@ -261,6 +261,10 @@ Reply execute_together(Engine& engine, Call call, KeyByKey key_by_key) {
     return run_opened(engine, call);
   }
   if (key_by_key == nullptr) return io::ready(resp::error(cluster::cross_slot));
+  return execute_apart(engine, call, key_by_key);
+}
+
+Reply execute_apart(Engine& engine, Call call, KeyByKey key_by_key) {
   if (engine.plan(call).access == Access::stores) {
     Call destination = call;
     destination.keys = {std::ranges::find(call.keys, true, &cluster::KeyPosition::written), 1};

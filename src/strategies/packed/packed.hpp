@@ -24,4 +24,7 @@ bool has_key(const Engine& engine, const Call& call);
 /// split, and otherwise key by key, where the command allows that.
 Reply execute_together(Engine& engine, Call call, KeyByKey key_by_key);
 
+/// Runs a command key by key. If it stores its result in a key that may be packed, no old field stays behind.
+Reply execute_apart(Engine& engine, Call call, KeyByKey key_by_key);
+
 }  // namespace keyfan::strategies::packed
