@@ -147,5 +147,25 @@ TEST_CASE("set: a full cluster refuses additions whole, and still removes") {
   CHECK(client("EXISTS", "s:a") == 0);
 }
 
+TEST_CASE("set: SMOVE keeps the member in the source until the destination's replica has it") {
+  Cluster cluster{{.primaries = 2, .replicas_each = 1}};
+  const Keyfan proxy(cluster,
+                     "cluster:\n  timeout: 30s\nrules: [{name: s, match: 's:*', strategy: bucketed_set}]");
+  const std::string from = cluster.key_on(cluster.node(0), "s:");
+  const std::string to = cluster.key_on(cluster.node(1), "s:");
+  Client client = proxy.client();
+  client("SADD", from, "m");
+
+  Redis& replica = cluster.replica_of(cluster.node(1));
+  replica.freeze();
+  client.send("SMOVE", from, to, "m");
+  wait_until("SMOVE waits for the replica", [&] { return cluster.node(1).stat("blocked_clients") == 1; });
+  CHECK(cluster.node(0)("SISMEMBER", from, "m") == 1);
+  replica.thaw();
+  CHECK(client.read() == 1);
+  CHECK(client("SISMEMBER", from, "m") == 0);
+  CHECK(client("SISMEMBER", to, "m") == 1);
+}
+
 }  // namespace
 }  // namespace keyfan::test

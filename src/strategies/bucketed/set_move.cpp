@@ -4,6 +4,7 @@
 #include "cluster/errors.hpp"
 #include "parts/fences.hpp"
 #include "parts/mover.hpp"
+#include "parts/replicas.hpp"
 #include "strategies/bucketed/emptiness.hpp"
 #include "strategies/bucketed/set.hpp"
 #include "strategies/bucketed/whole.hpp"
@@ -88,6 +89,21 @@ io::Task<> leave(Engine& engine, std::string_view from, std::string_view member,
   co_return {};
 }
 
+/// Returns once a failover cannot drop the member from the destination, since it is about to leave the
+/// source. As for a dying key, a replica that lags is passed over.
+io::Task<> secure(Engine& engine, std::string_view to, std::string_view member,
+                  parts::ReplicaBarrier barrier) {
+  const parts::Seen seen = co_await engine.store().lease(std::string{to});
+  cluster::Slot slot = cluster::slot_of(to);
+  if (is_split(sets, *seen))
+    slot = seen->descriptor->layout.slot(parts::bucket_of(member, bucket_count(*seen)));
+  const bool replicated = co_await barrier.pass(slot);
+  if (replicated) co_return {};
+  const bool present = co_await on_member(engine, "SISMEMBER", to, member);
+  if (!present) co_await io::fail(cluster::unknown_outcome("a node failed during SMOVE"));
+  co_return {};
+}
+
 Reply move_member(Engine& engine, Call call, const Lock& lock) {
   const std::string_view from = call.words[1];
   const std::string_view to = call.words[2];
@@ -100,7 +116,9 @@ Reply move_member(Engine& engine, Call call, const Lock& lock) {
     if (source->exists()) co_await on_member(engine, "SISMEMBER", to, member);
     co_return resp::integer(0);
   }
+  const parts::ReplicaBarrier barrier{engine.sender()};
   co_await on_member(engine, sets.add, to, member);
+  co_await cluster::after_effect(secure(engine, to, member, barrier));
   co_await cluster::after_effect(leave(engine, from, member, lock));
   co_return resp::integer(1);
 }
