@@ -28,6 +28,8 @@ struct Block {
   /// The command has found nothing to take.
   bool waiting = false;
   std::function<void()> interrupt;
+  /// The rules may have changed. Nothing is answered from inside this call.
+  std::function<void()> reconsider;
 };
 
 }  // namespace keyfan::server

@@ -130,6 +130,9 @@ class Wait {
       cut_off_ = block_.ending == Block::Ending::departure;
       line_->interrupt(cut_off_);
     };
+    block_.reconsider = [this] {
+      if (line_ && has_come_under_rule()) line_->interrupt(false);
+    };
     session.block = &block_;
   }
   Wait(const Wait&) = delete;
@@ -138,12 +141,10 @@ class Wait {
 
   Reply run() {
     if (terms_.timeout && call_.info->name == "xread") co_await pin_latest_ids();
-    resp::Frame reply;
-    if (blocks_on_split_keys(worker_.engine(), call_)) {
+    resp::Frame reply = nothing();
+    if (!has_come_under_rule()) reply = co_await at_node(deadline_);
+    if (has_come_under_rule() && (resp::is_null(reply) || resp::is_wrong_type(reply)))
       reply = co_await through_engine();
-    } else {
-      reply = co_await at_node(deadline_);
-    }
     if (!resp::is_null(reply)) co_return std::move(reply);
     if (block_.ending == Block::Ending::error)
       co_return resp::error("UNBLOCKED client unblocked via CLIENT UNBLOCK");
@@ -162,6 +163,10 @@ class Wait {
  private:
   [[nodiscard]] io::Instant now() const { return worker_.loop().now(); }
   [[nodiscard]] bool is_ended() const { return block_.ending != Block::Ending::none; }
+  /// The wait can no longer be left to the node, where a split key wakes nobody and takes no element.
+  [[nodiscard]] bool has_come_under_rule() const {
+    return !is_through_engine_ && blocks_on_split_keys(worker_.engine(), call_);
+  }
   [[nodiscard]] resp::Frame nothing() const { return resp::Writer{call_.protocol}.null_array().take(); }
 
   /// Replaces each `$` with the id that it means now, so that sending the command again skips no entry.
@@ -191,6 +196,7 @@ class Wait {
   }
 
   Reply through_engine() {
+    is_through_engine_ = true;
     for (io::Instant turned_back = io::Instant::min(); !is_ended();) {
       resp::Frame reply = co_await take(worker_.engine(), call_, terms_, words_, block_.waiting);
       if (!resp::is_null(reply)) co_return std::move(reply);
@@ -238,7 +244,7 @@ class Wait {
     const std::function<void()> waiting = [this] { block_.waiting = true; };
     for (cluster::Pursuit pursuit{lines, slot, call_.protocol};;) {
       const std::shared_ptr<PrivateLine> line = co_await pursuit.line();
-      if (is_ended()) {
+      if (is_ended() || has_come_under_rule()) {
         lines.give(line);
         co_return nothing();
       }
@@ -277,6 +283,7 @@ class Wait {
   io::Instant deadline_ = io::Instant::max();
   Block block_;
   std::shared_ptr<PrivateLine> line_;  ///< Set while the command is on it.
+  bool is_through_engine_ = false;
   bool cut_off_ = false;  ///< The line was closed without asking whether the node had just served it.
 };
 

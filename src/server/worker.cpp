@@ -5,6 +5,7 @@
 #include "cluster/private_line.hpp"
 #include "config/load.hpp"
 #include "hot/cache.hpp"
+#include "server/block.hpp"
 #include "server/observe/observer.hpp"
 #include "server/session.hpp"
 
@@ -37,7 +38,7 @@ Worker::~Worker() = default;
 const config::Settings& Worker::settings() const { return knowledge_.file->settings; }
 
 void Worker::accept(std::int64_t id, int descriptor) {
-  if (is_behind()) learn();
+  catch_up();
   sessions_.emplace(id, std::make_unique<Session>(*this, id, descriptor));
 }
 
@@ -67,6 +68,9 @@ void Worker::learn() {
   engine_.use(knowledge_.commands);
   engine_.use(knowledge_.rules);
   observer = knowledge_.trial ? std::make_shared<Observer>(*this) : nullptr;
+  for (const auto& [id, session] : sessions_) {
+    if (session->block != nullptr) session->block->reconsider();
+  }
 }
 
 bool Worker::put_off(const Session& session) {

@@ -48,8 +48,11 @@ class Worker {
   bool may_serve(const Session& session) {
     engine_.recent = loop_.recent();
     if (knowledge_.rules && !shared_.housekeeper->is_current(engine_.recent)) return put_off(session);
-    if (is_behind()) learn();
+    catch_up();
     return true;
+  }
+  void catch_up() {
+    if (is_behind()) learn();
   }
   /// Whether the proxy knows something that this worker has yet to learn.
   [[nodiscard]] bool is_behind() const { return edition_ != shared_.edition.load(); }

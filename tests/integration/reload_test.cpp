@@ -60,14 +60,49 @@ TEST_CASE("reload: a new rule splits big keys while their writers stay connected
   CHECK_THAT(proxy.log(), Catch::Contains("is recorded in the cluster but is not in this file"));
 }
 
+TEST_CASE("reload: blocked and subscribed clients stay, and follow a rule that comes while they wait") {
+  Cluster cluster;
+  // Each client has a thread to itself, which no later request wakes.
+  const Keyfan proxy(cluster, "threads: 4");
+  Client client = proxy.client();
+  Client mover = proxy.client();
+  Client popper = proxy.client();
+  Client listener = proxy.client();
+  mover.send("BLMOVE", "{q}:new", "{q}:taken", "LEFT", "RIGHT", 0);
+  popper.send("BZPOPMIN", "board", 0);
+  REQUIRE(listener("SUBSCRIBE", "news") == array("subscribe", "news", 1));
+  wait_until("both wait at their nodes", [&] { return cluster.stat("blocked_clients") == 2; });
+
+  REQUIRE(reload(proxy, R"(threads: 4
+rules:
+  - {name: taken, match: "{q}:taken", strategy: segmented_list, split_at: 2}
+  - {name: boards, match: board, strategy: bucketed_zset, split_at: 2})") == "OK");
+  client("RPUSH", "{q}:taken", "a", "b", "c");
+  wait_until("the list is split", [&] { return cluster.direct("TYPE", "{q}:taken") == "stream"; });
+  client("RPUSH", "{q}:new", "job");
+  CHECK(mover.read() == "job");
+  CHECK(client("LRANGE", "{q}:taken", 0, -1) == array("a", "b", "c", "job"));
+
+  // The result is split from the start, so the node never sees a sorted set of that name.
+  client("ZADD", "scores", 1, "a", 2, "b", 3, "c", 4, "d");
+  REQUIRE(client("ZUNIONSTORE", "board", 1, "scores") == 4);
+  CHECK(popper.read() == array("board", "a", "1"));
+  client("PUBLISH", "news", "m");
+  CHECK(listener.read() == array("message", "news", "m"));
+}
+
 TEST_CASE("reload: a mistake, or a setting that needs a restart, changes nothing") {
   Cluster cluster;
   const Keyfan proxy(cluster, "cache_memory: 1MiB");
+  const TempDir folder;
+  const std::string included = folder.write("more.yaml", "rules:\n  - {name: more, mach: 'more:*'}\n");
   const std::string kept = "\ncache_memory: 1MiB\nallow_admin: true\n" + carts;
   for (const auto& [yaml, complaint] : std::vector<std::pair<std::string, std::string>>{
            {"thread: 3" + kept, "keyfan.yaml:2: unknown key"},
            {"threads: 3" + kept, "keyfan.yaml:2: `threads` has changed, which needs a restart"},
            {"cluster:\n  password: secret" + kept, "keyfan.yaml:4: `cluster.password` has changed"},
+           {"warn_at: {size: 1KiB}" + kept, "keyfan.yaml:2: `warn_at.size` has changed"},
+           {"include: ['" + included + "']" + kept, "more.yaml:2: unknown key"},
            {carts, "keyfan.yaml:2: `cache_memory` was removed"},
        }) {
     const Reply reply = reload(proxy, yaml);
