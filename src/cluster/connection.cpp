@@ -44,7 +44,7 @@ Connection::Connection(io::Loop& loop, Listener& listener, const config::Address
                        resp::Protocol protocol, const config::ClusterSettings& settings)
     : listener_(listener),
       channel_(loop, *this, address.host, address.port,
-               config::context_of(settings.tls, io::TlsContext::Side::client)),
+               config::context_of(settings.tls, io::TlsContext::Side::client).get()),
       protocol_(protocol) {
   write(greeting(protocol, settings));
   owe(Role::handshake);

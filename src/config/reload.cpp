@@ -3,6 +3,8 @@
 #include <tuple>
 #include <utility>
 
+#include "config/tls.hpp"
+
 namespace keyfan::config {
 namespace {
 
@@ -38,7 +40,10 @@ const char* first_fixed_change(const Settings& a, const Settings& b) {
 Loaded reload(const Loaded& running) {
   Loaded next = load(running.path);
   const char* name = first_fixed_change(running.settings, next.settings);
-  if (name == nullptr) return next;
+  if (name == nullptr) {
+    renew_certificates(next.settings);
+    return next;
+  }
   // No value is quoted, since it may be a password.
   const bool is_given = next.origins.contains(name);
   throw Error{(is_given ? next.origins : running.origins).at(name) + ": `" + name +

@@ -13,8 +13,28 @@
 #include "config/field.hpp"
 
 namespace keyfan::config {
+namespace {
 
 using Side = io::TlsContext::Side;
+using Context = std::shared_ptr<const io::TlsContext>;
+
+Context read_files(const Tls& tls, Side side) {
+  return std::make_shared<io::TlsContext>(side, tls.certificate, tls.key, tls.ca, tls.server_name);
+}
+
+/// The context in use for these files. A `fresh` one takes its place.
+Context in_use(const Tls& tls, Side side, Context fresh = nullptr) {
+  const auto identity = std::tuple{side, tls.certificate, tls.key, tls.ca, tls.server_name};
+  static std::mutex mutex;
+  static std::map<decltype(identity), Context> contexts;
+  const std::scoped_lock lock{mutex};
+  Context& context = contexts[identity];
+  if (fresh) context = std::move(fresh);
+  if (!context) context = read_files(tls, side);
+  return context;
+}
+
+}  // namespace
 
 Tls read_tls(const Field& map, Side side, const std::string& folder) {
   std::vector<std::string_view> keys{"certificate", "key", "ca"};
@@ -38,21 +58,20 @@ Tls read_tls(const Field& map, Side side, const std::string& folder) {
   if (tls.certificate.empty() != tls.key.empty() || (side == Side::server && tls.key.empty()))
     map.fail("tls needs both `certificate` and `key`");
   try {
-    context_of(tls, side);
+    read_files(tls, side);  // They may have changed since they came into use.
+    in_use(tls, side);
   } catch (const std::runtime_error& error) {
     map.fail(std::string{"tls: "} + error.what());
   }
   return tls;
 }
 
-const io::TlsContext* context_of(const std::optional<Tls>& tls, Side side) {
-  if (!tls) return nullptr;
-  const auto identity = std::tuple{side, tls->certificate, tls->key, tls->ca, tls->server_name};
-  static std::mutex mutex;
-  static std::map<decltype(identity), io::TlsContext> contexts;
-  const std::scoped_lock lock{mutex};
-  return &contexts.try_emplace(identity, side, tls->certificate, tls->key, tls->ca, tls->server_name)
-              .first->second;
+Context context_of(const std::optional<Tls>& tls, Side side) { return tls ? in_use(*tls, side) : nullptr; }
+
+void renew_certificates(const Settings& settings) {
+  Context for_clients = settings.tls ? read_files(*settings.tls, Side::server) : nullptr;
+  if (const auto& tls = settings.cluster.tls) in_use(*tls, Side::client, read_files(*tls, Side::client));
+  if (settings.tls) in_use(*settings.tls, Side::server, std::move(for_clients));
 }
 
 }  // namespace keyfan::config

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -13,7 +14,11 @@ class Field;
 /// A `tls` map, with its paths taken from `folder`. Throws Error unless its files can be used.
 Tls read_tls(const Field& map, io::TlsContext::Side side, const std::string& folder);
 
-/// Null without TLS. A process reads each set of files once, which `read_tls` has done for its results.
-const io::TlsContext* context_of(const std::optional<Tls>& tls, io::TlsContext::Side side);
+/// Null without TLS. The files are read at the first call, which `read_tls` has made for its results.
+std::shared_ptr<const io::TlsContext> context_of(const std::optional<Tls>& tls, io::TlsContext::Side side);
+
+/// Reads the files of both sides again, for the connections that follow. If one is unfit, it throws
+/// std::runtime_error and changes nothing.
+void renew_certificates(const Settings& settings);
 
 }  // namespace keyfan::config

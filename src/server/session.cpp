@@ -31,7 +31,7 @@ Session::Session(Worker& worker, std::int64_t id, int descriptor)
     : worker_(worker),
       id_(id),
       channel_(worker.loop(), *this, descriptor,
-               config::context_of(worker.shared().settings.tls, io::TlsContext::Side::server)),
+               config::context_of(worker.shared().settings.tls, io::TlsContext::Side::server).get()),
       pipeline_(worker.pendings()) {
   client.connected = client.active = worker.loop().now();
   client.authenticated = worker.settings().password.empty();

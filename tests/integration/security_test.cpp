@@ -40,7 +40,9 @@ std::string refusal(const std::string& seed, const std::string& cluster, const s
 
 /// Self-signed certificates, so each is its own authority.
 struct Certificates {
-  Certificates() {
+  Certificates() { issue(); }
+  /// New ones, under the same paths.
+  void issue() const {
     for (const auto& [name, subject] :
          {std::pair{"node", "IP:127.0.0.1,DNS:node.test"}, {"proxy", "IP:127.0.0.1"}}) {
       REQUIRE(run(command("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
@@ -228,6 +230,34 @@ TEST_CASE("security: a node is told the name that keyfan expects") {
   CHECK_THAT(refusal("127.0.0.1:" + std::to_string(port),
                      "tls: {server_name: node.test, ca: " + files.pem("node") + "}"),
              Contains("not trusted for \"node.test\": self-signed"));
+}
+
+TEST_CASE("security: a reload takes renewed certificates on both sides, or nothing") {
+  const Certificates files;
+  const Port tls_port = free_port();
+  Cluster cluster({.primaries = 1,
+                   .options = command("--tls-port", tls_port, "--tls-cluster", "yes", "--tls-cert-file",
+                                      files.pem("node"), "--tls-key-file", files.key("node"),
+                                      "--tls-ca-cert-file", files.pem("proxy"))});
+  Keyfan proxy("[127.0.0.1:" + std::to_string(tls_port) + "]",
+               "tls: {" + files.pair("proxy") + "}\ncluster:\n  timeout: 20s\n  tls: {" +
+                   files.pair("proxy") + ", ca: " + files.pem("node") + "}");
+  const auto answer = [&](const std::string& authority, const Command& words) {
+    return run(command("redis-cli", "-p", proxy.port(), "--tls", "--cacert", authority, words)).out;
+  };
+  const std::string old = files.directory.write("old.pem", read_file(files.pem("proxy")));
+
+  files.directory.write("proxy.key", "half written");
+  CHECK_THAT(answer(old, {"KEYFAN", "RELOAD"}),
+             Contains("nothing was reloaded") && Contains("keyfan.yaml:2: tls: "));
+  files.issue();
+  CHECK(answer(old, {"KEYFAN", "RELOAD"}) == "OK\n");
+  CHECK(answer(old, {"PING"}).empty());
+  CHECK(answer(files.pem("proxy"), {"PING"}) == "PONG\n");
+
+  cluster.node(0).must("CONFIG", "SET", "tls-session-caching", "no");  // It reads its files again.
+  cluster.node(0).must("CLIENT", "KILL", "TYPE", "normal");
+  CHECK(wait_until([&] { return answer(files.pem("proxy"), {"SET", "k", "v"}) == "OK\n"; }));
 }
 
 TEST_CASE("security: TLS files are checked with the configuration") {
