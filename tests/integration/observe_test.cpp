@@ -57,6 +57,51 @@ TEST_CASE("observe: a rule counts refusals and big keys, and changes nothing") {
   CHECK(cluster.calls("client|tracking") == 0);
 }
 
+TEST_CASE("observe: a rule counts just the commands that it refuses once it is live") {
+  const std::vector<Command> commands{{"SET", "{k}-a", "1"},
+                                      {"SETEX", "{k}-b", "100", "1"},
+                                      {"SETEX", "{k}-x", "100", "1"},
+                                      {"EXPIRE", "{k}-a", "100"},
+                                      {"MSETNX", "{k}-c", "1", "{k}-d", "1"},
+                                      {"RENAME", "{k}-c", "{k}-e"},
+                                      {"RESTORE", "{k}-r", "0", "x"},
+                                      {"OBJECT", "ENCODING", "{k}-a"},
+                                      {"MEMORY", "USAGE", "{k}-a"},
+                                      {"RPUSH", "{k}-l", "1", "2"},
+                                      {"BLPOP", "{k}-l", "0.01"},
+                                      {"SORT", "{k}-l"},
+                                      {"LCS", "{k}-a", "{k}-d"},
+                                      {"PFADD", "{k}-p", "1"},
+                                      {"GEOADD", "{k}-g", "1", "1", "m"},
+                                      {"BLMOVE", "{k}-l", "{k}-m", "LEFT", "LEFT", "0.01"},
+                                      {"MOVE", "{k}-a", "1"},
+                                      {"EVAL", "return 1", "1", "{k}-a"},
+                                      {"WATCH", "{k}-a"}};
+  Cluster cluster({.primaries = 1});
+  for (const std::string strategy : {"bucketed_zset", "segmented_list", "chunked_string", "replicated",
+                                     "packed_strings, expected_keys: 10", "grouped_strings"}) {
+    INFO(strategy);
+    const std::string rules =
+        "rules:\n- {name: exempt, match: '{k}-x'}\n- {name: r, match: '{k}-*', strategy: " + strategy;
+    std::map<std::string, std::string> refused;
+    {
+      const Keyfan live(cluster, rules + "}");
+      const std::vector<Reply> replies = live.client().pipeline(commands);
+      for (std::size_t i = 0; i < commands.size(); ++i) {
+        if (!replies[i].is_error("ERR keyfan refuses")) continue;
+        std::string& count = refused[commands[i][0]];
+        count = std::to_string(count.empty() ? 1 : std::stoi(count) + 1);
+      }
+    }
+    cluster.on_primaries("FLUSHALL");
+    const Keyfan observing(cluster, rules + ", observe: true}");
+    Client client = observing.client();
+    client.pipeline(commands);
+    CHECK(shown(client, "r", "refusals").pairs() == refused);
+    cluster.on_primaries("FLUSHALL");
+  }
+}
+
 TEST_CASE("observe: a rule hides and exempts nothing, and KEYFAN RULES shows the record's rules") {
   Cluster cluster;
   const Keyfan proxy(cluster, R"(rules:

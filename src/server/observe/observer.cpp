@@ -1,6 +1,7 @@
 #include "server/observe/observer.hpp"
 
 #include "server/blocking.hpp"
+#include "strategies/grouped/place.hpp"
 
 namespace keyfan::server {
 namespace {
@@ -55,8 +56,10 @@ std::string Observer::refused_as(const parts::LiveRule& rule, const Call& call, 
   const strategies::Strategy& strategy = strategies::strategy_of(rule);
   if (!strategy.splits && !strategy.packs) return {};
   const Route& route = worker_.route(*call.info);
-  const bool is_allowed = route.local != nullptr || (route.blocks && has_plain_form(call)) ||
-                          (route.script && rule.scripts_while_plain && strategy.splits);
+  // A blocking command runs as the form that does not wait, which only a grouping rule refuses.
+  const bool may_wait = route.blocks && has_plain_form(call) && !strategies::grouped::groups(&rule);
+  const bool is_allowed =
+      route.local != nullptr || may_wait || (route.script && rule.scripts_while_plain && strategy.splits);
   if (call.info->name == "watch" || (!is_allowed && !engine_.refusal(call, rule).empty()))
     return resp::upper_case(call.info->name);
   return queued && worker_.settings().transactions == config::Transactions::strict ? "MULTI" : "";

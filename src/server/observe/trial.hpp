@@ -19,7 +19,7 @@ class Trial {
     [[nodiscard]] const parts::LiveRule& rule() const { return alone->all().front(); }
 
     std::shared_ptr<const parts::RuleSet> alone;
-    std::size_t live_before = 0;  ///< How many of the file's other rules come before it.
+    std::size_t live_before = 0;  ///< How many of the file's other rules may take its keys.
     std::shared_ptr<Findings> findings;
   };
 
