@@ -175,10 +175,17 @@ class TreeBuilder final : public YAML::EventHandler {
 std::string_view advice_for(const YAML::Exception& error, const std::string& bytes) {
   std::istringstream lines(bytes);
   std::string line;
-  for (int number = 0; number <= error.mark.line; ++number) std::getline(lines, line);
+  std::string above;
+  for (int number = 0; number <= error.mark.line; ++number) {
+    above = line;
+    std::getline(lines, line);
+  }
   std::erase(line, '\0');
   if (line.find('\t') < line.find_first_not_of(" \t")) return "indent with spaces, not tabs";
   if (line.find(no_break_space) != std::string::npos) return no_break_advice;
+  // After a colon it makes the key part of a text, and the parser objects only to the next key.
+  if (above.find(":" + std::string{no_break_space}) != std::string::npos)
+    return "replace the no-break space (U+00A0) in the line above with an ordinary one";
   if (line.starts_with("```")) return "remove the Markdown fence";
   if (error.msg.starts_with(YAML::ErrorMsg::INVALID_UNICODE))
     return "write the character itself, not its \\u escape";

@@ -179,6 +179,7 @@ TEST_CASE_METHOD(Files, "a mistake is named with its line and cause") {
       {"cluster:\n  seeds: redis://a:1", 2, "not a URL"},
       {"cluster:\n\tseeds: a:1", 2, "not tabs"},
       {"listen:\u00a0a:1\n# note\n" + seeds, 1, "no-break space"},
+      {"rules:\n  - name:\u00a0a\n    match: a\n" + seeds, 3, "no-break space (U+00A0) in the line above"},
       {"listen:a:1\n# note\n" + seeds, 1, "space after the colon"},
       {"```yaml\n" + seeds, 1, "Markdown"},
       {",", 1, "stray punctuation"},
