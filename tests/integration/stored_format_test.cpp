@@ -20,8 +20,10 @@ const std::string hash_bucket = "keyfan:1:{1060}:ac7207c7560c87c2:0";
 
 /// A cluster that holds the fixtures.
 struct Stored {
-  Stored() {
-    for (const auto& file : std::filesystem::directory_iterator{folder}) {
+  Stored() { load(folder); }
+
+  void load(const std::string& from) {
+    for (const auto& file : std::filesystem::directory_iterator{from}) {
       if (file.path().extension() != ".redis") continue;
       std::istringstream lines{read_file(file.path())};
       for (std::string line; std::getline(lines, line);) {
@@ -101,6 +103,30 @@ TEST_CASE_METHOD(Stored, "stored format: format 1 is read, with the rules from t
   CHECK(wait_until([&] { return janitor_pass() && nodes.direct("GET", hash_bucket) == "fence"; }));
 }
 
+TEST_CASE_METHOD(Stored, "stored format: what format 1 left half done is finished or undone") {
+  load(folder + "/under_way");
+  // A newer keyfan's rename is its own to finish.
+  const std::string newer = "2 0000000000000001 1 rename 0 0 1 ab";
+  nodes.direct("HSET", "keyfan:renames", "0000000000000001", newer);
+  const Keyfan proxy(nodes.seeds(), rules);
+  wait_until("the renames are over", [&] { return nodes.direct("HLEN", "keyfan:renames") == 1; });
+  CHECK(nodes.direct("HVALS", "keyfan:renames") == array(newer));
+  CHECK(nodes.keys("keyfan:parcel:*").empty());
+  CHECK(nodes.keys("keyfan:ticket:*").empty());
+
+  Client client = proxy.client();
+  const Command members{"m1", "m2", "m3", "m4", "m5", "m6", "m7", "m8"};
+  CHECK(client("EXISTS", "session:old", "draft", "set:new", "zset:old") == 0);
+  CHECK(client("HGETALL", "session:new") == array("user", "ann"));
+  CHECK(client("GET", "final") == "text");
+  CHECK(client("SMEMBERS", "set:old").sorted_strings() == members);
+  CHECK(client("ZRANGE", "zset:new", 0, -1).strings() == members);
+  CHECK(client("GET", "string:over") == std::string(70, 'b'));
+  CHECK(client("HKEYS", "hash:moving").sorted_strings() == members);
+  CHECK(client("LRANGE", "list:trimmed", 0, -1) == array("8", "9", "10", "11", "12", "13", "14", "15"));
+  check_values(proxy.client());
+}
+
 TEST_CASE_METHOD(Stored,
                  "stored format: a newer descriptor or index entry gets an error, and stays with its parts") {
   nodes.direct("XADD", "hash:1", "MAXLEN", 1, "*", "keyfan:descriptor",
@@ -116,6 +142,7 @@ TEST_CASE_METHOD(Stored,
 
   const Keyfan proxy(nodes.seeds(), rules);
   Client client = proxy.client();
+  client("SET", "plain", "v");
   const std::string unknown = "in a format that this keyfan does not know";
   for (const Command& words : std::vector<Command>{{"HGET", "hash:1", "f1"},
                                                    {"HSET", "hash:1", "f", "v"},
@@ -125,6 +152,10 @@ TEST_CASE_METHOD(Stored,
                                                    {"MSET", "hash:1", "v"},
                                                    {"EXPIRE", "hash:1", "0"},
                                                    {"PERSIST", "hash:1"},
+                                                   {"RENAME", "hash:1", "other"},
+                                                   {"RENAME", "plain", "hash:1"},
+                                                   {"COPY", "plain", "hash:1", "REPLACE"},
+                                                   {"BITOP", "NOT", "hash:1", "plain"},
                                                    {"GETDEL", "hash:1"},
                                                    {"XADD", "hash:1", "*", "f", "v"},
                                                    {"SUNIONSTORE", "hash:1", "other"}}) {
