@@ -78,7 +78,7 @@ int run(int argc, char** argv) {
   migrating.add_flag("--drop-filters", moves.drop_filters, "Delete Bloom filters that lose their rule");
   migrating.add_flag("--drop-hashes", moves.drop_hashes,
                      "Delete the fields of grouped keys that become strings");
-  migrating.add_option("--rate", moves.rate, "Keys a second in the whole cluster; 0 is no limit")
+  migrating.add_option("--rate", moves.rate, "Keys, and batches of big keys, a second; 0 is no limit")
       ->check(CLI::Range(0, 1'000'000'000))
       ->capture_default_str();
   CLI::App* explaining =

@@ -29,14 +29,16 @@ Progress::~Progress() { erase_bar(); }
 void Progress::advance(std::uint64_t keys) {
   done_ += keys;
   const io::Instant now = clock_.now();
-  if (done_ == 0 || now - shown_ < (on_terminal_ ? 200ms : 10'000ms)) return;
+  if (now - shown_ < (on_terminal_ ? 200ms : 10'000ms)) return;
   shown_ = now;
-  const double share = static_cast<double>(done_) / static_cast<double>(std::max(total_, done_));
-  const std::string state = fmt::format("{:.0f}%, {} keys, {} left", 100 * share, fmt::group_digits(done_),
-                                        time_text((now - start_) * (1 / share - 1)));
+  const double share = static_cast<double>(done_) / static_cast<double>(std::max(total_, done_ + 1));
+  std::string state = fmt::format("{}%, {} keys", static_cast<int>(100 * share), fmt::group_digits(done_));
+  if (done_ > 0 && done_ < total_)
+    state += fmt::format(", {} left", time_text((now - start_) * (1 / share - 1)));
   if (!on_terminal_) return say(label_ + ": " + state);
   const std::string filled(static_cast<std::size_t>(share * bar_width), '#');
-  std::cerr << fmt::format("\r{} [{:<{}}] {}\x1b[K", label_, filled, bar_width, state);
+  // The cursor goes back, so that a line of the log replaces the bar instead of following it.
+  std::cerr << fmt::format("\r{} [{:<{}}] {}\x1b[K\r", label_, filled, bar_width, state);
   has_bar_ = true;
 }
 

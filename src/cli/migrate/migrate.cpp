@@ -8,6 +8,7 @@
 #include "cli/migrate/summary.hpp"
 #include "cli/seeds.hpp"
 #include "cluster/router.hpp"
+#include "server/primaries.hpp"
 #include "server/survey.hpp"
 
 namespace keyfan::cli {
@@ -34,6 +35,7 @@ class Session {
  private:
   io::Task<> work() {
     co_await reach_cluster(router_, seeds_);
+    co_await server::known_primaries(router_);  // A seed may answer before the slot map has come.
     server::Survey survey{router_};
     co_await survey.refresh();
     run_.engine.use(survey.commands);
@@ -51,12 +53,14 @@ class Session {
     co_return {};
   }
 
-  /// The first signal lets the moves under way finish. After a second, others undo them, as after a crash.
+  /// The first signal lets the moves under way finish or undo themselves. After a second, others undo them,
+  /// as after a crash.
   io::Task<> interrupt() {
     const bool is_first = !run_.is_stopping();
     run_.stop();
+    run_.progress.reset();
     if (is_first && run_.has_moves_under_way())
-      std::cout << "\nstopping after the moves under way; interrupt again to stop at once\n";
+      std::cout << "\nending the moves under way; interrupt again to stop at once\n";
     while (is_first && run_.has_moves_under_way()) co_await run_.sleep(retry_gap / 10);
     end(exit_interrupted);
     co_return {};

@@ -11,7 +11,7 @@ struct MigrateOptions {
   bool prune = false;
   bool drop_filters = false;
   bool drop_hashes = false;
-  std::size_t rate = 0;  ///< Keys a second; 0 is no limit.
+  std::size_t rate = 0;  ///< Keys, and batches of big keys, a second; 0 is no limit.
 };
 
 /// Moves stored data to what the file says. Gives 1 if it could not finish, and 130 if it was interrupted.

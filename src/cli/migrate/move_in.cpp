@@ -19,6 +19,19 @@ void count(Tally& tally, const std::string& key, bool is_in_form) {
   ++(is_in_form ? tally.moved_in : tally.plain);
 }
 
+/// A judge leaves the rest of a long list for a later turn, and gives 1 if it could not come to a verdict, as
+/// it does for a key that is exactly full.
+io::Task<> judge_fully(Run& run, std::string key, const LiveRule& rule) {
+  constexpr int most_doubts = 3;
+  for (int doubts = 0; doubts < most_doubts;) {
+    const double fullness = co_await strategies::strategy_of(rule).judge(run.engine, key, rule);
+    if (run.unfinished.erase(key) > 0) continue;
+    if (fullness < 1) break;
+    ++doubts;
+  }
+  co_return {};
+}
+
 io::Task<> split_or_reshape(Run& run, std::string key, const LiveRule& rule) {
   const strategies::Strategy& strategy = strategies::strategy_of(rule);
   const auto misfits = [&](const parts::Sighting& seen) {
@@ -30,7 +43,7 @@ io::Task<> split_or_reshape(Run& run, std::string key, const LiveRule& rule) {
     const bool reshaped = co_await strategy.reshape(run.engine, seen, rule);
     if (reshaped) ++run.tallies[rule.name].reshaped;
   }
-  if (strategy.judge != nullptr) co_await strategy.judge(run.engine, key, rule);
+  if (strategy.judge != nullptr) co_await judge_fully(run, key, rule);
   seen = co_await parts::open_at_rest(run.engine.store(), key);
   if (misfits(*seen)) co_await io::fail("its move was overtaken");
   if (seen->exists()) count(run.tallies[rule.name], key, seen->descriptor.has_value());

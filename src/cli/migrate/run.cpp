@@ -1,10 +1,12 @@
 #include "cli/migrate/run.hpp"
 
+#include <algorithm>
 #include <iostream>
 #include <random>
 
 #include "io/log.hpp"
 #include "parts/replicas.hpp"
+#include "strategies/pace.hpp"
 
 namespace keyfan::cli {
 namespace {
@@ -23,8 +25,10 @@ bool says_full(std::string_view error) {
 Run::Run(cluster::Sender& sender, std::vector<config::Rule> file, const MigrateOptions& given)
     : options(given),
       goal{std::move(file), given.prune},
-      engine(sender, recalls, seed(), [](std::string_view) {}),
-      limit(sender.clock(), given.rate) {}
+      engine(sender, recalls, seed(), [this](std::string_view key) { unfinished.emplace(key); }),
+      limit(sender.clock(), given.rate) {
+  engine.local<strategies::Pace>().between_batches = [this] { return between_batches(); };
+}
 
 void Run::accept(parts::Reading reading) {
   if (reading.record->rules != record().rules) unchanged_since_ = now();
@@ -118,6 +122,17 @@ io::Task<> Run::move(std::string key, std::function<io::Task<>()> attempt) {
       co_await give_up("cannot move " + io::quoted(key) + " (" + error + "); run migrate again");
     co_await sleep(retry_gap);
   }
+}
+
+io::Task<> Run::between_batches() {
+  if (progress) progress->advance(0);
+  if (options.rate != 0) co_await limit.take(1);
+  if (stopping_) co_await io::fail("stopping");
+  co_return {};
+}
+
+std::size_t Run::window() const {
+  return options.rate == 0 ? keys_at_once : std::min(options.rate, keys_at_once);
 }
 
 io::Fail Run::give_up(std::string cause) {

@@ -3,9 +3,12 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
+#include <set>
 #include <string>
 
 #include "cli/migrate/migrate.hpp"
+#include "cli/progress.hpp"
 #include "cli/rate_limit.hpp"
 #include "migration/plan.hpp"
 #include "parts/record_keeper.hpp"
@@ -49,10 +52,12 @@ class Run {
 
   /// Runs `attempt` until it succeeds, at the rate, and each time under a confirmed record.
   io::Task<> move(std::string key, std::function<io::Task<>()> attempt);
+  /// How many keys may move at once. No more than the rate, so that none waits long for its next batch.
+  [[nodiscard]] std::size_t window() const;
   /// Fails, for a cause that trying again would not cure. The first such cause is kept.
   io::Fail give_up(std::string cause);
   [[nodiscard]] const std::string& verdict() const { return verdict_; }
-  /// No move starts after this.
+  /// No move starts after this, and one that is still copying is undone.
   void stop() { stopping_ = true; }
   [[nodiscard]] bool is_stopping() const { return stopping_; }
   [[nodiscard]] bool has_moves_under_way() const { return under_way_ > 0; }
@@ -67,10 +72,13 @@ class Run {
   strategies::Engine engine;
   RateLimit limit;
   std::map<std::string, Tally> tallies;  ///< By the rule's name.
+  std::set<std::string> unfinished;      ///< Keys whose judge has stopped, and asked to be called again.
+  std::optional<Progress> progress;      ///< Of the scan under way.
 
  private:
   void accept(parts::Reading reading);
   io::Task<> reread();
+  io::Task<> between_batches();
 
   parts::Reading reading_;
   io::Instant unchanged_since_ = now();

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <iostream>
 
-#include "cli/progress.hpp"
 #include "resp/words.hpp"
 #include "server/primaries.hpp"
 
@@ -53,7 +52,13 @@ io::Task<std::uint64_t> count_names(cluster::Sender& sender, Nodes nodes) {
   co_return count;
 }
 
-io::Task<> scan(Run& run, const Sweep& job, config::Address node, Progress& progress) {
+io::Task<> counted(Run& run, io::Task<> work, std::size_t names) {
+  co_await std::move(work);
+  if (run.progress) run.progress->advance(names);
+  co_return {};
+}
+
+io::Task<> scan(Run& run, const Sweep& job, config::Address node) {
   const std::size_t rate = run.options.rate;
   std::string cursor = "0";
   do {
@@ -68,8 +73,15 @@ io::Task<> scan(Run& run, const Sweep& job, config::Address node, Progress& prog
     std::vector<io::Task<>> work = co_await job.work_for(std::move(names));
     // The work on a key takes that key's share of the rate.
     if (rate != 0 && count > work.size()) co_await run.limit.take(count - work.size());
-    co_await io::all(std::move(work), keys_at_once);
-    progress.advance(count);
+    // The page's names are shared out, since one may hold many keys or none.
+    std::size_t uncounted = count;
+    for (std::size_t i = 0; i < work.size(); ++i) {
+      const std::size_t share = uncounted / (work.size() - i);
+      uncounted -= share;
+      work[i] = counted(run, std::move(work[i]), share);
+    }
+    co_await io::all(std::move(work), run.window());
+    if (run.progress) run.progress->advance(uncounted);
   } while (cursor != "0");
   co_return {};
 }
@@ -84,13 +96,19 @@ io::Task<bool> sweep(Run& run, Sweep job) {
   const std::string held_before = co_await std::move(asking);
   const std::uint64_t total = co_await count_names(sender, nodes);
   std::cout << "scanning for " << job.label << '\n';
-  Progress progress{sender.clock(), "scanning", total};
-  for (const config::Address& node : nodes) co_await scan(run, job, node, progress);
+  run.progress.emplace(sender.clock(), "scanning", total);
+  for (const config::Address& node : nodes) {
+    const auto scanned = co_await io::attempt(scan(run, job, node));
+    if (scanned) continue;
+    run.progress.reset();
+    co_await io::fail(scanned.failure.message);
+  }
+  run.progress.reset();
 
   const std::string held_after = co_await holdings(sender, nodes);
   const cluster::Topology after = co_await server::current_map(sender);
   const bool is_whole = held_after == held_before && server::addresses_in(after) == nodes;
-  if (!is_whole) progress.say("slots have moved meanwhile");
+  if (!is_whole) std::cout << "slots have moved meanwhile\n";
   co_return is_whole;
 }
 

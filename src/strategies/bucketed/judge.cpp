@@ -44,12 +44,12 @@ io::Task<Verdict> weigh(parts::Store& store, const Collection& type, parts::Seen
 }
 
 /// Does nothing if someone else changes the key first.
-io::Task<> spread(parts::Store& store, const Collection& type, parts::Seen seen, const LiveRule& rule,
+io::Task<> spread(Engine& engine, const Collection& type, parts::Seen seen, const LiveRule& rule,
                   Verdict verdict) {
-  if (!seen->descriptor) seen = co_await parts::adopt(store, seen, rule.number);
+  if (!seen->descriptor) seen = co_await parts::adopt(engine.store(), seen, rule.number);
   if (!seen || !is_split(type, *seen) || is_moving(*seen) || bucket_count(*seen) >= verdict.buckets)
     co_return {};
-  co_await move_into(store, type, seen, rule, verdict.buckets, verdict.size);
+  co_await move_into(engine, type, seen, rule, verdict.buckets, verdict.size);
   co_return {};
 }
 
@@ -67,7 +67,7 @@ io::Task<double> judge(Engine& engine, const Collection& type, std::string key, 
     if (verdict.buckets == 0 || !rule.active) co_return verdict.fullness;
     const bool allowed = co_await may_split(engine, rule);
     if (!allowed || !mandate.covers(key)) co_return 0;
-    co_await spread(store, type, seen, rule, verdict);
+    co_await spread(engine, type, seen, rule, verdict);
     if (seen->expires) co_await splitting::offer_for_eviction(engine, key);
   }
   co_return 1;

@@ -4,6 +4,7 @@
 #include "strategies/bucketed/cargo.hpp"
 #include "strategies/bucketed/collections.hpp"
 #include "strategies/evictable.hpp"
+#include "strategies/pace.hpp"
 
 namespace keyfan::strategies::bucketed {
 namespace {
@@ -20,12 +21,14 @@ const Collection* type_of(const parts::Sighting& seen) {
 
 }  // namespace
 
-io::Task<bool> move_into(parts::Store& store, const Collection& type, parts::Seen seen, const LiveRule& rule,
+io::Task<bool> move_into(Engine& engine, const Collection& type, parts::Seen seen, const LiveRule& rule,
                          std::uint32_t buckets, Size size) {
+  parts::Store& store = engine.store();
   const io::Instant start = store.now();
   const parts::Layout target = layout_for(store, type, seen->key, rule, buckets);
   Cargo cargo{store.sender(), type, target, size.element_bytes()};
-  const bool moved = co_await parts::move(store, seen, target, cargo);
+  PacedCargo paced{engine, cargo};
+  const bool moved = co_await parts::move(store, seen, target, paced);
   if (!moved) co_return false;
   const auto took = std::chrono::duration_cast<parts::Millis>(store.now() - start);
   io::log_info("moved " + io::quoted(seen->key) + " (rule " + io::quoted(rule.name) + ", about " +
@@ -44,7 +47,8 @@ io::Task<bool> move_out(Engine& engine, std::string key, const LiveRule& /*rule*
     const parts::Layout target = parts::plain_target(store, *seen);
     // A part that gives no size may have a gate that a failover left closed, which a move takes over.
     Cargo cargo{store.sender(), *type, target, size.value_or(Size{}).element_bytes()};
-    const bool moved = co_await parts::move_to_plain(store, seen, target, cargo);
+    PacedCargo paced{engine, cargo};
+    const bool moved = co_await parts::move_to_plain(store, seen, target, paced);
     if (moved) co_return true;
   }
   co_await io::fail(std::string{parts::outdated});
@@ -70,7 +74,7 @@ io::Task<bool> reshape(Engine& engine, parts::Seen seen, const LiveRule& rule) {
     co_await parts::abort_move(store, seen);
     co_return false;
   }
-  const bool moved = co_await move_into(store, *type, seen, rule, buckets_for(rule, *size), *size);
+  const bool moved = co_await move_into(engine, *type, seen, rule, buckets_for(rule, *size), *size);
   if (moved && seen->expires) co_await splitting::offer_for_eviction(engine, seen->key);
   co_return moved;
 }

@@ -9,7 +9,7 @@
 namespace keyfan::strategies::bucketed {
 
 /// Moves the stable key that `seen` showed, of about this size. False if someone else came first.
-io::Task<bool> move_into(parts::Store& store, const Collection& type, parts::Seen seen, const LiveRule& rule,
+io::Task<bool> move_into(Engine& engine, const Collection& type, parts::Seen seen, const LiveRule& rule,
                          std::uint32_t buckets, Size size);
 
 /// The hooks of Strategy, for a split key of any bucketed kind.

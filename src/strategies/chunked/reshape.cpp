@@ -2,6 +2,7 @@
 
 #include "strategies/chunked/cargo.hpp"
 #include "strategies/evictable.hpp"
+#include "strategies/pace.hpp"
 
 namespace keyfan::strategies::chunked {
 namespace {
@@ -35,8 +36,9 @@ io::Task<bool> carry(Engine& engine, parts::Seen seen, const LiveRule* rule) {
   const parts::Layout target =
       rule != nullptr ? target_for(store, value, *rule) : parts::plain_target(store, *value.seen);
   StringCargo cargo{engine, *value.seen, target, rule != nullptr ? span_for(rule->layout.part_size) : 0};
+  PacedCargo paced{engine, cargo};
   const auto move = rule != nullptr ? parts::move : parts::move_to_plain;
-  co_return co_await move(store, value.seen, target, cargo);
+  co_return co_await move(store, value.seen, target, paced);
 }
 
 /// False if it was overtaken.

@@ -7,6 +7,7 @@
 #include "parts/mover.hpp"
 #include "strategies/chunked/replacement.hpp"
 #include "strategies/evictable.hpp"
+#include "strategies/pace.hpp"
 
 namespace keyfan::strategies::chunked {
 namespace {
@@ -105,7 +106,8 @@ io::Task<bool> split(Engine& engine, const Value& value, const LiveRule& rule) {
   parts::Layout target = engine.store().new_layout(value.seen->key, parts::Kind::string, rule.number);
   target.parts = parts::PartSet::first(static_cast<std::uint32_t>(value.shape.length / value.shape.span + 1));
   RawCargo cargo{engine.sender(), target, value.shape.span};
-  const bool moved = co_await parts::move(engine.store(), value.seen, std::move(target), cargo);
+  PacedCargo paced{engine, cargo};
+  const bool moved = co_await parts::move(engine.store(), value.seen, std::move(target), paced);
   if (moved && value.seen->expires) co_await splitting::offer_for_eviction(engine, value.seen->key);
   co_return moved;
 }

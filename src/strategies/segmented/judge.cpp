@@ -6,6 +6,7 @@
 #include "strategies/evictable.hpp"
 #include "strategies/eviction.hpp"
 #include "strategies/mandate.hpp"
+#include "strategies/pace.hpp"
 #include "strategies/segmented/commands.hpp"
 #include "strategies/segmented/list.hpp"
 #include "strategies/segmented/moves.hpp"
@@ -70,6 +71,7 @@ io::Task<> spread(Engine& engine, parts::Seen seen, const Mandate& mandate) {
     const bool from_head = co_await spill(engine, seen, left);
     const bool from_tail = co_await spill(engine, seen, right);
     if (!from_head && !from_tail) co_return {};
+    co_await keep_pace(engine);
   }
   engine.sample(seen->key);
   co_return {};

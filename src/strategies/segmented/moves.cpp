@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "parts/mover.hpp"
+#include "strategies/pace.hpp"
 #include "strategies/segmented/commands.hpp"
 #include "strategies/segmented/list.hpp"
 #include "strategies/segmented/recut.hpp"
@@ -32,7 +33,7 @@ bool is_list(const parts::Sighting& seen) {
 }
 
 /// Brings all segments back into the head, joins the ends, and gives the result the key's name.
-io::Task<> gather(Engine& engine, parts::Seen seen) {
+io::Task<> gather(Engine& engine, parts::Seen seen, const LiveRule& rule) {
   const List list{engine, seen};
   const std::string expiry = parts::Expiry::set(seen->expires).text();
   for (std::int64_t stride = first_stride, before = unlimited;;) {
@@ -40,11 +41,13 @@ io::Task<> gather(Engine& engine, parts::Seen seen) {
     if (!state[0].items.empty()) {
       // If it makes no headway, a pop has taken that segment, which is as good.
       co_await list.refill(left, segments_in(state[0]));
-      continue;
+    } else {
+      const std::int64_t rest = state[1].integer;
+      if (rest == 0) break;
+      if (rest > std::exchange(before, rest) - stride / 2) stride = std::min(2 * stride, longest_stride);
     }
-    const std::int64_t rest = state[1].integer;
-    if (rest == 0) break;
-    if (rest > std::exchange(before, rest) - stride / 2) stride = std::min(2 * stride, longest_stride);
+    // Under an active rule, proxies would spread the list again during a pause.
+    if (!rule.active) co_await keep_pace(engine);
   }
   engine.store().leases().forget(seen->key);
   co_return {};
@@ -65,11 +68,11 @@ io::Task<bool> note_shape(parts::Store& store, parts::Seen cut, std::string shap
 
 }  // namespace
 
-io::Task<bool> move_out(Engine& engine, std::string key, const LiveRule& /*rule*/) {
+io::Task<bool> move_out(Engine& engine, std::string key, const LiveRule& rule) {
   for (int tries = 0; tries < most_tries; ++tries) {
     const parts::Seen seen = co_await parts::open_at_rest(engine.store(), key);
     if (!is_list(*seen)) co_return false;
-    const auto gathered = co_await io::attempt(gather(engine, seen));
+    const auto gathered = co_await io::attempt(gather(engine, seen, rule));
     if (gathered) co_return true;
     if (gathered.failure.message != parts::outdated) co_await io::fail(gathered.failure.message);
   }

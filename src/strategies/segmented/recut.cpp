@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "strategies/evictable.hpp"
+#include "strategies/pace.hpp"
 #include "strategies/segmented/list.hpp"
 
 namespace keyfan::strategies::segmented {
@@ -111,6 +112,7 @@ io::Task<> recut(Engine& engine, parts::Seen seen, std::size_t size) {
       from = std::move(*next);
       if (from.empty()) co_return {};
       setbacks = 0;
+      co_await keep_pace(engine);
       continue;
     }
     if (next.failure.message != parts::outdated) co_await io::fail(next.failure.message);
