@@ -90,9 +90,13 @@ io::Task<> compare(Run& run, std::string key, const LiveRule& rule) {
   const resp::Value value = resp::Value::parse(frame);
   if (value.is_error() && !value.is_wrong_type()) co_await io::fail(value.text);
   if (field.is_null() || (!value.is_null() && value.text == field.text)) co_return {};
+  // The fields of a rule that is still in force are not dropped.
+  const std::string remedy = run.options.drop_hashes
+                                 ? "first remove that rule in a run of its own, with --prune --drop-hashes"
+                                 : "run with --drop-hashes to delete such fields first";
   co_await run.give_up("rule " + io::quoted(rule.name) + " would replace " + io::quoted(key) +
                        " with another value, which an earlier rule may have left in the hash " +
-                       io::quoted(place.object) + "; run with --drop-hashes to delete such fields first");
+                       io::quoted(place.object) + "; " + remedy);
   co_return {};
 }
 
