@@ -23,13 +23,19 @@ config::Rule rule_for(const CollectionType& type) {
 /// A collection that expires in an hour, and is still plain.
 struct Stage {
   Stage(Redis& server, const CollectionType& of, int elements)
-      : redis(server), type(of), world(server, rule_for(of), 1), size(elements) {
+      : redis(server), type(of), world(server, rule_for(of), 1) {
+    refill(elements);
+  }
+
+  void refill(int elements) {
+    REQUIRE_FALSE(proxy("DEL", the_key).is_error());
+    size = elements;
     redis.must(type.adding(the_key, 0, size));
     REQUIRE(proxy("PEXPIREAT", the_key, expiry).integer == 1);
   }
 
   void split() {
-    REQUIRE(world.run(world.add("judge").judge()));
+    REQUIRE(world.run(world.add_mover("judge").judge()));
     check_contents();
   }
   /// The rule with so many buckets, or elements to a segment.
@@ -76,11 +82,11 @@ struct Stage {
   Redis& redis;
   const CollectionType& type;
   World world;
-  int size;
+  int size = 0;
   const strategies::Strategy& strategy = strategies::strategy_of(world.rule());
   std::int64_t expiry = World::millis_at(world.now() + 1h);
   Actor& proxy = world.add("proxy");
-  Actor& mover = world.add("mover");
+  Actor& mover = world.add_mover("mover");
 };
 
 TEST_CASE("collection moves: a mover may die or freeze at any step, and the next finishes") {
@@ -88,29 +94,31 @@ TEST_CASE("collection moves: a mover may die or freeze at any step, and the next
   const bool out = GENERATE(true, false);
   const Fate fate = GENERATE(Fate{die_after}, Fate{stall_before, 15s});
   Redis redis;
+  // One world serves for every step, since its actors and the janitor's passes cost more than the moves.
+  Stage stage{redis, type, 10};
+  const LiveRule rule = stage.sized(2);
+  Actor& next = stage.mover;
   int step = 0;
   for (bool reached = true; reached; ++step) {
     CAPTURE(type.name, out, fate.kind, step);
-    Stage stage{redis, type, 10};
-    stage.split();
-    const LiveRule rule = stage.sized(2);
+    stage.refill(10);
+    REQUIRE(stage.world.run(next.judge()));
+    Actor& victim = stage.world.add_mover("victim");
     int sent = 0;
-    stage.mover.fate = [&](const Command&) { return sent++ == step ? fate : Fate{}; };
-    stage.mover.engine.spawn(out ? stage.move_out(stage.mover) : stage.reshape(stage.mover, rule));
+    victim.fate = [&](const Command&) { return sent++ == step ? fate : Fate{}; };
+    victim.engine.spawn(out ? stage.move_out(victim) : stage.reshape(victim, rule));
     reached = stage.world.run_until([&] { return sent > step; });
     stage.world.run_for(11s);
     stage.add_one();
 
-    Actor& next = stage.world.add("next mover");
-    if (!out) {
-      REQUIRE(stage.world.run(stage.reshape(next, rule)));
-      stage.world.drain();
-      CHECK_FALSE(stage.strategy.misfits(stage.descriptor(), rule));
-    }
-    REQUIRE(stage.world.run(stage.move_out(next)));
+    REQUIRE(stage.world.run(out ? stage.move_out(next) : stage.reshape(next, rule)));
     stage.add_one();
-    stage.check_plain();
+    stage.world.drain();
+    CHECK((out ? redis("TYPE", the_key) == type.name : !stage.strategy.misfits(stage.descriptor(), rule)));
+    stage.check_contents();
   }
+  REQUIRE(stage.world.run(stage.move_out(next)));
+  stage.check_plain();
   CHECK(step > 5);
 }
 

@@ -33,8 +33,8 @@ io::Task<> Departure::drive(Actor& actor) {
   follow(actor);
   const auto rules = actor.engine.rules();
   const parts::LiveRule& rule = rules->all()[0];
-  for (;;) {
-    auto found = co_await io::attempt(strategies::strategy_of(rule).move_out(actor.engine, the_key, rule));
+  for (const auto move_out = strategies::strategy_of(rule).move_out; move_out != nullptr;) {
+    auto found = co_await io::attempt(move_out(actor.engine, the_key, rule));
     if (found && !*found) break;
   }
   enter(RuleState::removed);

@@ -99,7 +99,7 @@ std::optional<Operation> History::expiry_from(const Operation& cause) const {
   return deletion;
 }
 
-bool History::explains(std::size_t element) const {
+bool History::explains(std::size_t element, bool reads_apart) const {
   std::vector<Operation> relevant;
   for (const Operation& operation : operations_) {
     if (!operation.may_have_run || operation.element.value_or(element) != element) continue;
@@ -107,7 +107,13 @@ bool History::explains(std::size_t element) const {
     if (operation.expiry != Operation::Expiry::sets) continue;
     if (auto deletion = expiry_from(operation)) relevant.push_back(std::move(*deletion));
   }
-  return Search{std::move(relevant), element}.from(nothing, {});
+  if (!reads_apart) return Search{std::move(relevant), element}.from(nothing, {});
+  const auto reads = std::ranges::stable_partition(relevant, &Operation::writes);
+  return std::ranges::all_of(reads, [&](const Operation& read) {
+    std::vector<Operation> operations{relevant.begin(), reads.begin()};
+    operations.push_back(read);
+    return Search{std::move(operations), element}.from(nothing, {});
+  });
 }
 
 std::size_t History::acknowledged() const {

@@ -46,7 +46,8 @@ class History {
   /// Whether one order of the operations explains all that was heard about this element: each acknowledged
   /// one runs once, between its start and its end; one of unknown outcome at most once, at any later time;
   /// and one that got TRYAGAIN never. An expiry may come up to a lease late.
-  [[nodiscard]] bool explains(std::size_t element) const;
+  /// With `reads_apart`, each read may have an order of its own.
+  [[nodiscard]] bool explains(std::size_t element, bool reads_apart = false) const;
   [[nodiscard]] std::size_t acknowledged() const;
   [[nodiscard]] std::string text(std::size_t element) const;
 

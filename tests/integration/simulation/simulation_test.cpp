@@ -53,7 +53,9 @@ class Schedule {
     std::vector<std::string> left = redis_.keys();
     // These expire by Redis's own clock, which the world does not move.
     std::erase_if(left, [&](const std::string& name) {
-      return (name.ends_with(":seal") || name.ends_with(":claim:" + the_key)) && redis_("PTTL", name) != -1;
+      const bool may_expire =
+          workload_.reads_copies || name.ends_with(":seal") || name.ends_with(":claim:" + the_key);
+      return may_expire && redis_("PTTL", name) != -1;
     });
     REQUIRE(left == std::vector<std::string>{});
     return history_.acknowledged();
@@ -154,7 +156,7 @@ class Schedule {
     bool empty = true;
     for (std::size_t element = 0; element < element_count; ++element) {
       empty &= ask(proxy, workload_.read(element)).is_null();
-      if (!history_.explains(element))
+      if (!history_.explains(element, workload_.reads_copies))
         FAIL("no order of these explains element " << element << ":\n" << history_.text(element));
     }
     if (!workload_.is_collection || !empty) return;
@@ -202,6 +204,8 @@ TEST_CASE("simulation: migrating a string") { simulate(migrating(string_workload
 TEST_CASE("simulation: migrating a bitmap") { simulate(migrating(bitmap_workload()), 10); }
 TEST_CASE("simulation: leaving packed_strings") { simulate(leaving(packed_workload()), 8); }
 TEST_CASE("simulation: leaving grouped_strings") { simulate(leaving(grouped_workload()), 12); }
+TEST_CASE("simulation: replicated") { simulate(replicated_workload(), 8); }
+TEST_CASE("simulation: leaving replicated") { simulate(leaving(replicated_workload()), 8); }
 TEST_CASE("simulation: sharded_bitmap") { simulate(bitmap_workload(), 16); }
 
 }  // namespace

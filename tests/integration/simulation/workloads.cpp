@@ -375,6 +375,18 @@ Workload grouped_workload() {
   return {rule, draw_bitmap, read_byte, move_in, false, first, false};
 }
 
+Workload replicated_workload() {
+  config::Rule rule = config::default_rule(config::Strategy::replicated);
+  rule.layout.copies = 2;
+  // Copies expire by Redis's own clock, so nothing here may count on it.
+  rule.max_stale = 1h;
+  const auto mostly_reads = [](World& world) {
+    return world.below(3) == 0 ? draw_bitmap(world) : read_byte(world.below(element_count));
+  };
+  const auto no_move = [](World&, Actor&) { return io::ready(io::Done{}); };
+  return {rule, mostly_reads, read_byte, no_move, false, nullptr, false, false, true};
+}
+
 Operation deletion() { return overwriting({"DEL", the_key}, nothing); }
 
 Operation draw(const Workload& workload, World& world) {

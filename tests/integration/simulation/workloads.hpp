@@ -24,6 +24,8 @@ struct Workload {
   bool takes_ttl = true;
   /// Whether its rule drains and is removed while the clients run.
   bool leaves = false;
+  /// Whether a read may show either value while a write is under way, whatever other reads have shown.
+  bool reads_copies = false;
 };
 
 Workload hash_workload(std::uint32_t buckets);
@@ -37,7 +39,8 @@ Workload string_workload();
 Workload bloom_workload();
 Workload packed_workload();
 Workload grouped_workload();
-/// One of those two, with `leaves`.
+Workload replicated_workload();
+/// One of those three, with `leaves`.
 Workload leaving(Workload workload);
 
 /// One of the workload's commands, or one that any key takes: DEL, PEXPIREAT, PERSIST.

@@ -85,7 +85,6 @@ Actor::Actor(World& world, std::string name)
                if (on_sample) on_sample();
              }),
       janitor(engine.store(), [this](parts::Seen seen) { return tidy(engine, std::move(seen)); }) {
-  engine.use(command_table(world.redis_));
   engine.use(world.rules_);
 }
 
@@ -175,6 +174,12 @@ World::World(Redis& redis, config::Rule rule, std::uint64_t seed) : redis_(redis
   rule.match = {the_key};
   const std::vector<parts::LiveRule> rules{{rule, 1, true}};
   rules_ = std::make_shared<parts::RuleSet>(rules, std::vector{rule});
+}
+
+Actor& World::add(std::string name) {
+  Actor& actor = add_mover(std::move(name));
+  actor.engine.use(command_table(redis_));
+  return actor;
 }
 
 std::int64_t World::millis_at(io::Instant moment) { return start_of_2100 + moment.time_since_epoch() / 1ms; }

@@ -93,7 +93,9 @@ class World {
   World(Redis& redis, config::Rule rule, std::uint64_t seed);
 
   /// It lasts as long as the world, dead or alive.
-  Actor& add(std::string name) { return actors_.emplace_back(*this, std::move(name)); }
+  Actor& add(std::string name);
+  /// One that only moves split keys, and so does without the table of commands, which is slow to take in.
+  Actor& add_mover(std::string name) { return actors_.emplace_back(*this, std::move(name)); }
 
   /// Runs until the task has ended. It fails if nothing is left to happen before that.
   io::Result<io::Done> run(io::Task<> task);
