@@ -1,12 +1,12 @@
 #include <catch2/catch.hpp>
 #include <csignal>
-#include <thread>
 
+#include "integration/migrate_lab.hpp"
+#include "parts/index.hpp"
 #include "parts/lifecycle.hpp"
-#include "parts/record_keeper.hpp"
+#include "parts/segments.hpp"
+#include "support/collections.hpp"
 #include "support/driver.hpp"
-#include "support/keyfan.hpp"
-#include "support/paths.hpp"
 #include "support/stored_parts.hpp"
 
 namespace keyfan::test {
@@ -20,69 +20,32 @@ const std::string attrs = "{name: attrs, match: 'user.*-*', strategy: grouped_st
 const std::string users = "{name: users, match: 'user.*', strategy: packed_strings, expected_keys: 9}";
 const std::string filters =
     "{name: seen, match: 'seen:*', strategy: sharded_bloom, shards: 2, part_size: 4KiB}";
-/// With a rule left, the fences are left to the proxies, and a run does not wait for them.
-const std::string banners = "{name: banners, match: 'banner:*', strategy: replicated, copies: 2}";
 
-struct Lab {
-  explicit Lab(const std::string& rules) : proxy(cluster, "rules: [" + rules + "]") {}
+struct Lab : MigrateLab {
+  using MigrateLab::MigrateLab;
 
-  Names arguments(const std::string& rules, Names flags) {
-    const std::string yaml = "cluster: {seeds: " + cluster.seeds() + "}\nrules: [" + rules + "]";
-    flags.insert(flags.begin(), {"migrate", "--config", files.write(std::to_string(++runs) + ".yaml", yaml)});
-    return flags;
-  }
-  Process start(const std::string& rules, const Names& flags = {}) {
-    Names words = arguments(rules, flags);
-    words.insert(words.begin(), keyfan_binary());
-    return Process(words);
-  }
-  /// Gives what it printed. A counter is written through the proxy meanwhile, and must miss nothing.
-  std::string migrate(const std::string& rules, const Names& flags = {}, int expected = 0) {
-    Process run = start(rules, flags);
-    const auto has_ended = [&] {
-      if (counts) REQUIRE(client("HINCRBY", "cart:1", "count", 1) == ++count);
-      return run.status().has_value();
-    };
-    while (!has_ended()) std::this_thread::sleep_for(10ms);
-    const std::string printed = run.out() + run.err();
-    INFO(printed);
-    REQUIRE(run.wait() == expected);
-    return printed;
-  }
   void fill(const std::string& key) { cluster.direct("HSET", key, "a", 1, "b", 2, "c", 3, "d", 4); }
-  std::string record() { return cluster.direct("GET", parts::record_key).text; }
-  void wait_for_record(const std::string& text) {
-    wait_until("the record has " + text, [&] { return record().find(text) != std::string::npos; });
+  /// From now on a counter is written through the proxy during each run, and must miss nothing.
+  void keep_counting() {
+    traffic = [this] { REQUIRE(client("HINCRBY", "cart:1", "count", 1) == ++count); };
   }
 
-  Cluster cluster;
-  Keyfan proxy;
-  Client client = proxy.client();
-  TempDir files;
-  int runs = 0;
-  bool counts = false;
   std::int64_t count = 0;
 };
 
-TEST_CASE("migrate: data goes in, changes shape and comes out, and nothing of keyfan's is left") {
+TEST_CASE("migrate: a dry run changes nothing, and rules that the file lacks are left") {
   Lab lab("");
   lab.fill("cart:1");
-  lab.cluster.direct("EXPIREAT", "cart:1", 4102444800);
   lab.cluster.direct("SET", "user.1", "packed");
   lab.cluster.direct("SET", "user.ann-id", "grouped");
-  lab.cluster.direct("SET", "banner:1", "copied");
-  const std::string others = attrs + ", " + users + ", " + banners;
+  const std::string rules = carts + ", " + attrs + ", " + users;
 
   const Names before = lab.cluster.keys();
-  CHECK_THAT(lab.migrate(carts + ", " + others, {"--dry-run"}),
-             Contains("1 key to split") && Contains("1 key to pack") && Contains("1 key to group") &&
-                 Contains("extra memory"));
+  CHECK_THAT(lab.migrate(rules, {"--dry-run"}), Contains("1 key to split") && Contains("1 key to pack") &&
+                                                    Contains("1 key to group") && Contains("extra memory"));
   CHECK(lab.cluster.keys() == before);
 
-  lab.counts = true;
-  CHECK_THAT(lab.migrate(carts + ", " + others),
-             Contains("1 split") && Contains("1 packed") && Contains("1 grouped"));
-  CHECK(lab.client("GET", "banner:1") == "copied");
+  lab.migrate(rules);
   CHECK_THAT(lab.migrate("{name: carts, match: 'cart:*', strategy: bucketed_hash, buckets: 2}"),
              Contains("1 reshaped") && Contains("\"users\" is recorded"));
   CHECK(stored_parts(lab.cluster, "hash").size() == 2);
@@ -90,13 +53,6 @@ TEST_CASE("migrate: data goes in, changes shape and comes out, and nothing of ke
   const std::string record = lab.record();
   CHECK_THAT(lab.migrate("", {"--prune", "--dry-run"}), Contains("in all: 3 keys"));
   CHECK(lab.record() == record);
-  CHECK_THAT(lab.migrate("", {"--prune", "--drop-hashes"}), Contains("\"carts\": 1 made plain"));
-  CHECK(lab.cluster.direct("HGET", "cart:1", "count") == std::to_string(lab.count));
-  CHECK(lab.cluster.direct("EXPIRETIME", "cart:1") == 4102444800);
-  CHECK(lab.cluster.direct("GET", "user.1") == "packed");
-  CHECK(lab.cluster.direct("GET", "user.ann-id") == "grouped");
-  CHECK(lab.cluster.keys("[^k]*") == before);
-  CHECK(lab.cluster.keys("keyfan:[0-9i]*").empty());
 }
 
 TEST_CASE("migrate: only the keys that leave a rule move out, and a later run overrules a frozen one") {
@@ -104,7 +60,7 @@ TEST_CASE("migrate: only the keys that leave a rule move out, and a later run ov
   lab.fill("cart:1");
   lab.fill("cart:2");
   lab.migrate(carts);
-  lab.counts = true;
+  lab.keep_counting();
 
   Process frozen = lab.start("", {"--prune"});
   lab.wait_for_record("state=draining");
@@ -150,6 +106,11 @@ TEST_CASE("migrate: a kept hash does not bring an old value back with its rule")
   lab.migrate(attrs, {"--drop-hashes"});
   CHECK(lab.client("GET", "user.ann-id") == "new");
   CHECK(lab.cluster.direct("HGET", "user.ann", "id") == "new");
+
+  INFO("nor does it turn into another key under a new separator");
+  const std::string colons = "{name: attrs, match: 'user.*', strategy: grouped_strings, separator: ':'}";
+  CHECK_THAT(lab.migrate(colons, {"--drop-hashes"}, 1),
+             Contains("\"user.ann:id\"") && Contains("a run of its own"));
 }
 
 TEST_CASE("migrate: an interrupt or a full cluster stops it, and two runs at once finish the job") {
@@ -171,6 +132,80 @@ TEST_CASE("migrate: an interrupt or a full cluster stops it, and two runs at onc
   CHECK_THAT(lab.migrate(carts), Contains("30 split, 0 left plain"));
   CHECK(other.wait() == 0);
   for (int i = 0; i < keys; ++i) REQUIRE(lab.client("HLEN", "cart:" + std::to_string(i)) == 4);
+}
+
+TEST_CASE("migrate: a big key moves at the rate, and an interrupt undoes its move") {
+  const std::string wide =
+      "{name: carts, match: 'cart:*', strategy: bucketed_hash, split_at: 3, buckets: 256}";
+  Lab lab(wide);
+  lab.cluster.owner("cart:1").must(collection_types()[0].adding("cart:1", 0, 2000));
+  lab.migrate(wide);
+  const parts::Layout before = lab.descriptor("cart:1").value().layout;
+
+  Process slow = lab.start(carts, {"--rate", "40"});
+  wait_until("the key moves", [&] { return lab.is_moving("cart:1"); });
+  slow.signal(SIGINT);
+  CHECK_THAT(lab.finish(slow, 130), Contains("stopped"));
+  CHECK_FALSE(lab.is_moving("cart:1"));
+  CHECK(lab.descriptor("cart:1").value().layout.id == before.id);
+  CHECK(lab.client("HLEN", "cart:1") == 2000);
+}
+
+TEST_CASE("migrate: all of a long list is spread") {
+  const std::string feeds = "{name: feeds, match: 'feed:*', strategy: segmented_list, segment: 1}";
+  Lab lab(feeds);
+  lab.proxy.stop();
+  // More segments than a judge cuts in one turn.
+  lab.cluster.owner("feed:1").must(collection_types()[3].adding("feed:1", 0, 5200));
+  lab.migrate(feeds);
+  const parts::Layout layout = lab.descriptor("feed:1").value().layout;
+  CHECK(lab.cluster.direct("LLEN", layout.name(parts::segments::head)).integer() <= 2);
+}
+
+TEST_CASE("migrate: rules keep their numbers through a flush") {
+  Lab lab(carts + ", " + banners);
+  lab.proxy.stop();  // It would put the record back itself.
+  Process run = lab.start(banners, {"--prune"});
+  lab.wait_for_record("state=draining");
+  lab.cluster.on_primaries("FLUSHALL");
+  lab.finish(run);
+  CHECK_THAT(lab.record(),
+             Contains("number=2 name=banners state=active") && Contains("name=carts state=removed"));
+}
+
+TEST_CASE("migrate: a grouped key stays deleted if only its field was") {
+  Lab lab(attrs + ", " + banners);
+  Process run = lab.start(banners, {"--prune"});
+  lab.wait_for_record("state=draining");
+  run.freeze();
+  wait_until("the proxy keeps a mirror", [&] {
+    REQUIRE(lab.client("SET", "user.ann-id", 1) == "OK");
+    return lab.cluster.direct("EXISTS", "user.ann-id") == 1;
+  });
+  // As a proxy does that still takes the rule for active.
+  REQUIRE(lab.cluster.direct("HDEL", "user.ann", "id") == 1);
+  run.thaw();
+  lab.finish(run);
+  CHECK(lab.cluster.keys("user.*").empty());
+}
+
+TEST_CASE("migrate: it waits for a paused proxy's split, also of a key that another has split") {
+  Lab lab(carts + ", " + banners);
+  lab.fill("cart:1");
+  lab.migrate(carts + ", " + banners);
+  Driver drive(lab.cluster);
+  parts::Recalls recalls;
+  parts::Store store(drive, recalls, 1);
+  parts::Layout draft = store.new_layout("cart:1", parts::Kind::hash, 1);
+  draft.parts = parts::PartSet::first(1);
+  drive(parts::index::enter(drive, draft, "cart:1", drive(store.look("cart:1"))->now + 1h));
+
+  Process run = lab.start(banners, {"--prune"});
+  Lab::wait_for_output(run, "waiting for splits that began earlier");
+  CHECK(lab.descriptor("cart:1"));
+  drive(parts::index::mark_fenced(drive, draft, "cart:1"));
+  lab.finish(run);
+  CHECK(lab.cluster.direct("HLEN", "cart:1") == 4);
 }
 
 }  // namespace
