@@ -148,6 +148,11 @@ TEST_CASE("migrate: a big key moves at the rate, and an interrupt undoes its mov
   CHECK_THAT(lab.finish(slow, 130), Contains("stopped"));
   CHECK_FALSE(lab.is_moving("cart:1"));
   CHECK(lab.descriptor("cart:1").value().layout.id == before.id);
+
+  const std::string printed = lab.migrate(carts, {"--rate", "250"});
+  const std::string took = "into 4 buckets in ";
+  REQUIRE_THAT(printed, Contains(took));
+  CHECK(std::stoi(printed.substr(printed.find(took) + took.size())) >= 1000);  // A batch for each old bucket.
   CHECK(lab.client("HLEN", "cart:1") == 2000);
 }
 
