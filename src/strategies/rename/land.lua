@@ -19,7 +19,10 @@ elseif is_plain and redis.call('EXISTS', staged) == 0 then
 end
 
 if field then
+  -- An object that ended when its last field was taken comes back with it, TTL and all.
+  local object_expiry = key_type() == 'none' and expiry_of(staged, '') or 'keep'
   redis.call('HSET', key, field, redis.call('GET', staged))
+  set_expiry(key, object_expiry)
   redis.call('UNLINK', staged)
 elseif expected ~= '' then
   write_descriptor(key, next_text)

@@ -57,6 +57,11 @@ io::Task<Seen> open_source(const Site& source) {
   }
 }
 
+io::Task<bool> carry_out(const Transfer& transfer) {
+  if (transfer.source.is_sibling_of(transfer.destination)) return transfer_to_sibling(transfer);
+  return transfer.at_source->descriptor ? transfer_split(transfer) : transfer_plain(transfer);
+}
+
 io::Task<> finish(Engine& engine, journal::Entry entry) {
   parts::Store& store = engine.store();
   const Seen parcel = co_await store.look(entry.parcel());
@@ -109,8 +114,7 @@ Reply execute(Engine& engine, Call call) {
   transfer.at_destination = co_await transfer.destination.open();
   if (transfer.at_destination->exists() && !transfer.replaces) co_return resp::integer(0);
 
-  io::Task<bool> steps = transfer.at_source->descriptor ? transfer_split(transfer) : transfer_plain(transfer);
-  auto done = co_await io::attempt(std::move(steps));
+  auto done = co_await io::attempt(carry_out(transfer));
   if (done || !cluster::says_not_run(done.failure.message)) {
     if (!copies) co_await transfer.source.tell_object();
     co_await transfer.destination.tell_object();

@@ -49,6 +49,12 @@ io::Task<Site> Site::of(Engine& engine, std::string key) {
 
 bool Site::is_grouped() const { return grouped::groups(rule); }
 
+std::string_view Site::field() const { return is_grouped() ? grouped::place_of(*rule, key).field : ""; }
+
+bool Site::is_sibling_of(const Site& other) const {
+  return is_grouped() && other.is_grouped() && home_ == other.home_;
+}
+
 io::Task<parts::Seen> Site::open() const {
   // A long copy must not end in a form that the key's rule no longer has.
   if (rules_ && !stores_alike(rule, engine->rules()->find(key)))
@@ -70,8 +76,7 @@ cluster::Command Site::script(const cluster::Script& text, std::vector<std::stri
   const std::string never = parts::never_key(slot());
   const auto packed = rules_ ? packed::place_of(*engine, home_) : std::nullopt;
   return cluster::Command::eval(text, slot(), 3 + keys.size(), home_, packed ? packed->bucket : never, never,
-                                keys, packed ? packed->field : "", is_grouped() ? "grouped" : "",
-                                is_grouped() ? grouped::place_of(*rule, key).field : "");
+                                keys, packed ? packed->field : "", is_grouped() ? "grouped" : "", field());
 }
 
 io::Task<> Site::tell_object() const {

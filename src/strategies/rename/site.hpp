@@ -29,6 +29,10 @@ class Site {
 
   [[nodiscard]] cluster::Slot slot() const { return cluster::slot_of(home_); }
   [[nodiscard]] bool is_grouped() const;
+  /// Empty unless the key is grouped.
+  [[nodiscard]] std::string_view field() const;
+  /// Whether both are grouped keys of one object.
+  [[nodiscard]] bool is_sibling_of(const Site& other) const;
   [[nodiscard]] bool may_be_split() const { return rule != nullptr && strategy_of(*rule).splits; }
 
   Engine* engine;

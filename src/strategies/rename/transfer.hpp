@@ -21,6 +21,7 @@ struct Transfer {
 /// They fail with parts::outdated, having changed nothing, if the source is no longer as it was seen.
 io::Task<bool> transfer_plain(const Transfer& transfer);
 io::Task<bool> transfer_split(const Transfer& transfer);
+io::Task<bool> transfer_to_sibling(const Transfer& transfer);
 
 /// Sees a rename through whose owner has left its parcel behind.
 io::Task<> forward_parcel(Engine& engine, const journal::Entry& entry, parts::Seen parcel);
