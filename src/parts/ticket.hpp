@@ -12,7 +12,8 @@ namespace keyfan::parts::ticket {
 /// Before the source is touched.
 cluster::Command open(const std::string& name);
 
-/// True if the ticket was used, and replicas have had their time to learn that. Otherwise it never will be.
+/// True if the ticket was used and the destination's replicas know it, so that the source may end. False if
+/// it never will be used. Fails if it was used and a replica lags: the source must then be kept, and held.
 io::Task<bool> settle(cluster::Sender& sender, std::string name);
 
 }  // namespace keyfan::parts::ticket

@@ -78,7 +78,13 @@ io::Task<> Source::release() {
       co_return {};
     }
     co_await patience.wait();
-    co_await parts::abort_move(store_, now);
+    const auto ended = co_await io::attempt(parts::abort_move(store_, now));
+    if (ended) continue;
+    // The next command need not wait out the hold before it tries.
+    Descriptor given_up = *descriptor;
+    given_up.deadline = now->now;
+    co_await store_.swap(now, std::move(given_up));
+    co_await io::fail(ended.failure.message);
   }
 }
 

@@ -19,7 +19,7 @@ class Source {
   io::Task<> keep_alive();
   /// From now on the hold ends as the ticket says.
   io::Task<> bind(std::string ticket, parts::NodeTime before);
-  /// Ends the key if its ticket was used, and otherwise lets its commands go on.
+  /// Ends the key if its ticket was used, and otherwise lets its commands go on. After a failure anyone may.
   io::Task<> release();
 
   [[nodiscard]] const parts::Seen& seen() const { return seen_; }

@@ -66,11 +66,8 @@ io::Task<End> unless_still_parcel(cluster::Sender& sender, const Entry& entry) {
 /// Settles the ticket, and drops the parcel or returns it.
 io::Task<End> conclude(const Site& source, const Entry& entry) {
   cluster::Sender& sender = source.engine->sender();
-  const parts::ReplicaBarrier barrier{sender};
   const bool used = co_await parts::ticket::settle(sender, entry.ticket());
   if (used) {
-    const bool is_safe = co_await barrier.pass(entry.destination_slot);
-    if (!is_safe) co_await io::fail(cluster::unknown_outcome("a replica of the destination lags"));
     co_await cluster::call(sender, Command::on_key("UNLINK", entry.parcel()));
     co_return End::delivered;
   }
