@@ -9,6 +9,7 @@ namespace keyfan::test {
 namespace {
 
 using namespace std::string_literals;
+using strategies::rename::journal::Entry;
 
 constexpr std::string_view no_rules = "cluster:\n  timeout: 20s\n";
 const std::string rules = std::string{no_rules} + R"(rules:
@@ -39,17 +40,31 @@ void wait_until_split(Cluster& cluster, Client& client, const std::string& key, 
   });
 }
 
+/// Of a RENAME of "a" to "b", long past its deadline.
+Entry abandoned_entry() {
+  return {.id = parts::Id{7},
+          .replaces = true,
+          .source_slot = cluster::slot_of("a"),
+          .destination_slot = cluster::slot_of("b"),
+          .source = "a",
+          .destination = "b"};
+}
+
+void leave_parcel(Cluster& cluster, const Entry& entry) {
+  cluster.direct("SET", entry.parcel(), "value", "PXAT", far);
+  cluster.direct("HSET", "keyfan:renames", text_of(entry.id), entry.text());
+}
+
 TEST_CASE("rename: the journal's format") {
   const std::string text = "1 00000000000000ff 1700000000000 renamenx 0 1 3 a \n\0b"s;
-  const auto entry =
-      strategies::rename::journal::Entry::parse(text).value_or(strategies::rename::journal::Entry{});
+  const auto entry = Entry::parse(text).value_or(Entry{});
   CHECK(entry.source == "a \n");
   CHECK(entry.destination == "\0b"s);
   CHECK(entry.text() == text);
   CHECK(entry.parcel() == "keyfan:parcel:{3560}:00000000000000ff");
   CHECK(entry.ticket() ==
         "keyfan:ticket:{" + std::string{cluster::tag_for(entry.destination_slot)} + "}:00000000000000ff");
-  CHECK_FALSE(strategies::rename::journal::Entry::parse("2" + text.substr(1)));
+  CHECK_FALSE(Entry::parse("2" + text.substr(1)));
 }
 
 TEST_CASE("rename: plain keys across slots") {
@@ -96,21 +111,108 @@ TEST_CASE("rename: plain keys across slots") {
 TEST_CASE("rename: another proxy finishes what a dead one left, with no rule") {
   Cluster cluster;
   const Keyfan proxy(cluster);
-  using strategies::rename::journal::Entry;
-  const Entry entry{.id = parts::Id{7},
-                    .replaces = true,
-                    .source_slot = cluster::slot_of("a"),
-                    .destination_slot = cluster::slot_of("b"),
-                    .source = "a",
-                    .destination = "b"};
-  const bool overwritten = GENERATE(false, true);
-  if (overwritten) cluster.direct("SET", "b", "newer");
-  cluster.direct("SET", entry.parcel(), "value", "PXAT", far);
-  cluster.direct("SET", entry.ticket(), "open");
-  cluster.direct("HSET", "keyfan:renames", text_of(entry.id), entry.text());
-  wait_until("the rename is over", [&] { return leftovers(cluster).empty(); });
-  CHECK(cluster.direct("GET", "b") == (overwritten ? "newer" : "value"));
-  CHECK(cluster.direct("PEXPIRETIME", overwritten ? "a" : "b") == far);
+  const Entry entry = abandoned_entry();
+  const std::string spare = entry.last_resort();
+  struct Row {
+    Command written;  ///< Since the proxy died.
+    bool has_ticket;
+    std::string home;
+  };
+  for (const Row& row : {Row{{}, true, "b"}, Row{{"b"}, true, "a"}, Row{{"a"}, true, "b"},
+                         Row{{"a", "b"}, true, spare}, Row{{}, false, "a"}, Row{{"a"}, false, spare}}) {
+    CAPTURE(row.written, row.has_ticket);
+    for (const std::string& name : row.written) cluster.direct("SET", name, "newer");
+    if (row.has_ticket) cluster.direct("SET", entry.ticket(), "open");
+    leave_parcel(cluster, entry);
+    wait_until("the rename is over", [&] { return cluster.direct("EXISTS", "keyfan:renames") == 0; });
+    CHECK(cluster.direct("PEXPIRETIME", row.home) == far);
+    CHECK(cluster.direct("GETDEL", row.home) == "value");
+    for (const std::string& name : row.written) CHECK(cluster.direct("GETDEL", name) == "newer");
+    CHECK(leftovers(cluster).empty());
+    CHECK(cluster.keys("?").empty());
+  }
+
+  // With no name at all to go to, the parcel stays in the journal.
+  for (const std::string& name : {"a"s, spare}) cluster.direct("SET", name, "newer");
+  leave_parcel(cluster, entry);
+  const std::int64_t readings = cluster.calls("hrandfield");
+  wait_until("the proxy has tried", [&] { return cluster.calls("hrandfield") >= readings + 2; });
+  CHECK(cluster.direct("HLEN", "keyfan:renames") == 1);
+  cluster.direct("DEL", "a");
+  wait_until("the value is back", [&] { return cluster.direct("GET", "a") == "value"; });
+}
+
+TEST_CASE("rename: a grouped key has its object's TTL") {
+  Cluster cluster;
+  const Keyfan proxy(cluster, rules);
+  Client client = proxy.client();
+  client("SET", "g.ann-a", "v");
+  client("PEXPIREAT", "g.ann", far);
+
+  CHECK(client("RENAME", "g.ann-a", "g.ann-b") == "OK");
+  CHECK(client("RENAMENX", "g.ann-b", "g.ann-c") == 1);
+  CHECK(client("COPY", "g.ann-c", "g.ann-d") == 1);
+  CHECK(client("RENAMENX", "g.ann-c", "g.ann-d") == 0);
+  CHECK(client("RENAME", "g.ann-c", "g.ann-d") == "OK");
+  for (const char* name : {"RENAME", "RENAMENX", "COPY"})
+    CHECK(client(name, "g.ann-d", "g.bob-d").contains("a string with no TTL"));
+  CHECK(cluster.keys("g.*") == Command{"g.ann"});
+  CHECK(client("HGETALL", "g.ann") == array("d", "v"));
+  CHECK(client("PEXPIRETIME", "g.ann") == far);
+
+  CHECK(client("COPY", "g.ann-d", "copy") == 1);
+  CHECK(client("RENAME", "g.ann-d", "plain") == "OK");
+  for (const char* name : {"copy", "plain"}) CHECK(client("PEXPIRETIME", name) == far);
+  CHECK(client("EXISTS", "g.ann") == 0);
+}
+
+TEST_CASE("rename: keyspace events") {
+  Cluster cluster({.options = {"--notify-keyspace-events", "KA"}});
+  const Keyfan proxy(cluster, rules);
+  Client client = proxy.client();
+  Client watcher = proxy.client();
+  watcher("PSUBSCRIBE", "__keyspace@0__:*");
+  using Events = std::map<std::string, std::string>;
+  // Each key's events since the last call. They are in order for each node, so each node marks their end.
+  const auto events = [&] {
+    for (Redis* node : cluster.primaries()) node->must("SET", cluster.key_on(*node, "end"), 1);
+    Events seen;
+    for (std::size_t ends = 0; ends < cluster.size();) {
+      const Reply message = watcher.read();
+      const std::string key = message[2].text.substr(message[2].text.find(':') + 1);
+      if (key.starts_with("end")) {
+        ++ends;
+      } else {
+        seen[key] += (seen[key].empty() ? "" : " ") + message[3].text;
+      }
+    }
+    return seen;
+  };
+  const auto events_of = [&](const auto&... words) {
+    events();
+    REQUIRE_FALSE(client(words...).is_error());
+    return events();
+  };
+
+  client("SET", "a", "v", "PXAT", far);
+  CHECK(events_of("RENAME", "a", "b") == Events{{"a", "rename_from"}, {"b", "rename_to"}});
+  CHECK(events_of("COPY", "b", "h:small") == Events{{"h:small", "rename_to"}});
+  CHECK(events_of("RENAME", "h:small", "b") == Events{{"b", "rename_to"}});
+
+  client("HSET", "h:a", numbered(400));
+  wait_until_split(cluster, client, "h:a", {"HSET", "h:a", "e0", "e1"});
+  CHECK(events_of("COPY", "h:a", "h:b").empty());
+  CHECK(events_of("RENAME", "h:a", "h:b") == Events{{"h:a", "del"}});
+  CHECK(events_of("COPY", "h:b", "plain") == Events{{"plain", "rename_to"}});
+  client("SET", "h:c", "small");
+  client("PEXPIREAT", "h:b", far);
+  CHECK(events_of("COPY", "h:b", "h:c", "REPLACE") == Events{{"h:c", "del expire"}});
+  CHECK(events_of("RENAME", "h:b", "h:c") == Events{{"h:b", "persist del"}, {"h:c", "persist expire"}});
+  CHECK(events_of("RENAME", "b", "h:c") == Events{{"b", "rename_from"}, {"h:c", "persist rename_to expire"}});
+
+  leave_parcel(cluster, abandoned_entry());
+  wait_until("the value is back", [&] { return cluster.direct("EXISTS", "a") == 1; });
+  CHECK(events() == Events{{"a", "rename_to"}});
 }
 
 TEST_CASE("rename: under traffic, no write is lost and the destination is never absent") {

@@ -1,0 +1,284 @@
+// RENAME and COPY on a real cluster whose slots move, whose primaries fail and whose replicas lag.
+
+#include <catch2/catch.hpp>
+#include <list>
+
+#include "config/load.hpp"
+#include "parts/record.hpp"
+#include "strategies/engine.hpp"
+#include "strategies/rename/journal.hpp"
+#include "support/collections.hpp"
+#include "support/driver.hpp"
+#include "support/keyfan.hpp"
+
+namespace keyfan::test {
+namespace {
+
+constexpr std::string_view settings = R"(cluster:
+  timeout: 20s
+rules:
+  - {name: h, match: 'h:*', strategy: bucketed_hash, split_at: 10, buckets: 4}
+  - {name: g, match: 'g.*', strategy: grouped_strings}
+)";
+constexpr std::int64_t far = 4102444800123;
+constexpr int fields = 50;
+
+/// Serves commands as a proxy does, but can stop each just before its destination gets the value.
+class Renamer final : cluster::Sender {
+ public:
+  Renamer(Cluster& nodes, const std::vector<config::Rule>& rules) : driver_(nodes) {
+    record.add_new(rules, parts::RuleState::active);
+    engine_.use(std::make_shared<parts::RuleSet>(record.live(rules), rules));
+    const resp::Frame table = driver_(cluster::frame(driver_, cluster::Command{cluster::Slot{}, "COMMAND"}));
+    engine_.use(std::make_shared<cluster::CommandTable>(
+        cluster::CommandTable::parse(table).value_or(cluster::CommandTable{})));
+  }
+
+  resp::Frame operator()(const Command& words) { return driver_(engine_.execute(words)); }
+
+  void stop_before_landing(const Command& words) {
+    destination_ = words[2];
+    driver_.in_background(serve(words, replies_.emplace_back()));
+    run_until([&] { return destination_.empty() || !replies_.back().empty(); });
+    REQUIRE(replies_.back() == "");
+  }
+  void resume() {
+    for (cluster::Request* request : std::exchange(parked_, {})) driver_.submit(*request);
+  }
+  /// Resumes the stopped commands, and gives their replies.
+  std::vector<resp::Frame> finish() {
+    resume();
+    run_until([&] { return std::ranges::count(replies_, "") == 0; });
+    const std::list<resp::Frame> replies = std::exchange(replies_, {});
+    return {replies.begin(), replies.end()};
+  }
+  void run_until(const std::function<bool()>& condition) {
+    wait_until("the renames get on", [&] {
+      driver_.run_for(10ms);
+      return condition();
+    });
+  }
+
+  parts::Record record{.version = 1};
+  /// What waits for replicas and retries go by.
+  io::Duration limit = 10s;
+
+ private:
+  io::Task<> serve(Command words, resp::Frame& reply) {
+    reply = co_await engine_.execute(std::move(words));
+    co_return {};
+  }
+
+  /// The landing is the one script with the destination as the first of four or five keys.
+  void submit(cluster::Request& request) override {
+    for (const char* keys : {"4", "5"}) {
+      const std::string start = resp::bulk(keys) + resp::bulk(destination_);
+      if (destination_.empty() || request.wire.view().find(start) == std::string_view::npos) continue;
+      destination_.clear();
+      return parked_.push_back(&request);
+    }
+    driver_.submit(request);
+  }
+  [[nodiscard]] const cluster::Topology& topology() const override { return driver_.topology(); }
+  [[nodiscard]] io::Clock& clock() const override { return driver_.clock(); }
+  [[nodiscard]] io::Duration timeout() const override { return limit; }
+
+  std::string destination_;
+  std::vector<cluster::Request*> parked_;
+  std::list<resp::Frame> replies_;
+  parts::Recalls recalls_;
+  strategies::Engine engine_{*this, recalls_, 1, [](std::string_view) {}};
+  Driver driver_;
+};
+
+/// Sources share a slot on one node, and destinations a slot on another.
+struct Stage {
+  explicit Stage(const ClusterOptions& options = {}) : cluster(options) {}
+
+  /// Each command, once on a plain hash and once on a split one. The destinations have an old value.
+  std::vector<Command> prepare(const Command& names) {
+    std::vector<Command> commands;
+    for (const std::string& name : names) {
+      for (const std::string prefix : {"plain:", "h:"}) {
+        const std::string number = std::to_string(++keys);
+        const std::string source = std::string{prefix}.append(from).append(number);
+        Command& words =
+            commands.emplace_back(command(name, source, std::string{prefix}.append(to).append(number)));
+        if (name == "COPY") words.emplace_back("REPLACE");
+        wait_until("the source is ready", [&] {
+          client(hashes.adding(source, 0, fields));
+          return prefix != "h:" || cluster.direct("TYPE", source) == "stream";
+        });
+        if (prefix == "h:") proxy.wait_for_log(std::string{"moved \""}.append(source).append("\""));
+        client("PEXPIREAT", source, far);
+        client("SET", words[2], "old");
+      }
+    }
+    return commands;
+  }
+
+  void check_value(const std::string& key) {
+    CAPTURE(key);
+    CHECK(hashes.are_numbered(client(hashes.reading(key)).strings(), fields));
+    // A slot migration carries TTLs as lengths of time, which adds the time of the journey.
+    CHECK(std::abs(client("PEXPIRETIME", key).integer() - far) < patience.count());
+  }
+  void check_done(const std::vector<Command>& commands) {
+    for (const Command& words : commands) {
+      check_value(words[2]);
+      if (words[0] == "COPY") check_value(words[1]);
+      if (words[0] == "RENAME") CHECK(client("EXISTS", words[1]) == 0);
+    }
+  }
+
+  /// Brings the journal's deadlines forward, and waits until the proxy has seen every rename through.
+  void wait_for_journal() {
+    using strategies::rename::journal::Entry;
+    for (const auto& [id, text] : cluster.direct("HGETALL", "keyfan:renames").pairs()) {
+      Entry entry = Entry::parse(text).value_or(Entry{});
+      entry.deadline = {};
+      cluster.direct("HSET", "keyfan:renames", id, entry.text());
+    }
+    wait_until("the journal is empty", [&] { return cluster.keys("keyfan:renames").empty(); });
+    CHECK(cluster.keys("keyfan:parcel:*").empty());
+    CHECK(cluster.keys("keyfan:ticket:*").empty());
+  }
+
+  /// Gives the replica of the slot's primary, once it has every write.
+  Redis& synced_replica(const std::string& tag) {
+    Redis& primary = cluster.owner(tag);
+    primary.must("SET", tag, "marker");
+    REQUIRE(primary("WAIT", 1, 30000) == 1);
+    return cluster.replica_of(primary);
+  }
+  void fail_over(const std::string& tag, Redis& replica) {
+    cluster.owner(tag).kill();
+    replica.must("CLUSTER", "FAILOVER", "TAKEOVER");
+    replica.must("CLIENT", "UNPAUSE");
+    wait_until("the new primary is found", [&] {
+      return renamer({"GET", tag}) == resp::bulk("marker") && client("GET", tag) == "marker";
+    });
+  }
+
+  const CollectionType& hashes = collection_types()[0];
+  Cluster cluster;
+  Keyfan proxy{cluster, settings};
+  Client client = proxy.client();
+  Renamer renamer{cluster, config::load(proxy.config_path()).settings.rules};
+  const std::string from = "{" + cluster.key_on(cluster.node(1)) + "}";
+  const std::string to = "{" + cluster.key_on(cluster.node(2)) + "}";
+  int keys = 0;
+};
+
+const Command both{"RENAME", "COPY"};
+const std::vector<resp::Frame> both_done{"+OK\r\n", "+OK\r\n", ":1\r\n", ":1\r\n"};
+
+TEST_CASE("rename faults: either key's slot migrates") {
+  Stage stage;
+  Cluster& cluster = stage.cluster;
+  for (const std::string& tag : {stage.from, stage.to}) {
+    CAPTURE(tag == stage.from);
+    const auto begin_move = [&] {
+      return cluster.begin_move(cluster.slot_of(tag), cluster.other_than(cluster.owner(tag)));
+    };
+    const auto finish_once_met = [&](SlotMove& move, std::int64_t errors) {
+      stage.renamer.run_until([&] { return move.source.stat("total_error_replies") > errors; });
+      move.finish();
+      cluster.wait_until_settled();
+    };
+
+    // The commands come when some of the slot's keys have moved.
+    std::vector<Command> commands = stage.prepare(both);
+    SlotMove early = begin_move();
+    for (const int moved : {0, 1}) early.move_key(commands[moved][tag == stage.from ? 1 : 2]);
+    std::int64_t errors = early.source.stat("total_error_replies");
+    std::list<Client> clients;
+    for (const Command& words : commands) clients.emplace_back(stage.proxy.client()).send(words);
+    finish_once_met(early, errors);
+    for (Client& client : clients) CHECK_THAT(client.read().text, Catch::Matches("OK|1"));
+    stage.check_done(commands);
+
+    // The slot leaves with the parcel, the hold or the ticket in it.
+    commands = stage.prepare(both);
+    for (const Command& words : commands) stage.renamer.stop_before_landing(words);
+    SlotMove late = begin_move();
+    late.move_all_keys();
+    errors = late.source.stat("total_error_replies");
+    stage.renamer.resume();
+    finish_once_met(late, errors);
+    CHECK(stage.renamer.finish() == both_done);
+    stage.check_done(commands);
+  }
+  stage.wait_for_journal();
+}
+
+TEST_CASE("rename faults: either key's primary fails halfway") {
+  Stage stage({.replicas_each = 1});
+  for (const std::string& tag : {stage.from, stage.to}) {
+    CAPTURE(tag == stage.from);
+    const std::vector<Command> commands = stage.prepare(both);
+    for (const Command& words : commands) stage.renamer.stop_before_landing(words);
+    stage.fail_over(tag, stage.synced_replica(tag));
+    CHECK(stage.renamer.finish() == both_done);
+    stage.check_done(commands);
+  }
+  stage.wait_for_journal();
+}
+
+TEST_CASE("rename faults: a source stays until the destination's replica has the value") {
+  const bool fails = GENERATE(true, false);
+  CAPTURE(fails);
+  Stage stage({.replicas_each = 1});
+  const std::vector<Command> commands = stage.prepare({"RENAME"});
+  for (const Command& words : commands) stage.renamer.stop_before_landing(words);
+  Redis& replica = stage.synced_replica(stage.to);
+  // A paused replica applies nothing that its primary sends.
+  replica.must("CLIENT", "PAUSE", 600'000, "WRITE");
+  stage.renamer.limit = 400ms;
+  CHECK(stage.renamer.finish() == std::vector<resp::Frame>(2, "+OK\r\n"));
+  for (const Command& words : commands) stage.check_value(words[2]);
+  CHECK_THAT(stage.renamer({"HLEN", commands[1][1]}),
+             Catch::StartsWith("-TRYAGAIN") && Catch::Contains("lags"));
+
+  if (fails) {
+    stage.fail_over(stage.to, replica);
+    stage.wait_for_journal();
+    for (const Command& words : commands) {
+      stage.check_value(words[1]);
+      CHECK(stage.client("GET", words[2]) == "old");
+    }
+  } else {
+    replica.must("CLIENT", "UNPAUSE");
+    stage.check_done(commands);
+    stage.wait_for_journal();
+  }
+}
+
+TEST_CASE("rename faults: an object's last field returns with the object's TTL") {
+  Stage stage;
+  stage.client("SET", "g.ann-age", 30);
+  stage.client("PEXPIREAT", "g.ann", far);
+  stage.renamer.stop_before_landing({"RENAMENX", "g.ann-age", "taken"});
+  REQUIRE(stage.cluster.direct("EXISTS", "g.ann") == 0);
+  stage.client("SET", "taken", "meanwhile");
+  CHECK(stage.renamer.finish() == std::vector<resp::Frame>{":0\r\n"});
+  CHECK(stage.client("GET", "g.ann-age") == "30");
+  CHECK(stage.client("PEXPIRETIME", "g.ann") == far);
+}
+
+TEST_CASE("rename faults: a proxy that missed the end of a rule splits no destination") {
+  Stage stage;
+  const Command words = stage.prepare({"COPY"})[1];
+  stage.proxy.stop();
+  parts::Record record = stage.renamer.record;
+  ++record.version;
+  record.rules[0].state = parts::RuleState::draining;
+  record.rules[0].closed = true;
+  stage.cluster.direct("SET", std::string{parts::record_key}, record.text());
+  stage.renamer.limit = 400ms;
+  CHECK_THAT(stage.renamer(words), Catch::StartsWith("-TRYAGAIN"));
+  CHECK(stage.cluster.direct("GET", words[2]) == "old");
+}
+
+}  // namespace
+}  // namespace keyfan::test
