@@ -257,6 +257,8 @@ TEST_CASE("rename: split keys") {
   client("PEXPIREAT", "h:a", far);
   CHECK(client("COPY", "h:a", "h:b") == 1);
   CHECK(cluster.direct("TYPE", "h:b") == "stream");
+  // So that `migrate` knows to reshape it under `auto`.
+  CHECK_THAT(cluster.direct("XRANGE", "h:b", "-", "+")[0][1][1].text, Catch::Contains("fixed"));
   CHECK(client("RENAMENX", "h:a", "h:b") == 0);
   CHECK(client("RENAME", "h:a", "plain") == "OK");
   CHECK(cluster.direct("HLEN", "plain") == 200);

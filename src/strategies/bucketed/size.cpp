@@ -60,7 +60,7 @@ parts::Layout layout_for(parts::Store& store, const Collection& type, std::strin
                          const LiveRule& rule, std::uint32_t buckets) {
   parts::Layout layout = store.new_layout(key, type.kind, rule.number);
   layout.parts = parts::PartSet::first(buckets);
-  if (rule.layout.buckets != 0) layout.shape = fixed_shape;
+  layout.shape = shape_for(rule);
   return layout;
 }
 

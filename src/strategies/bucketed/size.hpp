@@ -45,5 +45,8 @@ parts::Layout layout_for(parts::Store& store, const Collection& type, std::strin
                          const LiveRule& rule, std::uint32_t buckets);
 /// The shape of a layout whose rule named its number of buckets, which then says nothing of its size.
 constexpr std::string_view fixed_shape = "fixed";
+inline std::string_view shape_for(const LiveRule& rule) {
+  return rule.layout.buckets != 0 ? fixed_shape : "";
+}
 
 }  // namespace keyfan::strategies::bucketed

@@ -8,6 +8,7 @@
 #include "strategies/bucketed/emptiness.hpp"
 #include "strategies/bucketed/judge.hpp"
 #include "strategies/bucketed/reader.hpp"
+#include "strategies/bucketed/size.hpp"
 #include "strategies/chunked/replacement.hpp"
 
 namespace keyfan::strategies::rename {
@@ -73,6 +74,7 @@ io::Task<> copy_collection(const Transfer& transfer, Source& source, Copy& copy,
   const std::uint32_t buckets = co_await bucketed::buckets_for_new(
       engine, type, transfer.destination.rule, static_cast<double>(length), static_cast<double>(bytes));
   co_await begin_copy(transfer, copy, buckets);
+  if (buckets != 0) copy.draft->layout.shape = bucketed::shape_for(*transfer.destination.rule);
 
   bucketed::Cargo elements{engine.sender(), type, copy.draft->layout, bytes / length};
   DraftCargo cargo{elements, *copy.draft};
