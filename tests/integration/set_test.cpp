@@ -165,6 +165,13 @@ TEST_CASE("set: SMOVE keeps the member in the source until the destination's rep
   CHECK(client.read() == 1);
   CHECK(client("SISMEMBER", from, "m") == 0);
   CHECK(client("SISMEMBER", to, "m") == 1);
+
+  const Keyfan impatient(cluster, "rules: [{name: s, match: 's:*', strategy: bucketed_set}]");
+  client("SADD", from, "n");
+  replica.freeze();
+  CHECK(impatient.client()("SMOVE", from, to, "n").is_error("ERR"));
+  replica.thaw();
+  CHECK(client("SISMEMBER", from, "n") == 1);
 }
 
 }  // namespace

@@ -90,7 +90,7 @@ io::Task<> leave(Engine& engine, std::string_view from, std::string_view member,
 }
 
 /// Returns once a failover cannot drop the member from the destination, since it is about to leave the
-/// source. As for a dying key, a replica that lags is passed over.
+/// source.
 io::Task<> secure(Engine& engine, std::string_view to, std::string_view member,
                   parts::ReplicaBarrier barrier) {
   const parts::Seen seen = co_await engine.store().lease(std::string{to});
@@ -98,9 +98,8 @@ io::Task<> secure(Engine& engine, std::string_view to, std::string_view member,
   if (is_split(sets, *seen))
     slot = seen->descriptor->layout.slot(parts::bucket_of(member, bucket_count(*seen)));
   const bool replicated = co_await barrier.pass(slot);
-  if (replicated) co_return {};
-  const bool present = co_await on_member(engine, "SISMEMBER", to, member);
-  if (!present) co_await io::fail(cluster::unknown_outcome("a node failed during SMOVE"));
+  if (!replicated)
+    co_await io::fail(cluster::unknown_outcome("a replica lags, so SMOVE has left the member in its source"));
   co_return {};
 }
 
