@@ -80,6 +80,11 @@ void PrivateLine::interrupt(bool at_once) {
   if (waiting_) ask_to_unblock();
 }
 
+void PrivateLine::recall() {
+  recalled_ = pool_.busy_.contains(this);
+  interrupt(false);
+}
+
 void PrivateLine::ask_to_unblock() {
   if (!std::exchange(unblocking_, true)) pool_.errands_.spawn(unblock(shared_from_this()));
 }
@@ -90,7 +95,12 @@ io::Task<> PrivateLine::unblock(std::shared_ptr<PrivateLine> line) {
   line->unblocking_ = false;
   const bool unanswered = says_not_run(reply.text) || says_unknown_outcome(reply.text);
   // Where the cluster forbids either command, hanging up is the only way left.
-  if (!unanswered && (reply.is_error() || !line->id_)) line->close(resp::Frame{nothing_taken});
+  if (unanswered || (!reply.is_error() && line->id_)) co_return {};
+  if (line->recalled_) {
+    line->lose("it forbids CLIENT UNBLOCK, and the key has come under a rule");
+  } else {
+    line->close(resp::Frame{nothing_taken});
+  }
   co_return {};
 }
 

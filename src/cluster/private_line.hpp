@@ -32,6 +32,8 @@ class PrivateLine final : Connection::Listener, public std::enable_shared_from_t
   /// Has `block` give a null soon, unless the command has taken something: that is still its reply. With
   /// `at_once`, a command that is known to be waiting is cut off without asking the node.
   void interrupt(bool at_once);
+  /// As `interrupt`, for one who goes on after a null: if the line has to hang up, the outcome is unknown.
+  void recall();
 
   [[nodiscard]] const config::Address& address() const { return address_; }
   [[nodiscard]] resp::Protocol protocol() const { return protocol_; }
@@ -79,6 +81,7 @@ class PrivateLine final : Connection::Listener, public std::enable_shared_from_t
   bool sent_ = false;
   bool waiting_ = false;
   bool interrupted_ = false;
+  bool recalled_ = false;
   bool unblocking_ = false;
   Timers timers_;
 };

@@ -131,7 +131,7 @@ class Wait {
       line_->interrupt(cut_off_);
     };
     block_.reconsider = [this] {
-      if (line_ && has_come_under_rule()) line_->interrupt(false);
+      if (line_ && has_come_under_rule()) line_->recall();
     };
     session.block = &block_;
   }

@@ -91,6 +91,17 @@ rules:
   CHECK(listener.read() == array("message", "news", "m"));
 }
 
+TEST_CASE("reload: a blocked client that can only be hung up on hears that its outcome is unknown") {
+  Cluster cluster;
+  cluster.on_primaries("ACL", "SETUSER", "default", "-client|unblock");
+  const Keyfan proxy(cluster, "");
+  Client popper = proxy.client();
+  popper.send("BLPOP", "jobs", 0);
+  wait_until("it waits at its node", [&] { return cluster.stat("blocked_clients") == 1; });
+  REQUIRE(reload(proxy, "rules: [{name: jobs, match: jobs, strategy: segmented_list}]") == "OK");
+  CHECK_THAT(popper.read().text, Catch::Contains("forbids CLIENT UNBLOCK") && Catch::Contains("outcome"));
+}
+
 TEST_CASE("reload: a mistake, or a setting that needs a restart, changes nothing") {
   Cluster cluster;
   const Keyfan proxy(cluster, "cache_memory: 1MiB");

@@ -8,7 +8,6 @@
 #include "cli/migrate/summary.hpp"
 #include "cli/seeds.hpp"
 #include "cluster/router.hpp"
-#include "server/primaries.hpp"
 #include "server/survey.hpp"
 
 namespace keyfan::cli {
@@ -35,7 +34,6 @@ class Session {
  private:
   io::Task<> work() {
     co_await reach_cluster(router_, seeds_);
-    co_await server::known_primaries(router_);  // A seed may answer before the slot map has come.
     server::Survey survey{router_};
     co_await survey.refresh();
     run_.engine.use(survey.commands);
