@@ -24,6 +24,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--operations", type=int, help="per sample (default: the suite's own)")
     parser.add_argument("--size", type=float, default=1.0, help="scales the numbers of keys and elements (default: 1)")
     parser.add_argument("--keyfan", type=Path, default=Path(__file__).resolve().parents[2] / "build" / "keyfan")
+    parser.add_argument("--charts", type=Path, metavar="FOLDER", help="also draw the results there, as SVG")
     options = parser.parse_args()
     if unknown := set(options.names).difference(SUITES, *(suite.NAMES for suite in SUITES.values())):
         parser.error(f"no scenario is called {', '.join(sorted(unknown))}; choose from {choices}")
