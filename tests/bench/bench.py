@@ -1,19 +1,35 @@
 """Measures keyfan on processes of its own. docs/performance.md describes each suite's method."""
 
 import argparse
+import os
+import shutil
 import signal
 import sys
 from pathlib import Path
 
+import allocations
+import clients
 import hot
+import latency
 import memory
 import moves
+import overhead
 import scaling
 import speed
 from lab import Failure
 
-# A suite is a module with NAMES, its scenarios, and run(names, options), which prints one table.
-SUITES = {"speed": speed, "hot": hot, "scaling": scaling, "memory": memory, "moves": moves}
+# A suite is a module with NAMES, its scenarios, and run(names, options), which prints its tables.
+SUITES = {
+    "speed": speed,
+    "latency": latency,
+    "clients": clients,
+    "overhead": overhead,
+    "allocations": allocations,
+    "hot": hot,
+    "scaling": scaling,
+    "memory": memory,
+    "moves": moves,
+}
 
 
 def parse_options() -> argparse.Namespace:
@@ -24,6 +40,9 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--operations", type=int, help="per sample (default: the suite's own)")
     parser.add_argument("--size", type=float, default=1.0, help="scales the numbers of keys and elements (default: 1)")
     parser.add_argument("--keyfan", type=Path, default=Path(__file__).resolve().parents[2] / "build" / "keyfan")
+    parser.add_argument("--against", type=Path, metavar="KEYFAN", help="a second keyfan binary, run beside the peers")
+    predixy = os.environ.get("PREDIXY") or None
+    parser.add_argument("--predixy", type=Path, default=predixy, help="its binary, as one more peer (default: $PREDIXY)")
     parser.add_argument("--charts", type=Path, metavar="FOLDER", help="also draw the results there, as SVG")
     options = parser.parse_args()
     if unknown := set(options.names).difference(SUITES, *(suite.NAMES for suite in SUITES.values())):
@@ -32,7 +51,11 @@ def parse_options() -> argparse.Namespace:
         parser.error("--rounds and --operations must be positive")
     if not 0.001 <= options.size <= 10:
         parser.error("--size must be from 0.001 to 10")
-    options.keyfan = options.keyfan.resolve()
+    for name in ("keyfan", "against", "predixy"):
+        if binary := getattr(options, name):
+            if not (found := shutil.which(binary.absolute()) or shutil.which(binary)):
+                parser.error(f"--{name}: {binary} is not a program")
+            setattr(options, name, Path(found).resolve())
     return options
 
 

@@ -9,25 +9,26 @@ from argparse import Namespace
 from dataclasses import replace
 from itertools import accumulate
 
-import speed
+import variants
 from lab import Failure, Lab, Stack, wait_until
 from load import pipe, repeat
 from sampling import spread
+from variants import PLAIN_GET
 
 CACHE_RULE = "{name: cached, match: 'cached:*', cache: {ttl: 1s}}"
-CACHED_GET = speed.Scenario(
+CACHED_GET = variants.Scenario(
     "cached-get",
     "keyfan",
     "GET cached:__rand_int__",
-    f"SET cached:__rand_int__ {speed.VALUE}",
+    f"SET cached:__rand_int__ {variants.VALUE}",
     rule=CACHE_RULE,
     baseline="plain-get",
     target=0.6,
 )
 HOT_GET = replace(CACHED_GET, name="cached-get-100", elements=100)
-PLAIN_GET = speed.Scenario("plain-get", "keyfan", speed.GET, speed.SET)
 NAMES = ["cached-get", "zipf", "sketch"]
 
+OPERATIONS = 800_000
 ZIPF_KEYS = 100_000
 ZIPF_EXPONENT = 0.99
 WRITE_SHARE = 0.01
@@ -44,12 +45,12 @@ def gets_in_redis(stack: Stack) -> int:
 def zipf(lab: Lab, stack: Stack, options: Namespace, operations: int) -> None:
     keys = [f"cached:{rank}" for rank in range(max(1, round(ZIPF_KEYS * options.size)))]
     weights = list(accumulate((rank + 1) ** -ZIPF_EXPONENT for rank in range(len(keys))))
-    pipe(lab, stack.proxy, (f"SET {key} {speed.VALUE}" for key in keys))
+    pipe(lab, stack.proxy, (f"SET {key} {variants.VALUE}" for key in keys))
     chance = random.Random(1)
     hits, rates = [], []
     for _ in range(options.rounds):
         chosen = chance.choices(keys, cum_weights=weights, k=operations)
-        commands = [f"SET {key} {speed.VALUE}" if chance.random() < WRITE_SHARE else f"GET {key}" for key in chosen]
+        commands = [f"SET {key} {variants.VALUE}" if chance.random() < WRITE_SHARE else f"GET {key}" for key in chosen]
         gets = sum(command.startswith("GET") for command in commands)
         before, start = gets_in_redis(stack), time.monotonic()
         pipe(lab, stack.proxy, commands)
@@ -82,7 +83,7 @@ def sketch_share(lab: Lab, stack: Stack, operations: int) -> float:
 
 
 def sketch(lab: Lab, stack: Stack, options: Namespace, operations: int) -> None:
-    keys = (f"SET key:{number:012} {speed.VALUE}" for number in range(round(SKETCH_KEYS * min(options.size, 1))))
+    keys = (f"SET key:{number:012} {variants.VALUE}" for number in range(round(SKETCH_KEYS * min(options.size, 1))))
     pipe(lab, stack.proxy, keys)
     shares = sorted(sketch_share(lab, stack, operations) for _ in range(options.rounds))
     verdict = "met" if shares[len(shares) // 2] <= SKETCH_TARGET else "MISSED"
@@ -91,10 +92,10 @@ def sketch(lab: Lab, stack: Stack, options: Namespace, operations: int) -> None:
 
 def run(names: list[str], options: Namespace) -> None:
     if "cached-get" in names:
-        speed.compare([PLAIN_GET, HOT_GET, CACHED_GET], options)
+        variants.compare([PLAIN_GET, HOT_GET, CACHED_GET], options)
     for name, trial, rules in [("zipf", zipf, [CACHE_RULE]), ("sketch", sketch, [])]:
         if name in names:
             with Lab() as lab:
                 nodes = lab.cluster()
                 stack = Stack(lab.keyfan(options.keyfan, nodes, rules), nodes)
-                trial(lab, stack, options, options.operations or speed.OPERATIONS)
+                trial(lab, stack, options, options.operations or OPERATIONS)

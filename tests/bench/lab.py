@@ -1,4 +1,4 @@
-"""The processes of a benchmark: Redis servers, a cluster, keyfan and twemproxy, all on loopback."""
+"""The processes of a benchmark: Redis servers, a cluster, keyfan and its peers, all on loopback."""
 
 import os
 import random
@@ -6,7 +6,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -64,6 +64,11 @@ class Server:
         threads = Path(f"/proc/{self.pid}/task").glob("*/schedstat")
         return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
 
+    def resident_bytes(self) -> int:
+        """The process's own memory in RAM: no files, and not what the kernel keeps for its sockets."""
+        lines = Path(f"/proc/{self.pid}/smaps_rollup").read_text().splitlines()
+        return next(int(line.split()[1]) * 1024 for line in lines if line.startswith("Anonymous:"))
+
     def figure(self, section: str, name: str) -> int:
         """A number from INFO."""
         fields = dict(line.split(":", 1) for line in self.call("INFO", section).splitlines() if ":" in line)
@@ -88,9 +93,9 @@ class Lab(ExitStack):
     def __init__(self) -> None:
         super().__init__()
         self.directory = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="keyfan-bench-")))
-        cpus = sorted(os.sched_getaffinity(0))
-        self.proxy_cpus = cpus[-1:]
-        self.other_cpus = cpus[:-1] or cpus
+        self.cpus = sorted(os.sched_getaffinity(0))
+        self.proxy_cpus = self.cpus[-1:]
+        self.other_cpus = self.cpus[:-1] or self.cpus
         # Below the range of outgoing connections, and apart from the tests' ports.
         self._ports = iter(random.sample(range(18000, 20000), 2000))
 
@@ -111,18 +116,27 @@ class Lab(ExitStack):
         wait_until("the cluster forms", lambda: all("cluster_state:ok" in n.call("CLUSTER", "INFO") for n in nodes))
         return nodes
 
-    def keyfan(self, binary: Path, nodes: list[Server], rules: list[str]) -> Server:
+    def keyfan(
+        self,
+        binary: Path,
+        nodes: list[Server],
+        rules: list[str],
+        threads: int = 1,
+        cores: int = 1,
+        environment: Sequence[str] = (),
+    ) -> Server:
+        """Runs on the last `cores` CPUs, with the NAME=VALUE items of `environment`."""
         port = self._free_port()
         config = self.directory / "keyfan.yaml"
         config.write_text(
             f"listen: 127.0.0.1:{port}\n"
-            "threads: 1\n"
+            f"threads: {threads}\n"
             f"cluster: {{seeds: [127.0.0.1:{nodes[0].port}]}}\n"
             f"rules: [{', '.join(rules)}]\n"
         )
-        return self._start(port, self.proxy_cpus, binary, "serve", "--config", config)
+        return self._start(port, self.cpus[-cores:], binary, "serve", "--config", config, environment=environment)
 
-    def twemproxy(self, nodes: list[Server]) -> Server:
+    def twemproxy(self, nodes: list[Server], buffer_size: int) -> Server:
         port = self._free_port()
         config = self.directory / "twemproxy.yaml"
         config.write_text(
@@ -134,16 +148,42 @@ class Lab(ExitStack):
             "  servers:\n" + "".join(f"    - 127.0.0.1:{node.port}:1\n" for node in nodes)
         )
         stats = ["--stats-addr", "127.0.0.1", "--stats-port", self._free_port()]
-        return self._start(port, self.proxy_cpus, "nutcracker", "--conf-file", config, *stats)
+        files = ["--conf-file", config, "--output", "log", "--pid-file", "pid"]
+        return self._start(port, self.proxy_cpus, "nutcracker", "--mbuf-size", buffer_size, *files, *stats)
+
+    def predixy(self, binary: Path, nodes: list[Server], buffer_size: int) -> Server:
+        """With no latency monitors and no log of requests, which its sample configuration has."""
+        port = self._free_port()
+        config = self.directory / "predixy.conf"
+        config.write_text(
+            f"Bind 127.0.0.1:{port}\n"
+            "WorkerThreads 1\n"
+            f"BufSize {buffer_size}\n"
+            "LogVerbSample 0\n"
+            "LogDebugSample 0\n"
+            "LogInfoSample 0\n"
+            "ClusterServerPool {\n"
+            "  Servers {\n" + "".join(f"    + 127.0.0.1:{node.port}\n" for node in nodes) + "  }\n"
+            "}\n"
+        )
+        return self._start(port, self.proxy_cpus, binary, config)
+
+    def compile(self, name: str, *flags: str) -> Path:
+        """Builds native/NAME.cpp, an instrument for which Python is too slow."""
+        source, output = Path(__file__).with_name("native") / f"{name}.cpp", self.directory / name
+        result = subprocess.run(["c++", "-std=c++20", "-O2", *flags, source, "-o", output], capture_output=True)
+        if result.returncode != 0:
+            raise Failure(f"{source} did not compile:\n{result.stderr.decode()}")
+        return output
 
     def _free_port(self) -> int:
         return next(port for port in self._ports if not is_listening(port))
 
-    def _start(self, port: int, cpus: list[int], *arguments: object) -> Server:
+    def _start(self, port: int, cpus: list[int], *arguments: object, environment: Sequence[str] = ()) -> Server:
         home = self.directory / str(port)
         home.mkdir()
-        with open(home / "log", "w") as log:
-            process = subprocess.Popen(pinned(cpus, *arguments), cwd=home, stdout=log, stderr=log)
+        with open(home / "log", "a") as log:
+            process = subprocess.Popen(pinned(cpus, "env", *environment, *arguments), cwd=home, stdout=log, stderr=log)
         self.callback(process.wait)
         self.callback(process.kill)
         wait_until(f"{arguments[0]} listens", lambda: process.poll() is not None or is_listening(port))

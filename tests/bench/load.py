@@ -1,5 +1,6 @@
 """Ways to send commands. Each fails on an error reply, so that no error is ever counted as work."""
 
+import socket
 import subprocess
 from collections.abc import Iterable
 from itertools import islice
@@ -8,6 +9,7 @@ from lab import Failure, Lab, Server, pinned
 
 CONNECTIONS = 50
 COMMANDS_AT_ONCE = 100_000
+EXCHANGED_AT_ONCE = 200
 
 
 def repeat(lab: Lab, server: Server, command: str, depth: int, operations: int, variants: int) -> None:
@@ -32,3 +34,31 @@ def pipe(lab: Lab, server: Server, commands: Iterable[str]) -> None:
         result = subprocess.run(arguments, input=batch.encode(), capture_output=True)
         if result.returncode != 0:
             raise Failure(f"redis-cli --pipe failed: {(result.stderr + result.stdout)[:300].decode().strip()}")
+
+
+def bulk(value: str) -> str:
+    return f"${len(value)}\r\n{value}\r\n"
+
+
+def numbered(command: str, number: int) -> str:
+    """The command as `repeat` sends it when it draws this number."""
+    return command.replace("__rand_int__", f"{number:012}")
+
+
+def connect(server: Server) -> socket.socket:
+    return socket.create_connection(("127.0.0.1", server.port), timeout=30)
+
+
+def exchange(connection: socket.socket, commands: Iterable[str], reply: str) -> None:
+    """Each command must get exactly `reply`. Unlike `pipe` this needs no ECHO, which twemproxy lacks."""
+    rest = iter(commands)
+    while batch := list(islice(rest, EXCHANGED_AT_ONCE)):
+        expected = reply.encode() * len(batch)
+        try:
+            connection.sendall("".join(map(encode, batch)).encode())
+            while expected and (piece := connection.recv(len(expected))) and expected.startswith(piece):
+                expected = expected[len(piece) :]
+        except OSError as error:
+            raise Failure(f"{batch[0][:40]}: {error}") from error
+        if expected:
+            raise Failure(f"{batch[0][:40]} was answered with {piece[:100]!r}, not {expected[:100]!r}")

@@ -6,10 +6,15 @@ taken within a round; tables show medians, with the lowest and highest in bracke
 
 import statistics
 import sys
-from collections.abc import Callable, Hashable
+import time
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
+from typing import TypeVar
 
 from lab import Stack
+
+Name = TypeVar("Name", bound=Hashable)
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -19,6 +24,7 @@ class Sample:
     proxy_micros: float
     redis_micros: float
     redis_commands: float
+    elapsed_micros: float
 
 
 def measure(stack: Stack, work: Callable[[], None], operations: int) -> Sample:
@@ -29,13 +35,14 @@ def measure(stack: Stack, work: Callable[[], None], operations: int) -> Sample:
             stack.total("stats", "total_commands_processed"),
         )
 
-    before = counters()
+    before, began = counters(), time.monotonic()
     work()
-    return Sample(*((end - start) / operations for start, end in zip(before, counters())))
+    elapsed = (time.monotonic() - began) * 1e6
+    return Sample(*((end - start) / operations for start, end in zip(before, counters())), elapsed / operations)
 
 
-def take_turns(trials: dict[Hashable, Callable[[], Sample]], rounds: int) -> dict[Hashable, list[Sample]]:
-    samples: dict[Hashable, list[Sample]] = {name: [] for name in trials}
+def take_turns(trials: dict[Name, Callable[[], Result]], rounds: int) -> dict[Name, list[Result]]:
+    samples: dict[Name, list[Result]] = {name: [] for name in trials}
     for number in range(rounds):
         print(f"round {number + 1} of {rounds}", file=sys.stderr)
         for name in trials if number % 2 == 0 else reversed(trials):
@@ -43,5 +50,16 @@ def take_turns(trials: dict[Hashable, Callable[[], Sample]], rounds: int) -> dic
     return samples
 
 
-def spread(values: list[float]) -> str:
-    return f"{statistics.median(values):.2f} [{min(values):.2f}, {max(values):.2f}]"
+def spread(values: list[float], decimals: int = 2) -> str:
+    median, low, high = (f"{pick(values):,.{decimals}f}" for pick in (statistics.median, min, max))
+    return f"{median} [{low}, {high}]"
+
+
+def verdict(values: list[float], highest: float) -> str:
+    return f"{highest:,}, {'met' if statistics.median(values) <= highest else 'MISSED'}"
+
+
+def table(heads: list[str], rows: Iterable[list[str]]) -> None:
+    """Prints Markdown."""
+    lines = [f"| {' | '.join(cells)} |" for cells in (heads, *rows)]
+    print(lines[0], "|---" * len(heads) + "|", *lines[1:], "", sep="\n", flush=True)

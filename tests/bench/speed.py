@@ -1,112 +1,131 @@
-"""The CPU that a one-thread proxy spends per operation, for keyfan and for twemproxy.
+"""The CPU that a one-thread proxy spends per operation, for keyfan and its peers."""
 
-keyfan stands before a three-node cluster, twemproxy before three standalone servers.
-"""
-
+import math
 import statistics
 from argparse import Namespace
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 
-from lab import NODES, Lab, Stack, wait_until
-from load import repeat
-from sampling import Sample, measure, spread, take_turns
+import charts
+from lab import Failure, Lab, Stack
+from load import bulk, connect, exchange, numbered, repeat
+from peers import KEYFAN, LARGE, OTHER_KEYFAN, SMALL, Data, contestants, is_peer
+from sampling import Sample, measure, spread, table, take_turns, verdict
+from variants import PLAIN_GET, VALUE, Scenario, compare
 
-OPERATIONS = 800_000
-ELEMENTS = 10_000  # The number of values that redis-benchmark puts in place of __rand_int__.
-VALUE = "v" * 32
+Results = dict[str, list[Sample]]  # By contestant.
 
 
 @dataclass(frozen=True)
-class Scenario:
+class Workload:
     name: str
-    proxy: str
-    command: str
-    fill: str  # Run first, often enough to write nearly every element.
-    depth: int = 16
-    elements: int = ELEMENTS  # How many of those that are filled the command uses.
-    rule: str = ""
-    split_key: str = ""  # Must be split before anything is measured.
-    baseline: str = ""  # The scenario whose CPU this one's is divided by.
-    target: float | None = None  # The highest acceptable ratio.
+    title: str
+    depth: int
+    warm_up: int  # Operations. They grow the proxy's pools, and their rate sets the length of its samples.
+    target: float  # The highest acceptable ratio to the best peer.
+    data: Data = SMALL
+    keys: int = 1
+    seconds: int = 1  # Of a sample.
+
+    def command(self) -> str:
+        return ("GET" if self.keys == 1 else "MGET") + f" {self.data.key}" * self.keys
+
+    def reply(self) -> str:
+        return ("" if self.keys == 1 else f"*{self.keys}\r\n") + bulk(self.data.value) * self.keys
 
 
-GET = "GET key:__rand_int__"
-SET = f"SET key:__rand_int__ {VALUE}"
-HGET = "HGET hash:1 field:__rand_int__"
+WORKLOADS = [
+    Workload("get-1", "GET, no pipeline", depth=1, warm_up=6_000, target=1.0),
+    Workload("get-16", "GET, depth 16", depth=16, warm_up=40_000, target=0.7),
+    Workload("get-64", "GET, depth 64", depth=64, warm_up=64_000, target=0.5),
+    Workload("mget-20", "MGET of 20 keys across slots", depth=1, warm_up=3_000, target=0.7, keys=20),
+    Workload("get-1mib", "GET of 1 MiB", depth=1, warm_up=150, target=1.0, data=LARGE, seconds=2),
+]
+
 HSET = f"HSET hash:1 field:__rand_int__ {VALUE}"
 HASH_RULE = "{name: hashes, match: 'hash:*', strategy: bucketed_hash, split_at: 0, buckets: 16}"
-
-SCENARIOS = [
-    Scenario("twemproxy-get", "twemproxy", GET, SET),
-    Scenario("get", "keyfan", GET, SET, baseline="twemproxy-get", target=1.0),
-    Scenario("hget", "keyfan", HGET, HSET, rule=HASH_RULE, split_key="hash:1", baseline="get", target=1.3),
-    Scenario("hset", "keyfan", HSET, HSET, rule=HASH_RULE, split_key="hash:1", baseline="get", target=1.3),
-]
-NAMES = [scenario.name for scenario in SCENARIOS]
+SPLIT_HSET = Scenario("hset", "keyfan", HSET, HSET, rule=HASH_RULE, split_key="hash:1", baseline="plain-get", target=1.3)
+SPLIT_HASH = [replace(SPLIT_HSET, name="hget", command="HGET hash:1 field:__rand_int__"), SPLIT_HSET]
+NAMES = [scenario.name for scenario in (*WORKLOADS, *SPLIT_HASH)]
 
 
-def with_baselines(names: list[str]) -> list[Scenario]:
-    """In table order, where a baseline comes before the rows that use it."""
-    wanted = set(names)
-    for scenario in reversed(SCENARIOS):
-        if scenario.name in wanted:
-            wanted.add(scenario.baseline)
-    return [scenario for scenario in SCENARIOS if scenario.name in wanted]
+def sample(lab: Lab, stack: Stack, workload: Workload, operations: int) -> Sample:
+    """redis-benchmark stops at an error but takes a nil, so the nodes' count of hits must show every read."""
+    work = partial(repeat, lab, stack.proxy, workload.command(), workload.depth, operations, workload.data.count)
+    before = stack.total("stats", "keyspace_hits")
+    result = measure(stack, work, operations)
+    if (hits := stack.total("stats", "keyspace_hits") - before) < operations * workload.keys:
+        raise Failure(f"{workload.name}: Redis found only {hits:,} of {operations * workload.keys:,} keys")
+    return result
 
 
-def start_stacks(lab: Lab, scenarios: list[Scenario], keyfan: Path) -> dict[str, Stack]:
-    stacks = {}
-    proxies = {scenario.proxy for scenario in scenarios}
-    if "twemproxy" in proxies:
-        nodes = [lab.redis() for _ in range(NODES)]
-        stacks["twemproxy"] = Stack(lab.twemproxy(nodes), nodes)
-    if "keyfan" in proxies:
-        nodes = lab.cluster()
-        rules = sorted({scenario.rule for scenario in scenarios if scenario.rule})
-        stacks["keyfan"] = Stack(lab.keyfan(keyfan, nodes, rules), nodes)
-    return stacks
+def race(workloads: list[Workload], options: Namespace) -> dict[Workload, Results]:
+    with Lab() as lab:
+        stacks = {contestant.name: contestant.start(lab) for contestant in contestants(lab, options)}
+        for data in {workload.data for workload in workloads}:
+            for stack in stacks.values():
+                data.store(stack.proxy)
+        trials = {}
+        for workload in workloads:
+            for name, stack in stacks.items():
+                with connect(stack.proxy) as connection:
+                    exchange(connection, [numbered(workload.command(), 0)], workload.reply())
+                pace = sample(lab, stack, workload, workload.warm_up).elapsed_micros
+                pipelines = math.ceil((options.operations or workload.seconds * 1e6 / pace) / workload.depth)
+                trials[workload, name] = partial(sample, lab, stack, workload, pipelines * workload.depth)
+        samples = take_turns(trials, options.rounds)
+    return {workload: {name: samples[workload, name] for name in stacks} for workload in workloads}
 
 
-def prepare(lab: Lab, stack: Stack, scenario: Scenario) -> None:
-    repeat(lab, stack.proxy, scenario.fill, scenario.depth, 8 * ELEMENTS, ELEMENTS)
-    if scenario.split_key:
-        node = stack.nodes[0]
-        wait_until(f"{scenario.split_key} is split", lambda: node.call("TYPE", scenario.split_key) == "stream")
-    repeat(lab, stack.proxy, scenario.command, scenario.depth, 4 * ELEMENTS, ELEMENTS)
+def proxy_micros(samples: list[Sample]) -> list[float]:
+    return [one.proxy_micros for one in samples]
 
 
-def report(scenarios: list[Scenario], samples: dict[str, list[Sample]]) -> None:
-    row = "{:<15} {:>5}  {:<20} {:>11} {:>11}  {}"
-    print(row.format("scenario", "depth", "proxy us/op", "Redis us/op", "commands/op", "proxy CPU ratio"))
-    for scenario in scenarios:
-        own = samples[scenario.name]
-        verdict = ""
-        if scenario.baseline:
-            ratios = [a.proxy_micros / b.proxy_micros for a, b in zip(own, samples[scenario.baseline])]
-            verdict = f"{spread(ratios)} of {scenario.baseline}"
-            if scenario.target is not None:
-                met = statistics.median(ratios) <= scenario.target
-                verdict += f"; target {scenario.target} {'met' if met else 'MISSED'}"
-        proxy = spread([sample.proxy_micros for sample in own])
-        redis = f"{statistics.median(sample.redis_micros for sample in own):.2f}"
-        commands = f"{statistics.median(sample.redis_commands for sample in own):.3f}"
-        print(row.format(scenario.name, scenario.depth, proxy, redis, commands, verdict).rstrip())
+def redis_micros(samples: list[Sample]) -> list[float]:
+    return [one.redis_micros for one in samples]
+
+
+def thousands_a_second(samples: list[Sample]) -> list[float]:
+    return [1000 / one.elapsed_micros for one in samples]
+
+
+def ratios(results: Results, name: str, baseline: str) -> list[float]:
+    return [a / b for a, b in zip(proxy_micros(results[name]), proxy_micros(results[baseline]))]
+
+
+def summary(workload: Workload, results: Results) -> list[str]:
+    best = min(filter(is_peer, results), key=lambda name: statistics.median(proxy_micros(results[name])))
+    to_best = ratios(results, KEYFAN, best)
+    cells = [workload.title, spread(proxy_micros(results[KEYFAN])), best, spread(proxy_micros(results[best]))]
+    cells += [spread(to_best), verdict(to_best, workload.target)]
+    return cells + ([spread(ratios(results, KEYFAN, OTHER_KEYFAN))] if OTHER_KEYFAN in results else [])
+
+
+def report(outcome: dict[Workload, Results], options: Namespace) -> None:
+    heads = ["Workload", "keyfan, µs/op", "Best peer", "Its µs/op", "Ratio", "Target"]
+    table(heads + (["Ratio to --against"] if options.against else []), (summary(*item) for item in outcome.items()))
+
+    def medians(head: str, figure: Callable[[list[Sample]], list[float]]) -> None:
+        rows = (
+            [workload.title, *(charts.number(statistics.median(figure(own))) for own in results.values())]
+            for workload, results in outcome.items()
+        )
+        table([head, *next(iter(outcome.values()))], rows)
+
+    medians("Proxy µs/op", proxy_micros)
+    medians("Redis µs/op", redis_micros)
+    medians("Thousand ops/s", thousands_a_second)
+
+    # The workloads' costs differ a thousandfold, so each is drawn against keyfan's.
+    groups = {
+        workload.title: {name: ratios(results, name, KEYFAN) for name in results} for workload, results in outcome.items()
+    }
+    charts.bars(options, "speed", "Proxy CPU for each operation (less is better)", "Multiples of keyfan's", groups)
 
 
 def run(names: list[str], options: Namespace) -> None:
-    compare(with_baselines(names), options)
-
-
-def compare(scenarios: list[Scenario], options: Namespace) -> None:
-    operations = options.operations or OPERATIONS
-    with Lab() as lab:
-        stacks = start_stacks(lab, scenarios, options.keyfan)
-        trials = {}
-        for scenario in scenarios:
-            stack = stacks[scenario.proxy]
-            prepare(lab, stack, scenario)
-            work = partial(repeat, lab, stack.proxy, scenario.command, scenario.depth, operations, scenario.elements)
-            trials[scenario.name] = partial(measure, stack, work, operations)
-        report(scenarios, take_turns(trials, options.rounds))
+    if workloads := [workload for workload in WORKLOADS if workload.name in names]:
+        report(race(workloads, options), options)
+    if scenarios := [scenario for scenario in SPLIT_HASH if scenario.name in names]:
+        compare([PLAIN_GET, *scenarios], options)
