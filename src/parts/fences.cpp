@@ -1,9 +1,11 @@
 #include "parts/fences.hpp"
 
 #include <algorithm>
+#include <span>
 
 #include "parts/index.hpp"
 #include "parts/kinds.hpp"
+#include "parts/window.hpp"
 
 namespace keyfan::parts {
 namespace {
@@ -16,22 +18,33 @@ const cluster::Script fence_script{
 #include "parts/fence.lua.inc"
 };
 
+/// The first few parts show how large the others are.
+constexpr std::size_t sample_size = 4;
+
 /// Gives the parts that need the other form of the script.
 io::Task<std::vector<std::uint32_t>> fence(cluster::Sender& sender, const Layout& layout,
                                            std::vector<std::uint32_t> parts, bool unlink) {
-  std::vector<Command> commands;
-  for (const std::uint32_t part : parts) {
-    const cluster::Slot slot = layout.slot(part);
-    commands.push_back(unlink ? Command::eval(fence_script, slot, 5, gate_keys(layout, part), never_key(slot))
-                              : Command::eval(fence_script, slot, 1, layout.name(part)));
-    commands.back().add(name_of(kind_of_parts(layout.kind)));
-  }
-  // Overwriting a part frees it on the spot, so few at a time; very many parts are small ones.
-  const std::size_t window = std::clamp<std::size_t>(parts.size() / 64, 16, cluster::default_window);
-  const auto replies = co_await cluster::call_all(sender, std::move(commands), window);
+  // Parts that someone else has fenced show nothing, so this is the limit even for what seem empty ones.
+  const std::size_t widest = std::clamp<std::size_t>(parts.size() / 64, 16, cluster::default_window);
   std::vector<std::uint32_t> left;
-  for (std::size_t i = 0; i < parts.size(); ++i) {
-    if (replies[i].integer == 0) left.push_back(parts[i]);
+  std::int64_t largest = 0;
+  for (std::size_t done = 0; done < parts.size();) {
+    const std::size_t end = done == 0 && !unlink ? std::min(sample_size, parts.size()) : parts.size();
+    std::vector<Command> commands;
+    for (const std::uint32_t part : std::span{parts}.subspan(done, end - done)) {
+      const cluster::Slot slot = layout.slot(part);
+      commands.push_back(unlink
+                             ? Command::eval(fence_script, slot, 5, gate_keys(layout, part), never_key(slot))
+                             : Command::eval(fence_script, slot, 1, layout.name(part)));
+      commands.back().add(name_of(kind_of_parts(layout.kind)));
+    }
+    const std::size_t window = std::min(widest, window_for(sender, largest, elements_at_once));
+    const auto replies = co_await cluster::call_all(sender, std::move(commands), window);
+    for (const resp::Value& freed : replies) {
+      if (freed.integer < 0) left.push_back(parts[done]);
+      largest = std::max(largest, freed.integer);
+      ++done;
+    }
   }
   co_return std::move(left);
 }

@@ -55,10 +55,10 @@ Reply hmget(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
 template <const Projection& projection>
 Reply read_all(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
   Reader reader{engine.store(), hashes, std::move(seen)};
-  const Frames all = co_await reader.everything(projection);
-  resp::Writer reply{call.protocol};
-  projection.count == 2 ? reply.map(all.count / 2) : reply.array(all.count);
-  co_return reply.raw(all.text).take();
+  LongReply all = co_await reader.everything(projection);
+  resp::Writer header{call.protocol};
+  projection.count == 2 ? header.map(all.count() / 2) : header.array(all.count());
+  co_return co_await all.join(reader.clock(), header.take());
 }
 
 Reply hrandfield(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {

@@ -83,8 +83,9 @@ io::Task<std::vector<std::string>> pick(Reader reader, std::int64_t count, Proje
 
   std::mt19937_64 random{reader.random()};
   if (distinct && picks >= pool.size()) {
-    const Frames all = co_await reader.everything(projection);
-    add_groups(all.text, projection.count, picked);
+    LongReply all = co_await reader.everything(projection);
+    const resp::Frame frames = co_await all.join(reader.clock(), "");
+    add_groups(frames, projection.count, picked);
   } else {
     std::vector<Query> queries;
     for (auto [offset, share] : share_out(pool, picks, distinct, random)) {

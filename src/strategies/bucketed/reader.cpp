@@ -7,6 +7,7 @@
 
 #include "parts/fences.hpp"
 #include "parts/mover.hpp"
+#include "parts/window.hpp"
 #include "resp/framer.hpp"
 
 namespace keyfan::strategies::bucketed {
@@ -111,10 +112,14 @@ io::Task<std::uint64_t> Reader::length() {
   co_return std::reduce(each.begin(), each.end());
 }
 
-io::Task<Frames> Reader::everything(Projection projection) {
+std::size_t Reader::window_for(std::uint64_t elements) const {
+  return parts::window_for(store_.sender(), elements, parts::elements_at_once);
+}
+
+io::Task<LongReply> Reader::everything(Projection projection) {
   const auto each = co_await sizes(0, buckets);
   const std::uint64_t most = buckets == 1 || is_moving(*seen_) ? page_size : whole_size;
-  Frames result;
+  LongReply result;
   std::vector<Query> whole;
   std::vector<io::Task<>> paged;
   std::uint64_t largest = 1;
@@ -127,18 +132,13 @@ io::Task<Frames> Reader::everything(Projection projection) {
       largest = std::max(largest, each[bucket]);
     }
   }
-  const auto window =
-      std::clamp<std::size_t>(whole_size / largest, cluster::bulk_window, cluster::default_window);
-  auto replies = co_await ask(std::move(whole), cluster::Line::bulk, window);
-  std::size_t bytes = 0;
-  for (const resp::Frame& reply : replies) bytes += reply.size();
-  result.text.reserve(bytes);
-  for (resp::Frame& reply : replies) result.add_elements_of(std::exchange(reply, {}));
+  auto replies = co_await ask(std::move(whole), cluster::Line::bulk, window_for(largest));
+  for (resp::Frame& reply : replies) result.add_elements_of(std::move(reply));
   co_await io::all(std::move(paged), cluster::bulk_window);
   co_return std::move(result);
 }
 
-io::Task<> Reader::page_through(std::uint32_t bucket, Projection projection, Frames& result) {
+io::Task<> Reader::page_through(std::uint32_t bucket, Projection projection, LongReply& result) {
   std::unordered_set<std::string> names;  // A scan repeats elements if the bucket's table shrinks.
   std::uint64_t cursor = 0;
   do {

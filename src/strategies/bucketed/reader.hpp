@@ -6,6 +6,7 @@
 
 #include "parts/store.hpp"
 #include "strategies/bucketed/collection.hpp"
+#include "strategies/long_reply.hpp"
 
 namespace keyfan::strategies::bucketed {
 
@@ -67,10 +68,13 @@ class Reader {
   io::Task<std::vector<std::uint64_t>> sizes(std::uint32_t first, std::uint32_t count);
   io::Task<std::uint64_t> length();
   /// Every element once, with no command that grows with the key.
-  io::Task<Frames> everything(Projection projection);
+  io::Task<LongReply> everything(Projection projection);
 
   [[nodiscard]] const parts::Descriptor& descriptor() const { return *seen_->descriptor; }
   [[nodiscard]] bool is_gated() const { return seen_->descriptor && is_moving(*seen_); }
+  /// How many queries to `ask` at a time, if each gives up to this many elements.
+  [[nodiscard]] std::size_t window_for(std::uint64_t elements) const;
+  [[nodiscard]] io::Clock& clock() const { return store_.sender().clock(); }
   std::uint64_t random() { return store_.random(); }
 
   const Collection& type;
@@ -79,7 +83,7 @@ class Reader {
  private:
   /// Goes on by a newer look at the key, if that shows the same layout.
   io::Task<> follow(io::Task<parts::Seen> look);
-  io::Task<> page_through(std::uint32_t bucket, Projection projection, Frames& result);
+  io::Task<> page_through(std::uint32_t bucket, Projection projection, LongReply& result);
 
   parts::Store& store_;
   parts::Seen seen_;

@@ -39,8 +39,9 @@ Reply smismember(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen)
 
 Reply smembers(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
   Reader reader{engine.store(), sets, std::move(seen)};
-  const Frames all = co_await reader.everything(members);
-  co_return resp::Writer{call.protocol}.set(all.count).raw(all.text).take();
+  LongReply all = co_await reader.everything(members);
+  resp::Frame header = resp::Writer{call.protocol}.set(all.count()).take();
+  co_return co_await all.join(reader.clock(), std::move(header));
 }
 
 Reply srandmember(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {

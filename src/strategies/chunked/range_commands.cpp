@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "cluster/errors.hpp"
+#include "parts/window.hpp"
 #include "resp/framer.hpp"
 #include "strategies/chunked/commands.hpp"
 
@@ -59,6 +60,13 @@ Command on_bits(const Value& value, const Piece& piece, Range bits, std::string_
   return value.command(piece.part, name, words);
 }
 
+/// Sends commands that each go through the bytes of a part.
+io::Task<std::vector<resp::Value>> scan_parts(Engine& engine, const Value& value,
+                                              std::vector<Command> commands) {
+  const std::size_t window = parts::window_for(engine.sender(), value.shape.span, parts::bytes_at_once);
+  return on_parts(engine, value, std::move(commands), false, window);
+}
+
 /// Asks for ever more parts at a time, since the answer is often in the first.
 io::Task<std::optional<std::uint64_t>> find_bit(Engine& engine, const Value& value, Range bits, bool on) {
   std::vector<Piece> pieces = pieces_of(value, bits);
@@ -77,7 +85,7 @@ io::Task<std::optional<std::uint64_t>> find_bit(Engine& engine, const Value& val
     std::vector<Command> commands;
     for (const Piece& piece : some)
       commands.push_back(on_bits(value, piece, bits, "BITPOS", {on ? "1" : "0"}));
-    const auto replies = co_await on_parts(engine, value, std::move(commands));
+    const auto replies = co_await scan_parts(engine, value, std::move(commands));
     for (std::size_t i = 0; i < some.size(); ++i) {
       if (replies[i].integer >= 0)
         co_return replies[i].integer + (some[i].begin - value.shape.place_of(some[i].begin)) * 8;
@@ -192,7 +200,7 @@ Reply bitcount(Engine& engine, Call call, const LiveRule& /*rule*/, parts::Seen 
   std::vector<Command> commands;
   for (const Piece& piece : pieces_of(value, bits))
     commands.push_back(on_bits(value, piece, bits, "BITCOUNT"));
-  const auto replies = co_await on_parts(engine, value, std::move(commands));
+  const auto replies = co_await scan_parts(engine, value, std::move(commands));
   std::int64_t total = 0;
   for (const resp::Value& reply : replies) total += reply.integer;
   co_return resp::integer(total);

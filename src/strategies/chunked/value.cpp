@@ -138,8 +138,8 @@ io::Task<Value> current(Engine& engine, std::string key) {
 }
 
 io::Task<std::vector<resp::Value>> on_parts(Engine& engine, const Value& value, std::vector<Command> commands,
-                                            bool writes) {
-  auto replies = co_await cluster::try_all(engine.sender(), std::move(commands));
+                                            bool writes, std::size_t window) {
+  auto replies = co_await cluster::try_all(engine.sender(), std::move(commands), window);
   co_await engine.store().check_fresh(value.seen);
   const auto failed = [](const resp::Value& reply) { return reply.is_error() || reply.is_null(); };
   const auto first = std::ranges::find_if(replies, failed);

@@ -54,7 +54,8 @@ io::Task<Value> current(Engine& engine, std::string key);
 /// Sends commands to parts of the value. A fence fails with parts::outdated. So does a null reply, once the
 /// key is removed for having lost a part. If `writes`, no failure denies that others ran.
 io::Task<std::vector<resp::Value>> on_parts(Engine& engine, const Value& value,
-                                            std::vector<cluster::Command> commands, bool writes = false);
+                                            std::vector<cluster::Command> commands, bool writes = false,
+                                            std::size_t window = cluster::default_window);
 io::Task<resp::Value> on_part(Engine& engine, const Value& value, cluster::Command command);
 
 /// Removes a key that has lost a part, and fails with parts::outdated: it is a miss, never zeros.

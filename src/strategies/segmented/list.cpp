@@ -7,6 +7,7 @@
 #include "parts/index.hpp"
 #include "parts/lifecycle.hpp"
 #include "parts/segments.hpp"
+#include "parts/window.hpp"
 #include "resp/framer.hpp"
 
 namespace keyfan::strategies::segmented {
@@ -194,12 +195,17 @@ io::Task<std::vector<Segment>> List::complete(const resp::Value& outline) const 
 io::Task<std::vector<resp::Frame>> List::read(std::span<const Segment> segments) const {
   std::vector<Command> commands;
   commands.reserve(segments.size());
+  std::int64_t largest = 1;
   for (const Segment& segment : segments) {
+    largest = std::max(largest, segment.count);
     commands.push_back(
         stored::on(layout(), segment.id, "LRANGE", segment.skip, segment.skip + segment.count - 1));
     commands.back().via(cluster::Line::bulk);
   }
-  auto replies = co_await cluster::frames(engine_.sender(), std::move(commands), cluster::bulk_window);
+  // Segments of few elements may be full all the same.
+  const std::size_t window =
+      std::min(parts::window_for(engine_.sender(), largest, parts::elements_at_once), cluster::bulk_window);
+  auto replies = co_await cluster::frames(engine_.sender(), std::move(commands), window);
   for (std::size_t i = 0; i < segments.size(); ++i) {
     const bool failed = resp::is_error(replies[i]);
     if (failed && !resp::is_wrong_type(replies[i])) co_await io::fail(std::string{resp::payload(replies[i])});

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "resp/framer.hpp"
+#include "strategies/long_reply.hpp"
 #include "strategies/segmented/commands.hpp"
 #include "strategies/segmented/list.hpp"
 
@@ -85,13 +85,14 @@ Reply range(Engine& engine, Call call, const LiveRule& /*rule*/, parts::Seen see
     segment.skip += before;
     segment.count = std::min(segment.count, to - segment.place) - before;
   }
-  const auto contents = co_await list.read(segments);
-  resp::Writer writer;
-  if (!is_one) writer.array(to - from);
-  for (const resp::Value& element : view[0].items) writer.bulk(element.text);
-  for (const resp::Frame& content : contents) writer.raw(resp::open_collection(content).body);
-  for (const resp::Value& element : view[2].items) writer.bulk(element.text);
-  co_return writer.take();
+  auto contents = co_await list.read(segments);
+  LongReply reply;
+  for (const resp::Value& element : view[0].items) reply.add(resp::bulk(element.text));
+  for (resp::Frame& content : contents) reply.add_elements_of(std::move(content));
+  for (const resp::Value& element : view[2].items) reply.add(resp::bulk(element.text));
+  resp::Writer header;
+  if (!is_one) header.array(to - from);
+  co_return co_await reply.join(engine.sender().clock(), header.take());
 }
 
 Reply position(Engine& engine, Call call, const LiveRule& /*rule*/, parts::Seen seen) {

@@ -56,9 +56,8 @@ std::uint64_t page_size(const Reader& reader, std::uint64_t wanted) {
 }
 
 io::Task<std::vector<resp::Frame>> fetch(Reader& reader, std::vector<Query> queries, std::uint64_t size) {
-  return reader.ask(
-      std::move(queries), size > small_page ? cluster::Line::bulk : cluster::Line::resp2,
-      std::clamp<std::size_t>(widest_page / size, cluster::bulk_window, cluster::default_window));
+  return reader.ask(std::move(queries), size > small_page ? cluster::Line::bulk : cluster::Line::resp2,
+                    reader.window_for(size));
 }
 
 }  // namespace
@@ -103,7 +102,8 @@ io::Task<Members> merge(Reader& reader, Window window, Slice slice) {
 
   // A member whose score changes between two pages of its bucket can be on both.
   std::unordered_set<std::string_view> on_earlier_pages;
-  while (!heap.empty()) {
+  for (std::size_t steps = 1; !heap.empty(); ++steps) {
+    if (steps % members_per_turn == 0) co_await give_way(reader.clock());
     std::ranges::pop_heap(heap, comes_later);
     Lane& lane = lanes[heap.back()];
     if (!on_earlier_pages.contains(lane.member)) {

@@ -11,6 +11,8 @@
 namespace keyfan::strategies::bucketed::sorted {
 
 constexpr std::uint64_t unlimited = std::numeric_limits<std::int64_t>::max();
+/// How many members are merged or written before the thread's other clients get a turn.
+constexpr std::size_t members_per_turn = 2048;
 
 /// Members in order. Moving it keeps the views valid.
 struct Members {

@@ -28,7 +28,8 @@ std::string text_of(double score) {
 }
 
 MemberWriter::MemberWriter(resp::Protocol protocol, std::size_t count, bool with_scores)
-    : writer_(protocol),
+    : protocol_(protocol),
+      writer_(protocol),
       with_scores_(with_scores),
       in_pairs_(with_scores && protocol == resp::Protocol::resp3) {
   writer_.array(with_scores && !in_pairs_ ? 2 * count : count);

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "resp/writer.hpp"
 
@@ -26,9 +27,11 @@ class MemberWriter {
   MemberWriter(resp::Protocol protocol, std::size_t count, bool with_scores);
 
   void add(std::string_view member, std::string_view score);
-  resp::Frame take() { return writer_.take(); }
+  /// What has been written since the last call.
+  resp::Frame take() { return std::exchange(writer_, resp::Writer{protocol_}).take(); }
 
  private:
+  resp::Protocol protocol_;
   resp::Writer writer_;
   bool with_scores_;
   bool in_pairs_;

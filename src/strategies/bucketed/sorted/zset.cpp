@@ -109,10 +109,16 @@ Reply zrange(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
   if (!fault.empty()) co_return resp::error(fault);
   Reader reader{engine.store(), zsets, std::move(seen)};
   const Members members = co_await read(reader, range);
-  MemberWriter reply{call.protocol, members.size(), range.with_scores};
-  for (std::size_t at = 0; at < members.words.size(); at += 2)
-    reply.add(members.words[at], members.words[at + 1]);
-  co_return reply.take();
+  MemberWriter writer{call.protocol, members.size(), range.with_scores};
+  LongReply reply;
+  for (std::size_t at = 0; at < members.size(); ++at) {
+    writer.add(members.words[2 * at], members.words[2 * at + 1]);
+    if ((at + 1) % members_per_turn != 0) continue;
+    reply.add(writer.take());
+    co_await give_way(reader.clock());
+  }
+  reply.add(writer.take());
+  co_return co_await reply.join(reader.clock(), "");
 }
 
 Reply zremrange(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
