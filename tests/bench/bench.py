@@ -16,6 +16,7 @@ import moves
 import overhead
 import scaling
 import speed
+import stalls
 from lab import Failure
 
 # A suite is a module with NAMES, its scenarios, and run(names, options), which prints its tables.
@@ -26,6 +27,7 @@ SUITES = {
     "overhead": overhead,
     "allocations": allocations,
     "hot": hot,
+    "stalls": stalls,
     "scaling": scaling,
     "memory": memory,
     "moves": moves,

@@ -1,99 +1,148 @@
-"""The CPU that one element's read or write costs, in a split collection and in one ten times its size."""
+"""What one element's read or write costs as a split collection grows, and how long a whole hash takes to read."""
 
 import random
 import statistics
 import sys
+import time
 from argparse import Namespace
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from lab import Failure, Lab, Stack, wait_until, wait_until_steady
-from load import pipe
-from sampling import Sample, measure, spread, take_turns
+import charts
+from big_keys import COLLECTIONS, HASH, LIST, Client, Collection, Whole, bulks, digits, fill, wait_until_split
+from lab import Failure, Lab, Stack
+from load import encode
+from sampling import Sample, measure, spread, table, take_turns
 
 SIZES = [100_000, 1_000_000]
-SPLIT_AT = 5000  # The default, which shrinks with the sizes.
-OPERATIONS = 50_000
-FILLED_AT_ONCE = 100
-
-
-@dataclass(frozen=True)
-class Collection:
-    """In the templates, `n` is the number of an element and `other` is another number."""
-
-    name: str
-    strategy: str
-    add: str
-    element: str
-    length: str
-    read: list[str]
-    write: list[str]  # Changes the collection, but leaves its size.
-
-
-COLLECTIONS = [
-    Collection("hash", "bucketed_hash", "HSET", "e{n} v{n}", "HLEN", ["HGET {key} e{n}"], ["HSET {key} e{n} v{other}"]),
-    Collection(
-        "set", "bucketed_set", "SADD", "e{n}", "SCARD", ["SISMEMBER {key} e{n}"], ["SREM {key} e{n}", "SADD {key} e{n}"]
-    ),
-    Collection("zset", "bucketed_zset", "ZADD", "{n} e{n}", "ZCARD", ["ZSCORE {key} e{n}"], ["ZADD {key} {other} e{n}"]),
-    Collection("list", "segmented_list", "RPUSH", "e{n}", "LLEN", ["LINDEX {key} {n}"], ["RPUSH {key} e{n}", "LPOP {key}"]),
-]
+HASH_SIZES = [*SIZES, 10_000_000]
+# Commands to a sample: of those that the proxy pipelines, and of those that wait for the one before.
+PIPELINED, ONE_BY_ONE = 30_000, 1_000
 NAMES = [collection.name for collection in COLLECTIONS]
 
 
-def fill(lab: Lab, stack: Stack, collection: Collection, key: str, size: int) -> None:
-    print(f"filling {key}", file=sys.stderr)
-    batches = (range(size)[start : start + FILLED_AT_ONCE] for start in range(0, size, FILLED_AT_ONCE))
-    elements = (" ".join(collection.element.format(n=n) for n in batch) for batch in batches)
-    pipe(lab, stack.proxy, (f"{collection.add} {key} {some}" for some in elements))
+@dataclass(frozen=True)
+class Load:
+    """Commands with their replies. `n` is the number of an element, `other` another, and `index` its place in a list."""
 
-    def descriptor() -> str:
-        return stack.nodes[0].call("XRANGE", key, "-", "+")
+    operations: int
+    steps: dict[str, str]
+    writes: bool = False
 
-    wait_until(f"{key} is split", lambda: stack.nodes[0].call("TYPE", key) == "stream" and " stable " in descriptor())
-    wait_until_steady(f"{key} has stopped moving", lambda: (descriptor(), stack.stored_names()))
-
-
-def draw(templates: list[str], key: str, size: int, operations: int) -> list[str]:
-    numbers = random.Random(size)
-    picks = ((numbers.randrange(size), numbers.randrange(size)) for _ in range(-(-operations // len(templates))))
-    return [template.format(key=key, n=n, other=other) for n, other in picks for template in templates]
+    @property
+    def label(self) -> str:
+        return ", ".join(command.split()[0] for command in self.steps)
 
 
-def sample(lab: Lab, stack: Stack, templates: list[str], key: str, size: int, operations: int) -> Sample:
-    commands = draw(templates, key, size, operations)
-    return measure(stack, partial(pipe, lab, stack.proxy, commands), len(commands))
+def text(template: str) -> str:
+    """A bulk reply of one character and a number."""
+    return bulks(template.format(n=digits(0))).replace(digits(0), "{n}")
 
 
-def report(sizes: list[int], samples: dict[tuple[str, int], list[Sample]]) -> None:
-    row = "{:<18} {:>20} {:>20}  {:<20} {}"
-    print(row.format("proxy and Redis", *(f"us/op at {size:,}" for size in sizes), "ratio", "commands/op"))
-    for label in dict.fromkeys(label for label, _ in samples):
-        both = [samples[label, size] for size in sizes]
-        small, large = ([one.proxy_micros + one.redis_micros for one in own] for own in both)
-        costs = (f"{statistics.median(micros):.2f}" for micros in (small, large))
-        commands = ", ".join(f"{statistics.median(one.redis_commands for one in own):.2f}" for own in both)
-        print(row.format(label, *costs, spread([b / a for a, b in zip(small, large)]), commands))
+# Writes leave the size as it is.
+LOADS = {
+    "hash": [Load(PIPELINED, {"HGET {key} e{n}": text("v{n}")}), Load(PIPELINED, {"HSET {key} e{n} v{n}": ":0\r\n"}, True)],
+    "set": [
+        Load(PIPELINED, {"SISMEMBER {key} e{n}": ":1\r\n"}),
+        Load(ONE_BY_ONE, {"SREM {key} e{n}": ":1\r\n", "SADD {key} e{n}": ":1\r\n"}, True),
+    ],
+    "zset": [
+        Load(PIPELINED, {"ZSCORE {key} e{n}": text("1{n}")}),
+        Load(PIPELINED, {"ZADD {key} 1{other} e{n}": ":0\r\n"}, True),
+    ],
+    "list": [
+        Load(ONE_BY_ONE, {"LINDEX {key} {index}": text("e{n}")}),
+        Load(ONE_BY_ONE, {"RPUSH {key} e{n}": ":{longer}\r\n", "LPOP {key}": text("e{n}")}, True),
+    ],
+}
+
+
+class Subject:
+    """One split key, and enough about its contents to foretell every reply."""
+
+    def __init__(self, stack: Stack, client: Client, collection: Collection, size: int) -> None:
+        self.collection = collection
+        self.size = size
+        self.key = f"{collection.name}:{size}"
+        self._stack = stack
+        self._client = client
+        self._random = random.Random(size)
+        self._first = 0  # A list's writes turn it round.
+        print(f"filling {self.key}", file=sys.stderr)
+        fill(client, stack.nodes[0], collection, self.key, size)
+        wait_until_split(stack, self.key)
+
+    def _pick(self, writes: bool) -> int:
+        if self.collection is LIST and writes:
+            number, self._first = self._first, (self._first + 1) % self.size
+            return number
+        # Reads take the even elements, whose scores no write changes.
+        return self._random.randrange(int(writes), self.size, 2)
+
+    def _draw(self, load: Load, operations: int) -> Iterator[tuple[str, str]]:
+        for _ in range(-(-operations // len(load.steps))):
+            number = self._pick(load.writes)
+            values = {"key": self.key, "n": digits(number), "other": digits(self._random.randrange(self.size))}
+            values |= {"index": str((number - self._first) % self.size), "longer": str(self.size + 1)}
+            for command, reply in load.steps.items():
+                yield encode(command.format_map(values)), reply.format_map(values)
+
+    def sample(self, load: Load, operations: int | None) -> Sample:
+        commands, replies = zip(*self._draw(load, operations or load.operations))
+        work = partial(self._client.expect, "".join(commands).encode(), "".join(replies).encode())
+        return measure(self._stack, work, len(commands))
+
+    def time_whole_reads(self, rounds: int) -> list[float]:
+        """In nanoseconds for each element."""
+        whole = Whole(self.collection, self.size)
+        times = []
+        for _ in range(rounds):
+            start = time.perf_counter()
+            whole.read(self._client, self.key)
+            times.append((time.perf_counter() - start) * 1e9 / self.size)
+            whole.check()
+        return times
+
+
+def report(samples: dict[tuple[str, int], list[Sample]], whole_reads: dict[int, list[float]], options: Namespace) -> None:
+    rows = []
+    costs: charts.Groups = {}
+    for (label, size), own in samples.items():
+        micros = [one.proxy_micros + one.redis_micros for one in own]
+        costs.setdefault(label, {})[f"{size:,} elements"] = micros
+        ratios = [cost / least for cost, least in zip(micros, next(iter(costs[label].values())))]
+        proxy = statistics.median(one.proxy_micros for one in own)
+        commands = statistics.median(one.redis_commands for one in own)
+        rows.append([label, f"{size:,}", spread(micros, 1), spread(ratios), f"{proxy:.1f}", f"{commands:.1f}"])
+    table(["Commands", "Elements", "CPU, µs", "Over the smallest", "The proxy's part, µs", "Redis commands"], rows)
+    if whole_reads:
+        table(["HGETALL of", "ns a field"], ([f"{size:,}", spread(times, 0)] for size, times in whole_reads.items()))
+    of_hash = {load.label: costs[load.label] for load in LOADS["hash"] if load.label in costs}
+    charts.bars(options, "scaling", "CPU of the proxy and Redis for one field of a split hash", "Microseconds", of_hash)
 
 
 def run(names: list[str], options: Namespace) -> None:
     collections = [collection for collection in COLLECTIONS if collection.name in names]
-    sizes = [round(size * options.size) for size in SIZES]
-    operations = options.operations or OPERATIONS
-    split_at = round(SPLIT_AT * options.size)
-    rules = [f"{{name: {c.name}, match: '{c.name}:*', strategy: {c.strategy}, split_at: {split_at}}}" for c in collections]
-    keys = [(collection, f"{collection.name}:{size}", size) for collection in collections for size in sizes]
     with Lab() as lab:
         nodes = lab.cluster()
-        stack = Stack(lab.keyfan(options.keyfan, nodes, rules), nodes)
-        trials = {}
-        for collection, key, size in keys:
-            fill(lab, stack, collection, key, size)
-            for templates in (collection.read, collection.write):
-                label = ", ".join(template.split()[0] for template in templates)
-                trials[label, size] = partial(sample, lab, stack, templates, key, size, operations)
+        stack = Stack(lab.keyfan(options.keyfan, nodes, [collection.rule(options.size) for collection in collections]), nodes)
+        client = Client(lab, stack.proxy)
+        subjects = [
+            Subject(stack, client, collection, round(size * options.size))
+            for collection in collections
+            for size in (HASH_SIZES if collection is HASH else SIZES)
+        ]
+        trials = {
+            (load.label, subject.size): partial(subject.sample, load, options.operations)
+            for collection in collections
+            for load in LOADS[collection.name]
+            for subject in subjects
+            if subject.collection is collection
+        }
         samples = take_turns(trials, options.rounds)
-        for collection, key, size in keys:
-            if (length := int(stack.proxy.call(collection.length, key))) != size:
-                raise Failure(f"{key} ends with {length:,} elements")
-    report(sizes, samples)
+        whole_reads = {one.size: one.time_whole_reads(options.rounds) for one in subjects if one.collection is HASH}
+        for subject in subjects:
+            if (length := int(stack.proxy.call(subject.collection.length, subject.key))) != subject.size:
+                raise Failure(f"{subject.key} ends with {length:,} elements")
+    report(samples, whole_reads, options)
