@@ -34,9 +34,10 @@ const cluster::Script through_script{
 constexpr std::string_view overtaken = "ERR the move was overtaken";
 constexpr std::size_t parts_a_step = 512;
 /// A backlog that is replayed in a few milliseconds.
-constexpr std::uint64_t short_log = 200;
-/// Rounds of replay without gaining on the writers, after which they are held.
+constexpr std::int64_t short_log = 200;
+/// Rounds of replay without gaining on the writers, for each quarter of the timeout that they may be held.
 constexpr unsigned fruitless_rounds = 8;
+constexpr unsigned most_quarters = 3;
 constexpr unsigned most_tries = 16;
 /// Between two looks at someone else's move.
 constexpr Millis watch_period{20};
@@ -53,6 +54,12 @@ io::Task<> restore_segments(cluster::Sender& sender, Descriptor list, std::vecto
   co_await cluster::call_all(sender, std::move(commands));
   co_return {};
 }
+
+/// The elements that one round of replay found in the logs, and those that it took.
+struct Round {
+  std::int64_t backlog = 0;
+  std::int64_t taken = 0;
+};
 
 /// A move, as its owner sees it. Each step fails with `overtaken` once the move is no longer the owner's.
 class Move {
@@ -100,13 +107,7 @@ class Move {
       } while (cursor != 0);
     }
     co_await replicate();
-    std::uint64_t least = std::numeric_limits<std::uint64_t>::max();
-    for (unsigned fruitless = 0; least > short_log && fruitless < fruitless_rounds;) {
-      std::vector<std::uint32_t> parts = mine_.layout.parts.list();
-      const std::uint64_t backlog = co_await replay(cargo, parts, "logging");
-      fruitless = backlog < least ? 0 : fruitless + 1;
-      least = std::min(least, backlog);
-    }
+    co_await gain_on_writers(cargo);
     for (std::vector<std::uint32_t> parts = mine_.layout.parts.list(); !parts.empty();)
       co_await replay(cargo, parts, "held");
     co_return {};
@@ -241,9 +242,29 @@ class Move {
     co_return std::move(filled);
   }
 
-  /// Replays a batch from each part's log, and leaves in `parts` those with more. Gives the backlog it found.
-  io::Task<std::uint64_t> replay(Cargo& cargo, std::vector<std::uint32_t>& parts, std::string_view gate) {
-    std::uint64_t backlog = 0;
+  /// Replays until the log is short, or has stopped shrinking and the rest fits in a hold that commands
+  /// outlast. Writers that keep it longer than that delay the move, rather than fail.
+  io::Task<> gain_on_writers(Cargo& cargo) {
+    std::int64_t least = std::numeric_limits<std::int64_t>::max();
+    for (unsigned fruitless = 0;;) {
+      std::vector<std::uint32_t> parts = mine_.layout.parts.list();
+      const io::Instant start = store_.now();
+      const Round round = co_await replay(cargo, parts, "logging");
+      if (round.backlog <= short_log) co_return {};
+      fruitless = round.backlog < least ? 0 : fruitless + 1;
+      least = std::min(least, round.backlog);
+      const unsigned quarters = std::min(fruitless / fruitless_rounds, most_quarters);
+      if (quarters == 0) continue;
+      // No hold is shorter than one round, so a log that one round empties is as short as it need be.
+      if (parts.empty()) co_return {};
+      const io::Duration hold = (store_.now() - start) / round.taken * round.backlog;
+      if (hold <= store_.sender().timeout() / 4 * quarters) co_return {};
+    }
+  }
+
+  /// Replays a batch from each part's log, and leaves in `parts` those with more.
+  io::Task<Round> replay(Cargo& cargo, std::vector<std::uint32_t>& parts, std::string_view gate) {
+    Round round;
     std::vector<std::uint32_t> unfinished;
     for (std::size_t first = 0; first < parts.size(); first += parts_a_step) {
       const auto some = std::span{parts}.subspan(first, std::min(parts_a_step, parts.size() - first));
@@ -252,14 +273,15 @@ class Move {
       for (std::size_t i = 0; i < some.size(); ++i) {
         std::vector<std::string> elements;
         for (const resp::Value& element : replies[i][1].items) elements.push_back(element.text);
-        backlog += replies[i][0].integer;
+        round.backlog += replies[i][0].integer;
+        round.taken += std::ssize(elements);
         if (replies[i][0].integer > std::ssize(elements)) unfinished.push_back(some[i]);
         if (!elements.empty()) replays.push_back(cargo.replay(source(some[i]), std::move(elements)));
       }
       co_await io::all(std::move(replays), 16);
     }
     parts = std::move(unfinished);
-    co_return backlog;
+    co_return round;
   }
 
   Store& store_;

@@ -119,11 +119,9 @@ def storage_of(node: Server, key: str) -> str:
     return node.call("XRANGE", key, "-", "+").split()[3] if node.call("TYPE", key) == "stream" else "plain"
 
 
-def fill(client: Client, node: Server, collection: Collection, key: str, size: int) -> None:
-    """Pauses while the key moves: a writer that outruns the mover is held until it has caught up."""
+def fill(client: Client, collection: Collection, key: str, size: int) -> None:
     total = 0
     for words, text in batches(collection.added, size):
-        wait_until(f"{key} has moved", lambda: storage_of(node, key) in ("plain", "stable"))
         count = words // len(collection.added.split())
         total += count
         request = f"*{words + 2}\r\n{bulks(f'{collection.add} {key}')}".encode() + text

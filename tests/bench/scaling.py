@@ -70,7 +70,7 @@ class Subject:
         self._random = random.Random(size)
         self._first = 0  # A list's writes turn it round.
         print(f"filling {self.key}", file=sys.stderr)
-        fill(client, stack.nodes[0], collection, self.key, size)
+        fill(client, collection, self.key, size)
         wait_until_split(stack, self.key)
 
     def _pick(self, writes: bool) -> int:

@@ -87,7 +87,7 @@ def collection_waits(scene: Scene, collection: Collection, options: Namespace) -
     # All three share a slot, so that each trial starts from a copy that the node makes by itself.
     original, plain, ruled = (f"{prefix}:{{{collection.name}}}" for prefix in ("original", "plain", collection.name))
     node = owner_of(scene.stack, original)
-    fill(Client(scene.lab, node), node, collection, original, size)
+    fill(Client(scene.lab, node), collection, original, size)
 
     def read_and_delete(key: str) -> None:
         whole.read(scene.worker, key)

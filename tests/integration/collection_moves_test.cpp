@@ -215,6 +215,56 @@ io::Task<> keep_reply(Actor& proxy, Command words, resp::Value& reply) {
   co_return {};
 }
 
+/// Writers that add `batch` new elements at a time.
+struct BulkLoad {
+  io::Task<> write(int batch, io::Duration pause) {
+    ++writers;
+    while (!stopped && stage.size < most) {
+      const int first = std::exchange(stage.size, stage.size + batch);
+      Command words = stage.type.adding(the_key, first, stage.size);
+      const resp::Value reply = co_await stage.proxy.serve(std::move(words));
+      if (reply.is_error() || reply.integer != batch) ++errors;
+      co_await io::sleep(stage.proxy, pause);
+    }
+    --writers;
+    co_return {};
+  }
+
+  Stage& stage;
+  int most;
+  bool stopped = false;
+  int writers = 0;
+  int errors = 0;
+};
+
+TEST_CASE("collection moves: writers that outrun the mover get no error") {
+  // Large writes give way, so the move ends among them. Small ones do not, and it waits for them to end.
+  const auto [type, batch] =
+      GENERATE(std::pair{0, 1000}, std::pair{1, 1000}, std::pair{2, 1000}, std::pair{1, 99});
+  CAPTURE(type, batch);
+  Redis redis;
+  Stage stage{redis, collection_types()[type], 10};
+  stage.split();
+  const bool gives_way = batch == 1000;
+  stage.mover.fate = [&](const Command& words) {
+    if (words[0].ends_with("SCAN")) return Fate{stall_before, gives_way ? 30ms : 100ms};
+    return !gives_way && words[0] == "SMISMEMBER" ? Fate{stall_before, 600ms} : Fate{};
+  };
+  stage.mover.engine.spawn(stage.reshape(stage.mover, stage.sized(2)));
+  REQUIRE(stage.world.run_until([&] { return !redis.keys("*:aside").empty(); }));
+
+  BulkLoad load{stage, gives_way ? 100'000 : 30'000};
+  for (int writer = 0; writer < 3; ++writer)
+    stage.proxy.engine.spawn(load.write(batch, gives_way ? 0ms : 60ms));
+  while (load.writers > 0 && stage.descriptor().layout.parts.size() != 2) stage.world.run_for(10ms);
+  if (gives_way) CHECK(load.writers == 3);
+  load.stopped = true;
+  stage.world.drain();
+  CHECK(load.errors == 0);
+  CHECK(stage.descriptor().layout.parts.size() == 2);
+  stage.check_contents();
+}
+
 TEST_CASE("collection moves: a removal of many goes on when its key is made plain") {
   const bool is_list = GENERATE(true, false);
   Redis redis;

@@ -1,9 +1,11 @@
 #include "strategies/bucketed/elements.hpp"
 
+#include <algorithm>
 #include <array>
 #include <optional>
 
 #include "cluster/errors.hpp"
+#include "parts/fences.hpp"
 #include "parts/mover.hpp"
 #include "resp/framer.hpp"
 #include "strategies/bucketed/emptiness.hpp"
@@ -18,6 +20,12 @@ const cluster::Script remove_script{
 };
 
 constexpr std::size_t bulky_bytes = std::size_t{64} << 10;
+/// A wave of this many elements gives way to a move whose log is longer than `long_log`.
+constexpr std::int64_t bulky_elements = 100;
+constexpr std::int64_t long_log = 2000;
+/// For each element at most: several times what its replay takes, so the mover gains on several writers.
+constexpr std::chrono::microseconds way_given{40};
+constexpr io::Duration log_watch_period = parts::Millis{10};
 
 /// One command of many elements on its way through the buckets.
 class FanOut {
@@ -83,10 +91,12 @@ class FanOut {
       auto replies = co_await cluster::frames(engine_.sender(), std::move(commands));
 
       std::string error;
+      std::int64_t accepted = 0;
       for (std::size_t i = 0; i < wave.size(); ++i) {
         if (resp::is_wrong_type(replies[i])) {
           turned_back.insert(turned_back.end(), wave[i].places.begin(), wave[i].places.end());
         } else if (!resp::is_error(replies[i])) {
+          accepted += std::ssize(wave[i].places);
           accept(std::move(wave[i]), std::move(replies[i]));
         } else if (error.empty() || cluster::says_not_run(error)) {
           error = resp::payload(replies[i]);
@@ -94,8 +104,26 @@ class FanOut {
       }
       if (!error.empty()) co_await io::fail(std::move(error));
       if (seen_->descriptor) co_await engine_.store().check_fresh(seen_);
+      if (effect_ != Effect::reads && accepted >= bulky_elements && seen_->descriptor && is_moving(*seen_))
+        co_await give_way(wave.front().bucket, accepted);
     }
     co_return std::move(turned_back);
+  }
+
+  /// After a write that a move has logged: waits while the log is long, as judged by one bucket's, so that
+  /// bulk writers do not outrun the mover. The wait is bounded and cannot fail, whatever the mover does.
+  io::Task<> give_way(std::uint32_t bucket, std::int64_t elements) {
+    parts::Store& store = engine_.store();
+    const std::string log = parts::gate_keys(seen_->descriptor->layout, bucket)[3];
+    const io::Instant end = store.now() + way_given * elements;
+    while (store.now() < end) {
+      cluster::Command count = cluster::Command::on_key("SCARD", log);
+      const resp::Value length = co_await cluster::try_call(store.sender(), std::move(count));
+      if (length.is_error() || length.integer * bucket_count(*seen_) <= long_log || store.now() >= end) break;
+      const io::Duration pause = std::min<io::Duration>(end - store.now(), log_watch_period);
+      co_await io::sleep(store.sender().clock(), pause);
+    }
+    co_return {};
   }
 
   [[nodiscard]] cluster::Command command_for(const Batch& batch) const {
