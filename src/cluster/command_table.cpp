@@ -9,11 +9,16 @@
 namespace keyfan::cluster {
 namespace {
 
-std::size_t hash_of(std::string_view name) {
-  std::size_t hash = 0;
-  for (const char c : name) hash = hash * 131 + static_cast<unsigned char>(c | 0x20);
-  return hash;
+constexpr std::size_t key_bytes = 7;
+
+/// A name's length and its last bytes in lower case, so the whole of a short name.
+std::uint64_t key_of(std::string_view name) {
+  std::uint64_t key = 0;
+  for (const char c : name) key = key << 8 | static_cast<unsigned char>(resp::lower(c));
+  return key << 8 | std::min<std::size_t>(name.size(), 255);
 }
+
+std::size_t hash_of(std::uint64_t key) { return key * 0x9e3779b97f4a7c15 >> 40; }
 
 std::string lower_case(std::string text) {
   std::transform(text.begin(), text.end(), text.begin(), resp::lower);
@@ -163,30 +168,43 @@ std::optional<CommandTable> CommandTable::parse(std::string_view frame) {
   // The proxy's own command, which finds its subcommands itself.
   table.commands_.push_back({.name = "keyfan", .index = table.commands_.size(), .arity = -2});
   add_bloom_commands(table.commands_);
-  table.places_.resize(std::bit_ceil(table.commands_.size() * 8 + 1));
+  table.places_.resize(std::bit_ceil(table.commands_.size() * 4 + 1));
   const std::size_t mask = table.places_.size() - 1;
   for (const CommandInfo& info : table.commands_) {
-    std::size_t place = hash_of(info.name);
-    while (table.places_[place & mask] != 0) ++place;
-    table.places_[place & mask] = static_cast<std::uint32_t>(info.index + 1);
+    const std::uint64_t key = key_of(info.name);
+    std::size_t place = hash_of(key);
+    while (table.places_[place & mask].key != 0) ++place;
+    table.places_[place & mask] = {key, static_cast<std::uint32_t>(info.index),
+                                   info.name.find('|') != std::string::npos};
   }
   return table;
 }
 
-const CommandInfo* CommandTable::named(std::string_view name) const {
+const CommandTable::Place* CommandTable::place_of(std::string_view name) const {
   const std::size_t mask = places_.size() - 1;
-  for (std::size_t place = hash_of(name); places_[place & mask] != 0; ++place) {
-    const CommandInfo& info = commands_[places_[place & mask] - 1];
-    if (resp::is(name, info.name)) return &info;
+  const std::uint64_t key = key_of(name);
+  for (std::size_t at = hash_of(key); places_[at & mask].key != 0; ++at) {
+    const Place& place = places_[at & mask];
+    if (place.key == key && (name.size() <= key_bytes || resp::is(name, commands_[place.index].name)))
+      return &place;
   }
   return nullptr;
 }
 
+const CommandInfo* CommandTable::named(std::string_view name) const {
+  const Place* place = place_of(name);
+  return place == nullptr ? nullptr : &commands_[place->index];
+}
+
 const CommandInfo* CommandTable::find(resp::Words words) const {
-  const CommandInfo* info = named(words[0]);
-  if (info == nullptr || std::find(words[0].begin(), words[0].end(), '|') != words[0].end()) return nullptr;
-  if (!info->has_subcommands || words.size() == 1) return info;
-  return named(info->name + "|" + std::string{words[1].substr(0, 128)});
+  const Place* place = place_of(words[0]);
+  if (place == nullptr || place->is_subcommand) return nullptr;
+  const CommandInfo& info = commands_[place->index];
+  return info.has_subcommands && words.size() > 1 ? subcommand(info, words[1]) : &info;
+}
+
+const CommandInfo* CommandTable::subcommand(const CommandInfo& container, std::string_view name) const {
+  return named(container.name + "|" + std::string{name.substr(0, 128)});
 }
 
 std::string CommandTable::unknown(resp::Words words) const {

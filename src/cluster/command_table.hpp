@@ -64,8 +64,18 @@ class CommandTable {
   [[nodiscard]] const std::vector<CommandInfo>& all() const { return commands_; }
 
  private:
+  struct Place {
+    std::uint64_t key = 0;  ///< 0 if it is free.
+    std::uint32_t index = 0;
+    bool is_subcommand = false;
+  };
+
+  [[nodiscard]] const Place* place_of(std::string_view name) const;
+  [[nodiscard, gnu::noinline]] const CommandInfo* subcommand(const CommandInfo& container,
+                                                             std::string_view name) const;
+
   std::vector<CommandInfo> commands_;
-  std::vector<std::uint32_t> places_;  ///< Open addressing; 0 is free, otherwise an index plus one.
+  std::vector<Place> places_;  ///< Open addressing.
 };
 
 }  // namespace keyfan::cluster

@@ -1,5 +1,6 @@
 #include "resp/framer.hpp"
 
+#include "resp/length.hpp"
 #include "resp/words.hpp"
 
 namespace keyfan::resp {
@@ -11,9 +12,26 @@ constexpr std::size_t longest_header = 24;
 }  // namespace
 
 Framer::Outcome Framer::scan(std::string_view input) {
+  const char* at = input.data();
+  if (position_ == 0 && input.starts_with('$')) {
+    const std::size_t length = take_usual_length(at, input.data() + input.size());
+    const std::size_t size = static_cast<std::size_t>(at - input.data()) + length + 2;
+    if (length > 0 && size <= input.size()) return {Status::complete, size};
+  }
+  return scan_any(input);
+}
+
+Framer::Outcome Framer::scan_any(std::string_view input) {
   while (missing_ > 0) {
     if (position_ >= input.size()) return {Status::incomplete, position_};
     const char type = input[position_];
+    if (const char* at = &input[position_]; type == '$') {
+      if (const std::size_t length = take_usual_length(at, input.data() + input.size())) {
+        position_ = static_cast<std::size_t>(at - input.data()) + length + 2;
+        --missing_;
+        continue;
+      }
+    }
     switch (type) {
       case '+':
       case '-':

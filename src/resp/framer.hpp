@@ -22,6 +22,8 @@ class Framer {
   Outcome scan(std::string_view input);
 
  private:
+  [[gnu::noinline]] Outcome scan_any(std::string_view input);
+
   std::size_t position_ = 0;
   std::uint64_t missing_ = 1;
 };

@@ -3,7 +3,9 @@
 #include <cctype>
 #include <limits>
 #include <optional>
+#include <utility>
 
+#include "resp/length.hpp"
 #include "resp/writer.hpp"
 
 namespace keyfan::resp {
@@ -18,33 +20,48 @@ Status broken(Parsed& parsed, std::string_view cause) {
   return Status::broken;
 }
 
-Status bad_length(Parsed& parsed, const std::string& kind, bool unauthenticated,
-                  std::optional<std::int64_t> length, std::int64_t usual_limit) {
-  const bool needs_auth = unauthenticated && length && *length >= 0 && *length <= usual_limit;
+Status bad_length(Parsed& parsed, const std::string& kind, bool unauthenticated, std::int64_t length,
+                  std::int64_t usual_limit) {
+  const bool needs_auth = unauthenticated && length >= 0 && length <= usual_limit;
   return broken(parsed, (needs_auth ? "unauthenticated " : "invalid ") + kind + " length");
 }
 
+/// Beyond every limit.
+constexpr std::int64_t no_number = std::numeric_limits<std::int64_t>::max();
+
 /// The number on a `*` or `$` line, and where the next line starts: 0 if this one has not all arrived.
 struct Header {
-  std::optional<std::int64_t> number;
+  std::int64_t number = no_number;
   std::size_t next = 0;
 };
 
-Header read_any_header(std::string_view input, std::size_t start) {
+Header read_header(std::string_view input, std::size_t start) {
+  const char* at = input.data() + start;
+  if (const std::size_t length = take_usual_length(at, input.data() + input.size()))
+    return {static_cast<std::int64_t>(length), static_cast<std::size_t>(at - input.data())};
   const std::size_t end = input.find('\r', start);
   if (end == npos || end + 1 >= input.size()) return {};
   // Redis skips the byte after CR unseen, and so would the node: both must find the same words.
-  return {to_integer(input.substr(start + 1, end - start - 1)), end + 2};
+  return {to_integer(input.substr(start + 1, end - start - 1)).value_or(no_number), end + 2};
 }
 
-inline Header read_header(std::string_view input, std::size_t start) {
-  std::size_t at = start + 1;
-  std::int64_t number = 0;
-  const std::size_t limit = std::min(input.size(), at + 9);
-  for (; at < limit && input[at] >= '0' && input[at] <= '9'; ++at) number = number * 10 + (input[at] - '0');
-  if (number > 0 && at + 1 < input.size() && input[at] == '\r' && input[start + 1] != '0')
-    return {number, at + 2};
-  return read_any_header(input, start);
+/// Reads a request that is all there and has only usual headers. False for any other.
+bool parse_usual(std::string_view input, Parsed& parsed, const RequestLimits& limits) {
+  const char* at = input.data();
+  const char* const end = at + input.size();
+  const std::size_t count = take_usual_length(at, end);
+  if (count == 0 || count > input.size() || std::cmp_greater(count, limits.words)) return false;
+  parsed.words.resize(count);
+  for (std::string_view& word : parsed.words) {
+    if (at == end || *at != '$') return false;
+    const std::size_t size = take_usual_length(at, end);
+    if (size == 0 || std::cmp_greater(size + 2, end - at) || std::cmp_greater(size, limits.word_size))
+      return false;
+    word = {at, size};
+    at += size + 2;
+  }
+  parsed.size = static_cast<std::size_t>(at - input.data());
+  return true;
 }
 
 bool is_space(char c) { return std::isspace(static_cast<unsigned char>(c)) != 0; }
@@ -116,7 +133,12 @@ Status parse_line(std::string_view input, Parsed& parsed, const RequestLimits& l
 Status RequestParser::parse(std::string_view input, Parsed& parsed, const RequestLimits& limits) {
   if (input.empty()) return Status::incomplete;
   if (input[0] != '*') return parse_line(input, parsed, limits);
+  if (position_ == 0 && parse_usual(input, parsed, limits)) [[likely]]
+    return Status::command;
+  return parse_any(input, parsed, limits);
+}
 
+Status RequestParser::parse_any(std::string_view input, Parsed& parsed, const RequestLimits& limits) {
   const bool resumed = position_ > 0;
   std::size_t at = position_;
   std::int64_t missing = missing_;
@@ -126,10 +148,10 @@ Status RequestParser::parse(std::string_view input, Parsed& parsed, const Reques
       return input.size() > limits.line_size ? broken(parsed, "too big mbulk count string")
                                              : Status::incomplete;
     }
-    if (!count.number || *count.number > limits.words)
+    if (count.number > limits.words)
       return bad_length(parsed, "multibulk", limits.unauthenticated, count.number, RequestLimits{}.words);
     parsed.size = at = count.next;
-    missing = *count.number;
+    missing = count.number;
     if (missing <= 0) return Status::empty;
     parsed.words.clear();
   }
@@ -140,10 +162,10 @@ Status RequestParser::parse(std::string_view input, Parsed& parsed, const Reques
       break;
     }
     if (input[at] != '$') return broken(parsed, std::string{"expected '$', got '"} + input[at] + "'");
-    if (!length.number || *length.number < 0 || *length.number > limits.word_size) {
+    if (length.number < 0 || length.number > limits.word_size) {
       return bad_length(parsed, "bulk", limits.unauthenticated, length.number, RequestLimits{}.word_size);
     }
-    const auto size = static_cast<std::size_t>(*length.number);
+    const auto size = static_cast<std::size_t>(length.number);
     if (!resumed && length.next + size <= input.size())
       parsed.words.emplace_back(input.data() + length.next, size);
     at = length.next + size + 2;

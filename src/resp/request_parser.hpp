@@ -36,6 +36,8 @@ class RequestParser {
   Status parse(std::string_view input, Parsed& parsed, const RequestLimits& limits = {});
 
  private:
+  [[gnu::noinline]] Status parse_any(std::string_view input, Parsed& parsed, const RequestLimits& limits);
+
   std::size_t position_ = 0;
   std::int64_t missing_ = 0;
 };

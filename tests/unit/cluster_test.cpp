@@ -126,6 +126,19 @@ TEST_CASE("the command table finds the keys that Redis finds") {
   CHECK(positions.at(1).written);
 }
 
+TEST_CASE("the command table tells all names apart, in either case") {
+  test::Redis redis;
+  const CommandTable table = table_of(redis);
+  for (const CommandInfo& info : table.all()) {
+    CAPTURE(info.name);
+    CHECK(table.named(info.name) == &info);
+    CHECK(table.named(resp::upper_case(info.name)) == &info);
+    CHECK(table.named("?" + info.name.substr(1)) == nullptr);
+    CHECK(table.named('\0' + info.name) == nullptr);
+  }
+  CHECK(table.named("") == nullptr);
+}
+
 TEST_CASE("the command table words an unknown command as Redis does") {
   test::Redis redis;
   const CommandTable table = table_of(redis);

@@ -115,6 +115,19 @@ TEST_CASE("requests parse the same however they arrive") {
   CHECK(requests_in("*1\r\n$" + endless, 9, limits) == error + "too big bulk count string");
 }
 
+TEST_CASE("lengths of every number of digits are read alike, whole or in pieces") {
+  const auto size = GENERATE(as<std::size_t>{}, 0, 1, 9, 10, 99, 100, 999, 1000, 9999, 10000, 12345);
+  const std::string word(size, 'w');
+  const std::string bulk = Writer{}.bulk(word).take();
+  const std::string request = "*2\r\n$3\r\nGET\r\n" + bulk;
+  for (const std::size_t step : {std::size_t{1}, request.size() - 1, 2 * request.size()})
+    CHECK(requests_in(request + request, step) == "GET|" + word + "|;GET|" + word + "|;");
+  CHECK(Framer{}.scan(bulk + "+OK\r\n").size == bulk.size());
+  CHECK(Framer{}.scan(request + "+OK\r\n").size == request.size());
+  CHECK(Framer{}.scan(bulk.substr(0, bulk.size() - 1)).status == Framer::Status::incomplete);
+  CHECK(requests_in("*1\r\n$0" + bulk.substr(1), 20000) == "ERR Protocol error: invalid bulk length");
+}
+
 TEST_CASE("the writer speaks both protocols") {
   const auto sample = [](Protocol protocol) {
     return Writer{protocol}.map(1).set(2).push(3).null().null_array().real("1.5").verbatim("hi").take();
