@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "config/tls.hpp"
+#include "io/prefetch.hpp"
 #include "resp/request_parser.hpp"
 
 namespace keyfan::cluster {
@@ -11,9 +12,16 @@ namespace {
 
 constexpr std::string_view asking = "*1\r\n$6\r\nASKING\r\n";
 
+/// How many replies ahead a request is fetched into the processor's cache, which it has left while it waited.
+constexpr std::size_t look_ahead = 4;
 constexpr std::size_t big_reply = std::size_t{64} << 10;
 /// The most memory that an announced length reserves at once.
 constexpr std::size_t largest_reservation = std::size_t{513} << 20;
+
+/// Owners keep their notes just behind a request.
+[[gnu::always_inline]] inline void prefetch(const Request* request) {
+  if (request != nullptr) io::prefetch<2 * sizeof(Request) + 32>(request);
+}
 
 /// One command that logs in, chooses the protocol, and shows that the node answers.
 std::string greeting(resp::Protocol protocol, const config::ClusterSettings& settings) {
@@ -42,7 +50,8 @@ bool turns_away(std::string_view error) {
 
 Connection::Connection(io::Loop& loop, Listener& listener, const config::Address& address,
                        resp::Protocol protocol, const config::ClusterSettings& settings)
-    : listener_(listener),
+    : loop_(loop),
+      listener_(listener),
       channel_(loop, *this, address.host, address.port,
                config::context_of(settings.tls, io::TlsContext::Side::client).get()),
       protocol_(protocol) {
@@ -86,6 +95,12 @@ std::vector<Request*> Connection::abandon(io::Instant limit) {
   return requests;
 }
 
+void Connection::list_unanswered(std::vector<const Request*>& requests) const {
+  for (const Owed& owed : std::span{owed_}.subspan(head_)) {
+    if (owed.request != nullptr) requests.push_back(owed.request);
+  }
+}
+
 io::Duration Connection::age(io::Duration elapsed) {
   silence_ = std::exchange(progressed_, false) || !owes_reply() ? io::Duration{} : silence_ + elapsed;
   return silence_;
@@ -100,6 +115,10 @@ void Connection::on_broken(const std::string& cause) { listener_.on_lost(*this, 
 
 void Connection::on_input() {
   progressed_ = true;
+  channel_.linger(false);
+  if (owes_reply()) quickest_ = std::min(quickest_, loop_.recent() - owed_[head_].since);
+  for (std::size_t i = head_; i < std::min(owed_.size(), head_ + look_ahead + 1); ++i)
+    prefetch(owed_[i].request);
   io::Input& input = channel_.input();
   while (input.size() > 0) {
     const auto [status, size] = framer_.scan(input.view());
@@ -119,6 +138,7 @@ void Connection::on_input() {
 void Connection::received(io::Bytes frame) {
   if (!owes_reply() || frame.view().starts_with('>')) return listener_.on_unasked(*this, std::move(frame));
   const Owed owed = owed_[head_++];
+  if (head_ + look_ahead < owed_.size()) prefetch(owed_[head_ + look_ahead].request);
   if (2 * head_ >= owed_.size() && (head_ == owed_.size() || head_ >= 1024)) {
     owed_.erase(owed_.begin(), owed_.begin() + static_cast<std::ptrdiff_t>(head_));
     head_ = 0;

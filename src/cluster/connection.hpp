@@ -7,6 +7,7 @@
 
 #include "cluster/sender.hpp"
 #include "io/channel.hpp"
+#include "io/loop.hpp"
 #include "resp/framer.hpp"
 #include "resp/writer.hpp"
 
@@ -48,6 +49,15 @@ class Connection final : io::Channel::Events {
     for (std::uint32_t i = 0; i < request.preamble; ++i) owe(Role::preamble);
     owe(Role::answer, &request);
   }
+  /// As `send`, on a connection that many share. While the node is late with a reply it is busy, and requests
+  /// gather until that comes. They lose at most a round trip, behind one that has waited for two.
+  void send_in_turn(Request& request) {
+    send(request);
+    const Owed& oldest = owed_[head_];
+    const bool is_late = oldest.end <= written_ && (loop_.recent() - oldest.since) / 2 > quickest_;
+    channel_.linger(is_late);
+    if (is_late && owed_.size() - head_ > backlog) channel_.note_backlog();
+  }
   /// For a connection that is given no Request: whatever the node answers goes to `on_unasked`.
   void send_unpaired(const io::Bytes& wire) { write(wire); }
   /// As `send`, with ASKING wherever an importing node needs it.
@@ -57,6 +67,8 @@ class Connection final : io::Channel::Events {
   /// queue, so that its reply goes to nobody.
   std::vector<Request*> abandon(io::Instant limit = io::Instant::max());
 
+  void list_unanswered(std::vector<const Request*>& requests) const;
+
   /// Notes that `elapsed` has passed, and says for how long a reply has been owed with no progress. Progress
   /// is any input, or output of the oldest request: the kernel takes newer ones for a frozen node too.
   io::Duration age(io::Duration elapsed);
@@ -64,10 +76,13 @@ class Connection final : io::Channel::Events {
   void discard_on_close() { channel_.discard_on_close(); }
 
  private:
+  static constexpr std::size_t backlog = 4;
+
   enum class Role : std::uint8_t { handshake, asking, preamble, answer };
   struct Owed {
     Request* request;
     std::uint64_t end;  ///< Where its command ends in the output.
+    io::Instant since;
     Role role;
   };
 
@@ -78,7 +93,7 @@ class Connection final : io::Channel::Events {
   }
   void owe(Role role, Request* request = nullptr) {
     if (!owes_reply()) progressed_ = true;
-    owed_.push_back({request, queued_, role});
+    owed_.push_back({request, queued_, loop_.recent(), role});
   }
 
   void on_input() override;
@@ -87,6 +102,7 @@ class Connection final : io::Channel::Events {
   void received(io::Bytes frame);
   void greeted(std::string_view reply);
 
+  io::Loop& loop_;
   Listener& listener_;
   io::Channel channel_;
   resp::Protocol protocol_;
@@ -98,6 +114,7 @@ class Connection final : io::Channel::Events {
   std::uint64_t queued_ = 0;
   std::uint64_t written_ = 0;
   io::Duration silence_{};
+  io::Duration quickest_ = io::Duration::max();  ///< Of all its round trips.
   bool progressed_ = false;
   bool ready_ = false;
   bool* destroyed_ = nullptr;  ///< Tells a running `on_input` that an event has destroyed this.

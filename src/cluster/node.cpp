@@ -62,6 +62,12 @@ void Node::leave_map(bool deposed) {
   update_usable();
 }
 
+void Node::list_unanswered(std::vector<const Request*>& requests) const {
+  for (const auto& connection : connections_) {
+    if (connection) connection->list_unanswered(requests);
+  }
+}
+
 bool Node::tick(io::Duration elapsed) {
   slow_ = false;
   for (std::size_t line = 0; line < line_count; ++line) {

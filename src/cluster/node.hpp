@@ -61,6 +61,9 @@ struct Node final : private Connection::Listener {
   void leave_map(bool deposed);
   [[nodiscard]] bool is_in_map() const { return in_map_; }
 
+  /// Adds those that were sent and not given up.
+  void list_unanswered(std::vector<const Request*>& requests) const;
+
   /// Times out and reconnects. False if there is nothing left to watch.
   bool tick(io::Duration elapsed);
 

@@ -1,6 +1,7 @@
 #include "cluster/router.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <list>
 #include <map>
 
@@ -60,7 +61,7 @@ class Router::State final : Node::Listener, MapReader::Listener {
  private:
   struct Route {
     Node* owner = nullptr;
-    std::uint32_t in_flight = 0;
+    std::uint32_t in_flight = 0;  ///< Only while `counting_`.
     bool held = false;
     /// The owner is hearsay. Were it to take the slot halfway through a pipeline, the second half would
     /// overtake the first, so one request goes ahead alone.
@@ -69,7 +70,31 @@ class Router::State final : Node::Listener, MapReader::Listener {
 
   Route& route_of(Slot slot) { return routes_[number_of(slot)]; }
 
+  /// Has later requests of the slot go to its owner without a look at the route.
+  void open_lane(Slot slot, Node& owner) {
+    auto place = std::ranges::find(lane_owners_, &owner);
+    if (place == lane_owners_.end()) {
+      if (lane_owners_.size() > std::numeric_limits<std::uint8_t>::max()) return;
+      place = lane_owners_.insert(place, &owner);
+    }
+    lanes_[number_of(slot)] = static_cast<std::uint8_t>(place - lane_owners_.begin());
+  }
+
+  /// Counts each slot's requests in flight from now on. Only a hold needs that, and the routes are too many
+  /// to stay in the processor's cache, so at other times a request does not touch its own.
+  void start_counting() {
+    if (std::exchange(counting_, true)) return;
+    std::ranges::fill(lanes_, 0);
+    for (Route& route : routes_) route.in_flight = 0;
+    std::vector<const Request*> requests;
+    for (const Node& node : nodes_) node.list_unanswered(requests);
+    for (const Request* request : requests) {
+      if (request->node == nullptr) ++route_of(request->slot).in_flight;
+    }
+  }
+
   Hold& hold(Slot slot) {
+    start_counting();
     route_of(slot).held = true;
     return holds_[slot];
   }
@@ -89,11 +114,19 @@ class Router::State final : Node::Listener, MapReader::Listener {
 
   void route(Request& request) {
     request.progress.sequence = ++sequence_;
+    if (const Node* owner = lane_owners_[lanes_[number_of(request.slot)]]) [[likely]] {
+      if (Connection* connection = owner->usable(request.line)) return connection->send_in_turn(request);
+    }
+    route_with_care(request);
+  }
+
+  void route_with_care(Request& request) {
     Route& route = route_of(request.slot);
     if (!route.held && !route.unproven && route.owner != nullptr) {
       if (Connection* connection = route.owner->usable(request.line)) {
         ++route.in_flight;
-        return connection->send(request);
+        if (!counting_) open_lane(request.slot, *route.owner);
+        return connection->send_in_turn(request);
       }
     }
     if (route.owner == nullptr) reader_->refresh();
@@ -160,10 +193,10 @@ class Router::State final : Node::Listener, MapReader::Listener {
   void on_reply(Node& node, Request& request, io::Bytes reply) override {
     if (request.node != nullptr) return request.finish(std::move(reply));
     const bool error = resp::is_error(reply.view());
-    Route& route = route_of(request.slot);
-    --route.in_flight;
-    if (error || route.held) [[unlikely]] {
+    if (counting_) --route_of(request.slot).in_flight;
+    if (error || (counting_ && route_of(request.slot).held)) [[unlikely]] {
       const Slot slot = request.slot;
+      Route& route = route_of(slot);
       if (&node == route.owner && request.progress.asked == nullptr) route.unproven = false;
       const bool again = error && send_again(node, request, reply.view());
       if (!again && route.held) {
@@ -226,7 +259,7 @@ class Router::State final : Node::Listener, MapReader::Listener {
 
   void on_unanswered(Request& request, const std::string& cause) override {
     fail(request, unknown_outcome(cause));
-    if (request.node != nullptr) return;
+    if (request.node != nullptr || !counting_) return;
     Route& route = route_of(request.slot);
     --route.in_flight;
     if (route.held) hold(request.slot).note_effect(request);
@@ -293,6 +326,7 @@ class Router::State final : Node::Listener, MapReader::Listener {
       const Node* awaited = destination(*held.queue.front());
       if (awaited == nullptr || awaited->is_suspect()) reader_->refresh();
     }
+    if (holds_.empty()) counting_ = false;
     ticking_ = false;
     if (busy) keep_ticking();
   }
@@ -304,6 +338,7 @@ class Router::State final : Node::Listener, MapReader::Listener {
   void set_owner(Slot slot, Node& owner) {
     Route& route = route_of(slot);
     if (route.owner == &owner) return;
+    start_counting();
     route.unproven = route.owner != nullptr;
     route.owner = &owner;
     if (route.in_flight == 0 && !route.held) return;
@@ -332,6 +367,11 @@ class Router::State final : Node::Listener, MapReader::Listener {
   Router& router_;
   config::ClusterSettings settings_;
   std::vector<Route> routes_ = std::vector<Route>(slot_count);
+  /// Each slot's owner, as a place in `lane_owners_`. 0 where the route must decide, as all do while
+  /// `counting_`.
+  std::vector<std::uint8_t> lanes_ = std::vector<std::uint8_t>(slot_count);
+  std::vector<Node*> lane_owners_{nullptr};
+  bool counting_ = false;
   std::list<Node> nodes_;  ///< Never removed, so that a pointer to one stays good.
   std::map<Slot, Hold> holds_;
   std::vector<Request*> addressed_;  ///< Waiting for the node that they name.

@@ -177,7 +177,7 @@ io::Task<io::Bytes> Cache::read_each(Call call) {
   std::vector<std::string_view> frames;
   frames.reserve(replies.size());
   for (const io::Bytes& reply : replies) frames.push_back(reply.view());
-  co_return io::Bytes::copy(strategies::merge(how, frames, false, call.protocol));
+  co_return strategies::merge(how, frames, false, call.protocol);
 }
 
 io::Task<io::Bytes> Cache::read_one(std::string_view command, std::string_view key, resp::Protocol protocol) {

@@ -24,6 +24,10 @@ class Input {
 
   /// Room for at least `length` more bytes. Views of bytes not yet taken end here.
   std::span<char> room(std::size_t length);
+  /// Lets go of the memory if there is more than `most` of it. Only while nothing is left to take.
+  void shrink(std::size_t most) {
+    if (block_.size() > most) *this = {};
+  }
   void commit(std::size_t length) { end_ += length; }
 
  private:

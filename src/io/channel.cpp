@@ -15,6 +15,10 @@ namespace {
 
 constexpr std::size_t smallest_read = 256;
 constexpr std::size_t largest_read = std::size_t{64} << 10;
+/// The most memory that a connection holds while it waits for input.
+constexpr std::size_t largest_idle_read = 512;
+constexpr std::size_t most_lingering = std::size_t{16} << 10;
+constexpr std::uint8_t lingering_ticks = 2;
 constexpr std::size_t most_pieces = 64;
 constexpr std::chrono::seconds handshake_time{10};
 
@@ -66,9 +70,14 @@ class Channel::State final : public Buffers, public Flushable, public std::enabl
   void read() {
     if (reading_ || !wants_input || events == nullptr) return;
     reading_ = true;
-    const std::size_t missing = expected > input.size() ? expected - input.size() : 0;
-    const std::span<char> room = input.room(missing > 0 ? missing : read_size_);
-    expected = 0;
+    if (input.size() == 0 && !tls_) {
+      input.shrink(largest_idle_read);
+      if (read_size_ > largest_idle_read) {
+        return socket.async_wait(Socket::wait_read,
+                                 [self = shared_from_this()](error_code) { self->read_now(); });
+      }
+    }
+    const std::span<char> room = make_room();
     auto done = [self = shared_from_this()](error_code error, std::size_t size) {
       self->received(error, size);
     };
@@ -79,6 +88,12 @@ class Channel::State final : public Buffers, public Flushable, public std::enabl
 
   void flush() override {
     if (events == nullptr) return;
+    if (may_linger && output.size() < most_lingering && ticks_ < lingering_ticks) {
+      flush_due = false;
+      if (!std::exchange(ticking_, true)) loop.state_->keep_ticking(shared_from_this());
+      return;
+    }
+    ticks_ = 0;
     if (tls_) [[unlikely]]
       return flush_tls();
     std::array<asio::const_buffer, most_pieces> list;
@@ -98,6 +113,16 @@ class Channel::State final : public Buffers, public Flushable, public std::enabl
       });
     }
     if (size > 0) events->on_sent();
+  }
+
+  bool tick() override {
+    ticking_ = events != nullptr && output.size() > 0 && may_linger;
+    if (ticking_ && ++ticks_ >= lingering_ticks && !std::exchange(flush_due, true)) {
+      loop.recent_ = loop.now();
+      loop.state_->flush_later(shared_from_this());
+    }
+    ticks_ = std::min(ticks_, lingering_ticks);
+    return ticking_;
   }
 
   void close() {
@@ -153,6 +178,24 @@ class Channel::State final : public Buffers, public Flushable, public std::enabl
                      });
   }
 
+  /// A read stops just past a long frame, since what it took of the next would have to be copied.
+  std::span<char> make_room() {
+    const std::size_t missing = expected > input.size() ? expected - input.size() : 0;
+    expected = 0;
+    const std::span<char> room = input.room(missing > 0 ? missing : read_size_);
+    return room.first(std::min(room.size(), missing > 0 ? missing + smallest_read : largest_read));
+  }
+
+  void read_now() {
+    if (events == nullptr) return;
+    const std::span<char> room = make_room();
+    error_code error;
+    const std::size_t size = socket.read_some(asio::buffer(room.data(), room.size()), error);
+    if (error != asio::error::would_block) return received(error, size);
+    reading_ = false;
+    read();
+  }
+
   void received(error_code error, std::size_t size) {
     if (events == nullptr) return;
     loop.recent_ = loop.now();
@@ -173,6 +216,8 @@ class Channel::State final : public Buffers, public Flushable, public std::enabl
 
   std::unique_ptr<TlsStream> tls_;
   std::size_t read_size_ = smallest_read;
+  std::uint8_t ticks_ = 0;  ///< For which the output has lingered.
+  bool ticking_ = false;
   bool reading_ = true;  ///< Also while there is no connection, and after its input has ended.
 };
 
@@ -193,6 +238,8 @@ void Channel::flush_later() {
   buffers_->flush_due = true;
   state_->loop.state_->flush_later(state_);
 }
+
+void Channel::note_backlog() { state_->loop.state_->has_backlog = true; }
 
 void Channel::read() { state_->read(); }
 

@@ -37,6 +37,7 @@ class Channel {
     std::size_t expected = 0;
     bool flush_due = false;
     bool wants_input = true;
+    bool may_linger = false;
   };
 
   /// Takes over an accepted socket. With `tls`, it breaks unless the peer completes the handshake in time.
@@ -56,6 +57,14 @@ class Channel {
     buffers_->output.append(text);
     if (!buffers_->flush_due) flush_later();
   }
+  /// While this is allowed, a little output waits for more, for at most 2 ms. A write costs the same whether
+  /// it carries one frame or fifty, and is most of what a proxy does.
+  void linger(bool allowed) {
+    if (std::exchange(buffers_->may_linger, allowed) && !allowed && !buffers_->flush_due && unsent() > 0)
+      flush_later();
+  }
+  /// The peer has a backlog, so nothing is gained by haste: see Loop::State::rest.
+  void note_backlog();
   /// The frame at the front of the input will have this size, so the next read makes room for all of it.
   void expect(std::size_t size) { buffers_->expected = size; }
   void want_input(bool wanted) {

@@ -1,16 +1,14 @@
 #include "io/loop_state.hpp"
 
-#include <boost/asio/basic_waitable_timer.hpp>
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/post.hpp>
+#include <thread>
 
 #include "io/log.hpp"
 
 namespace keyfan::io {
 namespace {
 
-using Steady = std::chrono::steady_clock;
-using Timer = asio::basic_waitable_timer<Steady, asio::wait_traits<Steady>, Executor>;
 using Signals = asio::basic_signal_set<Executor>;
 
 void await_signal(const std::shared_ptr<Signals>& signals, std::function<void(int)> action) {
@@ -39,12 +37,33 @@ void accept(Loop& loop, Acceptor& acceptor, std::function<void(int)> accepted, b
 void Loop::State::flush_later(std::shared_ptr<Flushable> socket) {
   unflushed.push_back(std::move(socket));
   if (unflushed.size() > 1) return;
+  began = Steady::now();
   asio::post(context, [this] {
     // By index: a flush may make room, which lets its owner write to further sockets.
     for (std::size_t i = 0; i < unflushed.size(); ++i) {  // NOLINT(modernize-loop-convert)
       unflushed[i]->flush();
     }
     unflushed.clear();
+    rest();
+  });
+}
+
+void Loop::State::rest() {
+  using namespace std::chrono_literals;
+  if (!std::exchange(has_backlog, false) || Steady::now() - began > 50us) return;
+  std::this_thread::sleep_for(25us);  // Linux adds up to 50 more.
+}
+
+void Loop::State::keep_ticking(std::shared_ptr<Flushable> socket) {
+  lingering.push_back(std::move(socket));
+  if (lingering.size() == 1) await_tick();
+}
+
+void Loop::State::await_tick() {
+  ticker.expires_after(std::chrono::milliseconds{1});
+  ticker.async_wait([this](error_code) {
+    std::erase_if(lingering, [](const auto& socket) { return !socket->tick(); });
+    if (!lingering.empty()) await_tick();
   });
 }
 

@@ -15,6 +15,7 @@
 #include "strategies/grouped/grouped.hpp"
 #include "strategies/grouped/mirror.hpp"
 #include "strategies/grouped/place.hpp"
+#include "strategies/long_reply.hpp"
 #include "strategies/several_keys.hpp"
 
 namespace keyfan::server {
@@ -91,9 +92,15 @@ io::Task<> run_job(Pending& pending, Call call, Reply (*job)(Session&, Call)) {
   const std::vector<cluster::KeyPosition> keys{call.keys.begin(), call.keys.end()};
   call.words = words;
   call.keys = keys;
+  io::Clock& clock = pending.session->worker().engine().sender().clock();
   auto reply = co_await io::attempt(job(*pending.session, call));
   if (!reply) reply.value = resp::error(reply.failure.message);
-  pending.finish(io::Bytes::copy(*reply));
+  io::Bytes bytes = io::Bytes::uninitialised(reply->size());
+  for (std::size_t at = 0; at < bytes.size(); at += strategies::LongReply::stride) {
+    if (at > 0) co_await strategies::give_way(clock);
+    reply->copy(bytes.data() + at, strategies::LongReply::stride, at);
+  }
+  pending.finish(std::move(bytes));
   co_return {};
 }
 
@@ -278,10 +285,17 @@ bool Dispatch::scatter(const strategies::Scatter& how) {
   whole.request = std::move(request_);
   whole.scatter = &how;
   whole.unfinished = call_.keys.size();
+  // Each piece is its command's head, and then its own words as the client wrote them.
+  const resp::Frame head = resp::Writer{}.array(1 + how.words).bulk(how.piece).take();
+  const auto end_of = [&](std::size_t word) { return std::to_address(call_.words[word].end()) + 2; };
+  io::Bytes wires = io::Bytes::uninitialised(whole.request.size() + head.size() * call_.keys.size());
   for (const cluster::KeyPosition& key : call_.keys) {
+    char* const words = std::copy(head.begin(), head.end(), wires.data());
+    const char* const end = std::copy(end_of(key.word - 1), end_of(key.word + how.words - 1), words);
     Pending& piece = place();
     piece.whole = &whole;
-    piece.wire = resp::request({&how.piece, 1}, call_.words.subspan(key.word, how.words));
+    piece.wire = wires.slice(0, static_cast<std::size_t>(end - wires.data()));
+    wires.remove_prefix(piece.wire.size());
     piece.slot = cluster::slot_of(call_.words[key.word]);
     submit(piece, {.slot = piece.slot, .key = call_.words[key.word]});
   }

@@ -48,16 +48,18 @@ struct Pending final : cluster::Request {
   };
 
   void finish(io::Bytes answer) override;
+  [[nodiscard]] const io::Bytes& as_sent() const { return request.empty() ? wire : request; }
 
   Session* session = nullptr;
   Pending* next = nullptr;
   Stage stage = Stage::done;
   resp::Protocol protocol = resp::Protocol::resp2;
   bool sample = false;
+  bool counted = false;  ///< The sketch is to count it.
+  bool joined = false;   ///< It arrived together with the request before it.
   Claim claim;
-  io::Bytes request;
+  io::Bytes request;  ///< Empty if `wire` is the same.
   io::Bytes reply;
-  io::Bytes counted;  ///< The request as the client sent it, if the sketch is to count it.
   strategies::Shortcut::Settle settle = nullptr;
   io::Instant trusted_until = io::Instant::max();
   /// When it was first sent, if it is a write whose reply `top` or `touch_every` learns from.

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cluster/errors.hpp"
+#include "io/prefetch.hpp"
 #include "resp/framer.hpp"
 #include "strategies/several_keys.hpp"
 
@@ -12,6 +13,7 @@ namespace keyfan::server {
 namespace {
 
 constexpr std::size_t most_spare = 16384;
+constexpr std::size_t look_ahead = 3;
 constexpr std::size_t widest_window = 128;
 /// What one client's replies in flight should come to, judging by its latest.
 constexpr std::size_t window_bytes = std::size_t{4} << 20;
@@ -19,26 +21,21 @@ constexpr std::size_t window_bytes = std::size_t{4} << 20;
 }  // namespace
 
 PendingPool::~PendingPool() {
-  while (free_ != nullptr) delete std::exchange(free_, free_->next);
+  for (void* memory : free_) ::operator delete(memory);
 }
 
 Pending* PendingPool::take() {
-  if (free_ == nullptr) return new Pending;
-  --count_;
-  Pending* pending = std::exchange(free_, free_->next);
-  pending->next = nullptr;
-  return pending;
+  if (free_.empty()) return new Pending;
+  void* memory = free_.back();
+  free_.pop_back();
+  if (free_.size() >= look_ahead) io::prefetch<sizeof(Pending)>(free_[free_.size() - look_ahead]);
+  return new (memory) Pending;
 }
 
 void PendingPool::give(Pending* pending) {
-  if (count_ == most_spare) {
-    delete pending;
-    return;
-  }
   std::destroy_at(pending);
-  new (pending) Pending;
-  pending->next = std::exchange(free_, pending);
-  ++count_;
+  if (free_.size() == most_spare) return ::operator delete(pending);
+  free_.push_back(pending);
 }
 
 Pipeline::~Pipeline() {
@@ -55,6 +52,7 @@ Pending& Pipeline::push() {
 
 void Pipeline::drop_first() {
   pool_.give(std::exchange(first_, first_->next));
+  if (first_ != nullptr && first_->next != nullptr) io::prefetch<sizeof(Pending)>(first_->next);
   --size_;
 }
 
@@ -80,16 +78,18 @@ void Pipeline::stop(Pending& pending) {
   if (blocker_ == &pending) blocker_ = nullptr;
 }
 
-void Pipeline::finish(Pending& pending, io::Bytes reply) {
+bool Pipeline::finish(Pending& pending, io::Bytes reply) {
+  const bool has_turned_back = turned_back_ > 0;
   stop(pending);
-  if (turned_back_ > 0 && !resp::is_error(reply.view())) fail_overtaken(pending);
+  if (has_turned_back && !resp::is_error(reply.view())) fail_overtaken(pending);
   if (reply.size() * window_ > window_bytes) {
     window_ = std::max<std::size_t>(2, window_bytes / reply.size());
   } else if (window_ < widest_window) {
     ++window_;
   }
-  if (pending.whole != nullptr) --pending.whole->unfinished;
   answer(pending, std::move(reply));
+  if (pending.whole != nullptr) return --pending.whole->unfinished == 0 || has_turned_back;
+  return &pending == first_ || has_turned_back;
 }
 
 void Pipeline::answer(Pending& pending, io::Bytes reply) {
@@ -122,23 +122,17 @@ Pending* Pipeline::first_turned_back() const {
   return pending;
 }
 
-bool Pipeline::pop(io::Bytes& counted, io::Bytes& reply) {
-  if (first_ == nullptr || first_->stage != Pending::Stage::done || first_->unfinished > 0) return false;
-  counted = std::move(first_->counted);
-  std::size_t count = 1;
-  if (first_->scatter == nullptr) {
-    reply = std::move(first_->reply);
-  } else {
-    thread_local std::vector<std::string_view> pieces;
-    pieces.clear();
-    for (Pending* piece = first_->next; piece != nullptr && piece->whole == first_; piece = piece->next) {
-      pieces.push_back(piece->reply.view());
-    }
-    reply = io::Bytes::copy(strategies::merge(*first_->scatter, pieces, first_->writes, first_->protocol));
-    count += pieces.size();
-  }
-  for (; count > 0; --count) drop_first();
-  return true;
+void Pipeline::merge_pieces() {
+  thread_local std::vector<std::string_view> replies;
+  replies.clear();
+  Pending& whole = *first_;
+  for (Pending* piece = whole.next; piece != nullptr && piece->whole == &whole; piece = piece->next)
+    replies.push_back(piece->reply.view());
+  whole.reply =
+      strategies::merge(*std::exchange(whole.scatter, nullptr), replies, whole.writes, whole.protocol);
+  for (std::size_t i = 0; i < replies.size(); ++i) pool_.give(std::exchange(whole.next, whole.next->next));
+  size_ -= replies.size();
+  if (whole.next == nullptr) last_ = &whole;
 }
 
 }  // namespace keyfan::server

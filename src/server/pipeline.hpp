@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <vector>
 
 #include "server/pending.hpp"
 
@@ -18,8 +19,7 @@ class PendingPool {
   void give(Pending* pending);
 
  private:
-  Pending* free_ = nullptr;
-  std::size_t count_ = 0;
+  std::vector<void*> free_;
 };
 
 /// One client's requests in order: which may start, and whose reply is next.
@@ -37,20 +37,28 @@ class Pipeline {
     return running_ == 0 || (!mixed_ && claim.way == way_ && way_ != Claim::alone) || find_blocker(claim);
   }
   void start(Pending& pending, const Claim& claim);
-  void finish(Pending& pending, io::Bytes reply);
+  /// False if that leaves no reply ready to send, and none to dispatch again.
+  bool finish(Pending& pending, io::Bytes reply);
   void turn_back(Pending& pending);
   /// The earliest request that was turned back. Nothing new may start while there is one.
   [[nodiscard]] Pending* first_turned_back() const;
   /// Answers a request that is not running.
   void answer(Pending& pending, io::Bytes reply);
 
-  /// Has the last request counted as `request` once it is answered.
-  void count_last(io::Bytes request) {
-    (last_->whole != nullptr ? last_->whole : last_)->counted = std::move(request);
-  }
+  /// The latest request of the client's own, as opposed to a piece of one.
+  Pending& last() { return last_->whole != nullptr ? *last_->whole : *last_; }
 
-  /// Removes the first request if its reply is there.
-  bool pop(io::Bytes& counted, io::Bytes& reply);
+  /// The first request, if its reply is there; otherwise null.
+  const Pending* ready() {
+    if (first_ == nullptr || first_->stage != Pending::Stage::done || first_->unfinished > 0) return nullptr;
+    if (first_->scatter != nullptr) merge_pieces();
+    return first_;
+  }
+  void drop_first();
+  /// Whether the next reply belongs with those before it, and should come soon.
+  [[nodiscard]] bool is_amid_batch() const {
+    return first_ != nullptr && first_->joined && first_->claim.way != Claim::alone;
+  }
 
   [[nodiscard]] bool empty() const { return first_ == nullptr; }
   [[nodiscard]] bool is_blocked() const { return blocker_ != nullptr; }
@@ -61,7 +69,7 @@ class Pipeline {
   bool find_blocker(const Claim& claim);
   void stop(Pending& pending);
   void fail_overtaken(const Pending& later);
-  void drop_first();
+  void merge_pieces();
 
   PendingPool& pool_;
   Pending* first_ = nullptr;

@@ -100,14 +100,13 @@ void Session::finished(Pending& pending, io::Bytes reply) {
   if (pending.writes && (pending.followed == io::Instant{} || !follow_write(*this, pending, reply.view())))
     count_write(worker_, pending);
   if (pending.sample) worker_.engine().sample(pending.claim.key);
-  pipeline_.finish(pending, std::move(reply));
-  advance();
+  if (pipeline_.finish(pending, std::move(reply)) || !starved_) advance();
 }
 
 void Session::send_replies() {
-  for (io::Bytes counted, reply; pipeline_.pop(counted, reply);) {
-    if (!counted.empty()) worker_.count(counted.view(), reply.view());
-    if (!gone_ && !reply.empty()) channel_.send(reply);
+  for (; const Pending* first = pipeline_.ready(); pipeline_.drop_first()) {
+    if (first->counted) worker_.count(first->as_sent().view(), first->reply.view());
+    if (!gone_ && !first->reply.empty()) channel_.send(first->reply);
   }
 }
 
@@ -155,8 +154,14 @@ bool Session::dispatch_next() {
     worker_.observer->look(request.view(), queuing);
   // A queued command is counted by its EXEC. One that closes the connection may have no place in the
   // pipeline.
-  if (client.authenticated && !queuing && !closing_) pipeline_.count_last(std::move(request));
+  if (client.authenticated && !queuing && !closing_) {
+    Pending& pending = pipeline_.last();
+    pending.counted = true;
+    pending.joined = joined_;
+    if (pending.as_sent().empty()) pending.request = std::move(request);
+  }
   input.skip(size);
+  joined_ = input.size() > 0;
   return true;
 }
 
@@ -166,6 +171,8 @@ void Session::advance() {
     send_replies();
   } while (dispatch_next());
   advancing_ = false;
+  // As Redis does, answer together what was asked together.
+  channel_.linger(pipeline_.is_amid_batch());
 
   if (!client.authenticated && channel_.input().size() + channel_.unsent() > stranger_buffer_limit)
     closing_ = gone_ = true;

@@ -82,6 +82,7 @@ class Session final : io::Channel::Events {
   resp::RequestParser parser_;
   Pipeline pipeline_;
   bool starved_ = true;  ///< The input holds no whole request.
+  bool joined_ = false;  ///< The next request arrived with the latest.
   bool input_ended_ = false;
   bool closing_ = false;
   bool gone_ = false;  ///< Replies have nowhere to go.

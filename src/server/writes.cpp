@@ -28,7 +28,7 @@ void count_name(hot::Changes& changes, const parts::RuleSet& rules, std::string_
 /// Valid until this thread's next call.
 resp::Words words_of(const Pending& pending) {
   thread_local resp::RequestParser::Parsed parsed;
-  resp::RequestParser{}.parse((pending.request.empty() ? pending.wire : pending.request).view(), parsed);
+  resp::RequestParser{}.parse(pending.as_sent().view(), parsed);
   return parsed.words;
 }
 

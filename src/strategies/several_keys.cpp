@@ -32,6 +32,21 @@ bool may_go_whole(Engine& engine, const Call& call, const Scatter& how) {
   });
 }
 
+/// An array of the replies, with null for each error.
+io::Bytes values_of(std::span<const std::string_view> replies, resp::Protocol protocol) {
+  const resp::Frame header = resp::Writer{}.array(replies.size()).take();
+  const resp::Frame null = resp::null(protocol);
+  const auto shown = [&](std::string_view reply) {
+    return resp::is_error(reply) ? std::string_view{null} : reply;
+  };
+  std::size_t size = header.size();
+  for (const std::string_view reply : replies) size += shown(reply).size();
+  io::Bytes values = io::Bytes::uninitialised(size);
+  char* out = std::copy(header.begin(), header.end(), values.data());
+  for (const std::string_view reply : replies) out += shown(reply).copy(out, size);
+  return values;
+}
+
 }  // namespace
 
 const Scatter* scatter_for(std::string_view name) {
@@ -45,28 +60,24 @@ bool is_in_one_slot(const Call& call) {
                              [&](const auto& key) { return cluster::slot_of(call.words[key.word]) == slot; });
 }
 
-resp::Frame merge(const Scatter& scatter, std::span<const std::string_view> replies, bool writes,
-                  resp::Protocol protocol) {
-  resp::Writer values{protocol};
-  values.array(replies.size());
+io::Bytes merge(const Scatter& scatter, std::span<const std::string_view> replies, bool writes,
+                resp::Protocol protocol) {
   std::int64_t sum = 0;
   std::string_view error;
   bool ran = false;
   for (const std::string_view reply : replies) {
-    if (scatter.merge == Merge::values && resp::is_wrong_type(reply)) {
-      values.null();
-    } else if (resp::is_error(reply)) {
+    if (!resp::is_error(reply)) {
+      ran = true;
+      if (scatter.merge == Merge::sum) sum += resp::to_integer(resp::payload(reply)).value_or(0);
+    } else if (scatter.merge != Merge::values || !resp::is_wrong_type(reply)) {
       const std::string_view next = resp::payload(reply);
       if (error.empty() || cluster::says_not_run(error) || cluster::says_unknown_outcome(next)) error = next;
-    } else {
-      ran = true;
-      if (scatter.merge == Merge::values) values.raw(reply);
-      if (scatter.merge == Merge::sum) sum += resp::to_integer(resp::payload(reply)).value_or(0);
     }
   }
-  if (!error.empty()) return resp::error(writes && ran ? cluster::after_effect(error) : error);
-  if (scatter.merge == Merge::values) return values.take();
-  return scatter.merge == Merge::sum ? resp::integer(sum) : resp::ok();
+  if (!error.empty())
+    return io::Bytes::copy(resp::error(writes && ran ? cluster::after_effect(error) : error));
+  if (scatter.merge == Merge::values) return values_of(replies, protocol);
+  return io::Bytes::copy(scatter.merge == Merge::sum ? resp::integer(sum) : resp::ok());
 }
 
 Reply scatter(Engine& engine, Call call) {
@@ -91,7 +102,7 @@ Reply scatter(Engine& engine, Call call) {
   }
   const std::vector<resp::Frame> frames = co_await io::all(std::move(pieces));
   const std::vector<std::string_view> replies{frames.begin(), frames.end()};
-  co_return merge(how, replies, writes, call.protocol);
+  co_return resp::Frame{merge(how, replies, writes, call.protocol).view()};
 }
 
 }  // namespace keyfan::strategies

@@ -22,8 +22,8 @@ struct Scatter {
 const Scatter* scatter_for(std::string_view name);
 
 /// The client's reply, from those of the pieces.
-resp::Frame merge(const Scatter& scatter, std::span<const std::string_view> replies, bool writes,
-                  resp::Protocol protocol);
+io::Bytes merge(const Scatter& scatter, std::span<const std::string_view> replies, bool writes,
+                resp::Protocol protocol);
 
 /// In one atomic step if all keys are plain and share a slot; otherwise key by key.
 Reply scatter(Engine& engine, Call call);

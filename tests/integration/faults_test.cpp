@@ -77,6 +77,28 @@ TEST_CASE("faults: 2,000 unread replies of 1 MiB cost little memory and hold nob
   CHECK(cluster.stat("used_memory_peak") < std::int64_t{64} << 20);
 }
 
+TEST_CASE("faults: a frozen node holds back no reply that comes before its own") {
+  Cluster cluster;
+  const Keyfan proxy(cluster, "threads: 1\ncluster:\n  timeout: 1h\n");
+  const std::string healthy = cluster.key_on(cluster.node(0));
+  const std::string frozen = cluster.key_on(cluster.node(1));
+  Client client = proxy.client();
+  REQUIRE(client("MSET", healthy, "a", frozen, "b") == "OK");
+
+  cluster.node(1).freeze();
+  client.send_bytes(encode({"GET", healthy}) + encode({"GET", frozen}));
+  CHECK(client.read() == "a");
+  // These gather behind the request that the node has not answered.
+  Client other = proxy.client();
+  for (int i = 0; i < 20; ++i) {
+    other.send("APPEND", frozen, "+");
+    CHECK(proxy.client()("GET", healthy) == "a");
+  }
+  cluster.node(1).thaw();
+  CHECK(client.read() == "b");
+  for (int i = 0; i < 20; ++i) CHECK(other.read() == i + 2);
+}
+
 TEST_CASE("faults: a client may write a whole pipeline before it reads") {
   Cluster cluster({.primaries = 1});
   const Keyfan proxy(cluster, long_timeout);
