@@ -1,6 +1,7 @@
 #include "hot/cache.hpp"
 
 #include "resp/framer.hpp"
+#include "strategies/exchange.hpp"
 #include "strategies/grouped/place.hpp"
 #include "strategies/packed/place.hpp"
 #include "strategies/several_keys.hpp"
@@ -9,9 +10,7 @@
 namespace keyfan::hot {
 namespace {
 
-using cluster::Command;
 using strategies::Call;
-using strategies::Reply;
 
 /// Whether the command's reply stays the same until its key changes.
 bool is_repeatable(std::string_view command) {
@@ -97,13 +96,12 @@ io::Task<io::Bytes> Cache::read(Call call, io::Bytes request, io::Duration ttl) 
   kept.until = now() + ttl;
   fills_.erase(name);  // Its name views another request.
   fills_.emplace(name, fill);
-  auto reply = co_await io::attempt(fetch(call, kept));
-  if (!reply) reply.value = resp::error(reply.failure.message);
-  kept.reply = Shelf::hold(*reply);
+  auto reply = co_await io::attempt(fetch(call, request, kept));
+  kept.reply = reply ? std::move(*reply) : io::Bytes::copy(resp::error(reply.failure.message));
   if (const auto own = fills_.find(name); own != fills_.end() && own->second == fill) fills_.erase(own);
 
   const io::Instant ended = now();
-  if (!resp::is_error(*reply) && ended < kept.until && kept.stamp.holds(witnesses_, ended))
+  if (!resp::is_error(kept.reply.view()) && ended < kept.until && kept.stamp.holds(witnesses_, ended))
     shelf_.put(request.view(), call.protocol, kept, ended);
   for (const std::coroutine_handle<> reader : fill->waiting) reader.resume();
   co_return kept.reply;
@@ -111,25 +109,35 @@ io::Task<io::Bytes> Cache::read(Call call, io::Bytes request, io::Duration ttl) 
 
 /// Each name enters the stamp before anything is read from it. The TTL is read before the value, which may
 /// expire in between.
-Reply Cache::fetch(Call call, Kept& kept) {
+io::Task<io::Bytes> Cache::fetch(const Call& call, const io::Bytes& request, Kept& kept) {
+  const parts::RuleSet& rules = *engine_.rules();
+  const Changes::Place own = Changes::place_of(call.key());
+  kept.stamp.add(witnesses_, own);
+  if (!witnesses_.tracker.follows(&rules)) kept.until = now();
+
+  const parts::LiveRule* rule = rules.find(call.key());
+  // Not from a copy, which may still be old when the key's own node has told of a change.
+  if (rule != nullptr && !is_replicated(rule)) return fetch_by_rule(call, kept);
+  return fetch_plain({.wire = request, .slot = own.slot, .line = strategies::line_for(call.protocol)},
+                     call.key(), kept);
+}
+
+io::Task<io::Bytes> Cache::fetch_plain(strategies::Shortcut read, std::string_view key, Kept& kept) {
+  Life life{now(), kept.until};
+  const std::array<std::string_view, 2> pttl{"PTTL", key};
+  strategies::Exchange ttl{engine_.sender(),
+                           {.wire = resp::request(pttl), .slot = read.slot, .line = read.line}};
+  strategies::Exchange value{engine_.sender(), read};
+  const io::Bytes left = co_await ttl.reply();
+  life.cut_to(left.view());
+  co_return co_await value.reply();
+}
+
+io::Task<io::Bytes> Cache::fetch_by_rule(Call call, Kept& kept) {
   Life life{now(), kept.until};
   const auto rules = engine_.rules();
   const std::string_view key = call.key();
-  const Changes::Place own = Changes::place_of(key);
-  kept.stamp.add(witnesses_, own);
-  if (!witnesses_.tracker.follows(rules.get())) life.end();
-
   const parts::LiveRule* rule = rules->find(key);
-  // Not from a copy, which may still be old when the key's own node has told of a change.
-  if (rule == nullptr || is_replicated(rule)) {
-    std::vector<Command> both;
-    both.push_back(Command::on_key("PTTL", key).speaking(call.protocol));
-    both.push_back(strategies::as_sent(call));
-    std::vector<resp::Frame> replies = co_await cluster::frames(engine_.sender(), std::move(both));
-    life.cut_to(replies[0]);
-    co_return std::move(replies[1]);
-  }
-
   std::string_view holder = key;
   const bool is_grouped = strategies::grouped::groups(rule);
   if (is_grouped) {
@@ -147,7 +155,7 @@ Reply Cache::fetch(Call call, Kept& kept) {
     if (seen->expires) life.cut_to(*seen->expires - seen->now);
     if (seen->descriptor) {
       const parts::Layout& layout = seen->descriptor->layout;
-      kept.stamp.add(witnesses_, {Changes::stripe_of(parts::text_of(layout.id)), own.slot});
+      kept.stamp.add(witnesses_, {Changes::stripe_of(parts::text_of(layout.id)), cluster::slot_of(key)});
       kept.stamp.spread();
       if (layout.rule != rule->number) life.end();  // Its parts may not be tracked.
     }
@@ -157,7 +165,8 @@ Reply Cache::fetch(Call call, Kept& kept) {
     const resp::Frame left = co_await engine_.step(std::move(pttl));
     life.cut_to(left);
   }
-  co_return co_await engine_.execute(call);
+  const resp::Frame reply = co_await engine_.execute(call);
+  co_return io::Bytes::copy(reply);
 }
 
 bool Cache::serves_some(const Call& call) const {

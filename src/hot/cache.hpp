@@ -46,7 +46,9 @@ class Cache {
  private:
   struct Fill;
 
-  strategies::Reply fetch(strategies::Call call, Kept& kept);
+  io::Task<io::Bytes> fetch(const strategies::Call& call, const io::Bytes& request, Kept& kept);
+  io::Task<io::Bytes> fetch_plain(strategies::Shortcut read, std::string_view key, Kept& kept);
+  io::Task<io::Bytes> fetch_by_rule(strategies::Call call, Kept& kept);
   [[nodiscard]] io::Instant now() const { return engine_.sender().clock().now(); }
 
   strategies::Engine& engine_;

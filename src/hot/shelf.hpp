@@ -2,9 +2,9 @@
 
 #include <array>
 #include <atomic>
-#include <list>
-#include <string>
-#include <unordered_map>
+#include <boost/intrusive/list.hpp>
+#include <boost/unordered/unordered_flat_set.hpp>
+#include <string_view>
 
 #include "hot/stamp.hpp"
 #include "resp/writer.hpp"
@@ -28,37 +28,51 @@ struct Kept {
   io::Instant until;
 };
 
-/// One thread's replies by their requests, within a budget of memory. The least recently used make room.
+/// One thread's replies by their requests, within a budget of memory. The oldest make room, but one that was
+/// used starts over instead. Unlike a strict order of use, that lets a hit touch no entry but its own.
 class Shelf {
  public:
   explicit Shelf(std::size_t budget) : budget_(budget) {}
-
-  /// A reply in a block of its own, so that keeping it keeps nothing else alive.
-  static io::Bytes hold(std::string_view reply);
+  Shelf(const Shelf&) = delete;
+  Shelf& operator=(const Shelf&) = delete;
+  ~Shelf();
 
   /// Valid until the next `put`. Allocates nothing.
   const Kept* find(std::string_view request, resp::Protocol protocol);
-  /// For a reply from `hold`. One that would take over a quarter of the budget is not kept.
-  void put(std::string_view request, resp::Protocol protocol, Kept kept, io::Instant now);
+  /// Copies the reply. One that would take over a quarter of the budget is not kept.
+  void put(std::string_view request, resp::Protocol protocol, const Kept& kept, io::Instant now);
 
   Figure bytes;
   Figure evictions;
 
  private:
-  struct Entry {
-    std::string request;
-    resp::Protocol protocol;
+  /// The start of a block, followed by the request and the reply: with many keys, a hit's time goes to
+  /// waiting for memory. `kept.reply` keeps the block alive.
+  struct Entry : boost::intrusive::list_base_hook<> {
+    [[nodiscard]] std::string_view request() const {
+      return {reinterpret_cast<const char*>(this + 1), kept.reply.data()};
+    }
+
     Kept kept;
-    std::size_t cost;
+    resp::Protocol protocol = resp::Protocol::resp2;
+    bool used = false;
   };
-  using Entries = std::list<Entry>;
-  using Index = std::unordered_map<std::string_view, Entries::iterator>;
+  /// Both the hash and the equality.
+  struct ByRequest {
+    using is_transparent = void;
+    static std::string_view text(std::string_view request) { return request; }
+    static std::string_view text(const Entry* entry) { return entry->request(); }
+    std::size_t operator()(const auto& one) const { return std::hash<std::string_view>{}(text(one)); }
+    bool operator()(const auto& one, const auto& other) const { return text(one) == text(other); }
+  };
+  using Index = boost::unordered_flat_set<Entry*, ByRequest, ByRequest>;
 
   Index& index(resp::Protocol protocol) { return indexes_[protocol == resp::Protocol::resp3 ? 1 : 0]; }
-  void drop(Entries::iterator entry);
+  void make_room(std::size_t cost, io::Instant now);
+  void drop(Entry& entry);
 
   std::size_t budget_;
-  Entries entries_;  ///< The most recently used first.
+  boost::intrusive::list<Entry> entries_;  ///< The newest first.
   std::array<Index, 2> indexes_;
 };
 

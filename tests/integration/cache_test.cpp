@@ -379,7 +379,7 @@ TEST_CASE("cache: a primary that has become a replica is not trusted") {
   wait_until("it shows", [&] { return client("GET", "k:a") == "new"; });
 }
 
-TEST_CASE("cache: memory is bounded, and the least recently used reply goes first") {
+TEST_CASE("cache: memory is bounded, and replies that are not used go first") {
   Cluster cluster({.primaries = 1});
   const std::string value(10'000, 'v');
   for (int i = 0; i < 200; ++i) cluster.direct("SET", "k:" + std::to_string(i), value);

@@ -5,6 +5,7 @@
 
 #include "cluster/command.hpp"
 #include "resp/framer.hpp"
+#include "strategies/exchange.hpp"
 #include "strategies/replicated/directory.hpp"
 #include "strategies/replicated/invalidate.hpp"
 #include "strategies/value_reads.hpp"
@@ -62,34 +63,6 @@ class CopyReader {
   std::string wire_;
 };
 
-/// Sends a shortcut from a coroutine.
-class Exchange final : public std::suspend_always, cluster::Request {
- public:
-  Exchange(cluster::Sender& sender, const Shortcut& read) : sender_(sender) {
-    wire = read.wire;
-    slot = read.slot;
-    line = read.line;
-    preamble = read.preamble;
-    patient = read.patient;
-    writes = false;
-  }
-  void await_suspend(std::coroutine_handle<> waiting) {
-    waiting_ = waiting;
-    sender_.submit(*this);
-  }
-  io::Bytes await_resume() { return std::move(reply_); }
-
- private:
-  void finish(io::Bytes reply) override {
-    reply_ = std::move(reply);
-    waiting_.resume();
-  }
-
-  cluster::Sender& sender_;
-  std::coroutine_handle<> waiting_;
-  io::Bytes reply_;
-};
-
 bool aim_at_copy(Engine& engine, const Call& call, const LiveRule& rule, io::Instant now, Shortcut& read) {
   if (!copies_serve(call, rule)) return false;
   const auto slot = engine.local<Directory>().pick(engine, call.key(), rule, now);
@@ -109,10 +82,10 @@ bool shortcut(Engine& engine, const Call& call, const LiveRule& rule, Shortcut& 
 /// A read comes here as one key of an MGET or the like, or when a copy turned it back. Another copy may do.
 Reply execute(Engine& engine, Call call, const LiveRule& rule) {
   Shortcut read;
-  read.line = call.protocol == resp::Protocol::resp3 ? cluster::Line::resp3 : cluster::Line::resp2;
+  read.line = line_for(call.protocol);
   if (aim_at_copy(engine, call, rule, engine.store().now(), read)) {
     Exchange exchange{engine.sender(), read};
-    io::Bytes reply = co_await exchange;
+    io::Bytes reply = co_await exchange.reply();
     if (read.settle(reply, call.protocol)) co_return resp::Frame{reply.view()};
     engine.local<Directory>().lost(call.key());
   }
