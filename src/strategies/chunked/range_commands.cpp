@@ -179,8 +179,7 @@ Reply getrange(Engine& engine, Call call, const LiveRule& /*rule*/, parts::Seen 
   if (*first < 0 || *last < *first || !value.holds(*first, static_cast<std::uint64_t>(*last) + 1))
     value = co_await current(engine, seen->key);
   const Range range = resolve(*first, *last, value.shape.length);
-  const std::string bytes = co_await read(engine, value, range.begin, range.end);
-  co_return resp::bulk(bytes);
+  co_return co_await read_as_reply(engine, value, range.begin, range.end);
 }
 
 Reply bitcount(Engine& engine, Call call, const LiveRule& /*rule*/, parts::Seen seen) {

@@ -8,6 +8,7 @@
 #include "parts/fences.hpp"
 #include "parts/lifecycle.hpp"
 #include "parts/mover.hpp"
+#include "resp/framer.hpp"
 
 namespace keyfan::strategies::chunked {
 namespace {
@@ -78,6 +79,58 @@ Command fetch(const Value& value, const Piece& piece) {
   return command;
 }
 
+/// As `on_parts`, unparsed: parsing would copy a part's bytes three times.
+io::Task<std::vector<resp::Frame>> frames_of_parts(Engine& engine, const Value& value,
+                                                   std::vector<Command> commands, bool writes = false,
+                                                   std::size_t window = cluster::default_window) {
+  auto replies = co_await cluster::frames(engine.sender(), std::move(commands), window);
+  co_await engine.store().check_fresh(value.seen);
+  const auto failed = [](std::string_view reply) { return resp::is_error(reply) || resp::is_null(reply); };
+  const auto first = std::ranges::find_if(replies, failed);
+  if (first == replies.end()) co_return std::move(replies);
+
+  const auto unsure = std::ranges::find_if(replies, [](std::string_view reply) {
+    return resp::is_error(reply) && cluster::says_unknown_outcome(resp::payload(reply));
+  });
+  if (unsure != replies.end()) co_await io::fail(std::string{resp::payload(*unsure)});
+  if (resp::is_null(*first)) co_await give_up(engine, value.seen);
+  std::string error{resp::is_wrong_type(*first) ? parts::outdated : resp::payload(*first)};
+  if (writes && !std::ranges::all_of(replies, failed)) error = cluster::after_effect(error);
+  co_await io::fail(error);
+  co_return std::move(replies);
+}
+
+/// Appends what `read` gives.
+io::Task<> read_onto(Engine& engine, const Value& value, std::uint64_t begin, std::uint64_t end,
+                     std::string& bytes) {
+  const std::size_t start = bytes.size();
+  const std::uint64_t batch = batch_for(value.shape.span);
+  for (std::uint64_t from = begin; from < end;) {
+    const std::uint64_t to = std::min(end, (from / batch + 1) * batch);
+    const std::vector<Piece> pieces = value.stored(from, to);
+    from = to;
+    std::vector<Command> commands;
+    commands.reserve(pieces.size());
+    for (const Piece& piece : pieces) commands.push_back(fetch(value, piece));
+    const auto replies = co_await frames_of_parts(engine, value, std::move(commands));
+    for (std::size_t i = 0; i < pieces.size(); ++i) {
+      std::string_view text = resp::payload(replies[i]);
+      if (reads_marker(value, pieces[i])) {
+        if (text.size() < marker_size || !text.starts_with(marker_start))
+          co_await give_up(engine, value.seen);
+        text.remove_prefix(marker_size);
+      }
+      // A raw part has no marker, so only a new look at its length can tell what became of it.
+      if (value.shape.raw && text.size() < pieces[i].end - pieces[i].begin)
+        co_await io::fail(std::string{parts::outdated});
+      bytes.resize(start + (pieces[i].begin - begin));
+      bytes.append(text.substr(0, pieces[i].end - pieces[i].begin));
+    }
+  }
+  bytes.resize(start + (end - begin));
+  co_return {};
+}
+
 }  // namespace
 
 std::uint64_t batch_for(std::uint64_t span) {
@@ -139,20 +192,10 @@ io::Task<Value> current(Engine& engine, std::string key) {
 
 io::Task<std::vector<resp::Value>> on_parts(Engine& engine, const Value& value, std::vector<Command> commands,
                                             bool writes, std::size_t window) {
-  auto replies = co_await cluster::try_all(engine.sender(), std::move(commands), window);
-  co_await engine.store().check_fresh(value.seen);
-  const auto failed = [](const resp::Value& reply) { return reply.is_error() || reply.is_null(); };
-  const auto first = std::ranges::find_if(replies, failed);
-  if (first == replies.end()) co_return std::move(replies);
-
-  const auto unsure = std::ranges::find_if(replies, [](const resp::Value& reply) {
-    return reply.is_error() && cluster::says_unknown_outcome(reply.text);
-  });
-  if (unsure != replies.end()) co_await io::fail(unsure->text);
-  if (first->is_null()) co_await give_up(engine, value.seen);
-  std::string error = first->is_wrong_type() ? std::string{parts::outdated} : first->text;
-  if (writes && !std::ranges::all_of(replies, failed)) error = cluster::after_effect(error);
-  co_await io::fail(error);
+  const auto frames = co_await frames_of_parts(engine, value, std::move(commands), writes, window);
+  std::vector<resp::Value> replies;
+  replies.reserve(frames.size());
+  for (const resp::Frame& frame : frames) replies.push_back(resp::Value::parse(frame));
   co_return std::move(replies);
 }
 
@@ -177,30 +220,18 @@ io::Task<> give_up(Engine& engine, parts::Seen seen) {
 }
 
 io::Task<std::string> read(Engine& engine, const Value& value, std::uint64_t begin, std::uint64_t end) {
-  std::string bytes(end - begin, '\0');
-  const std::uint64_t batch = batch_for(value.shape.span);
-  for (std::uint64_t from = begin; from < end;) {
-    const std::uint64_t to = std::min(end, (from / batch + 1) * batch);
-    const std::vector<Piece> pieces = value.stored(from, to);
-    from = to;
-    std::vector<Command> commands;
-    commands.reserve(pieces.size());
-    for (const Piece& piece : pieces) commands.push_back(fetch(value, piece));
-    const auto replies = co_await on_parts(engine, value, std::move(commands));
-    for (std::size_t i = 0; i < pieces.size(); ++i) {
-      std::string_view text = replies[i].text;
-      if (reads_marker(value, pieces[i])) {
-        if (text.size() < marker_size || !text.starts_with(marker_start))
-          co_await give_up(engine, value.seen);
-        text.remove_prefix(marker_size);
-      }
-      // A raw part has no marker, so only a new look at its length can tell what became of it.
-      if (value.shape.raw && text.size() < pieces[i].end - pieces[i].begin)
-        co_await io::fail(std::string{parts::outdated});
-      text.copy(bytes.data() + (pieces[i].begin - begin), pieces[i].end - pieces[i].begin);
-    }
-  }
+  std::string bytes;
+  bytes.reserve(end - begin);
+  co_await read_onto(engine, value, begin, end, bytes);
   co_return std::move(bytes);
+}
+
+Reply read_as_reply(Engine& engine, const Value& value, std::uint64_t begin, std::uint64_t end) {
+  resp::Frame reply = "$" + std::to_string(end - begin) + "\r\n";
+  reply.reserve(reply.size() + (end - begin) + 2);
+  co_await read_onto(engine, value, begin, end, reply);
+  reply += "\r\n";
+  co_return std::move(reply);
 }
 
 io::Task<std::string> read_all(Engine& engine, std::string key) {

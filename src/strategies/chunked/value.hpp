@@ -63,6 +63,8 @@ io::Task<> give_up(Engine& engine, parts::Seen seen);
 
 /// The bytes of a range; zeros beyond the length.
 io::Task<std::string> read(Engine& engine, const Value& value, std::uint64_t begin, std::uint64_t end);
+/// The same as a bulk string, without a further copy.
+Reply read_as_reply(Engine& engine, const Value& value, std::uint64_t begin, std::uint64_t end);
 /// The whole string, from a fresh look.
 io::Task<std::string> read_all(Engine& engine, std::string key);
 

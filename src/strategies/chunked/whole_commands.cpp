@@ -62,8 +62,8 @@ bool may_be_float(const std::string& text) {
 }  // namespace
 
 Reply get(Engine& engine, Call /*call*/, const LiveRule& /*rule*/, parts::Seen seen) {
-  const std::string bytes = co_await read_all(engine, seen->key);
-  co_return resp::bulk(bytes);
+  const Value value = co_await current(engine, seen->key);
+  co_return co_await read_as_reply(engine, value, 0, value.shape.length);
 }
 
 Reply getdel(Engine& engine, Call /*call*/, const LiveRule& /*rule*/, parts::Seen seen) {
@@ -77,14 +77,14 @@ Reply getex(Engine& engine, Call call, const LiveRule& /*rule*/, parts::Seen see
   const parts::Expiry expiry = co_await read_getex(call, seen->now);
   if (expiry.at && *expiry.at <= seen->now) co_return co_await read_and_remove(engine, seen);
   const Value value = co_await value_of(engine, seen);
-  const std::string bytes = co_await read(engine, value, 0, value.shape.length);
-  if (!expiry.changes || expiry.at == seen->expires) co_return resp::bulk(bytes);
+  resp::Frame reply = co_await read_as_reply(engine, value, 0, value.shape.length);
+  if (!expiry.changes || expiry.at == seen->expires) co_return std::move(reply);
   // Every APPEND changes the descriptor, so the look from before a long read might never serve.
   seen = co_await engine.store().open(seen->key);
   if (!seen->descriptor || seen->descriptor->layout.id != value.layout().id)
     co_await io::fail(std::string{parts::outdated});
   co_await keyspace::set_expiry(engine, seen, expiry.at);
-  co_return resp::bulk(bytes);
+  co_return std::move(reply);
 }
 
 Reply set(Engine& engine, Call call, const LiveRule& rule, parts::Seen seen) {
