@@ -48,9 +48,12 @@ std::optional<Slot> Directory::pick(Engine& engine, std::string_view key, const 
     engine.spawn(refresh(engine, *entry, Copies{key, rule}));
   }
   if (entry->nodes.empty()) return std::nullopt;
-  ++entry->reads;
   const std::uint64_t chance = engine.store().random();
-  const std::vector<Slot>& slots = entry->nodes[(chance >> 32) % entry->nodes.size()];
+  // Each round of reads visits every node once: independent picks would leave one link idle while reads queue
+  // at another. It starts anywhere, so that no pattern in the reads keeps the large ones on one node.
+  const std::size_t turn = entry->reads++ % entry->nodes.size();
+  if (turn == 0) entry->first_node = chance >> 32;
+  const std::vector<Slot>& slots = entry->nodes[(entry->first_node + turn) % entry->nodes.size()];
   return slots[static_cast<std::uint32_t>(chance) % slots.size()];
 }
 

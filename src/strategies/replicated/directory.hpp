@@ -19,7 +19,7 @@ namespace keyfan::strategies::replicated {
 /// exists is fresh, and one that does not turns the read back.
 class Directory {
  public:
-  /// A random copy on a random node, or nothing if the key itself should be read. Starts a refill in the
+  /// A random copy on the next node, or nothing if the key itself should be read. Starts a refill in the
   /// background when one is due.
   std::optional<cluster::Slot> pick(Engine& engine, std::string_view key, const LiveRule& rule,
                                     io::Instant now);
@@ -34,6 +34,7 @@ class Directory {
     std::vector<std::vector<cluster::Slot>> nodes;
     /// Reads sent to copies since they were last lost.
     std::uint64_t reads = 0;
+    std::size_t first_node = 0;  ///< Of this round of reads.
     bool refilling = false;
     io::Instant refilled;
     io::Instant due;
