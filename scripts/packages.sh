@@ -17,7 +17,7 @@ lint_packages=(
   clang-format:clang-format "clang-tidy-22:$clang_tidy" shellcheck:shellcheck python3:python3 pyflakes3:pyflakes3
   nodejs:node
 )
-bench_packages=(linux-perf:perf nutcracker:nutcracker python3:python3)
+bench_packages=(iproute2:tc linux-perf:perf nutcracker:nutcracker python3:python3)
 podman_packages=(
   podman:podman runc:runc netavark:/usr/lib/podman/netavark aardvark-dns:/usr/lib/podman/aardvark-dns
   iptables:iptables iproute2:ip mmdebstrap:mmdebstrap ccache:ccache

@@ -9,8 +9,10 @@ from pathlib import Path
 
 import allocations
 import clients
+import costs
 import hot
 import latency
+import links
 import memory
 import moves
 import overhead
@@ -28,6 +30,8 @@ SUITES = {
     "allocations": allocations,
     "hot": hot,
     "stalls": stalls,
+    "links": links,
+    "costs": costs,
     "scaling": scaling,
     "memory": memory,
     "moves": moves,

@@ -50,10 +50,11 @@ def pinned(cpus: list[int], *arguments: object) -> list[str]:
 class Server:
     port: int
     pid: int
+    host: str = "127.0.0.1"
 
     def call(self, *words: object) -> str:
         """The reply as redis-cli prints it. Follows redirects; an error reply is a Failure."""
-        arguments = ["redis-cli", "-c", "-e", "-p", str(self.port), *map(str, words)]
+        arguments = ["redis-cli", "-c", "-e", "-h", self.host, "-p", str(self.port), *map(str, words)]
         result = subprocess.run(arguments, capture_output=True, text=True)
         if result.returncode != 0:
             raise Failure(f"{words[0]} on port {self.port}: {(result.stdout + result.stderr).strip()}")
@@ -111,7 +112,7 @@ class Lab(ExitStack):
             node = self.redis("--cluster-enabled", "yes", "--cluster-port", bus_port)
             node.call("CLUSTER", "ADDSLOTSRANGE", 16384 * index // NODES, 16384 * (index + 1) // NODES - 1)
             for earlier, earlier_bus_port in zip(nodes, bus_ports):
-                node.call("CLUSTER", "MEET", "127.0.0.1", earlier.port, earlier_bus_port)
+                node.call("CLUSTER", "MEET", earlier.host, earlier.port, earlier_bus_port)
             nodes.append(node)
         wait_until("the cluster forms", lambda: all("cluster_state:ok" in n.call("CLUSTER", "INFO") for n in nodes))
         return nodes
@@ -131,7 +132,7 @@ class Lab(ExitStack):
         config.write_text(
             f"listen: 127.0.0.1:{port}\n"
             f"threads: {threads}\n"
-            f"cluster: {{seeds: [127.0.0.1:{nodes[0].port}]}}\n"
+            f"cluster: {{seeds: [{nodes[0].host}:{nodes[0].port}]}}\n"
             f"rules: [{', '.join(rules)}]\n"
         )
         return self._start(port, self.cpus[-cores:], binary, "serve", "--config", config, environment=environment)

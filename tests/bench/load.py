@@ -46,7 +46,7 @@ def numbered(command: str, number: int) -> str:
 
 
 def connect(server: Server) -> socket.socket:
-    return socket.create_connection(("127.0.0.1", server.port), timeout=30)
+    return socket.create_connection((server.host, server.port), timeout=30)
 
 
 def exchange(connection: socket.socket, commands: Iterable[str], reply: str) -> None:
