@@ -97,7 +97,8 @@ io::Task<> run_job(Pending& pending, Call call, Reply (*job)(Session&, Call)) {
   if (!reply) reply.value = resp::error(reply.failure.message);
   io::Bytes bytes = io::Bytes::uninitialised(reply->size());
   for (std::size_t at = 0; at < bytes.size(); at += strategies::LongReply::stride) {
-    if (at > 0) co_await strategies::give_way(clock);
+    // A subscriber's messages would overtake the reply.
+    if (at > 0 && !pending.session->subscriber) co_await strategies::give_way(clock);
     reply->copy(bytes.data() + at, strategies::LongReply::stride, at);
   }
   pending.finish(std::move(bytes));
