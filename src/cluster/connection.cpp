@@ -115,7 +115,6 @@ void Connection::on_broken(const std::string& cause) { listener_.on_lost(*this, 
 
 void Connection::on_input() {
   progressed_ = true;
-  channel_.linger(false);
   if (owes_reply()) quickest_ = std::min(quickest_, loop_.recent() - owed_[head_].since);
   for (std::size_t i = head_; i < std::min(owed_.size(), head_ + look_ahead + 1); ++i)
     prefetch(owed_[i].request);

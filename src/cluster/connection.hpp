@@ -49,14 +49,14 @@ class Connection final : io::Channel::Events {
     for (std::uint32_t i = 0; i < request.preamble; ++i) owe(Role::preamble);
     owe(Role::answer, &request);
   }
-  /// As `send`, on a connection that many share. While the node is late with a reply it is busy, and requests
-  /// gather until that comes. They lose at most a round trip, behind one that has waited for two.
+  /// As `send`, on a connection that many share. The node has a backlog if it owes several replies, and the
+  /// oldest for longer than two round trips.
   void send_in_turn(Request& request) {
     send(request);
     const Owed& oldest = owed_[head_];
-    const bool is_late = oldest.end <= written_ && (loop_.recent() - oldest.since) / 2 > quickest_;
-    channel_.linger(is_late);
-    if (is_late && owed_.size() - head_ > backlog) channel_.note_backlog();
+    if (owed_.size() - head_ > backlog && oldest.end <= written_ &&
+        (loop_.recent() - oldest.since) / 2 > quickest_)
+      channel_.note_backlog();
   }
   /// For a connection that is given no Request: whatever the node answers goes to `on_unasked`.
   void send_unpaired(const io::Bytes& wire) { write(wire); }

@@ -88,7 +88,6 @@ TEST_CASE("faults: a frozen node holds back no reply that comes before its own")
   cluster.node(1).freeze();
   client.send_bytes(encode({"GET", healthy}) + encode({"GET", frozen}));
   CHECK(client.read() == "a");
-  // These gather behind the request that the node has not answered.
   Client other = proxy.client();
   for (int i = 0; i < 20; ++i) {
     other.send("APPEND", frozen, "+");
