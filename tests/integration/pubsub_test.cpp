@@ -1,6 +1,8 @@
 // Pub/sub and keyspace notifications, through the real proxy.
 
+#include <atomic>
 #include <catch2/catch.hpp>
+#include <future>
 
 #include "support/keyfan.hpp"
 
@@ -207,4 +209,23 @@ TEST_CASE("pubsub: notifications come from every primary, for logical keys") {
   client("PEXPIRE", "h:a", 1500);
   CHECK(watcher.read()[3] == "expire");
   CHECK(watcher.read()[3] == "expired");
+}
+
+TEST_CASE("pubsub: no message overtakes a long confirmation") {
+  Cluster cluster;
+  const Keyfan proxy(cluster, "cluster:\n  timeout: 20s\n");
+  Command words{"SUBSCRIBE", "busy"};
+  for (int i = 0; i < 500; ++i) words.push_back(std::to_string(i) + std::string(4000, 'c'));
+  std::atomic<bool> done = false;
+  auto publishing = std::async(std::launch::async, [&] {
+    Client publisher = proxy.client();
+    for (int i = 0; i < 20000 && !done; ++i) publisher("PUBLISH", "busy", i);
+  });
+  Client client = proxy.client();
+  client.send(words);
+  std::size_t confirmed = 0;
+  while (confirmed + 1 < words.size() && client.read()[0] == "subscribe") ++confirmed;
+  done = true;
+  publishing.get();
+  CHECK(confirmed + 1 == words.size());
 }
