@@ -11,6 +11,7 @@
 #include "server/session.hpp"
 #include "server/transactions/transaction.hpp"
 #include "server/worker.hpp"
+#include "strategies/exchange.hpp"
 #include "strategies/first_write.hpp"
 #include "strategies/grouped/grouped.hpp"
 #include "strategies/grouped/mirror.hpp"
@@ -25,10 +26,6 @@ namespace {
 constexpr std::size_t most_keys_checked = 64;
 
 constexpr std::string_view no_auth = "NOAUTH Authentication required.";
-
-cluster::Line line_of(resp::Protocol protocol) {
-  return protocol == resp::Protocol::resp3 ? cluster::Line::resp3 : cluster::Line::resp2;
-}
 
 bool is_reserved(std::string_view key) { return key.starts_with(parts::reserved_prefix); }
 
@@ -188,7 +185,7 @@ bool Dispatch::script() {
   if (const std::string error = scripts::refusal(worker_, call_); !error.empty())
     return answer(resp::error(error));
   Claim claim;
-  strategies::Shortcut shortcut{.wire = request_, .line = line_of(call_.protocol)};
+  strategies::Shortcut shortcut{.wire = request_, .line = strategies::line_for(call_.protocol)};
   return scripts::shortcut(worker_, call_, claim, shortcut) ? take_shortcut(shortcut, claim)
                                                             : run_alone(claim, scripts::run);
 }
@@ -221,7 +218,8 @@ bool Dispatch::one_key() {
     return answer(resp::error(error));
   if (strategies::first_write::may_be(engine, call_, *rule)) return run_alone(claim, as_first_write);
 
-  strategies::Shortcut shortcut{.wire = request_, .slot = claim.slot, .line = line_of(call_.protocol)};
+  strategies::Shortcut shortcut{
+      .wire = request_, .slot = claim.slot, .line = strategies::line_for(call_.protocol)};
   const bool is_new_way = strategies::strategy_of(*rule).shortcut(engine, call_, *rule, shortcut) &&
                           (again_ == nullptr || again_->claim.way != shortcut.way);
   return is_new_way ? take_shortcut(shortcut, claim) : run_alone(claim, by_engine);
@@ -334,7 +332,7 @@ Pending& Dispatch::place() {
   }
   pending.session = &session_;
   pending.protocol = call_.protocol;
-  pending.line = line_of(call_.protocol);
+  pending.line = strategies::line_for(call_.protocol);
   pending.writes = call_.info == nullptr || !call_.info->read_only;
   return pending;
 }
