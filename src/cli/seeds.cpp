@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "cluster/topology.hpp"
+#include "server/primaries.hpp"
 #include "server/survey.hpp"
 
 namespace keyfan::cli {
@@ -22,14 +23,10 @@ io::Task<> reach_cluster(cluster::Sender& sender, const std::vector<config::Addr
   }
   if (!reached) co_await io::fail("no cluster is reachable");
 
-  const io::Instant deadline = sender.clock().now() + sender.timeout();
-  while (sender.topology().primaries().empty()) {
-    if (sender.clock().now() > deadline) {
-      co_await io::fail(
-          "no seed gives a slot map: the cluster has no slots assigned, or the user may not run CLUSTER "
-          "SLOTS");
-    }
-    co_await io::sleep(sender.clock(), std::chrono::milliseconds{5});
+  co_await io::attempt(server::known_primaries(sender));
+  if (sender.topology().primaries().empty()) {
+    co_await io::fail(
+        "no seed gives a slot map: the cluster has no slots assigned, or the user may not run CLUSTER SLOTS");
   }
   co_return {};
 }
