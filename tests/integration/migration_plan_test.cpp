@@ -2,6 +2,7 @@
 
 #include "config/glob.hpp"
 #include "migration/plan.hpp"
+#include "support/rules.hpp"
 
 namespace keyfan::test {
 namespace {
@@ -15,14 +16,6 @@ using Kind = migration::Step::Kind;
 using Kinds = std::vector<Kind>;
 using Names = std::vector<std::string>;
 using Rules = std::vector<config::Rule>;
-
-config::Rule rule(const std::string& name, const std::string& glob,
-                  Strategy strategy = Strategy::bucketed_hash) {
-  config::Rule result = config::default_rule(strategy);
-  result.name = name;
-  result.match = {glob};
-  return result;
-}
 
 Record record_of(const Rules& rules) {
   Record record;

@@ -3,6 +3,7 @@
 #include "parts/record_keeper.hpp"
 #include "support/driver.hpp"
 #include "support/keyfan.hpp"
+#include "support/rules.hpp"
 
 namespace keyfan::test {
 namespace {
@@ -11,14 +12,6 @@ using namespace parts;
 using Catch::Contains;
 using config::Strategy;
 using Names = std::vector<std::string>;
-
-config::Rule rule(const std::string& name, const std::string& glob,
-                  Strategy strategy = Strategy::bucketed_hash) {
-  config::Rule result = config::default_rule(strategy);
-  result.name = name;
-  result.match = {glob};
-  return result;
-}
 
 Record recorded(Cluster& nodes) { return Record::parse(nodes.direct("GET", record_key).text).value.value(); }
 

@@ -56,6 +56,10 @@ struct Certificates {
   std::string pair(const std::string& name) const {
     return "certificate: " + pem(name) + ", key: " + key(name);
   }
+  Command node_options(Port tls_port) const {
+    return command("--tls-port", tls_port, "--tls-cluster", "yes", "--tls-cert-file", pem("node"),
+                   "--tls-key-file", key("node"), "--tls-ca-cert-file", pem("proxy"));
+  }
 
   TempDir directory;
 };
@@ -184,10 +188,7 @@ TEST_CASE("security: listening beyond loopback without a password draws a warnin
 TEST_CASE("security: TLS on both sides") {
   const Certificates files;
   const Port tls_port = free_port();
-  Cluster cluster({.primaries = 1,
-                   .options = command("--tls-port", tls_port, "--tls-cluster", "yes", "--tls-cert-file",
-                                      files.pem("node"), "--tls-key-file", files.key("node"),
-                                      "--tls-ca-cert-file", files.pem("proxy"))});
+  Cluster cluster({.primaries = 1, .options = files.node_options(tls_port)});
   const std::string seed = "127.0.0.1:" + std::to_string(tls_port);
   const std::string trust = files.pair("proxy") + ", ca: " + files.pem("node");
   const Keyfan proxy("[" + seed + "]",
@@ -235,10 +236,7 @@ TEST_CASE("security: a node is told the name that keyfan expects") {
 TEST_CASE("security: a reload takes renewed certificates on both sides, or nothing") {
   const Certificates files;
   const Port tls_port = free_port();
-  Cluster cluster({.primaries = 1,
-                   .options = command("--tls-port", tls_port, "--tls-cluster", "yes", "--tls-cert-file",
-                                      files.pem("node"), "--tls-key-file", files.key("node"),
-                                      "--tls-ca-cert-file", files.pem("proxy"))});
+  Cluster cluster({.primaries = 1, .options = files.node_options(tls_port)});
   Keyfan proxy("[127.0.0.1:" + std::to_string(tls_port) + "]",
                "tls: {" + files.pair("proxy") + "}\ncluster:\n  timeout: 20s\n  tls: {" +
                    files.pair("proxy") + ", ca: " + files.pem("node") + "}");
