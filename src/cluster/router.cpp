@@ -25,6 +25,15 @@ constexpr io::Duration longest_rest = 50ms;
 
 std::string named(Slot slot) { return "slot " + std::to_string(number_of(slot)); }
 
+/// Field by field: GCC copies a whole Progress from the stack in a way that stalls the processor.
+void start_afresh(Request::Progress& progress, io::Instant submitted) {
+  progress.submitted = submitted;
+  progress.sequence = 0;
+  progress.asked = nullptr;
+  progress.redirects = 0;
+  progress.overtaken = false;
+}
+
 }  // namespace
 
 /// A request goes straight to its slot's owner unless the slot is on hold. A held slot is served in rounds:
@@ -45,7 +54,7 @@ class Router::State final : Node::Listener, MapReader::Listener {
   }
 
   void submit(Request& request) {
-    request.progress = {.submitted = patience.now};
+    start_afresh(request.progress, patience.now);
     keep_ticking();
     if (request.node == nullptr) return route(request);
     request.progress.asked = &node_at(*request.node);
@@ -247,7 +256,7 @@ class Router::State final : Node::Listener, MapReader::Listener {
     if (!request.patient || patience.has_run_out(request.progress.submitted)) {
       return fail(request, not_run(named(request.slot) + " is migrating, and the keys are not on one node"));
     }
-    request.progress = {.submitted = request.progress.submitted};
+    start_afresh(request.progress, request.progress.submitted);
     ++retrying_;
     timers_.after(split_retry_gap, [this, &request] {
       --retrying_;

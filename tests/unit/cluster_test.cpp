@@ -34,6 +34,10 @@ TEST_CASE("keys land in the slots that Redis gives them") {
     CAPTURE(key);
     CHECK(redis("CLUSTER", "KEYSLOT", key).integer() == static_cast<std::int64_t>(number_of(slot_of(key))));
   }
+  for (std::string key; key.size() < 40; key += static_cast<char>(255 - 3 * key.size())) {
+    CAPTURE(key.size());
+    CHECK(redis("CLUSTER", "KEYSLOT", key).integer() == static_cast<std::int64_t>(number_of(slot_of(key))));
+  }
 }
 
 TEST_CASE("the tag table is stored format") {
