@@ -146,6 +146,23 @@ constexpr std::array threshold_settings{
     Setting{"size", [](const Field& f, Draft& d) { d.settings.warn_at.size = read_size(f, 1, tebibyte); }},
 };
 
+constexpr std::array log_settings{
+    Setting{"level",
+            [](const Field& f, Draft& d) {
+              d.settings.log.level = static_cast<Log::Level>(read_choice(f, {"info", "warning", "error"}));
+            }},
+    Setting{"format",
+            [](const Field& f, Draft& d) {
+              d.settings.log.format = static_cast<Log::Format>(read_choice(f, {"text", "json"}));
+            }},
+};
+
+constexpr std::array slowlog_settings{
+    Setting{"slower_than",
+            [](const Field& f, Draft& d) { d.settings.slowlog.slower_than = read_duration(f, 1ms, 1h); }},
+    Setting{"length", [](const Field& f, Draft& d) { d.settings.slowlog.length = read_count(f, 0, 10'000); }},
+};
+
 /// `rules` stands before `include`, so that the main file's rules win over included ones.
 constexpr std::array main_settings{
     Setting{"listen", [](const Field& f, Draft& d) { d.settings.listen = read_listen_address(f); }},
@@ -155,6 +172,7 @@ constexpr std::array main_settings{
               d.settings.mode = static_cast<Mode>(read_choice(f, {"standalone", "cluster"}));
             }},
     Setting{"announce", [](const Field& f, Draft& d) { d.settings.announce = read_address(f); }},
+    Setting{"admin", [](const Field& f, Draft& d) { d.settings.admin = read_listen_address(f); }},
     Setting{"password", [](const Field& f, Draft& d) { d.settings.password = f.text(); }},
     Setting{"tls", [](const Field& f,
                       Draft& d) { d.settings.tls = read_tls(f, io::TlsContext::Side::server, d.folder); }},
@@ -168,6 +186,8 @@ constexpr std::array main_settings{
     Setting{"cache_memory",
             [](const Field& f, Draft& d) { d.settings.cache_memory = read_size(f, 64 << 10, tebibyte); }},
     Setting{"warn_at", [](const Field& f, Draft& d) { read_section(f, threshold_settings, d, "warn_at."); }},
+    Setting{"log", [](const Field& f, Draft& d) { read_section(f, log_settings, d, "log."); }},
+    Setting{"slowlog", [](const Field& f, Draft& d) { read_section(f, slowlog_settings, d, "slowlog."); }},
     Setting{"cluster", [](const Field& f, Draft& d) { read_section(f, cluster_settings, d, "cluster."); }},
     Setting{"rules", read_rules},
     Setting{"include", read_includes},

@@ -19,6 +19,7 @@ bool same(const std::optional<Tls>& a, const std::optional<Tls>& b) {
 const char* first_fixed_change(const Settings& a, const Settings& b) {
   for (const auto& [name, is_same] : {
            std::pair{"listen", a.listen == b.listen},
+           {"admin", a.admin == b.admin},
            {"threads", a.threads == b.threads},
            {"mode", a.mode == b.mode},
            {"tls", same(a.tls, b.tls)},

@@ -111,6 +111,20 @@ struct Thresholds {
   std::uint64_t size = std::uint64_t{1} << 20;    ///< Of one request or reply.
 };
 
+struct Log {
+  enum class Level : std::uint8_t { info, warning, error };
+  enum class Format : std::uint8_t { text, json };
+
+  Level level = Level::info;
+  Format format = Format::text;
+};
+
+/// What KEYFAN SLOWLOG keeps.
+struct SlowLog {
+  std::chrono::milliseconds slower_than{10};
+  std::uint32_t length = 128;
+};
+
 enum class Mode : std::uint8_t { standalone, cluster };
 enum class Transactions : std::uint8_t { strict, relaxed };
 
@@ -119,6 +133,7 @@ struct Settings {
   unsigned threads = 0;  ///< 0: the CPUs this process may use.
   Mode mode = Mode::standalone;
   std::optional<Address> announce;
+  std::optional<Address> admin;  ///< Where HTTP is served.
   std::string password;
   std::optional<Tls> tls;
   std::uint32_t max_clients = 10000;
@@ -126,6 +141,8 @@ struct Settings {
   bool allow_admin = false;
   std::uint64_t cache_memory = std::uint64_t{256} << 20;
   Thresholds warn_at;
+  Log log;
+  SlowLog slowlog;
   ClusterSettings cluster;
   std::vector<Rule> rules;
 };
