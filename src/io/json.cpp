@@ -1,0 +1,2 @@
+// Boost.JSON is compiled here, once, so that keyfan links to no Boost library.
+#include <boost/json/src.hpp>
