@@ -20,12 +20,7 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 
-find_package(Threads REQUIRED)
-find_package(Boost 1.81 CONFIG REQUIRED)
-find_package(spdlog REQUIRED)
-find_package(CLI11 REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET hiredis libcrypto libssl libxxhash yaml-cpp)
+include(cmake/libraries.cmake)
 
 if(KEYFAN_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
@@ -35,13 +30,17 @@ if(KEYFAN_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 elseif(KEYFAN_TSAN)
   # GCC warns that TSan does not see Asio's fences.
-  add_compile_options(-fsanitize=thread -Wno-tsan)
+  add_compile_options(-fsanitize=thread $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
   add_link_options(-fsanitize=thread)
 endif()
 
 # Parsing these takes about half the time of an unoptimised build.
 set(standard_headers <algorithm> <any> <array> <atomic> <charconv> <chrono> <coroutine> <functional> <list> <map>
                      <memory> <optional> <set> <span> <string> <unordered_map> <vector>)
+if(KEYFAN_PRECOMPILE AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  # Clang would refuse a precompiled header that comes from ccache, for its dates.
+  add_compile_options("SHELL:-Xclang -fno-pch-timestamp")
+endif()
 
 include(cmake/lua.cmake)
 
@@ -66,6 +65,9 @@ foreach(target keyfan_core keyfan)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion
                                            -Wno-missing-field-initializers $<$<BOOL:${KEYFAN_WERROR}>:-Werror>)
 endforeach()
+
+include(cmake/install.cmake)
+include(cmake/deb.cmake)
 
 if(KEYFAN_TESTS)
   enable_testing()

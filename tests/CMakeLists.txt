@@ -1,10 +1,12 @@
-find_package(Catch2 2.13 REQUIRED)
 include(Catch)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC Catch2::Catch2 PRIVATE keyfan_core)
+if(Catch2_VERSION VERSION_GREATER_EQUAL 3)
+  target_include_directories(test_support PUBLIC catch3)
+endif()
 # Only this file sees absolute paths, so that the others compile the same in every checkout.
 set_source_files_properties(
   support/paths.cpp PROPERTIES COMPILE_DEFINITIONS
@@ -29,5 +31,11 @@ add_test_folder(clients 300)
 add_dependencies(clients_tests keyfan)
 
 if(KEYFAN_SANITIZE)
-  add_subdirectory(fuzz)
+  # libFuzzer comes with Clang, so the fuzzers have a compiler of their own.
+  find_program(KEYFAN_FUZZ_COMPILER NAMES clang++-22 clang++)
+  if(KEYFAN_FUZZ_COMPILER)
+    add_subdirectory(fuzz)
+  else()
+    message(WARNING "The fuzzers are left out, since they need Clang.")
+  endif()
 endif()

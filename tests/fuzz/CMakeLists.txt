@@ -1,5 +1,3 @@
-# libFuzzer comes with clang, so these targets have a compiler of their own.
-set(KEYFAN_FUZZ_COMPILER clang++-22 CACHE STRING "The clang that builds the fuzzers")
 file(GLOB headers CONFIGURE_DEPENDS *.hpp ${PROJECT_SOURCE_DIR}/src/resp/*.hpp ${PROJECT_SOURCE_DIR}/src/io/bytes.hpp)
 
 # Builds NAME.cpp with the given files of src into NAME_fuzzer, and adds a short seeded run as a test.
