@@ -172,7 +172,10 @@ constexpr std::array main_settings{
               d.settings.mode = static_cast<Mode>(read_choice(f, {"standalone", "cluster"}));
             }},
     Setting{"announce", [](const Field& f, Draft& d) { d.settings.announce = read_address(f); }},
-    Setting{"admin", [](const Field& f, Draft& d) { d.settings.admin = read_listen_address(f); }},
+    Setting{"admin",
+            [](const Field& f, Draft& d) {
+              if (f.text() != "off") d.settings.admin = read_listen_address(f);
+            }},
     Setting{"password", [](const Field& f, Draft& d) { d.settings.password = f.text(); }},
     Setting{"tls", [](const Field& f,
                       Draft& d) { d.settings.tls = read_tls(f, io::TlsContext::Side::server, d.folder); }},

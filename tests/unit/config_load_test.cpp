@@ -100,6 +100,8 @@ TEST_CASE_METHOD(Files, "numbers, sizes, durations and addresses are read as peo
   CHECK(rule(one_rule("bucketed_hash", "evictable: Yes")).evictable);
   CHECK(read(seeds + "listen: '[::1]:1'").settings.listen == Address{"::1", 1});
   CHECK(read(seeds + "listen: 6390").settings.listen == Address{"127.0.0.1", 6390});
+  CHECK(read(seeds + "admin: 9180").settings.admin == Address{"127.0.0.1", 9180});
+  CHECK_FALSE(read(seeds + "admin: off").settings.admin);
 }
 
 TEST_CASE_METHOD(Files, "each threshold of warn_at is set by itself") {
