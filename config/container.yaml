@@ -4,7 +4,10 @@
 # The image's health check asks the same port, by default 6380.
 listen: 0.0.0.0:${KEYFAN_PORT}
 
-# Set a password before you publish the port beyond loopback.
+# The status page, health checks and metrics: `off` in the image, and 0.0.0.0:9180 in the compose file.
+admin: ${KEYFAN_ADMIN}
+
+# Set a password before you publish a port beyond loopback.
 # password: ${KEYFAN_PASSWORD}
 
 # For cluster-mode clients. They connect again to `announce`, so give the address as they see it.

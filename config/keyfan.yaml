@@ -4,6 +4,9 @@
 # Where clients connect.
 listen: 127.0.0.1:6380
 
+# The status page, health checks and metrics.
+admin: 127.0.0.1:9180
+
 # The default is one thread for each CPU that this process may use.
 # threads: 2
 

@@ -5,9 +5,10 @@ ARG BASE_IMAGE=debian:12-slim
 FROM ${BASE_IMAGE} AS build
 WORKDIR /keyfan
 COPY scripts/packages.sh scripts/
-RUN bash -ec 'source scripts/packages.sh; need "${build_packages[@]}"'
+RUN bash -ec 'source scripts/packages.sh; need "${build_packages[@]}" ccache:ccache'
 COPY dev CMakeLists.txt ./
 COPY cmake cmake
+COPY packaging packaging
 COPY src src
 ARG CCACHE_DIR=/var/cache/ccache
 RUN --mount=type=cache,target=/var/cache/ccache ./dev build && strip build/keyfan
@@ -23,7 +24,7 @@ COPY docker/health.sh /usr/local/bin/keyfan-health
 # No rules: a rule is recorded in the cluster for good, so an example must not get there by default.
 COPY config/container.yaml /etc/keyfan/
 
-ENV KEYFAN_PORT=6380
+ENV KEYFAN_PORT=6380 KEYFAN_ADMIN=off
 USER 10001:10001
 EXPOSE 6380
 HEALTHCHECK --interval=5s --timeout=5s --start-period=30s CMD ["keyfan-health"]

@@ -40,7 +40,10 @@ services:
     environment:
       KEYFAN_SEEDS: redis-1:6379,redis-2:6379,redis-3:6379,redis-4:6379,redis-5:6379,redis-6:6379
       KEYFAN_PORT: ${KEYFAN_PORT:-6380}
-    ports: ["127.0.0.1:${KEYFAN_PORT:-6380}:${KEYFAN_PORT:-6380}"]
+      KEYFAN_ADMIN: 0.0.0.0:9180
+    ports:
+      - 127.0.0.1:${KEYFAN_PORT:-6380}:${KEYFAN_PORT:-6380}
+      - 127.0.0.1:${KEYFAN_ADMIN_PORT:-9180}:9180
     volumes: [../config:/etc/keyfan:ro]
     read_only: true
     cap_drop: [ALL]
@@ -48,4 +51,14 @@ services:
     depends_on:
       form-cluster: {condition: service_completed_successfully}
 
-volumes: {redis-1: {}, redis-2: {}, redis-3: {}, redis-4: {}, redis-5: {}, redis-6: {}}
+  prometheus:
+    profiles: [prometheus]
+    image: ${PROMETHEUS_IMAGE:-prom/prometheus:v2.53.0}
+    command: [--config.file=/etc/prometheus/prometheus.yaml, --storage.tsdb.path=/prometheus]
+    ports: ["127.0.0.1:${PROMETHEUS_PORT:-9090}:9090"]
+    volumes: [./prometheus:/etc/prometheus:ro, "prometheus:/prometheus"]
+    read_only: true
+    cap_drop: [ALL]
+    restart: unless-stopped
+
+volumes: {prometheus: {}, redis-1: {}, redis-2: {}, redis-3: {}, redis-4: {}, redis-5: {}, redis-6: {}}

@@ -5,6 +5,7 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 proxy_port=6380
+admin_port=9180
 node_ports=(7000 7001 7002)
 bus_offset=10000
 
@@ -29,6 +30,7 @@ wait_for() {
 }
 
 require_free "$proxy_port" keyfan
+require_free "$admin_port" "keyfan's status page"
 for port in "${node_ports[@]}"; do
   require_free "$port" "a Redis node"
   require_free $((port + bus_offset)) "the Redis cluster bus"
@@ -74,6 +76,6 @@ keyfan is ready on 127.0.0.1:$proxy_port. In another terminal, try:
   redis-cli -p $proxy_port SET banner:home hello             # read from copies on every node
   build/keyfan explain --config config/keyfan.yaml HGET cart:1 apples
 
-Ctrl-C stops everything.
+The status page is at http://127.0.0.1:$admin_port/. Ctrl-C stops everything.
 END
 wait "$proxy"

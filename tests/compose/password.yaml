@@ -1,4 +1,4 @@
-# keyfan with the password line of config/container.yaml in use.
+# keyfan with the password line of config/container.yaml in use, and without its admin line.
 services:
   keyfan:
     environment: {KEYFAN_PASSWORD: a secret}

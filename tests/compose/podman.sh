@@ -47,15 +47,16 @@ runroot = "/run/keyfan-podman"
 END
 
 export BASE_IMAGE=localhost/keyfan-debian REDIS_IMAGE=localhost/keyfan-redis KEYFAN_IMAGE=localhost/keyfan
+export PROMETHEUS_IMAGE=localhost/keyfan-prometheus
 build() { podman build --network host --format docker --layers "$@"; }
 
 if ! podman image exists "$BASE_IMAGE"; then
-  apt-config dump Acquire | grep -Ei 'proxy|check-' >"$run/apt.conf" || true # How this machine gets packages.
-  mmdebstrap --variant=apt --aptopt="$run/apt.conf" bookworm "$run/debian.tar"
+  need_debian_root
   podman import --change "ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin" \
-    "$run/debian.tar" "$BASE_IMAGE"
+    "$debian_root" "$BASE_IMAGE"
 fi
 build --tag "$REDIS_IMAGE" --build-arg "BASE_IMAGE=$BASE_IMAGE" --file tests/compose/redis.Dockerfile tests/compose
+build --tag "$PROMETHEUS_IMAGE" --build-arg "BASE_IMAGE=$BASE_IMAGE" --file tests/compose/prometheus.Dockerfile tests/compose
 # With the compiler cache of ./dev build.
 compiler_cache=$(ccache --get-config cache_dir)
 mkdir -p "$compiler_cache"

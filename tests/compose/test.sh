@@ -5,6 +5,7 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/../.."
 
 export KEYFAN_IMAGE=${KEYFAN_IMAGE:-keyfan-test} KEYFAN_PORT=${KEYFAN_PORT:-16380}
+export KEYFAN_ADMIN_PORT=${KEYFAN_ADMIN_PORT:-19180} PROMETHEUS_PORT=${PROMETHEUS_PORT:-19090}
 unset REDISCLI_AUTH
 scratch=$(mktemp -d)
 program=(docker compose)
@@ -18,31 +19,27 @@ in_container() { compose exec -T "$@" </dev/null; }
 
 finish() {
   if [[ $? -ne 0 ]]; then compose logs --tail 20 >&2; fi
-  compose down --volumes
+  compose --profile prometheus down --volumes
   rm -rf "$scratch"
 }
 trap finish EXIT
 
-passed=0
-# check WHAT EXPECTED COMMAND...: COMMAND must print EXPECTED within a minute.
-check() {
-  local deadline=$((SECONDS + 60)) got
-  until got=$("${@:3}") && [[ $got == "$2" ]]; do
-    if ((SECONDS > deadline)); then
-      echo "FAILED: $1: expected '$2', got '$got'" >&2
-      exit 1
-    fi
-    sleep 0.5
-  done
-  echo "ok: $1"
-  passed=$((passed + 1))
-}
+# shellcheck source=tests/check.sh
+source tests/check.sh
 
 count_nodes() { in_container redis-1 redis-cli CLUSTER NODES | grep -v fail | grep -c "$1.* connected"; }
 write_keys() { seq 200 | sed 's/.*/SET key:& &/' | keyfan | grep -c OK; }
 sum_keys() { seq 200 | sed 's/.*/GET key:&/' | keyfan | awk '{ sum += $1 } END { print sum }'; }
 write_cart() { { printf 'HSET cart:1' && seq 6000 | sed 's/.*/ f& &/' | tr -d '\n' && echo; } | keyfan; }
 stored_type() { in_container redis-1 redis-cli -c TYPE "$1"; }
+
+http() { curl --silent --noproxy '*' --max-time 10 "$@"; }
+status_of() { http --output /dev/null --write-out '%{http_code}' "127.0.0.1:$KEYFAN_ADMIN_PORT$1"; }
+page_type() { http --output /dev/null --write-out '%{content_type}' "127.0.0.1:$KEYFAN_ADMIN_PORT/" | cut -d';' -f1; }
+prometheus() { http "127.0.0.1:$PROMETHEUS_PORT/api/v1/$1" "${@:2}"; }
+value_of() { prometheus query --data-urlencode "query=$1" | sed -nE 's/.*"value":\[[0-9.]+,"([^"]*)"\].*/\1/p'; }
+count_working_alerts() { prometheus 'rules?type=alert' | grep -o '"health":"ok"' | wc -l; }
+count_services() { compose --profile prometheus ps --services | grep -cx "$1" || true; }
 
 check_data() {
   check "plain keys are there" 20100 sum_keys
@@ -64,7 +61,7 @@ up_with_addresses() {
   check "redis-1 is at $ADDRESS_1" "$ADDRESS_1" in_container redis-1 hostname -i
 }
 
-compose down --volumes
+compose --profile prometheus down --volumes
 if [[ ${1:-} != --no-build ]]; then compose build; fi
 
 echo "A first start, of the file as it is"
@@ -81,19 +78,29 @@ check "the mounted rule splits it" stream stored_type cart:1
 check "a far bit is set" 0 keyfan SETBIT active:today 4000000000 1
 check "a replicated key is set" OK keyfan SET banner:home hello
 check_data
+check "the status page is published" text/html page_type
+check "on loopback only" "127.0.0.1:$KEYFAN_ADMIN_PORT" compose port keyfan 9180
+check "keyfan is ready" 200 status_of /readyz
+check "Prometheus does not run without its profile" 0 count_services prometheus
+
+echo "With Prometheus"
+compose --profile prometheus up --detach --no-build
+check "it scrapes keyfan" 1 value_of 'up{job="keyfan"}'
+check "it has the traffic of the rule" 1 value_of 'count({job="keyfan",rule="carts"}) > bool 0'
+check "it evaluates every alert" "$(grep -c 'alert:' docker/prometheus/alerts.yaml)" count_working_alerts
 
 echo "Down, and up in another subnet"
-compose down
+compose --profile prometheus down
 files+=(--file tests/compose/addresses.yaml --file tests/compose/bare.yaml)
 up_with_addresses 0
 check_data
 check "a second proxy, given only a seed, reads the split hash" 6000 in_container bare redis-cli -p 6380 HLEN cart:1
 
-echo "Down, and up with a password and each node at another's address"
+echo "Down, and up with a password, no status page, and each node at another's address"
 compose down
 export CONFIG_WITH_PASSWORD=$scratch/config
 cp -r config "$scratch"
-sed 's/^# password:/password:/' config/container.yaml >"$CONFIG_WITH_PASSWORD/container.yaml"
+sed 's/^# password:/password:/; /^admin:/d' config/container.yaml >"$CONFIG_WITH_PASSWORD/container.yaml"
 files+=(--file tests/compose/password.yaml)
 up_with_addresses 1
 check "a client without the password is refused" "NOAUTH Authentication required." keyfan GET key:1
