@@ -47,7 +47,10 @@ class CommandLine {
       return exit_mistake;
     }
     const config::Loaded loaded = config::load(path_);
-    for (const std::string& warning : loaded.warnings) std::cerr << warning << '\n';
+    // A proxy logs them, in the format that the file asks for.
+    if (!app_.got_subcommand("serve")) {
+      for (const std::string& warning : loaded.warnings) std::cerr << warning << '\n';
+    }
     return actions_.at(app_.get_subcommands().front())(loaded);
   }
 

@@ -7,6 +7,7 @@
 #include <boost/algorithm/hex.hpp>
 
 #include "cluster/errors.hpp"
+#include "io/tab.hpp"
 #include "resp/framer.hpp"
 
 namespace keyfan::cluster {
@@ -23,7 +24,7 @@ class Batch : public std::suspend_always {
 
   [[nodiscard]] bool await_ready() const { return flights_.empty(); }
   void await_suspend(std::coroutine_handle<> waiting) {
-    waiting_ = waiting;
+    waiting_ = io::Sleeper{waiting};
     running_ = flights_.size();
     for (Flight& flight : flights_) send(flight, next_++, false);
   }
@@ -41,6 +42,7 @@ class Batch : public std::suspend_always {
     flight.batch = this;
     flight.index = index;
     commands_[index].prepare(flight, in_full);
+    tab_.charge(1 + flight.preamble);
     sender_.submit(flight);
   }
 
@@ -58,7 +60,7 @@ class Batch : public std::suspend_always {
     }
     replies[flight.index] = reply;
     if (next_ < commands_.size()) return send(flight, next_++, false);
-    if (--running_ == 0) waiting_.resume();
+    if (--running_ == 0) waiting_();
   }
 
   Sender& sender_;
@@ -66,7 +68,8 @@ class Batch : public std::suspend_always {
   std::vector<Flight> flights_;
   std::size_t next_ = 0;
   std::size_t running_ = 0;
-  std::coroutine_handle<> waiting_;
+  io::Tab tab_ = io::Tab::current();
+  io::Sleeper waiting_;
 };
 
 }  // namespace

@@ -52,6 +52,7 @@ Connection::Connection(io::Loop& loop, Listener& listener, const config::Address
                        resp::Protocol protocol, const config::ClusterSettings& settings)
     : loop_(loop),
       listener_(listener),
+      traffic_(Traffic::with(address)),
       channel_(loop, *this, address.host, address.port,
                config::context_of(settings.tls, io::TlsContext::Side::client).get()),
       protocol_(protocol) {
@@ -108,7 +109,8 @@ io::Duration Connection::age(io::Duration elapsed) {
 
 void Connection::on_sent() {
   if (owes_reply() && written_ < owed_[head_].end) progressed_ = true;
-  written_ = queued_ - channel_.unsent();
+  const std::uint64_t before = std::exchange(written_, queued_ - channel_.unsent());
+  traffic_.bytes_sent.add(static_cast<std::int64_t>(written_ - before));
 }
 
 void Connection::on_broken(const std::string& cause) { listener_.on_lost(*this, cause); }
@@ -119,10 +121,12 @@ void Connection::on_input() {
   for (std::size_t i = head_; i < std::min(owed_.size(), head_ + look_ahead + 1); ++i)
     prefetch(owed_[i].request);
   io::Input& input = channel_.input();
+  traffic_.bytes_received.add(static_cast<std::int64_t>(input.size() - std::exchange(unframed_, 0)));
   while (input.size() > 0) {
     const auto [status, size] = framer_.scan(input.view());
     if (status == resp::Framer::Status::broken) return on_broken("its reply is not RESP");
     if (status == resp::Framer::Status::incomplete) {
+      unframed_ = input.size();
       if (size > big_reply) channel_.expect(std::min(size, input.size() + largest_reservation));
       return;
     }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cluster/sender.hpp"
+#include "cluster/traffic.hpp"
 #include "io/channel.hpp"
 #include "io/loop.hpp"
 #include "resp/framer.hpp"
@@ -59,7 +60,10 @@ class Connection final : io::Channel::Events {
       channel_.note_backlog();
   }
   /// For a connection that is given no Request: whatever the node answers goes to `on_unasked`.
-  void send_unpaired(const io::Bytes& wire) { write(wire); }
+  void send_unpaired(const io::Bytes& wire) {
+    write(wire);
+    traffic_.commands.add(1);
+  }
   /// As `send`, with ASKING wherever an importing node needs it.
   void send_asking(Request& request);
 
@@ -94,6 +98,7 @@ class Connection final : io::Channel::Events {
   void owe(Role role, Request* request = nullptr) {
     if (!owes_reply()) progressed_ = true;
     owed_.push_back({request, queued_, loop_.recent(), role});
+    traffic_.commands.add(1);
   }
 
   void on_input() override;
@@ -104,6 +109,7 @@ class Connection final : io::Channel::Events {
 
   io::Loop& loop_;
   Listener& listener_;
+  Traffic& traffic_;
   io::Channel channel_;
   resp::Protocol protocol_;
   resp::Framer framer_;
@@ -113,6 +119,7 @@ class Connection final : io::Channel::Events {
   io::Bytes preamble_error_;
   std::uint64_t queued_ = 0;
   std::uint64_t written_ = 0;
+  std::size_t unframed_ = 0;  ///< Input that `on_input` has seen and left.
   io::Duration silence_{};
   io::Duration quickest_ = io::Duration::max();  ///< Of all its round trips.
   bool progressed_ = false;

@@ -35,7 +35,13 @@ Node::Node(io::Loop& loop, Listener& listener, const Patience& patience,
       listener_(listener),
       patience_(patience),
       settings_(settings),
-      address_(std::move(address)) {}
+      address_(std::move(address)),
+      traffic_(Traffic::with(address_)) {}
+
+Node::~Node() {
+  end_trouble();
+  if (in_map_) traffic_.in_map.add(-1);
+}
 
 Connection* Node::open(Line line) {
   auto& connection = connections_[static_cast<std::size_t>(line)];
@@ -49,12 +55,12 @@ Connection* Node::open(Line line) {
 }
 
 void Node::enter_map() {
-  in_map_ = true;
+  if (!std::exchange(in_map_, true)) traffic_.in_map.add(1);
   deposed_.reset();
 }
 
 void Node::leave_map(bool deposed) {
-  in_map_ = false;
+  if (std::exchange(in_map_, false)) traffic_.in_map.add(-1);
   if (deposed) deposed_ = patience_.now;
   for (auto& connection : connections_) {
     if (connection && !connection->owes_reply()) connection.reset();
@@ -81,9 +87,9 @@ bool Node::tick(io::Duration elapsed) {
   if (trouble_ && !is_stalled() && patience_.now >= retry_at_) {
     if (in_map_) {
       // With that line open it was another that failed, and its next request will try it afresh.
-      if (open(Line::resp2) != nullptr && !owes) trouble_.reset();
+      if (open(Line::resp2) != nullptr && !owes) end_trouble();
     } else if (!owes && patience_.now >= retry_at_ + retry_gap) {
-      trouble_.reset();  // Nobody keeps trying, so the verdict would outlive the fault.
+      end_trouble();  // Nobody keeps trying, so the verdict would outlive the fault.
     }
   }
   return owes || trouble_;
@@ -136,13 +142,19 @@ void Node::close(Connection& connection, const std::string& cause) {
 
 void Node::note_trouble(const std::string& cause) {
   if (!trouble_ && in_map_ && record_lost(address_, true)) io::log_warning(cause);
+  if (!trouble_) traffic_.in_trouble.add(1);
   trouble_ = {trouble_ ? trouble_->since : patience_.now, cause};
+}
+
+void Node::end_trouble() {
+  if (trouble_) traffic_.in_trouble.add(-1);
+  trouble_.reset();
 }
 
 void Node::note_answer() {
   if (is_stalled()) return;
   if (record_lost(address_, false)) io::log_info(named("answers again"));
-  trouble_.reset();
+  end_trouble();
   slow_ = false;
   update_usable();
   listener_.on_change(*this);

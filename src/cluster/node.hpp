@@ -43,8 +43,12 @@ struct Node final : private Connection::Listener {
 
   Node(io::Loop& loop, Listener& listener, const Patience& patience, const config::ClusterSettings& settings,
        config::Address address);
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+  ~Node();
 
   [[nodiscard]] const config::Address& address() const { return address_; }
+  [[nodiscard]] Traffic& traffic() const { return traffic_; }
   /// The line's connection, if a request may be sent on it now.
   [[nodiscard]] Connection* usable(Line line) const { return usable_[static_cast<std::size_t>(line)]; }
   /// As `usable`, and starts to connect if that is what it takes.
@@ -78,6 +82,7 @@ struct Node final : private Connection::Listener {
   void watch(Connection& connection, io::Duration silence);
   void close(Connection& connection, const std::string& cause);
   void note_trouble(const std::string& cause);
+  void end_trouble();
   void note_answer();
   void update_usable();
   [[nodiscard]] bool is_stalled() const;
@@ -90,6 +95,7 @@ struct Node final : private Connection::Listener {
   const Patience& patience_;
   const config::ClusterSettings& settings_;
   config::Address address_;
+  Traffic& traffic_;
   std::optional<Trouble> trouble_;
   std::optional<io::Instant> deposed_;
   io::Instant retry_at_;

@@ -40,6 +40,7 @@ io::Task<resp::Frame> PrivateLine::block(Command command, io::Duration longest,
   command.prepare(command_, true);
   blocks_for_ = longest;
   on_waiting_ = std::move(waiting);
+  io::Tab::current().charge(1 + command_.preamble + (on_waiting_ ? 1 : 0));
   pool_.busy_.insert(this);
   pool_.keep_ticking();
   if (connection_->is_ready()) on_ready(*connection_);
@@ -66,7 +67,7 @@ void PrivateLine::on_reply(Connection& /*connection*/, Request* request, io::Byt
   }
   reply_ = reply.view();
   pool_.busy_.erase(this);
-  std::exchange(awaiting_, {}).resume();
+  std::exchange(awaiting_, {})();
 }
 
 void PrivateLine::on_unasked(Connection& /*connection*/, io::Bytes /*frame*/) { lose("it spoke unasked"); }
@@ -86,6 +87,7 @@ void PrivateLine::recall() {
 }
 
 void PrivateLine::ask_to_unblock() {
+  const io::Tab::Use nobodys{io::Tab{}};
   if (!std::exchange(unblocking_, true)) pool_.errands_.spawn(unblock(shared_from_this()));
 }
 
@@ -122,7 +124,7 @@ void PrivateLine::close(resp::Frame reply) {
   connection_.reset();
   if (pool_.busy_.erase(this) == 0) return;
   reply_ = std::move(reply);
-  timers_.after({}, [this] { std::exchange(awaiting_, {}).resume(); });
+  timers_.after({}, [this] { std::exchange(awaiting_, {})(); });
 }
 
 PrivateLines::PrivateLines(io::Loop& loop, Sender& sender, const config::ClusterSettings& settings)
@@ -148,6 +150,7 @@ void PrivateLines::give(std::shared_ptr<PrivateLine> line) {
 void PrivateLines::check(const config::Address& node) {
   if (std::ranges::find(checked_, node) != checked_.end()) return;
   checked_.push_back(node);
+  const io::Tab::Use nobodys{io::Tab{}};
   errands_.spawn(ping(node));
 }
 
@@ -199,7 +202,10 @@ io::Task<bool> Pursuit::goes_on(const PrivateLine& line, std::string_view reply)
     co_return false;
   }
   target_.reset();
-  if (redirect) target_ = redirect->target;
+  if (redirect) {
+    Traffic::with(line.address()).note_redirect(redirect->moved);
+    target_ = redirect->target;
+  }
   asking_ = redirect && !redirect->moved;
   co_await pause(std::move(error));
   co_return true;

@@ -11,6 +11,7 @@
 #include "cluster/connection.hpp"
 #include "cluster/timers.hpp"
 #include "io/scope.hpp"
+#include "io/tab.hpp"
 
 namespace keyfan::cluster {
 
@@ -50,7 +51,7 @@ class PrivateLine final : Connection::Listener, public std::enable_shared_from_t
     void finish(io::Bytes /*reply*/) override {}
   };
   struct Answer : std::suspend_always {
-    void await_suspend(std::coroutine_handle<> self) const { line->awaiting_ = self; }
+    void await_suspend(std::coroutine_handle<> self) const { line->awaiting_ = io::Sleeper{self}; }
     PrivateLine* line;
   };
 
@@ -75,7 +76,7 @@ class PrivateLine final : Connection::Listener, public std::enable_shared_from_t
   Question herald_;
   std::optional<std::int64_t> id_;
   std::function<void()> on_waiting_;
-  std::coroutine_handle<> awaiting_;
+  io::Sleeper awaiting_;
   resp::Frame reply_;
   io::Duration blocks_for_{};
   bool sent_ = false;

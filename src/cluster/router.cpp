@@ -222,6 +222,7 @@ class Router::State final : Node::Listener, MapReader::Listener {
   /// Takes care of a request that the node did not run because its slot moves. False for any other error.
   bool send_again(Node& node, Request& request, std::string_view error) {
     if (const auto redirect = redirect_in(error, request.slot, node.address())) {
+      node.traffic().note_redirect(redirect->moved);
       follow(*redirect, request);
       return true;
     }

@@ -1,5 +1,6 @@
 #include "hot/cache.hpp"
 
+#include "io/tab.hpp"
 #include "resp/framer.hpp"
 #include "strategies/exchange.hpp"
 #include "strategies/grouped/place.hpp"
@@ -52,12 +53,12 @@ class Life {
 
 struct Cache::Fill {
   struct End : std::suspend_always {
-    void await_suspend(std::coroutine_handle<> self) const { fill->waiting.push_back(self); }
+    void await_suspend(std::coroutine_handle<> self) const { fill->waiting.emplace_back(self); }
     Fill* fill;
   };
 
   Kept kept;
-  std::vector<std::coroutine_handle<>> waiting;
+  std::vector<io::Sleeper> waiting;
 };
 
 bool Cache::serves(const Call& call, cluster::Slot slot) const {
@@ -103,7 +104,7 @@ io::Task<io::Bytes> Cache::read(Call call, io::Bytes request, io::Duration ttl) 
   const io::Instant ended = now();
   if (!resp::is_error(kept.reply.view()) && ended < kept.until && kept.stamp.holds(witnesses_, ended))
     shelf_.put(request.view(), call.protocol, kept, ended);
-  for (const std::coroutine_handle<> reader : fill->waiting) reader.resume();
+  for (const io::Sleeper& reader : fill->waiting) reader();
   co_return kept.reply;
 }
 

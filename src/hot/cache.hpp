@@ -56,8 +56,8 @@ class Cache {
   Shelf shelf_;
   /// The latest fill under way for each request.
   std::map<std::pair<resp::Protocol, std::string_view>, std::shared_ptr<Fill>> fills_;
-  Figure hits_;
-  Figure misses_;
+  io::Figure hits_;
+  io::Figure misses_;
 };
 
 }  // namespace keyfan::hot

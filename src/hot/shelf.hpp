@@ -1,25 +1,15 @@
 #pragma once
 
 #include <array>
-#include <atomic>
 #include <boost/intrusive/list.hpp>
 #include <boost/unordered/unordered_flat_set.hpp>
 #include <string_view>
 
 #include "hot/stamp.hpp"
+#include "io/figure.hpp"
 #include "resp/writer.hpp"
 
 namespace keyfan::hot {
-
-/// A number that one thread changes and any may read.
-class Figure {
- public:
-  void add(std::int64_t amount) { value_.store(get() + amount, std::memory_order_relaxed); }
-  [[nodiscard]] std::int64_t get() const { return value_.load(std::memory_order_relaxed); }
-
- private:
-  std::atomic<std::int64_t> value_ = 0;
-};
 
 /// A reply, and how long it may be served.
 struct Kept {
@@ -42,8 +32,8 @@ class Shelf {
   /// Copies the reply. One that would take over a quarter of the budget is not kept.
   void put(std::string_view request, resp::Protocol protocol, const Kept& kept, io::Instant now);
 
-  Figure bytes;
-  Figure evictions;
+  io::Figure bytes;
+  io::Figure evictions;
 
  private:
   /// The start of a block, followed by the request and the reply: with many keys, a hit's time goes to

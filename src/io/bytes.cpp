@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <bit>
 #include <new>
 #include <vector>
+
+#include "io/block_memory.hpp"
 
 namespace keyfan::io {
 namespace {
@@ -18,12 +21,20 @@ constexpr std::size_t pool_limit = std::size_t{32} << 20;
 #endif
 constexpr std::size_t scratch_size = std::size_t{16} << 10;
 
+/// Changes only where the allocator is called, which costs far more.
+std::atomic<std::size_t> allocated = 0;
+
+void destroy(Block* block) {
+  allocated.fetch_sub(block->capacity, std::memory_order_relaxed);
+  ::operator delete(block);
+}
+
 /// One thread's free blocks, by power of two.
 struct Pool {
   ~Pool() {
     scratch = {};
     for (auto& blocks : free) {
-      for (Block* block : blocks) ::operator delete(block);
+      for (Block* block : blocks) destroy(block);
     }
   }
 
@@ -36,6 +47,8 @@ thread_local Pool pool;
 
 }  // namespace
 
+std::size_t block_memory() { return allocated.load(std::memory_order_relaxed); }
+
 Block* Block::make(std::size_t size) {
   if (size <= largest_pooled) {
     size = std::bit_ceil(std::max(size, smallest_block));
@@ -47,11 +60,12 @@ Block* Block::make(std::size_t size) {
       return block;
     }
   }
+  allocated.fetch_add(size, std::memory_order_relaxed);
   return new (::operator new(sizeof(Block) + size)) Block{1, size};
 }
 
 void Block::recycle() {
-  if (capacity > largest_pooled || pool.kept + capacity > pool_limit) return ::operator delete(this);
+  if (capacity > largest_pooled || pool.kept + capacity > pool_limit) return destroy(this);
   pool.kept += capacity;
   pool.free[std::countr_zero(capacity)].push_back(this);
 }

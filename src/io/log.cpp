@@ -3,21 +3,48 @@
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
+#include <atomic>
+#include <boost/json/serialize.hpp>
 #include <boost/locale/utf.hpp>
+
+#include "io/log_style.hpp"
+#include "io/utf8.hpp"
 
 namespace keyfan::io {
 namespace {
 
-void write(spdlog::level::level_enum level, std::string_view line) {
-  static spdlog::logger logger{"keyfan", std::make_shared<spdlog::sinks::stderr_sink_mt>()};
-  logger.log(level, spdlog::string_view_t{line.data(), line.size()});
+std::atomic<LogLevel> least_level = LogLevel::info;
+std::atomic<bool> is_json = false;
+
+spdlog::logger text_logger() { return {"keyfan", std::make_shared<spdlog::sinks::stderr_sink_mt>()}; }
+
+/// For messages that are JSON strings already.
+spdlog::logger json_logger() {
+  spdlog::logger logger = text_logger();
+  logger.set_pattern(R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l","message":%v})",
+                     spdlog::pattern_time_type::utc);
+  return logger;
+}
+
+void write(LogLevel level, spdlog::level::level_enum as, std::string_view line) {
+  static spdlog::logger text = text_logger();
+  static spdlog::logger json = json_logger();
+  if (level < least_level) return;
+  if (!is_json) return text.log(as, spdlog::string_view_t{line.data(), line.size()});
+  const std::string message = boost::json::serialize(boost::json::string_view{as_utf8(line)});
+  json.log(as, spdlog::string_view_t{message.data(), message.size()});
 }
 
 }  // namespace
 
-void log_info(std::string_view line) { write(spdlog::level::info, line); }
-void log_warning(std::string_view line) { write(spdlog::level::warn, line); }
-void log_error(std::string_view line) { write(spdlog::level::err, line); }
+void set_log_style(LogLevel least, bool json) {
+  least_level = least;
+  is_json = json;
+}
+
+void log_info(std::string_view line) { write(LogLevel::info, spdlog::level::info, line); }
+void log_warning(std::string_view line) { write(LogLevel::warning, spdlog::level::warn, line); }
+void log_error(std::string_view line) { write(LogLevel::error, spdlog::level::err, line); }
 
 std::string quoted(std::string_view text) {
   constexpr std::size_t longest = 128;

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "io/log.hpp"
+#include "io/tab.hpp"
 
 namespace keyfan::io {
 namespace {
@@ -87,8 +88,9 @@ void Loop::post(std::function<void()> action) {
 
 void Loop::after(Duration delay, std::function<void()> action) {
   auto timer = std::make_shared<Timer>(state_->context, delay);
-  timer->async_wait([this, timer, action = std::move(action)](error_code) {
+  timer->async_wait([this, timer, tab = Tab::current(), action = std::move(action)](error_code) {
     recent_ = now();
+    const Tab::Use use{tab};
     action();
   });
 }

@@ -7,6 +7,7 @@
 #include "cluster/info.hpp"
 #include "cluster/topology.hpp"
 #include "io/log.hpp"
+#include "parts/activity.hpp"
 #include "parts/fences.hpp"
 #include "parts/segments.hpp"
 
@@ -44,6 +45,7 @@ io::Task<> Janitor::pass(Millis early) {
   shards.reserve(index::shard_count);
   for (std::uint32_t shard = 0; shard < index::shard_count; ++shard) shards.push_back(sweep(shard, early));
   unknown_entry_.clear();
+  ++activity.janitor_passes;
   co_await io::all(std::move(shards), 1);
   if (!unknown_entry_.empty()) {
     co_await io::fail("ERR the index has entry " + io::quoted(unknown_entry_) +
@@ -77,6 +79,7 @@ io::Task<> Janitor::settle(index::Due due, ReplicaBarrier barrier) {
   checks.reserve(due.entries.size());
   for (const index::Entry& entry : due.entries) checks.push_back(check(entry, due.now, rest));
   auto verdicts = co_await io::attempt_all(std::move(checks), entries_at_once);
+  activity.entries_checked += verdicts.size();
 
   std::string failure;
   std::vector<io::Task<>> retirements;
@@ -91,7 +94,8 @@ io::Task<> Janitor::settle(index::Due due, ReplicaBarrier barrier) {
   if (!retirements.empty()) {
     const bool replicated = co_await barrier.pass();
     if (!replicated) co_await io::fail("TRYAGAIN unused parts stay until the replicas have caught up");
-    co_await io::all(std::move(retirements), 2);
+    const std::vector<io::Done> retired = co_await io::all(std::move(retirements), 2);
+    activity.layouts_retired += retired.size();
   }
   if (!failure.empty()) co_await io::fail(failure);
   co_return {};
@@ -215,6 +219,7 @@ io::Task<bool> Janitor::take_turn(std::string_view job, Millis length, bool prol
 
 io::Task<> Janitor::logging_failure(io::Task<> work) {
   auto outcome = co_await io::attempt(std::move(work));
+  if (!outcome) ++activity.janitor_failures;
   if (!outcome && store_.now() >= quiet_until_) {
     quiet_until_ = store_.now() + log_period;
     io::log_warning("the janitor will try again later: " + outcome.failure.message);

@@ -5,6 +5,7 @@
 #include "cluster/errors.hpp"
 #include "cluster/topology.hpp"
 #include "io/log.hpp"
+#include "parts/activity.hpp"
 #include "parts/index.hpp"
 #include "parts/segments.hpp"
 
@@ -143,6 +144,7 @@ io::Task<> StrayScan::remove_confirmed(Strays& strays) {
     removed += unlinks.size();
     co_await cluster::call_all(store_.sender(), std::move(unlinks));
   }
+  activity.strays_removed += removed;
   if (removed > 0) io::log_info("removed " + std::to_string(removed) + " parts that belonged to no key");
   co_return {};
 }

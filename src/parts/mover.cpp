@@ -6,6 +6,7 @@
 
 #include "cluster/errors.hpp"
 #include "io/log.hpp"
+#include "parts/activity.hpp"
 #include "parts/fences.hpp"
 #include "parts/index.hpp"
 #include "parts/kinds.hpp"
@@ -64,7 +65,9 @@ struct Round {
 /// A move, as its owner sees it. Each step fails with `overtaken` once the move is no longer the owner's.
 class Move {
  public:
-  Move(Store& store, Seen seen) : store_(store), seen_(std::move(seen)), barrier_(store.sender()) {}
+  /// `report`, if any, hears of each stage.
+  Move(Store& store, Seen seen, MoveReport* report = nullptr)
+      : store_(store), seen_(std::move(seen)), barrier_(store.sender()), report_(report) {}
 
   /// Tries again while only something else than the parts, such as the expiry or a length, has changed.
   io::Task<bool> begin_despite_changes(Layout target, NodeTime before) {
@@ -98,6 +101,7 @@ class Move {
 
   /// Ends with writes held, and every one of them in the cargo.
   io::Task<> load(Cargo& cargo) {
+    enter("copying");
     const std::vector<std::uint32_t> filled = co_await divert("logging");
     for (const std::uint32_t part : filled) {
       std::uint64_t cursor = 0;
@@ -107,7 +111,9 @@ class Move {
       } while (cursor != 0);
     }
     co_await replicate();
+    enter("replaying");
     co_await gain_on_writers(cargo);
+    enter("holding");
     for (std::vector<std::uint32_t> parts = mine_.layout.parts.list(); !parts.empty();)
       co_await replay(cargo, parts, "held");
     co_return {};
@@ -165,6 +171,10 @@ class Move {
   [[nodiscard]] const Seen& seen() const { return seen_; }
 
  private:
+  void enter(std::string_view stage) {
+    if (report_ != nullptr) report_->enter(stage);
+  }
+
   [[nodiscard]] bool is_mine() const {
     const auto& descriptor = seen_->descriptor;
     return descriptor && descriptor->state == State::moving && descriptor->layout.id == mine_.layout.id &&
@@ -288,6 +298,7 @@ class Move {
   Seen seen_;
   Descriptor mine_;
   ReplicaBarrier barrier_;
+  MoveReport* report_;
 };
 
 /// Aborts after a step that failed. Being overtaken is no failure, nor is a fence in the target, which shows
@@ -300,7 +311,8 @@ io::Task<bool> give_up(Move& move, io::Failure failure) {
 }
 
 io::Task<bool> move_into(Store& store, Seen seen, Layout target, Cargo& cargo, bool to_plain) {
-  Move move{store, seen};
+  MoveReport report{seen->key, target};
+  Move move{store, seen, &report};
   const NodeTime deadline = store.node_now(*seen) + owner_time;
   co_await index::enter(store.sender(), target, seen->key, deadline);
   const bool begun = co_await move.begin_despite_changes(target, deadline);
@@ -311,6 +323,8 @@ io::Task<bool> move_into(Store& store, Seen seen, Layout target, Cargo& cargo, b
   }
   const auto carried = co_await io::attempt(move.carry(cargo, to_plain));
   if (!carried) co_return co_await give_up(move, carried.failure);
+  report.enter("retiring");
+  report.done();
   co_await io::attempt(move.retire_source(to_plain));
   co_return true;
 }

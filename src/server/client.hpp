@@ -16,6 +16,7 @@ struct Client {
     std::string name;
     std::string library;
     std::string library_version;
+    std::string address;  ///< Noted at its first slow command.
   };
   enum class Wait : std::uint8_t { none, waiting, unblocked, unblocked_with_error };
 

@@ -4,8 +4,10 @@
 
 #include "cluster/errors.hpp"
 #include "io/log.hpp"
+#include "io/tab.hpp"
 #include "resp/framer.hpp"
 #include "server/blocking.hpp"
+#include "server/commands/common.hpp"
 #include "server/pubsub/subscriber.hpp"
 #include "server/scripts/calls.hpp"
 #include "server/session.hpp"
@@ -89,6 +91,7 @@ io::Task<> run_job(Pending& pending, Call call, Reply (*job)(Session&, Call)) {
   const std::vector<cluster::KeyPosition> keys{call.keys.begin(), call.keys.end()};
   call.words = words;
   call.keys = keys;
+  const io::Tab tab = io::Tab::current();
   io::Clock& clock = pending.session->worker().engine().sender().clock();
   auto reply = co_await io::attempt(job(*pending.session, call));
   if (!reply) reply.value = resp::error(reply.failure.message);
@@ -98,6 +101,7 @@ io::Task<> run_job(Pending& pending, Call call, Reply (*job)(Session&, Call)) {
     if (at > 0 && !pending.session->subscriber) co_await strategies::give_way(clock);
     reply->copy(bytes.data() + at, strategies::LongReply::stride, at);
   }
+  pending.fan_out += tab.close();
   pending.finish(std::move(bytes));
   co_return {};
 }
@@ -141,6 +145,10 @@ bool Dispatch::run() {
   if (!info.one_key && hides_option(call_))
     return answer(resp::error("ERR keyfan refuses an option whose name is followed by a NUL byte"));
   if (!info.one_key && !reserved_pattern(call_).empty()) return answer(reserved(reserved_pattern(call_)));
+  // `one_key` and `several_keys` look the rules up in any case. A channel is under none.
+  if (session_.queuing || route.local != nullptr || route.blocks || route.script) {
+    if (!keys.empty() && (route.local == nullptr || !info.has("pubsub"))) find_sheet();
+  }
   if (session_.queuing && again_ == nullptr && !skips_queue(call_)) [[unlikely]]
     return answer(enqueue(session_, call_, request_.view()));
   if (route.local != nullptr) return local(*route.local);
@@ -161,6 +169,7 @@ bool Dispatch::unknown() {
   // A web page can make a browser send HTTP here, with commands in the body.
   if (resp::is(call_.words[0], "post") || resp::is(call_.words[0], "host:")) {
     session_.close_after_replies();
+    is_dropped_ = true;
     return true;
   }
   if (const auto& commands = worker_.knowledge().commands)
@@ -207,9 +216,11 @@ bool Dispatch::one_key() {
   if (is_grouped && !call_.info->has("@hash")) key = strategies::grouped::place_of(*rule, key).object;
   const Claim claim{.slot = cluster::slot_of(key), .everything = is_grouped && !rule->active, .key = key};
   strategies::Engine& engine = worker_.engine();
+  const config::Rule* keeper = engine.rules()->keeper(call_.key());
+  sheet_ = worker_.ledger.sheet(keeper, rule);
+  if (session_.transaction) find_sheet();  // `rule_for` may have passed over the rule.
   // What the proxy keeps may lack a write that ran before WATCH, and so did not break it.
-  if (const config::Rule* keeper = engine.rules()->keeper(call_.key());
-      keeper != nullptr && again_ == nullptr && !session_.transaction) {
+  if (keeper != nullptr && again_ == nullptr && !session_.transaction) {
     if (const auto diverted = divert(*keeper, claim)) return *diverted;
   }
   if (strategies::grouped::writes_draining_object(engine, call_)) return run_alone(claim, by_engine);
@@ -226,11 +237,14 @@ bool Dispatch::one_key() {
 }
 
 bool Dispatch::several_keys() {
-  if (worker_.engine().rules()->keeps_any() && !session_.transaction) {
+  const bool keeps_any = worker_.engine().rules()->keeps_any();
+  if (keeps_any || session_.transaction) find_sheet();
+  if (keeps_any && !session_.transaction) {
     if (const auto diverted = divert_several()) return *diverted;
   }
   const bool has_rule = std::ranges::any_of(
       call_.keys, [&](const auto& key) { return rule_for(call_.words[key.word]) != nullptr; });
+  if (has_rule) find_sheet();
   Claim claim{.slot = cluster::slot_of(call_.key()), .everything = !strategies::is_in_one_slot(call_)};
   if (has_rule || strategies::grouped::writes_draining_object(worker_.engine(), call_)) {
     claim.everything |= strategies::grouped::has_key(worker_.engine(), call_);
@@ -283,7 +297,7 @@ bool Dispatch::scatter(const strategies::Scatter& how) {
   Pending& whole = place();
   whole.request = std::move(request_);
   whole.scatter = &how;
-  whole.unfinished = call_.keys.size();
+  whole.fan_out = whole.unfinished = static_cast<std::uint32_t>(call_.keys.size());
   // Each piece is its command's head, and then its own words as the client wrote them.
   const resp::Frame head = resp::Writer{}.array(1 + how.words).bulk(how.piece).take();
   const auto end_of = [&](std::size_t word) { return std::to_address(call_.words[word].end()) + 2; };
@@ -308,8 +322,9 @@ bool Dispatch::run_alone(Claim claim, Reply (*job)(Session&, Call)) {
   pending.request = std::move(request_);
   if (job != by_engine && job != as_first_write)
     pending.writes = call_.info != nullptr && worker_.route(*call_.info).writes;
+  pending.waits = job == run_blocking || job == wait;
   session_.pipeline_.start(pending, claim);
-  worker_.spawn(run_job(pending, call_, job));
+  spawn(run_job(pending, call_, job));
   return true;
 }
 
@@ -317,6 +332,19 @@ bool Dispatch::answer(const resp::Frame& reply) {
   if (session_.queuing && again_ == nullptr && resp::is_error(reply)) doom(session_, call_);
   session_.pipeline_.answer(again_ != nullptr ? *again_ : session_.pipeline_.push(), io::Bytes::copy(reply));
   return true;
+}
+
+void Dispatch::find_sheet() {
+  const parts::RuleSet& rules = *worker_.engine().rules();
+  for (const cluster::KeyPosition& key : call_.keys) {
+    if (sheet_ != nullptr) return;
+    sheet_ = worker_.ledger.sheet(rules.keeper(call_.words[key.word]), rules.find(call_.words[key.word]));
+  }
+}
+
+void Dispatch::spawn(io::Task<> job) {
+  const io::Tab::Use use{io::Tab::open()};
+  worker_.spawn(std::move(job));
 }
 
 Pending& Dispatch::place() {
@@ -340,6 +368,7 @@ Pending& Dispatch::place() {
 void Dispatch::submit(Pending& pending, const Claim& claim) {
   pending.origin = &session_;
   pending.key = claim.key;
+  pending.fan_out += 1 + pending.preamble;
   session_.pipeline_.start(pending, claim);
   worker_.router().submit(pending);
 }

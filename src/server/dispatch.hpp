@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "server/metrics/ledger.hpp"
 #include "server/pending.hpp"
 #include "server/routes.hpp"
 
@@ -17,6 +18,10 @@ class Dispatch {
 
   /// False if the request must wait for an earlier one.
   bool run();
+  /// Where the request is counted, once it has run. Null if it got no place in the pipeline.
+  [[nodiscard]] metrics::Row* row(metrics::Ledger& ledger) const {
+    return is_dropped_ ? nullptr : &ledger.row(sheet_, call_.info);
+  }
 
  private:
   bool unknown();
@@ -30,6 +35,8 @@ class Dispatch {
   /// The same for a command on several keys, under any rules.
   std::optional<bool> divert_several();
   bool from_cache(Claim claim, std::optional<io::Duration> ttl);
+  /// Marks the request as a read that the proxy serves, if it has `started`, and gives that back.
+  bool as_kept(bool started);
   bool forward(const Claim& claim);
   std::optional<bool> from_top(const config::Rule& keeper, Claim claim);
   std::optional<bool> touch(const config::Rule& keeper, Claim claim);
@@ -40,6 +47,10 @@ class Dispatch {
 
   /// Null if the command goes to the key itself, as under no rule.
   [[nodiscard]] const parts::LiveRule* rule_for(std::string_view key) const;
+  /// Has the request counted under the rule of its first key that has one.
+  void find_sheet();
+  /// Starts a job that closes the current tab as its last step.
+  void spawn(io::Task<> job);
   Pending& place();
   void submit(Pending& pending, const Claim& claim);
 
@@ -49,6 +60,8 @@ class Dispatch {
   Pending* again_;
   Call call_;
   io::Instant followed_;  ///< See Pending::followed.
+  metrics::Ledger::Sheet* sheet_ = nullptr;
+  bool is_dropped_ = false;
 };
 
 }  // namespace keyfan::server

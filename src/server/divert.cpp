@@ -1,5 +1,6 @@
 #include "hot/cache.hpp"
 #include "hot/touches.hpp"
+#include "io/tab.hpp"
 #include "server/dispatch.hpp"
 #include "server/session.hpp"
 #include "server/worker.hpp"
@@ -14,9 +15,11 @@ io::Task<> read_through_cache(Pending& pending, Call call, std::optional<io::Dur
   const std::vector<cluster::KeyPosition> keys{call.keys.begin(), call.keys.end()};
   call.words = words;
   call.keys = keys;
+  const io::Tab tab = io::Tab::current();
   hot::Cache& cache = *pending.session->worker().cache;
   io::Task<io::Bytes> reading = ttl ? cache.read(call, pending.request, *ttl) : cache.read_each(call);
   io::Bytes reply = co_await std::move(reading);
+  pending.fan_out += tab.close();
   pending.finish(std::move(reply));
   co_return {};
 }
@@ -46,13 +49,18 @@ bool Dispatch::from_cache(Claim claim, std::optional<io::Duration> ttl) {
   if (!pipeline.admits(claim)) return false;
   if (const io::Bytes* reply = ttl ? worker_.cache->find(request_.view(), call_.protocol) : nullptr) {
     pipeline.answer(pipeline.push(), *reply);
-    return true;
+    return as_kept(true);
   }
   Pending& pending = place();
   pending.request = std::move(request_);
   pipeline.start(pending, claim);
-  worker_.spawn(read_through_cache(pending, call_, ttl));
-  return true;
+  spawn(read_through_cache(pending, call_, ttl));
+  return as_kept(true);
+}
+
+bool Dispatch::as_kept(bool started) {
+  if (started) session_.pipeline_.last().kept = true;
+  return started;
 }
 
 }  // namespace keyfan::server

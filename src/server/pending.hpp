@@ -12,6 +12,9 @@ struct Scatter;
 
 namespace keyfan::server {
 
+namespace metrics {
+struct Row;
+}
 class Session;
 
 /// What a command in flight holds against its client's later ones, so that none can overtake it.
@@ -57,6 +60,8 @@ struct Pending final : cluster::Request {
   bool sample = false;
   bool counted = false;  ///< The sketch is to count it.
   bool joined = false;   ///< It arrived together with the request before it.
+  bool kept = false;     ///< A read that `cache` or `top` serves.
+  bool waits = false;    ///< It may block, so its duration says nothing.
   Claim claim;
   io::Bytes request;  ///< Empty if `wire` is the same.
   io::Bytes reply;
@@ -68,7 +73,12 @@ struct Pending final : cluster::Request {
   /// A command done key by key is followed in the queue by its pieces, which point to it.
   const strategies::Scatter* scatter = nullptr;
   Pending* whole = nullptr;
-  std::size_t unfinished = 0;
+  std::uint32_t unfinished = 0;
+
+  std::uint32_t fan_out = 0;    ///< The Redis commands sent for it.
+  metrics::Row* row = nullptr;  ///< Where it is counted; null for a piece, or what was no request.
+  io::Instant started;
+  io::Instant ended;  ///< Not set if it was answered at once.
 };
 
 }  // namespace keyfan::server

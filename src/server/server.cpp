@@ -13,6 +13,7 @@
 #include "hot/touches.hpp"
 #include "hot/tracker.hpp"
 #include "io/log.hpp"
+#include "io/log_style.hpp"
 #include "server/admission.hpp"
 #include "server/key_warnings.hpp"
 #include "server/observe/trial.hpp"
@@ -31,6 +32,11 @@ void mask_hangups(int how) {
   sigemptyset(&hangup);
   sigaddset(&hangup, SIGHUP);
   pthread_sigmask(how, &hangup, nullptr);
+}
+
+void set_log_style(const config::Log& log) {
+  constexpr std::array levels{io::LogLevel::info, io::LogLevel::warning, io::LogLevel::error};
+  io::set_log_style(levels.at(static_cast<std::size_t>(log.level)), log.format == config::Log::Format::json);
 }
 
 struct Thread {
@@ -77,7 +83,7 @@ class Server {
     sweep();
     const unsigned count = settings.threads > 0 ? settings.threads : usable_cpus();
     shared_.settings.threads = count;
-    most_clients_ = make_room_for_clients(settings, count);
+    shared_.most_clients = make_room_for_clients(settings, count);
     while (threads_.size() < count) threads_.emplace_back(shared_);
   }
 
@@ -111,8 +117,9 @@ class Server {
       return done("ERR " + complaint);
     }
     const config::Settings& settings = file_->settings;
+    set_log_style(settings.log);
     for (const std::string& warning : file_->warnings) io::log_warning(warning);
-    most_clients_ = make_room_for_clients(settings, threads_.size());
+    shared_.most_clients = make_room_for_clients(settings, threads_.size());
     warn_if_exposed(settings);
     observatory_.use_file(*file_);
     // Writes to a key went uncounted while no rule kept anything of it.
@@ -153,7 +160,7 @@ class Server {
   }
 
   void hand_over(int descriptor) {
-    if (shared_.admitted >= most_clients_) return turn_away(descriptor, shared_.settings);
+    if (shared_.admitted >= shared_.most_clients) return turn_away(descriptor, shared_.settings);
     ++shared_.admitted;
     const std::int64_t id = ++clients_;
     Thread& thread = threads_[id % threads_.size()];
@@ -189,7 +196,6 @@ class Server {
   Observatory observatory_;
   KeyWarnings key_warnings_{loop_, shared_};
   std::deque<Thread> threads_;
-  std::size_t most_clients_ = 0;
   std::int64_t clients_ = 0;
   std::optional<std::size_t> busy_threads_;  ///< Set once the proxy is stopping.
   std::string failure_;
@@ -199,6 +205,10 @@ class Server {
 
 void hold_reloads() { mask_hangups(SIG_BLOCK); }
 
-std::string serve(const config::Loaded& file) { return Server{file}.run(); }
+std::string serve(const config::Loaded& file) {
+  set_log_style(file.settings.log);
+  for (const std::string& warning : file.warnings) io::log_warning(warning);
+  return Server{file}.run();
+}
 
 }  // namespace keyfan::server

@@ -2,6 +2,7 @@
 
 #include "cluster/errors.hpp"
 #include "config/tls.hpp"
+#include "resp/framer.hpp"
 #include "server/block.hpp"
 #include "server/dispatch.hpp"
 #include "server/observe/observer.hpp"
@@ -88,6 +89,7 @@ void Session::break_off(std::string_view error) {
 }
 
 void Session::finished(Pending& pending, io::Bytes reply) {
+  (pending.whole != nullptr ? *pending.whole : pending).ended = worker_.loop().recent();
   if (pending.settle != nullptr && !pending.settle(reply, pending.protocol)) {
     pipeline_.turn_back(pending);
     return advance();
@@ -103,9 +105,30 @@ void Session::finished(Pending& pending, io::Bytes reply) {
   if (pipeline_.finish(pending, std::move(reply)) || !starved_) advance();
 }
 
+inline void Session::measure(const Pending& pending) {
+  metrics::Row& row = *pending.row;
+  row.fan_out.add(pending.fan_out);
+  if (resp::is_error(pending.reply.view())) row.errors.add(1);
+  if (pending.kept) (pending.fan_out == 0 ? row.cache_hits : row.cache_misses).add(1);
+  if (pending.waits) return row.untimed.add(1);
+  const io::Duration took = std::max(pending.ended - pending.started, io::Duration{});
+  row.time(took);
+  if (worker_.slow_log.wants(took)) [[unlikely]]
+    log_slow(pending, took);
+}
+
+void Session::log_slow(const Pending& pending, io::Duration took) {
+  if (!client.labels) client.labels = std::make_unique<Client::Labels>();
+  Client::Labels& labels = *client.labels;
+  if (labels.address.empty()) labels.address = channel_.peer_address();
+  worker_.slow_log.add({pending.started, took, pending.row->rule, pending.fan_out}, pending.as_sent().view(),
+                       labels.address, labels.name);
+}
+
 void Session::send_replies() {
   for (; const Pending* first = pipeline_.ready(); pipeline_.drop_first()) {
     if (first->counted) worker_.count(first->as_sent().view(), first->reply.view());
+    if (first->row != nullptr) measure(*first);
     if (!gone_ && !first->reply.empty()) channel_.send(first->reply);
   }
 }
@@ -149,7 +172,13 @@ bool Session::dispatch_next() {
       break;
   }
   // A request that must wait stays in the input, which is the only queue that it needs.
-  if (!Dispatch{*this, request, nullptr}.run()) return false;
+  Dispatch dispatch{*this, request, nullptr};
+  if (!dispatch.run()) return false;
+  if (metrics::Row* row = dispatch.row(worker_.ledger)) {
+    Pending& pending = pipeline_.last();
+    pending.row = row;
+    pending.started = worker_.loop().recent();
+  }
   if (worker_.observer && client.authenticated) [[unlikely]]
     worker_.observer->look(request.view(), queuing);
   // A queued command is counted by its EXEC. One that closes the connection may have no place in the

@@ -73,6 +73,8 @@ class Session final : io::Channel::Events {
 
   void finished(Pending& pending, io::Bytes reply);
   void send_replies();
+  void measure(const Pending& pending);
+  void log_slow(const Pending& pending, io::Duration took);
   bool dispatch_next();
   void break_off(std::string_view error);
 

@@ -40,13 +40,14 @@ struct Shared {
     const std::scoped_lock lock{mutex_};
     workers_.push_back(&worker);
   }
-  /// Another thread's worker may only be posted to.
+  /// Another thread's worker may only be posted to, and asked what its members give to any thread.
   [[nodiscard]] std::vector<Worker*> workers() const {
     const std::scoped_lock lock{mutex_};
     return workers_;
   }
 
   const io::Instant started = std::chrono::steady_clock::now();
+  const std::chrono::system_clock::time_point started_at = std::chrono::system_clock::now();
   hot::Sketches sketches{started};
   /// As at the start. What a reload may change is in `knowledge().file` and `Worker::settings()`.
   config::Settings settings;
@@ -64,6 +65,8 @@ struct Shared {
   std::atomic<std::uint64_t> edition = 0;
   /// Clients that were accepted and whose sessions have not ended.
   std::atomic<std::size_t> admitted = 0;
+  /// `max_clients`, or fewer if descriptors are short.
+  std::atomic<std::size_t> most_clients = 0;
 
  private:
   mutable std::mutex mutex_;

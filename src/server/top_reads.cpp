@@ -1,4 +1,5 @@
 #include "hot/top/boards.hpp"
+#include "io/tab.hpp"
 #include "server/dispatch.hpp"
 #include "server/session.hpp"
 #include "server/worker.hpp"
@@ -38,18 +39,16 @@ io::Task<> make_look(Worker& worker, Boards::Read read, View::Look look) {
 }
 
 struct Park : std::suspend_always {
-  void await_suspend(std::coroutine_handle<> self) const { *parked = self; }
-  std::coroutine_handle<>* parked;
+  void await_suspend(std::coroutine_handle<> self) const { *parked = io::Sleeper{self}; }
+  io::Sleeper* parked;
 };
 
 Reply read_after_looks(Session& session, Call call) {
   Worker& worker = session.worker();
   const auto read = read_of(worker, call, worker.engine().rules()->keeper(call.key()));
-  std::coroutine_handle<> parked;
+  io::Sleeper parked;
   // The loop runs what is posted only once this coroutine has suspended.
-  const std::function<void()> wake = [&loop = worker.loop(), &parked] {
-    loop.post([&parked] { parked.resume(); });
-  };
+  const std::function<void()> wake = [&loop = worker.loop(), &parked] { loop.post([&parked] { parked(); }); };
   for (int turn = 0; read && turn < most_turns; ++turn) {
     Boards::Outcome outcome = worker.shared().top->read(*read, wake);
     if (outcome.verdict == View::Verdict::answered) co_return std::move(outcome.reply);
@@ -75,9 +74,9 @@ std::optional<bool> Dispatch::from_top(const config::Rule& keeper, Claim claim) 
   if (!read) return std::nullopt;
   const Boards::Outcome outcome = worker_.shared().top->read(*read);
   if (outcome.verdict == View::Verdict::too_deep) return std::nullopt;
-  if (outcome.verdict != View::Verdict::answered) return run_alone(claim, read_after_looks);
+  if (outcome.verdict != View::Verdict::answered) return as_kept(run_alone(claim, read_after_looks));
   claim.way = Claim::kept_reads;
-  return session_.pipeline_.admits(claim) && answer(outcome.reply);
+  return as_kept(session_.pipeline_.admits(claim) && answer(outcome.reply));
 }
 
 }  // namespace keyfan::server

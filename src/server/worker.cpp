@@ -58,6 +58,7 @@ void Worker::learn() {
   edition_ = shared_.edition.load();
   Knowledge learned = shared_.knowledge();
   const bool is_new_file = std::exchange(knowledge_.file, learned.file) != learned.file;
+  slow_log.use(settings().slowlog);
   if (!learned.commands || !learned.rules) return;
   if (is_new_file || learned.commands != knowledge_.commands) {
     routes_.clear();
@@ -67,6 +68,7 @@ void Worker::learn() {
   knowledge_ = std::move(learned);
   engine_.use(knowledge_.commands);
   engine_.use(knowledge_.rules);
+  ledger.use(*knowledge_.rules);
   observer = knowledge_.trial ? std::make_shared<Observer>(*this) : nullptr;
   for (const auto& [id, session] : sessions_) {
     if (session->block != nullptr) session->block->reconsider();

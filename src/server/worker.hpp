@@ -9,6 +9,8 @@
 
 #include "cluster/router.hpp"
 #include "resp/request_parser.hpp"
+#include "server/metrics/ledger.hpp"
+#include "server/metrics/slow_log.hpp"
 #include "server/pipeline.hpp"
 #include "server/routes.hpp"
 #include "server/shared.hpp"
@@ -81,6 +83,8 @@ class Worker {
   std::shared_ptr<hot::Cache> cache;
   /// Null unless a rule observes.
   std::shared_ptr<Observer> observer;
+  metrics::Ledger ledger;
+  metrics::SlowLog slow_log;
 
  private:
   void learn();

@@ -3,6 +3,7 @@
 #include <coroutine>
 #include <utility>
 
+#include "io/tab.hpp"
 #include "strategies/call.hpp"
 
 namespace keyfan::strategies {
@@ -21,6 +22,7 @@ class Exchange final : cluster::Request {
     preamble = read.preamble;
     patient = read.patient;
     writes = false;
+    io::Tab::current().charge(1 + preamble);
     sender.submit(*this);
   }
   Exchange(const Exchange&) = delete;
@@ -29,7 +31,7 @@ class Exchange final : cluster::Request {
 
   struct Awaiter {
     [[nodiscard]] bool await_ready() const { return !exchange->reply_.empty(); }
-    void await_suspend(std::coroutine_handle<> waiting) const { exchange->waiting_ = waiting; }
+    void await_suspend(std::coroutine_handle<> waiting) const { exchange->waiting_ = io::Sleeper{waiting}; }
     [[nodiscard]] io::Bytes await_resume() const { return std::move(exchange->reply_); }
     Exchange* exchange;
   };
@@ -38,10 +40,10 @@ class Exchange final : cluster::Request {
  private:
   void finish(io::Bytes answer) override {
     reply_ = std::move(answer);
-    if (waiting_) waiting_.resume();
+    if (waiting_) waiting_();
   }
 
-  std::coroutine_handle<> waiting_;
+  io::Sleeper waiting_;
   io::Bytes reply_;
 };
 

@@ -6,6 +6,7 @@
 #include <boost/algorithm/hex.hpp>
 
 #include "cluster/errors.hpp"
+#include "io/tab.hpp"
 #include "resp/framer.hpp"
 #include "server/session.hpp"
 #include "server/worker.hpp"
@@ -30,7 +31,7 @@ class Round : public std::suspend_always {
   Round(Worker& home, const Visitor& visit) : home_(home), visit_(visit) {}
 
   void await_suspend(std::coroutine_handle<> waiting) {
-    waiting_ = waiting;
+    waiting_ = io::Sleeper{waiting};
     const std::vector<Worker*> workers = home_.shared().workers();
     missing_ = workers.size();
     for (Worker* worker : workers) {
@@ -47,12 +48,12 @@ class Round : public std::suspend_always {
     total.blocked += tally.blocked;
     total.subscribed += tally.subscribed;
     total.lines += tally.lines;
-    if (--missing_ == 0) waiting_.resume();
+    if (--missing_ == 0) waiting_();
   }
 
   Worker& home_;
   const Visitor& visit_;
-  std::coroutine_handle<> waiting_;
+  io::Sleeper waiting_;
   std::size_t missing_ = 0;
 };
 

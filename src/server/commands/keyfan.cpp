@@ -4,7 +4,9 @@
 #include <array>
 
 #include "io/log.hpp"
+#include "io/tab.hpp"
 #include "server/commands/rules.hpp"
+#include "server/commands/slowlog.hpp"
 #include "server/hot_keys.hpp"
 #include "server/session.hpp"
 #include "server/worker.hpp"
@@ -43,9 +45,9 @@ Reply big_keys(Session& session, Call call) { return io::ready(rows(session, cal
 /// Has the main thread reread the file, and goes on on the worker's.
 struct Reloading : std::suspend_always {
   void await_suspend(std::coroutine_handle<> self) {
-    worker->shared().reload([this, self](std::string text) {
+    worker->shared().reload([this, sleeper = io::Sleeper{self}](std::string text) {
       error = std::move(text);
-      worker->loop().post(self);
+      worker->loop().post(sleeper);
     });
   }
   Worker* worker;
@@ -75,6 +77,8 @@ constexpr std::array table{
                "Return the keys with the largest values seen: key, bytes and rule.", big_keys},
     Subcommand{"rules", 2, "", "Return each rule with its state, and what an observing rule has counted.",
                list_rules},
+    Subcommand{"slowlog", -3, " GET [<count>] | LEN | RESET",
+               "Return, count or forget the latest slow commands, each with its rule and fan-out.", slowlog},
     Subcommand{"reload", 2, "", "Read the configuration file again, and apply it.", reload},
     Subcommand{"help", 2, "", "Print this help.", help},
 };

@@ -21,7 +21,7 @@ inline constexpr std::array<std::int64_t, 12> latency_bounds_us{
 struct Snapshot {
   struct Node {
     std::string address;
-    bool primary = false;        ///< In the latest slot map.
+    bool primary = false;        ///< It owns slots.
     bool in_trouble = false;     ///< Unreachable or stalled, for any thread.
     std::uint64_t requests = 0;  ///< Redis commands, background work's too.
     std::uint64_t bytes_sent = 0;

@@ -3,6 +3,7 @@
 #include "cluster/connection.hpp"
 #include "cluster/errors.hpp"
 #include "cluster/timers.hpp"
+#include "io/tab.hpp"
 #include "resp/framer.hpp"
 #include "server/primaries.hpp"
 #include "server/scripts/calls.hpp"
@@ -22,13 +23,14 @@ class Aside final : public std::suspend_always, cluster::Connection::Listener, c
   Aside(Worker& worker, const config::Address& address, const Call& call)
       : timers_(worker.loop()), name_("node " + address.text()) {
     wire = resp::request(call.words);
+    io::Tab::current().charge(1);
     cluster::Connection::Listener& self = *this;
     connection_.emplace(worker.loop(), self, address, call.protocol, worker.shared().settings.cluster);
     // A node reads nothing until a script has run for `busy-reply-threshold`, 5 s by default.
     timers_.after(worker.router().timeout() + std::chrono::seconds{5},
                   [this] { give_up("no answer in time"); });
   }
-  void await_suspend(std::coroutine_handle<> waiting) { waiting_ = waiting; }
+  void await_suspend(std::coroutine_handle<> waiting) { waiting_ = io::Sleeper{waiting}; }
   resp::Frame await_resume() { return std::move(reply_); }
 
  private:
@@ -44,13 +46,13 @@ class Aside final : public std::suspend_always, cluster::Connection::Listener, c
   }
   void finish(io::Bytes reply) override {
     reply_ = reply.view();
-    waiting_.resume();
+    waiting_();
   }
 
   cluster::Timers timers_;
   std::string name_;
   std::optional<cluster::Connection> connection_;
-  std::coroutine_handle<> waiting_;
+  io::Sleeper waiting_;
   resp::Frame reply_;
 };
 

@@ -2,6 +2,7 @@
 
 #include "cluster/refusal.hpp"
 #include "io/log.hpp"
+#include "parts/activity.hpp"
 #include "parts/lifecycle.hpp"
 #include "strategies/evictable.hpp"
 #include "strategies/eviction.hpp"
@@ -65,12 +66,13 @@ io::Task<bool> spill(Engine& engine, parts::Seen seen, std::string_view side) {
   co_return moved.integer > 0;
 }
 
-io::Task<> spread(Engine& engine, parts::Seen seen, const Mandate& mandate) {
+io::Task<> spread(Engine& engine, parts::Seen seen, const Mandate& mandate, parts::MoveReport& report) {
   for (int round = 0; round < most_rounds; ++round) {
     if (!mandate.covers(seen->key)) co_return {};
     const bool from_head = co_await spill(engine, seen, left);
     const bool from_tail = co_await spill(engine, seen, right);
     if (!from_head && !from_tail) co_return {};
+    report.enter("spreading");
     co_await keep_pace(engine);
   }
   engine.sample(seen->key);
@@ -90,13 +92,17 @@ io::Task<double> judge(Engine& engine, std::string key, const LiveRule& rule) {
   }
   const bool allowed = co_await may_split(engine, rule);
   if (!allowed || !mandate.covers(key)) co_return 0;
-  if (!seen->descriptor) {
+  const bool is_new = !seen->descriptor;
+  if (is_new) {
     seen = co_await parts::adopt(engine.store(), seen, rule.number, shape_for(rule));
     if (!seen) co_return 1;
     io::log_info("split the list " + io::quoted(key) + " (rule " + io::quoted(rule.name) + ")");
   }
-  const auto outcome = co_await io::attempt(spread(engine, seen, mandate));
+  parts::MoveReport report{key, seen->descriptor->layout};
+  if (is_new) report.enter("spreading");
+  const auto outcome = co_await io::attempt(spread(engine, seen, mandate, report));
   if (!outcome && outcome.failure.message != parts::outdated) co_await io::fail(outcome.failure.message);
+  report.done();
   co_return 0;
 }
 

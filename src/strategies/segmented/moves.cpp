@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "parts/activity.hpp"
 #include "parts/mover.hpp"
 #include "strategies/pace.hpp"
 #include "strategies/segmented/commands.hpp"
@@ -34,6 +35,8 @@ bool is_list(const parts::Sighting& seen) {
 
 /// Brings all segments back into the head, joins the ends, and gives the result the key's name.
 io::Task<> gather(Engine& engine, parts::Seen seen, const LiveRule& rule) {
+  parts::MoveReport report{seen->key, seen->descriptor->layout};
+  report.enter("gathering");
   const List list{engine, seen};
   const std::string expiry = parts::Expiry::set(seen->expires).text();
   for (std::int64_t stride = first_stride, before = unlimited;;) {
@@ -50,6 +53,7 @@ io::Task<> gather(Engine& engine, parts::Seen seen, const LiveRule& rule) {
     if (!rule.active) co_await keep_pace(engine);
   }
   engine.store().leases().forget(seen->key);
+  report.done();
   co_return {};
 }
 
@@ -92,7 +96,10 @@ io::Task<bool> reshape(Engine& engine, parts::Seen seen, const LiveRule& rule) {
     if (moved) co_await judge(engine, seen->key, rule);
     co_return moved;
   }
+  parts::MoveReport report{seen->key, seen->descriptor->layout};
+  report.enter("recutting");
   const auto cut = co_await io::attempt(recut(engine, seen, rule.layout.segment));
+  if (cut) report.done();
   if (cut) co_return co_await note_shape(engine.store(), seen, shape_for(rule));
   if (cut.failure.message != parts::outdated) co_await io::fail(cut.failure.message);
   co_return false;

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "io/clock.hpp"
+#include "io/tab.hpp"
 
 namespace keyfan::strategies::bucketed::sorted {
 
@@ -15,7 +16,7 @@ class Turns {
   struct Wait : std::suspend_always {
     bool await_suspend(std::coroutine_handle<> task) const {
       const auto [queue, is_free] = turns.waiting_.try_emplace(key);
-      if (!is_free) queue->second.push_back(task);
+      if (!is_free) queue->second.emplace_back(task);
       return !is_free;
     }
 
@@ -38,7 +39,7 @@ class Turns {
 
  private:
   /// Has a key for as long as some task has its turn.
-  std::unordered_map<std::string, std::deque<std::coroutine_handle<>>> waiting_;
+  std::unordered_map<std::string, std::deque<io::Sleeper>> waiting_;
 };
 
 }  // namespace keyfan::strategies::bucketed::sorted

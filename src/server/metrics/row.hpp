@@ -1,0 +1,34 @@
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cstddef>
+#include <string_view>
+
+#include "io/clock.hpp"
+#include "io/figure.hpp"
+#include "server/metrics/snapshot.hpp"
+
+namespace keyfan::server::metrics {
+
+/// One thread's counts of one command under one rule. Most requests touch only its first 64 bytes.
+struct alignas(64) Row {
+  void time(io::Duration took) {
+    std::size_t bucket = 0;
+    while (bucket < latency_bounds_us.size() && took > std::chrono::microseconds{latency_bounds_us[bucket]})
+      ++bucket;
+    latency[bucket].add(1);
+    nanoseconds.add(std::chrono::nanoseconds{took}.count());
+  }
+
+  io::Figure fan_out;
+  io::Figure nanoseconds;
+  std::array<io::Figure, latency_bounds_us.size() + 1> latency;
+  io::Figure untimed;  ///< The requests that `latency` leaves out.
+  io::Figure errors;
+  io::Figure cache_hits;
+  io::Figure cache_misses;
+  std::string_view rule;
+};
+
+}  // namespace keyfan::server::metrics
