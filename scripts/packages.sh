@@ -135,6 +135,28 @@ need_conda() {
   conda_prefix=$prefix
 }
 
+# Puts promtool on PATH. Installing Debian 12's package would start a Prometheus server, so only that program is taken
+# from it.
+need_promtool() {
+  local prefix=$cache/promtool
+  PATH=$PATH:$prefix/usr/bin
+  if command -v promtool >/dev/null; then return; fi
+  if ! is_debian_12 || ! can_install; then
+    need "promtool:promtool:promtool, from Prometheus 2.42"
+    return
+  fi
+  echo "dev: unpacking promtool into $prefix" >&2
+  mkdir -p "$prefix"
+  "${as_root[@]}" apt-get update -qq
+  (
+    cd "$prefix" || exit
+    rm -f prometheus_*.deb
+    apt-get download -qq prometheus
+    dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x ./usr/bin/promtool
+    rm prometheus_*.deb
+  )
+}
+
 # Sets $debian_root to a tar file of the smallest Debian 12 that has apt.
 need_debian_root() {
   debian_root=$cache/debian-12.tar

@@ -5,10 +5,13 @@ import random
 import socket
 import subprocess
 import tempfile
+import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from http.client import HTTPConnection
 from pathlib import Path
 
 NODES = 3
@@ -40,6 +43,27 @@ def wait_until_steady(what: str, reading: Callable[[], object]) -> None:
 def is_listening(port: int) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def scraping(port: int) -> Iterator[None]:
+    """Reads /metrics every second meanwhile."""
+    ended = threading.Event()
+
+    def scrape() -> None:
+        while not ended.wait(1):
+            with closing(HTTPConnection("127.0.0.1", port, timeout=10)) as connection:
+                connection.request("GET", "/metrics")
+                if b"keyfan_requests_total" not in connection.getresponse().read():
+                    raise Failure(f"port {port} gave no metrics")
+
+    with ThreadPoolExecutor(1) as pool:
+        scraper = pool.submit(scrape)
+        try:
+            yield
+        finally:
+            ended.set()
+        scraper.result()
 
 
 def pinned(cpus: list[int], *arguments: object) -> list[str]:
@@ -125,17 +149,22 @@ class Lab(ExitStack):
         threads: int = 1,
         cores: int = 1,
         environment: Sequence[str] = (),
+        scraped: bool = False,
     ) -> Server:
         """Runs on the last `cores` CPUs, with the NAME=VALUE items of `environment`."""
         port = self._free_port()
+        admin = self._free_port() if scraped else None
         config = self.directory / "keyfan.yaml"
         config.write_text(
             f"listen: 127.0.0.1:{port}\n"
             f"threads: {threads}\n"
             f"cluster: {{seeds: [{nodes[0].host}:{nodes[0].port}]}}\n"
-            f"rules: [{', '.join(rules)}]\n"
+            f"rules: [{', '.join(rules)}]\n" + (f"admin: {admin}\n" if admin else "")
         )
-        return self._start(port, self.cpus[-cores:], binary, "serve", "--config", config, environment=environment)
+        proxy = self._start(port, self.cpus[-cores:], binary, "serve", "--config", config, environment=environment)
+        if admin:
+            self.enter_context(scraping(admin))
+        return proxy
 
     def twemproxy(self, nodes: list[Server], buffer_size: int) -> Server:
         port = self._free_port()

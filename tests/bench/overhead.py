@@ -1,4 +1,4 @@
-"""What many rules, or a second thread, add to the CPU of a GET that passes through."""
+"""What many rules, a second thread, or being scraped add to the CPU of a GET that passes through."""
 
 from argparse import Namespace
 from dataclasses import replace
@@ -12,6 +12,7 @@ SCENARIOS = [
     replace(VARIANT, name="1000-rules", proxy="ruled", rule=RULES, split_key="key:0999:probe"),
     replace(VARIANT, name="two-threads", proxy="on two cores", threads=2, cores=2),
     replace(VARIANT, name="two-threads-one-core", proxy="on one core", threads=2),
+    replace(VARIANT, name="metrics", proxy="scraped", scraped=True, target=1.02),
 ]
 NAMES = [scenario.name for scenario in SCENARIOS]
 

@@ -29,6 +29,7 @@ class Scenario:
     rule: str = ""  # Or several, with commas between them.
     threads: int = 1
     cores: int = 1
+    scraped: bool = False  # `admin` is set, and /metrics is read every second.
     split_key: str = ""  # A hash that must be split before anything is measured, which shows that its rule is active.
     baseline: str = ""  # The scenario whose CPU this one's is divided by.
     target: float | None = None  # The highest acceptable ratio.
@@ -43,7 +44,8 @@ def start_stacks(lab: Lab, scenarios: list[Scenario], keyfan: Path) -> dict[str,
         if scenario.proxy not in stacks:
             nodes = lab.cluster()
             rules = sorted({other.rule for other in scenarios if other.rule and other.proxy == scenario.proxy})
-            stacks[scenario.proxy] = Stack(lab.keyfan(keyfan, nodes, rules, scenario.threads, scenario.cores), nodes)
+            proxy = lab.keyfan(keyfan, nodes, rules, scenario.threads, scenario.cores, scraped=scenario.scraped)
+            stacks[scenario.proxy] = Stack(proxy, nodes)
     return stacks
 
 

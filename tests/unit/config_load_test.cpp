@@ -104,6 +104,24 @@ TEST_CASE_METHOD(Files, "numbers, sizes, durations and addresses are read as peo
   CHECK_FALSE(read(seeds + "admin: off").settings.admin);
 }
 
+TEST_CASE_METHOD(Files, "log and slowlog have defaults and limits") {
+  const Settings some = read(seeds + "log: {format: json}\nslowlog: {length: 0}").settings;
+  CHECK(some.log.level == Log::Level::info);
+  CHECK(some.log.format == Log::Format::json);
+  CHECK(some.slowlog.slower_than == 10ms);
+  CHECK(some.slowlog.length == 0);
+  const Settings others = read(seeds + "log: {level: warning}\nslowlog: {slower_than: 1.5s}").settings;
+  CHECK(others.log.level == Log::Level::warning);
+  CHECK(others.log.format == Log::Format::text);
+  CHECK(others.slowlog.slower_than == 1500ms);
+  CHECK(others.slowlog.length == 128);
+  for (const char* line :
+       {"log: {level: debug}", "log: {format: xml}", "log: json", "slowlog: {length: 10001}",
+        "slowlog: {slower_than: 10}", "slowlog: {slower_than: 0ms}", "admin: 70000"}) {
+    CHECK_THAT(mistake(seeds + line), Contains("main.yaml:2: "));
+  }
+}
+
 TEST_CASE_METHOD(Files, "each threshold of warn_at is set by itself") {
   const Thresholds some = read(seeds + "warn_at: {bytes: 1KiB}").settings.warn_at;
   CHECK(some.requests == 10'000);

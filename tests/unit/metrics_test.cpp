@@ -1,0 +1,76 @@
+#include <catch2/catch.hpp>
+
+#include "io/tab.hpp"
+#include "parts/activity.hpp"
+#include "server/metrics/row.hpp"
+#include "server/metrics/slow_log.hpp"
+
+namespace keyfan::server::metrics {
+namespace {
+
+using namespace std::chrono_literals;
+using Catch::Contains;
+
+TEST_CASE("metrics: a bucket holds durations up to its bound, and the text sums the buckets up") {
+  Row row;
+  for (const io::Duration took : {0ns, 100'000ns, 100'001ns, 6'000'000'000ns}) row.time(took);
+  Snapshot snapshot;
+  Snapshot::Command& command = snapshot.commands.emplace_back();
+  command.rule = "é\xff\"\\\n";
+  command.name = "get";
+  for (std::size_t i = 0; i < row.latency.size(); ++i) command.latency[i] = row.latency[i].get();
+  command.latency_sum = std::chrono::nanoseconds{row.nanoseconds.get()};
+
+  const std::string text = prometheus_text(snapshot);
+  const std::string labels = R"({rule="é\\xff\"\\\n",command="get")";
+  for (const char* bucket : {R"("0.0001"} 2)", R"("0.00025"} 3)", R"("5"} 3)", R"("+Inf"} 4)"})
+    CHECK_THAT(text, Contains("_bucket" + labels + ",le=" + bucket + "\n"));
+  CHECK_THAT(text, Contains("_sum" + labels + "} 6.000200001\n"));
+}
+
+TEST_CASE("metrics: a closed tab takes no charge, even once another has its place") {
+  const io::Tab first = io::Tab::open();
+  {
+    const io::Tab::Use use{first};
+    io::Tab::current().charge(2);
+  }
+  io::Tab::current().charge(5);
+  CHECK(first.close() == 2);
+  const io::Tab second = io::Tab::open();
+  first.charge(7);
+  second.charge(1);
+  CHECK(second.close() == 1);
+}
+
+TEST_CASE("metrics: a move is listed from its first stage, and counted at its end") {
+  const std::uint64_t failed = parts::activity.moves_failed;
+  {
+    const parts::MoveReport never_begun{"a", {}};
+    parts::MoveReport report{"b", {.kind = parts::Kind::list, .rule = 7}};
+    report.enter("copying");
+    report.enter("holding");
+    const std::vector<parts::MoveInProgress> moves = parts::moves_in_progress();
+    REQUIRE(moves.size() == 1);
+    CHECK(moves[0].key == "b");
+    CHECK(moves[0].rule == 7);
+    CHECK(std::string{moves[0].stage} == "holding");
+  }
+  CHECK(parts::moves_in_progress().empty());
+  CHECK(parts::activity.moves_failed == failed + 1);
+}
+
+TEST_CASE("slowlog: passwords are never kept") {
+  SlowLog log;
+  log.use({});
+  using Words = std::vector<std::string>;
+  const auto shown = [&](std::string_view request) {
+    log.add({}, request, "", "");
+    return log.latest(1).at(0).words;
+  };
+  CHECK(shown("*2\r\n$4\r\naUth\r\n$1\r\np\r\n") == Words{"aUth", "(redacted)"});
+  CHECK(shown("*5\r\n$5\r\nHELLO\r\n$1\r\n3\r\n$4\r\nAUTH\r\n$1\r\nu\r\n$1\r\np\r\n") ==
+        Words{"HELLO", "3", "(redacted)", "(redacted)", "(redacted)"});
+}
+
+}  // namespace
+}  // namespace keyfan::server::metrics
