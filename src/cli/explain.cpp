@@ -18,7 +18,7 @@ void print_from_file(const config::Settings& settings, resp::Words words) {
             << "\n  This takes the first argument for a key, and goes by the file alone.\n";
 }
 
-io::Task<> print_touches(Lookup& lookup, strategies::Call call, Lookup::Found found) {
+io::Task<> print_touches(Lookup& lookup, strategies::Call call, advice::Found found) {
   const auto* rule = found.rule;
   const parts::Sighting& seen = *found.seen;
   const std::string filter = rule == nullptr ? "" : strategies::bloom::summary(call, *rule, seen);
@@ -32,7 +32,7 @@ io::Task<> print_touches(Lookup& lookup, strategies::Call call, Lookup::Found fo
   std::cout << "  touches: " << counted(names.size(), "stored key") << '\n';
   lookup.print_places(names);
   if (!seen.descriptor || seen.descriptor->layout.kind != parts::Kind::list) co_return {};
-  names = co_await lookup.segments_of(seen.descriptor->layout);
+  names = co_await advice::segments_of(lookup.engine().sender(), seen.descriptor->layout);
   std::cout << "  middle:  " << counted(names.size(), "segment")
             << ", touched only where a command reaches past an end\n";
   lookup.print_places(names);
@@ -64,7 +64,7 @@ io::Task<int> print(Lookup& lookup, resp::Words words) {
   }
   const std::string refusal = engine.refusal(call);
   for (std::size_t number = 0; number < keys.size(); ++number) {
-    const Lookup::Found found = co_await lookup.print_key(std::string{call.key(number)});
+    const advice::Found found = co_await lookup.print_key(std::string{call.key(number)});
     if (refusal.empty()) co_await print_touches(lookup, call, found);
   }
   if (!refusal.empty()) std::cout << "refused: " << refusal << '\n';

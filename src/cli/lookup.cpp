@@ -9,12 +9,9 @@
 #include "config/matcher.hpp"
 #include "config/rules.hpp"
 #include "io/log.hpp"
-#include "parts/fences.hpp"
 #include "parts/record_keeper.hpp"
-#include "parts/segments.hpp"
 #include "server/survey.hpp"
 #include "strategies/grouped/place.hpp"
-#include "strategies/packed/place.hpp"
 
 namespace keyfan::cli {
 namespace {
@@ -26,20 +23,6 @@ constexpr std::size_t most_listed = 20;
 
 std::string slot_text(std::string_view name) {
   return "slot " + std::to_string(number_of(cluster::slot_of(name)));
-}
-
-std::string stored_form(const parts::Sighting& seen) {
-  if (!seen.exists() || seen.expired()) return "absent";
-  if (!seen.descriptor) return "a plain " + seen.type;
-  const parts::Descriptor& descriptor = *seen.descriptor;
-  const std::string type = descriptor.layout.kind == parts::Kind::bloom ? "Bloom filter" : seen.type;
-  std::string text = "a split " + type + " of " + counted(descriptor.layout.parts.size(), "part") + ", id " +
-                     text_of(descriptor.layout.id);
-  if (descriptor.state == parts::State::moving) text += ", being moved";
-  if (descriptor.state == parts::State::held) text += ", held by a RENAME or COPY";
-  if (descriptor.state == parts::State::aborting) text += ", with a move being undone";
-  if (descriptor.state == parts::State::dying) text += ", being deleted or overwritten";
-  return text;
 }
 
 io::Task<> finish(io::Loop& loop, io::Task<int> job, int& status) {
@@ -127,45 +110,11 @@ std::string Lookup::rule_text(std::string_view key, const parts::LiveRule* rule)
   return text + ')';
 }
 
-/// Past the engine, which would finish whatever it found half done on a split hash.
-io::Task<> Lookup::find_field(Found& found, std::string hash, std::string field) {
-  const parts::Seen seen = co_await engine_.store().look(hash);
-  if (seen->type != "hash" || seen->expired()) co_return {};
-  std::vector<std::string> names{hash};
-  if (seen->descriptor) {
-    const parts::Layout& layout = seen->descriptor->layout;
-    names = parts::gate_keys(layout, parts::bucket_of(field, layout.parts.size()));
-    names.resize(2);  // The bucket, and where a move sets it aside.
-  }
-  for (const std::string& name : names) {
-    const resp::Value value =
-        co_await cluster::try_call(router_, cluster::Command::on_key("HGET", name, field));
-    if (value.is_wrong_type() || value.is_null()) continue;
-    if (value.is_error()) co_await io::fail(value.text);
-    found.holder = hash;
-    found.field_bytes = std::ssize(value.text);
-  }
-  co_return {};
-}
-
-io::Task<Lookup::Found> Lookup::print_key(std::string key) {
+io::Task<advice::Found> Lookup::print_key(std::string key) {
   const parts::LiveRule* rule = engine_.rules()->find(key);
   std::cout << key_heading(key) << ", on " << node_of(key) << "\n  rule:    " << rule_text(key, rule) << '\n';
-  Found found;
-  found.rule = rule;
-  found.seen = co_await engine_.store().look(key);
-  std::string form = stored_form(*found.seen);
-  if (rule != nullptr && rule->strategy == config::Strategy::packed_strings && !found.seen->exists()) {
-    const auto place = strategies::packed::place_of(*rule, key);
-    if (place) co_await find_field(found, place->bucket, std::string{place->field});
-    if (!found.holder.empty()) form = "a packed string";
-  } else if (strategies::grouped::groups(rule)) {
-    const auto place = strategies::grouped::place_of(*rule, key);
-    co_await find_field(found, std::string{place.object}, std::string{place.field});
-    const std::string field = "field " + io::quoted(place.field) + " of the hash " + io::quoted(place.object);
-    form = found.holder.empty() ? form + "; it belongs in " + field : field;
-  }
-  std::cout << "  stored:  " << form << '\n';
+  advice::Found found = co_await advice::find_key(engine_.store(), rule, key);
+  std::cout << "  stored:  " << found.form << '\n';
   co_return std::move(found);
 }
 
@@ -197,16 +146,6 @@ void Lookup::print_places(const std::vector<std::string>& names, std::span<const
     }
     std::cout << '\n';
   }
-}
-
-io::Task<std::vector<std::string>> Lookup::segments_of(parts::Layout list) {
-  std::set<std::string> names;
-  const parts::segments::Visit note = [&](const std::vector<parts::Id>& page) {
-    for (const parts::Id id : page) names.insert(parts::segments::layout_of(list, id).name(0));
-    return io::ready(io::Done{});
-  };
-  co_await parts::segments::for_each(router_, list, note);
-  co_return std::vector<std::string>(names.begin(), names.end());
 }
 
 }  // namespace keyfan::cli

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "advice/census.hpp"
+#include "advice/whereabouts.hpp"
 #include "cluster/router.hpp"
 #include "parts/record.hpp"
 #include "strategies/engine.hpp"
@@ -24,25 +24,15 @@ std::string size_of(std::span<const advice::Key> keys);
 /// Finds out, and prints, where keys are. It only reads from the cluster.
 class Lookup {
  public:
-  /// What stands for a key in the cluster.
-  struct Found {
-    const parts::LiveRule* rule = nullptr;
-    parts::Seen seen;
-    /// The bucket or object in which it is a field, if it is.
-    std::string holder;
-    std::int64_t field_bytes = 0;
-  };
-
   /// Runs the job to its end. Gives its exit code, or prints its failure and gives 1.
   static int run(const config::Settings& settings, const std::function<io::Task<int>(Lookup&)>& job);
 
   /// Reads the record and the commands. Await it first.
   io::Task<> learn();
   /// Prints the key's slot, node, rule and form.
-  io::Task<Found> print_key(std::string key);
+  io::Task<advice::Found> print_key(std::string key);
   /// One line for each stored key, or for each node if they are many. `sizes`, if any, go with `names`.
   void print_places(const std::vector<std::string>& names, std::span<const advice::Key> sizes = {}) const;
-  io::Task<std::vector<std::string>> segments_of(parts::Layout list);
 
   strategies::Engine& engine() { return engine_; }
   [[nodiscard]] const config::Settings& settings() const { return settings_; }
@@ -52,7 +42,6 @@ class Lookup {
 
   [[nodiscard]] std::string node_of(std::string_view name) const;
   [[nodiscard]] std::string rule_text(std::string_view key, const parts::LiveRule* rule) const;
-  io::Task<> find_field(Found& found, std::string hash, std::string field);
 
   const config::Settings& settings_;
   cluster::Router router_;
