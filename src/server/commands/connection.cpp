@@ -1,9 +1,7 @@
-#include <openssl/crypto.h>
-#include <openssl/sha.h>
-
 #include <array>
 
 #include "server/commands/common.hpp"
+#include "server/password.hpp"
 #include "server/session.hpp"
 #include "server/worker.hpp"
 
@@ -33,17 +31,6 @@ resp::Frame select(Session& session, const Call& call) {
 }
 
 constexpr std::string_view wrong_password = "WRONGPASS invalid username-password pair or user is disabled.";
-
-/// Digests are compared, so that the time depends neither on the password's text nor on how much of it
-/// matches.
-bool is_password(std::string_view given, std::string_view password) {
-  const auto digest = [](std::string_view text) {
-    std::array<unsigned char, SHA256_DIGEST_LENGTH> bytes{};
-    SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), bytes.data());
-    return bytes;
-  };
-  return CRYPTO_memcmp(digest(given).data(), digest(password).data(), SHA256_DIGEST_LENGTH) == 0;
-}
 
 /// A failure leaves the client as it was.
 bool log_in(Session& session, std::string_view user, std::string_view given) {

@@ -1,10 +1,7 @@
 #include "server/commands/rules.hpp"
 
-#include <map>
-#include <set>
-
-#include "parts/record.hpp"
-#include "server/observe/trial.hpp"
+#include "server/observe/findings.hpp"
+#include "server/rule_list.hpp"
 #include "server/session.hpp"
 #include "server/worker.hpp"
 
@@ -19,12 +16,10 @@ void write_texts(resp::Writer& out, const std::vector<std::string>& texts) {
   for (const std::string& text : texts) out.bulk(text);
 }
 
-/// `rule` is recorded, or of the file.
-template <class Rule>
-void write_rule(resp::Writer& out, const Rule& rule, std::string_view state, const config::Rule* in_file) {
-  out.bulk("name").bulk(rule.name).bulk("state").bulk(state);
-  write_texts(out.bulk("strategy").bulk(config::name_of(rule.strategy)).bulk("match"), rule.match);
-  in_file != nullptr ? out.bulk("file").bulk(in_file->origin) : out.bulk("file").null();
+void write_rule(resp::Writer& out, const ListedRule& rule) {
+  out.bulk("name").bulk(rule.name).bulk("state").bulk(rule.state);
+  write_texts(out.bulk("strategy").bulk(config::name_of(rule.strategy)).bulk("match"), *rule.match);
+  rule.in_file != nullptr ? out.bulk("file").bulk(rule.in_file->origin) : out.bulk("file").null();
 }
 
 void write_findings(resp::Writer& out, const Findings::Summary& found) {
@@ -40,32 +35,14 @@ void write_findings(resp::Writer& out, const Findings::Summary& found) {
 }  // namespace
 
 Reply list_rules(Session& session, Call call) {
-  const Knowledge& known = session.worker().knowledge();
-  std::map<std::string_view, const config::Rule*> file;
-  for (const config::Rule& rule : known.file->settings.rules) file.emplace(rule.name, &rule);
-
+  const std::vector<ListedRule> rules = rule_list(session.worker().knowledge());
   resp::Writer out{call.protocol};
-  std::size_t count = known.record->rules.size();
-  std::set<std::string_view> recorded;
-  for (const parts::RecordedRule& rule : known.record->rules) {
-    recorded.insert(rule.name);
-    const auto own = file.find(rule.name);
-    write_rule(out.map(rule_pairs), rule, name_of(rule.state), own != file.end() ? own->second : nullptr);
+  out.array(rules.size());
+  for (const ListedRule& rule : rules) {
+    write_rule(out.map(rule_pairs + (rule.findings != nullptr ? findings_pairs : 0)), rule);
+    if (rule.findings != nullptr) write_findings(out, rule.findings->summary());
   }
-  std::size_t observers = 0;
-  for (const config::Rule& rule : known.file->all_rules) {
-    if (rule.observe) {
-      write_rule(out.map(rule_pairs + findings_pairs), rule, "observing", &rule);
-      write_findings(out, known.trial->candidates()[observers++].findings->summary());
-    } else if (!recorded.contains(rule.name)) {
-      write_rule(out.map(rule_pairs), rule, rule.strategy == config::Strategy::none ? "active" : "pending",
-                 &rule);
-    } else {
-      continue;
-    }
-    ++count;
-  }
-  return io::ready(resp::Writer{call.protocol}.array(count).raw(out.take()).take());
+  return io::ready(out.take());
 }
 
 }  // namespace keyfan::server
