@@ -43,6 +43,7 @@ if(KEYFAN_PRECOMPILE AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
 endif()
 
 include(cmake/lua.cmake)
+include(cmake/page.cmake)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/src/cli/(migrate/)?[^/]*$")
@@ -52,6 +53,7 @@ add_library(keyfan_core STATIC ${sources})
 target_include_directories(keyfan_core PUBLIC src)
 target_link_libraries(keyfan_core PUBLIC Boost::headers spdlog::spdlog PkgConfig::LIBS Threads::Threads)
 embed_lua(keyfan_core)
+embed_page()
 
 if(KEYFAN_PRECOMPILE)
   target_precompile_headers(keyfan_core PRIVATE ${standard_headers})

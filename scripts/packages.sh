@@ -33,7 +33,7 @@ build_packages=(
 )
 redis_packages=("redis-server:${REDIS_SERVER:-redis-server}:Redis 7.0, the server" "redis-tools:redis-cli:redis-cli 7.0")
 test_packages=("catch2:catch2/catch.hpp|catch2/catch_all.hpp:Catch2 2.13 or 3" "openssl:openssl:the openssl program")
-client_packages=("nodejs:node:Node.js 18" npm:npm)
+client_packages=("nodejs:node:Node.js 18" npm:npm "chromium:${CHROMIUM:-chromium}|chromium-browser:Chromium")
 if ! command -v micromamba >/dev/null; then
   client_packages+=("python3-redis:import redis:redis-py 4.3" "python3-celery:import celery:Celery 5.2")
 fi

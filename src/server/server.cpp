@@ -14,6 +14,7 @@
 #include "hot/tracker.hpp"
 #include "io/log.hpp"
 #include "io/log_style.hpp"
+#include "server/admin/admin.hpp"
 #include "server/admission.hpp"
 #include "server/key_warnings.hpp"
 #include "server/observe/trial.hpp"
@@ -37,6 +38,11 @@ void mask_hangups(int how) {
 void set_log_style(const config::Log& log) {
   constexpr std::array levels{io::LogLevel::info, io::LogLevel::warning, io::LogLevel::error};
   io::set_log_style(levels.at(static_cast<std::size_t>(log.level)), log.format == config::Log::Format::json);
+}
+
+std::string cannot_listen(const config::Address& address, const std::exception& error, const char* setting) {
+  return "cannot listen on " + address.text() + " (" + error.what() + "): free it, or change `" + setting +
+         '`';
 }
 
 struct Thread {
@@ -88,9 +94,17 @@ class Server {
   }
 
   std::string run() {
+    if (const auto& address = shared_.settings.admin) {
+      try {
+        admin_.emplace(shared_, *address, phase_);
+      } catch (const std::exception& error) {
+        give_up(cannot_listen(*address, error, "admin"));
+      }
+    }
     mask_hangups(SIG_UNBLOCK);
     loop_.run();
     mask_hangups(SIG_BLOCK);
+    admin_.reset();
     for (Thread& thread : threads_) thread.stop();
     return failure_;
   }
@@ -145,9 +159,9 @@ class Server {
     try {
       loop_.listen(address.host, address.port, [this](int descriptor) { hand_over(descriptor); });
     } catch (const std::exception& error) {
-      return give_up("cannot listen on " + address.text() + " (" + error.what() +
-                     "): free it, or change `listen`");
+      return give_up(cannot_listen(address, error, "listen"));
     }
+    phase_ = admin::Phase::listening;
     warn_if_exposed(file_->settings);
     io::log_info("listening on " + address.text() + " with " + std::to_string(threads_.size()) +
                  " thread(s)");
@@ -175,6 +189,7 @@ class Server {
   void on_signal(int number) {
     if (number == SIGHUP) return reload([](const std::string& /*logged*/) {});
     if (busy_threads_) return loop_.stop();
+    phase_ = admin::Phase::draining;
     io::log_info("finishing the requests in flight");
     loop_.stop_listening();
     busy_threads_ = threads_.size();
@@ -199,6 +214,8 @@ class Server {
   std::int64_t clients_ = 0;
   std::optional<std::size_t> busy_threads_;  ///< Set once the proxy is stopping.
   std::string failure_;
+  std::atomic<admin::Phase> phase_ = admin::Phase::starting;
+  std::optional<admin::Admin> admin_;
 };
 
 }  // namespace

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# run.sh PROGRAM PORT [MODE]: runs a program of this folder with the client libraries, which it installs
+# run.sh PROGRAM PORT [ARGUMENT...]: runs a program of this folder with the client libraries, which it installs
 # if they are missing.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/../.."

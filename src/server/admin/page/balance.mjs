@@ -1,0 +1,42 @@
+// How evenly the load lies on the nodes. `seconds` are entries of the proxy's history, oldest first.
+import { sum } from './format.mjs';
+
+export const measures = ['requests', 'bytes'];
+
+/** A node is overloaded from this multiple of a fair share. */
+const tolerance = 1.35;
+/** Less than this a second, on all nodes together, is no load worth judging. */
+const idle = { requests: 50, bytes: 64 * 1024 };
+/** What the page means by "now". */
+export const recentSeconds = 5;
+
+const lengthOf = (seconds) => sum(seconds.map((second) => second.length_ms)) / 1000 || 1;
+
+export const clientRate = (seconds) => sum(seconds.map((second) => second.requests)) / lengthOf(seconds);
+
+/** The rate and share of each node that is a primary in the last of the seconds. */
+export function balance(seconds, measure) {
+  const column = measures.indexOf(measure);
+  const length = lengthOf(seconds);
+  const amount = (address, at) => sum(seconds.map((second) => second.nodes[address]?.[at] ?? 0));
+  const addresses = Object.keys(seconds.at(-1)?.nodes ?? {});
+  const nodes = addresses.map((address) => ({ address, rate: amount(address, column) / length }));
+  const total = sum(nodes.map((node) => node.rate));
+  const fair = 1 / nodes.length;
+  const isIdle = total < idle[measure];
+  // With few requests for each node, chance alone puts one well ahead.
+  const fairRequests = fair * sum(addresses.map((address) => amount(address, 0)));
+  const chance = measure === 'requests' ? 1 + 4 / Math.sqrt(fairRequests) : 1;
+  for (const node of nodes) {
+    node.share = total > 0 ? node.rate / total : 0;
+    node.isOver = !isIdle && node.share > fair * Math.max(tolerance, chance);
+  }
+  return { measure, nodes, total, fair, isIdle, busiest: [...nodes].sort((a, b) => b.rate - a.rate)[0] };
+}
+
+/** The balance of whichever measure is the least even; nothing if the nodes are idle. */
+export const worstBalance = (seconds) =>
+  measures
+    .map((measure) => balance(seconds, measure))
+    .filter((each) => !each.isIdle)
+    .sort((a, b) => b.busiest.isOver - a.busiest.isOver || b.busiest.share - a.busiest.share)[0];

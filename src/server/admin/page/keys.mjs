@@ -1,0 +1,62 @@
+// Hot keys, big keys and moves.
+import { balance, clientRate, recentSeconds } from './balance.mjs';
+import { bar, byId, empty, html, show, table } from './dom.mjs';
+import { counted, duration, rate, size } from './format.mjs';
+import { keyLink, name, nodeName } from './names.mjs';
+
+const orders = new Map();
+
+/** Rows stay in their places under the mouse or the keyboard, so that a click hits the key that was meant. */
+function steady(box, measure, keys) {
+  const earlier = orders.get(measure);
+  const isInUse = earlier && box.querySelector('tbody:hover, tbody :focus-visible');
+  const rows = isInUse ? earlier.map((old) => keys.find((key) => key.key === old.key) ?? old) : keys;
+  orders.set(measure, rows);
+  return rows;
+}
+
+function remedy(key, worthFrom, view) {
+  if (key.rule !== undefined) return html('span', { class: 'pill good' }, name(key.rule));
+  if (key.figure < worthFrom) return html('span', { class: 'hint' }, 'None needed');
+  if (!key.paste) return html('span', { class: 'hint' }, key.advice.split('`').map((piece, i) => (i % 2 ? html('code', {}, piece) : piece)));
+  return html('div', { class: 'paste' },
+    html('code', { tabindex: key.paste.length > 160 && 0 }, html('bdo', { dir: 'ltr' }, key.paste)),
+    html('button', { type: 'button', 'data-copy': key.paste, title: 'Copy this line for the rules: list' }, view.copied === key.paste ? 'Copied' : 'Copy'));
+}
+
+function showKeys(id, measure, keys, worthFrom, view, nothing) {
+  const box = byId(id);
+  if (keys.length === 0) return show(box, empty(nothing));
+  const all = steady(box, measure, keys);
+  const few = Math.max(id === 'hot' ? 5 : 3, Math.min(all.filter((key) => key.figure >= worthFrom).length, 10));
+  const isOpen = view.open.has(id);
+  const most = Math.max(...all.map((key) => key.figure));
+  const title = { requests: 'Requests', bytes: 'Bytes', size: 'Size' }[measure];
+  const rows = (isOpen ? all : all.slice(0, few)).map((key) => [
+    [keyLink(key), ' ', html('span', { class: 'command' }, key.command.toUpperCase())],
+    nodeName(key.node),
+    html('span', { class: 'amount' }, measure === 'size' ? size(key.figure) : rate(measure, key.figure), bar(key.figure / most)),
+    remedy(key, worthFrom, view),
+  ]);
+  show(box, table('keys', [['Key', 'lead'], ['Node'], [title, 'number'], ['Rule', 'wide']], rows),
+    all.length > few && html('button', { type: 'button', class: 'more', 'data-open': id, 'aria-expanded': String(isOpen) },
+      isOpen ? 'Show fewer' : `Show ${all.length - few} more`));
+}
+
+export function showHotAndBig(status, seconds, view) {
+  const recent = seconds.slice(-recentSeconds);
+  // A rule is offered from 2% of the traffic, and from the size at which a string would be split.
+  const worthFrom = view.measure === 'bytes' ? Math.max(0.02 * balance(recent, 'bytes').total, 16 * 1024) : Math.max(0.02 * clientRate(recent), 10);
+  showKeys('hot', view.measure, status.keys[view.measure], worthFrom, view, 'No key has been used in the last few seconds.');
+  showKeys('big', 'size', status.keys.size, 64 * 1024, view, 'No value has passed through this proxy lately.');
+  for (const button of document.querySelectorAll('[data-measure]')) button.ariaPressed = button.dataset.measure === view.measure;
+}
+
+export function showMoves({ running, done, failed }) {
+  const item = (move) =>
+    html('li', {}, keyLink(move), html('span', { class: 'pill busy' }, move.stage),
+      html('span', { class: 'hint' }, `A ${move.kind} under `, name(move.rule), `, for ${duration(move.age_ms)}`));
+  show(byId('moves'),
+    running.length > 0 ? html('ul', { class: 'moves' }, running.map(item)) : empty('No key is being split or resized.'),
+    html('p', { class: 'hint' }, `${counted(done, 'move')} finished and ${failed || 'none'} failed since the start.`));
+}

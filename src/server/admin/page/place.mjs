@@ -1,0 +1,61 @@
+// Where one key's parts lie.
+import { byId, empty, html, show } from './dom.mjs';
+import { count, counted, duration, size, sum } from './format.mjs';
+import { colourOf, name, nodeName } from './names.mjs';
+
+/** For each role that the proxy gives: a heading, and what one piece is called. */
+const roles = {
+  size: ['The key itself', 'key'],
+  hash: ['The hash that holds it', 'hash'],
+  parts: ['Parts', 'part'],
+  ends: ['Head and tail', 'part'],
+  middle: ['Middle segments', 'segment'],
+  target: ['Parts that a move is filling', 'part'],
+  next: ['Parts that an overwrite is filling', 'part'],
+  copies: ['Copies, which exist while it is read', 'place'],
+};
+
+const isStored = (piece) => piece.type !== 'none';
+
+function content(pieces) {
+  const stored = pieces.filter(isStored);
+  if (stored.length === 0) return 'nothing stored';
+  const length = sum(stored.map((piece) => piece.length));
+  const memory = sum(stored.map((piece) => piece.memory));
+  return `${stored[0].type === 'string' ? size(length) : counted(length, 'element')} in ${size(memory)} of memory`;
+}
+
+function group({ role, count: total, measured }, primaries) {
+  const [heading, noun] = roles[role];
+  const largest = Math.max(1, ...measured.map((piece) => piece.length));
+  const square = (piece) =>
+    html('i', {
+      class: !isStored(piece) && 'absent',
+      style: isStored(piece) && `opacity: ${(0.35 + (0.65 * piece.length) / largest).toFixed(2)}`,
+      title: `Slot ${piece.slot}: ${content([piece])}`,
+    });
+  const addresses = new Set([...(total > 2 ? primaries : []), ...measured.map((piece) => piece.node)]);
+  const row = (address) => {
+    const here = measured.filter((piece) => piece.node === address);
+    return html('li', { class: address && colourOf(address) }, nodeName(address),
+      html('span', { class: 'squares', 'aria-hidden': 'true' }, here.map(square)),
+      html('span', {}, total > 1 && html('b', {}, counted(here.length, noun), ' '), html('span', { class: 'hint' }, content(here))));
+  };
+  const extent = measured.length < total ? `a sample of ${count(measured.length)} out of ${count(total)}` : total > 1 && content(measured);
+  return total > 0 && [html('h3', {}, heading, html('span', { class: 'hint' }, extent)), html('ul', { class: 'pieces' }, [...addresses].map(row))];
+}
+
+export function showPlace(key, report, primaries) {
+  const fact = (title, value) => html('div', {}, html('dt', {}, title), html('dd', {}, value));
+  show(byId('place'),
+    html('p', { class: 'found' }, html('b', { class: 'key' }, name(key, { longest: 200 })), ` is ${report.form}.`),
+    html('dl', {},
+      fact('Rule', report.rule === undefined ? 'none' : name(report.rule)),
+      fact('Slot', String(report.slot)),
+      fact('Node of that slot', nodeName(report.node)),
+      fact('Expires', report.ttl_ms === undefined ? 'never' : `in ${duration(report.ttl_ms)}`)),
+    report.pieces.map((pieces) => group(pieces, primaries)));
+}
+
+export const showNoPlace = (words, isFailure) =>
+  show(byId('place'), isFailure ? html('p', { class: 'empty bad' }, words) : empty(words));

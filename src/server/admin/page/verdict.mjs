@@ -1,0 +1,68 @@
+// The answer at the top: is a node overloaded, by which keys, and did the latest change of rules help?
+import { balance, clientRate, recentSeconds, worstBalance } from './balance.mjs';
+import { byId, html, show } from './dom.mjs';
+import { count, duration, percent, rate } from './format.mjs';
+import { keyLink, name } from './names.mjs';
+
+const strong = (text) => html('strong', {}, text);
+const listed = (items) => items.map((item, i) => [i > 0 && (i + 1 < items.length ? ', ' : ' and '), item]);
+
+function cause(status, { measure, busiest }) {
+  const heavy = status.keys[measure].filter((key) => key.figure >= 0.1 * busiest.rate);
+  // A rule may answer from the cache or from other nodes, so only a key without one is sure to weigh here.
+  const suspects = heavy.filter((key) => key.node === busiest.address);
+  const plain = suspects.filter((key) => key.rule === undefined).slice(0, 3);
+  if (plain.length > 0) {
+    const shares = plain.map((key) => [keyLink(key), ` (${percent(key.figure / busiest.rate)})`]);
+    const canHelp = plain.some((key) => key.paste);
+    return [`Its ${measure} come from `, listed(shares), '. ', canHelp ? 'A rule to paste is under Hot keys.' : plain[0].advice];
+  }
+  const ruled = suspects[0] ?? heavy.find((key) => key.rule !== undefined);
+  if (!ruled) return 'No single key stands out. Look for many keys with one hash tag, or for uneven slots.';
+  return ['No key without a rule explains it. ', keyLink(ruled), ' is hot and has the rule ',
+    strong(name(ruled.rule)), ': click it to see where it lies.'];
+}
+
+function effectOfRules(seconds) {
+  const change = seconds.findLastIndex((second) => second.rules_changed);
+  if (change < 1) return null;
+  const before = worstBalance(seconds.slice(Math.max(change - recentSeconds, 0), change));
+  const since = seconds.slice(change + 1);
+  if (!before || clientRate(since.slice(-recentSeconds)) === 0) return null;
+  if (since.length < recentSeconds) return 'The rules have just changed. Their effect will show here in a moment.';
+  const { measure, busiest, isIdle } = balance(since.slice(-recentSeconds), before.measure);
+  if (!busiest) return null;
+  const load = (node) => `${rate(measure, node.rate)}`;
+  return [`Since the rules changed ${duration(seconds.at(-1).end_ms - seconds[change].end_ms)} ago, the busiest node has gone from `,
+    isIdle
+      ? [strong(`${load(before.busiest)} to ${load(busiest)}`), ` in ${measure}.`]
+      : [strong(`${percent(before.busiest.share)} to ${percent(busiest.share)}`), ` of the ${measure} (${load(before.busiest)} to ${load(busiest)}).`]];
+}
+
+function judge(status, seconds) {
+  if (status.unready) return ['bad', 'keyfan is not ready', `It is ${status.unready}.`];
+  const troubled = status.nodes.filter((node) => node.in_trouble).map((node) => node.address);
+  if (troubled.length > 0) {
+    const who = troubled.length === 1 ? `${troubled[0]} is` : `${troubled.length} nodes are`;
+    return ['bad', `${who} not answering`, 'Requests for the keys there wait or fail until an answer or a failover.'];
+  }
+  const recent = seconds.slice(-recentSeconds);
+  const clients = clientRate(recent);
+  if (clients === 0) return ['idle', 'No traffic right now', `Load, hot keys and rules fill in as clients use ${status.listen}.`];
+  const worst = worstBalance(recent);
+  const traffic = `Clients send ${count(clients)} requests a second`;
+  if (!worst) return ['good', 'The nodes have little to do', `${traffic}, and too little reaches the nodes to strain one.`];
+  if (worst.nodes.length === 1) return ['idle', 'One node carries everything', `${traffic}. The cluster has no other primary to share them.`];
+  const { busiest, measure, fair } = worst;
+  const share = [strong(percent(busiest.share)), ` of the ${measure}, where ${percent(fair)} would be fair.`];
+  if (!busiest.isOver) return ['good', 'No node is carrying much more than its share', [`${traffic}. The busiest node takes `, share]];
+  return ['over', `${busiest.address} is carrying more than its share`, ['It takes ', share, ' ', cause(status, worst)]];
+}
+
+export function showVerdict(status, seconds) {
+  const [tone, headline, reason] = judge(status, seconds);
+  byId('verdict').dataset.tone = tone;
+  show(byId('headline'), headline);
+  const effect = tone !== 'bad' && effectOfRules(seconds);
+  show(byId('reasons'), html('p', {}, reason), effect && html('p', {}, effect));
+}
