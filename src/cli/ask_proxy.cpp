@@ -4,55 +4,11 @@
 #include <utility>
 #include <vector>
 
-#include "cluster/connection.hpp"
-#include "cluster/timers.hpp"
+#include "cluster/lone_command.hpp"
 #include "io/tls.hpp"
 
 namespace keyfan::cli {
 namespace {
-
-using cluster::Connection;
-
-/// One command on a connection of its own. Awaiting its `Reply` gives the answer, or the trouble as an error.
-class Exchange final : Connection::Listener, cluster::Request {
- public:
-  Exchange(io::Loop& loop, const config::Address& proxy, const config::ClusterSettings& login,
-           const cluster::Command& command)
-      : connection_(std::in_place, loop, static_cast<Connection::Listener&>(*this), proxy,
-                    resp::Protocol::resp2, login),
-        timers_(loop) {
-    command.prepare(*this, true);
-    timers_.after(login.timeout, [this] { give_up("it did not answer in time"); });
-  }
-
-  struct Reply : std::suspend_always {
-    void await_suspend(std::coroutine_handle<> self) const { exchange->awaiting_ = self; }
-    [[nodiscard]] resp::Value await_resume() const { return std::move(exchange->reply_); }
-    Exchange* exchange;
-  };
-
- private:
-  void on_ready(Connection& connection) override { connection.send(*this); }
-  void on_reply(Connection& /*connection*/, Request* /*request*/, io::Bytes reply) override {
-    finish(std::move(reply));
-  }
-  void on_unasked(Connection& /*connection*/, io::Bytes /*frame*/) override {}
-  void on_lost(Connection& /*connection*/, const std::string& cause) override { give_up(cause); }
-  void finish(io::Bytes reply) override { end(resp::Value::parse(reply.view())); }
-
-  void give_up(const std::string& cause) { end({.type = resp::Value::Type::error, .text = cause}); }
-  /// Resuming destroys this.
-  void end(resp::Value reply) {
-    reply_ = std::move(reply);
-    connection_.reset();
-    awaiting_.resume();
-  }
-
-  std::optional<Connection> connection_;
-  cluster::Timers timers_;
-  std::coroutine_handle<> awaiting_;
-  resp::Value reply_;
-};
 
 /// The file does not say who signed the proxy's certificate, so each authority that it knows is tried: the
 /// certificate's own chain, that of the clients, that of the nodes, and the system's.
@@ -89,12 +45,16 @@ io::Task<resp::Value> ask_proxy(io::Loop& loop, const config::Settings& settings
   const auto ways = ways_to_trust(settings);
   for (const auto& tls : ways) {
     login.tls = tls;
-    Exchange exchange{loop, proxy, login, command};
-    const Exchange::Reply arrival{{}, &exchange};
-    resp::Value reply = co_await arrival;
-    if (!reply.is_error()) co_return std::move(reply);
-    const bool is_untrusted = reply.text.find(io::untrusted_certificate) != std::string::npos;
-    if (trouble.empty() || !is_untrusted) trouble = reply.text;
+    auto frame =
+        co_await io::attempt(cluster::send_alone(loop, proxy, resp::Protocol::resp2, login, command));
+    if (frame) {
+      resp::Value reply = resp::Value::parse(*frame);
+      if (reply.is_error()) co_await io::fail(reply.text);
+      co_return std::move(reply);
+    }
+    const std::string& cause = frame.failure.message;
+    const bool is_untrusted = cause.find(io::untrusted_certificate) != std::string::npos;
+    if (trouble.empty() || !is_untrusted) trouble = cause;
     if (!is_untrusted) break;
   }
   co_await io::fail(trouble);

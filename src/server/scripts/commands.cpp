@@ -1,9 +1,7 @@
 #include <array>
 
-#include "cluster/connection.hpp"
 #include "cluster/errors.hpp"
-#include "cluster/timers.hpp"
-#include "io/tab.hpp"
+#include "cluster/lone_command.hpp"
 #include "resp/framer.hpp"
 #include "server/primaries.hpp"
 #include "server/scripts/calls.hpp"
@@ -17,48 +15,16 @@ namespace {
 using cluster::Command;
 using Replies = std::vector<resp::Frame>;
 
-/// One command on a connection of its own. While a script runs, the shared ones wait behind it.
-class Aside final : public std::suspend_always, cluster::Connection::Listener, cluster::Request {
- public:
-  Aside(Worker& worker, const config::Address& address, const Call& call)
-      : timers_(worker.loop()), name_("node " + address.text()) {
-    wire = resp::request(call.words);
-    io::Tab::current().charge(1);
-    cluster::Connection::Listener& self = *this;
-    connection_.emplace(worker.loop(), self, address, call.protocol, worker.shared().settings.cluster);
-    // A node reads nothing until a script has run for `busy-reply-threshold`, 5 s by default.
-    timers_.after(worker.router().timeout() + std::chrono::seconds{5},
-                  [this] { give_up("no answer in time"); });
-  }
-  void await_suspend(std::coroutine_handle<> waiting) { waiting_ = io::Sleeper{waiting}; }
-  resp::Frame await_resume() { return std::move(reply_); }
-
- private:
-  void on_ready(cluster::Connection& connection) override { connection.send(*this); }
-  void on_reply(cluster::Connection& /*connection*/, Request* /*request*/, io::Bytes reply) override {
-    finish(std::move(reply));
-  }
-  void on_unasked(cluster::Connection& /*connection*/, io::Bytes /*frame*/) override {}
-  void on_lost(cluster::Connection& /*connection*/, const std::string& cause) override { give_up(cause); }
-
-  void give_up(const std::string& cause) {
-    finish(io::Bytes::copy(resp::error(cluster::unknown_outcome(name_ + ": " + cause))));
-  }
-  void finish(io::Bytes reply) override {
-    reply_ = reply.view();
-    waiting_();
-  }
-
-  cluster::Timers timers_;
-  std::string name_;
-  std::optional<cluster::Connection> connection_;
-  io::Sleeper waiting_;
-  resp::Frame reply_;
-};
-
+/// On a connection of its own: while a script runs, the shared ones wait behind it.
 Reply aside(Worker& worker, config::Address node, Call call) {
-  Aside exchange{worker, node, call};
-  co_return co_await exchange;
+  config::ClusterSettings settings = worker.shared().settings.cluster;
+  // A node reads nothing until a script has run for `busy-reply-threshold`, 5 s by default.
+  settings.timeout += std::chrono::seconds{5};
+  const Command command = Command::on_node(node, call.words);
+  auto reply =
+      co_await io::attempt(cluster::send_alone(worker.loop(), node, call.protocol, settings, command));
+  if (reply) co_return std::move(*reply);
+  co_return resp::error(cluster::unknown_outcome("node " + node.text() + ": " + reply.failure.message));
 }
 
 io::Task<Replies> aside_on_each(Worker& worker, const std::vector<config::Address>& nodes, const Call& call) {
