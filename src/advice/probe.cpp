@@ -14,16 +14,6 @@ using cluster::Command;
 constexpr std::uint64_t pieces = 4;
 constexpr std::uint64_t piece_size = 256;
 
-/// Empty for a module's type.
-std::string_view length_command(std::string_view type) {
-  if (type == "string") return "STRLEN";
-  if (type == "hash") return "HLEN";
-  if (type == "set") return "SCARD";
-  if (type == "zset") return "ZCARD";
-  if (type == "list") return "LLEN";
-  return type == "stream" ? "XLEN" : "";
-}
-
 /// Whether an error only says that one key has moved, changed or is not this user's to read, or that MEMORY
 /// is forbidden, as on some managed clusters.
 bool is_bearable(std::string_view error) {
@@ -36,6 +26,15 @@ bool is_bearable(std::string_view error) {
 std::string type_in(const resp::Value& reply) { return reply.is_error() ? "" : reply.text; }
 
 }  // namespace
+
+std::string_view length_command(std::string_view type) {
+  if (type == "string") return "STRLEN";
+  if (type == "hash") return "HLEN";
+  if (type == "set") return "SCARD";
+  if (type == "zset") return "ZCARD";
+  if (type == "list") return "LLEN";
+  return type == "stream" ? "XLEN" : "";
+}
 
 io::Task<std::vector<resp::Value>> Probe::ask(std::vector<Command> commands) const {
   // The connection may be a new one.

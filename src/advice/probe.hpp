@@ -10,6 +10,9 @@
 
 namespace keyfan::advice {
 
+/// The command that gives the length of a key of this type; empty for a module's.
+std::string_view length_command(std::string_view type);
+
 /// Asks about keys, only with reads whose cost does not grow with a key's size.
 class Probe {
  public:

@@ -14,17 +14,6 @@ namespace {
 
 using config::Strategy;
 
-std::string size_text(double bytes) {
-  constexpr std::array units{"KiB", "MiB", "GiB", "TiB"};
-  if (bytes < 1024) return fmt::format("{:.0f} bytes", bytes);
-  std::size_t unit = 0;
-  bytes /= 1024;
-  for (; bytes >= 1024 && unit + 1 < units.size(); ++unit) bytes /= 1024;
-  return fmt::format("{:.1f} {}", bytes, units[unit]);
-}
-
-std::string size_text(std::uint64_t bytes) { return size_text(static_cast<double>(bytes)); }
-
 std::string size_of(const Key& key) {
   if (key.type == "string") return (key.is_bitmap ? "a bitmap of " : "a string of ") + size_text(key.length);
   const std::string memory = key.memory == 0 ? "" : " in about " + size_text(key.memory);
@@ -66,13 +55,23 @@ std::string packing_gain(const Finding& crowd, const config::Rule& rule, std::ui
   const double buckets =
       slots * std::ceil(static_cast<double>(rule.layout.expected_keys) / keys_per_bucket / slots);
   return fmt::format("roughly {} instead of {} after `keyfan migrate`, for more CPU on each command.",
-                     size_text(packed * scale + buckets * per_bucket), size_text(plain * scale));
+                     size_text(std::llround(packed * scale + buckets * per_bucket)),
+                     size_text(std::llround(plain * scale)));
 }
 
 }  // namespace
 
 std::string counted(std::uint64_t count, const std::string& noun) {
   return fmt::format("{} {}{}", fmt::group_digits(count), noun, count == 1 ? "" : "s");
+}
+
+std::string size_text(std::uint64_t bytes) {
+  constexpr std::array units{"KiB", "MiB", "GiB", "TiB"};
+  if (bytes < 1024) return fmt::format("{} bytes", bytes);
+  std::size_t unit = 0;
+  double amount = static_cast<double>(bytes) / 1024;
+  for (; amount >= 1024 && unit + 1 < units.size(); ++unit) amount /= 1024;
+  return fmt::format("{:.1f} {}", amount, units[unit]);
 }
 
 std::string evidence(std::span<const Key> keys) {

@@ -11,6 +11,8 @@ namespace keyfan::advice {
 
 /// `1,234 keys`.
 std::string counted(std::uint64_t count, const std::string& noun);
+/// `900 bytes`, `1.5 MiB`.
+std::string size_text(std::uint64_t bytes);
 
 /// What is wrong with keys, of which the worst is first.
 std::string evidence(std::span<const Key> keys);

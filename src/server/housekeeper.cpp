@@ -1,12 +1,12 @@
 #include "server/housekeeper.hpp"
 
 #include <atomic>
-#include <random>
 #include <set>
 #include <utility>
 
 #include "cluster/router.hpp"
 #include "io/log.hpp"
+#include "io/seed.hpp"
 #include "parts/janitor.hpp"
 #include "parts/record_keeper.hpp"
 #include "server/existing_keys.hpp"
@@ -30,11 +30,6 @@ constexpr auto retry_time = 200ms;
 constexpr auto survey_period = 1s;
 constexpr auto rename_period = 1s;
 
-std::uint64_t random_seed() {
-  std::random_device source;
-  return std::uniform_int_distribution<std::uint64_t>{}(source);
-}
-
 }  // namespace
 
 class Housekeeper::State {
@@ -46,7 +41,7 @@ class Housekeeper::State {
         seeds_(settings.cluster.seeds),
         has_rules_(!settings.rules.empty()),
         router_(loop, settings.cluster),
-        engine_(router_, recalls, random_seed(), [this](std::string_view key) { sampler.sample(key); }),
+        engine_(router_, recalls, io::random_seed(), [this](std::string_view key) { sampler.sample(key); }),
         survey_(router_),
         keeper_(router_, settings.rules),
         janitor_(engine_.store(), [this](parts::Seen seen) { return tidy(std::move(seen)); }) {

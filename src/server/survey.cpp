@@ -12,6 +12,7 @@
 #include "cluster/topology.hpp"
 #include "io/log.hpp"
 #include "io/tls.hpp"
+#include "server/primaries.hpp"
 
 namespace keyfan::server {
 namespace {
@@ -79,11 +80,10 @@ io::Task<Probe> probe(cluster::Sender& sender, config::Address node) {
   co_return verdict_on(node, info);
 }
 
-io::Task<bool> Survey::refresh() {
-  std::vector<config::Address> nodes;
-  for (const cluster::Primary& primary : sender_.topology().primaries()) nodes.push_back(primary.address);
+io::Task<> Survey::refresh() {
+  std::vector<config::Address> nodes = addresses_in(sender_.topology());
   std::ranges::sort(nodes, {}, &config::Address::text);
-  if (commands && std::ranges::equal(nodes, answered_, {}, &config::Address::text)) co_return false;
+  if (commands && std::ranges::equal(nodes, answered_, {}, &config::Address::text)) co_return {};
 
   std::vector<io::Task<Probe>> questions;
   questions.reserve(nodes.size());
@@ -101,7 +101,7 @@ io::Task<bool> Survey::refresh() {
   }
   if (!unusable.empty()) co_await io::fail("ERR " + unusable);
   if (!oldest) co_await io::fail("CLUSTERDOWN no primary answers");
-  if (answered == answered_) co_return false;
+  if (answered == answered_) co_return {};
 
   const resp::Frame reply =
       co_await cluster::frame(sender_, Command::on_node(nodes[*oldest], "COMMAND").via(cluster::Line::bulk));
@@ -111,7 +111,7 @@ io::Task<bool> Survey::refresh() {
   commands = std::make_shared<cluster::CommandTable>(std::move(*table));
   version = probes[*oldest].version;
   answered_ = std::move(answered);
-  co_return true;
+  co_return {};
 }
 
 }  // namespace keyfan::server

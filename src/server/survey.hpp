@@ -28,8 +28,8 @@ class Survey {
  public:
   explicit Survey(cluster::Sender& sender) : sender_(sender) {}
 
-  /// Sends nothing if every present primary has answered before. True if it has read the commands anew.
-  io::Task<bool> refresh();
+  /// Sends nothing if every present primary has answered before.
+  io::Task<> refresh();
 
   std::shared_ptr<const cluster::CommandTable> commands;
   std::string version;

@@ -1,13 +1,12 @@
 #include "cli/migrate/estimate.hpp"
 
-#include <spdlog/fmt/fmt.h>
-
 #include <algorithm>
 #include <array>
 #include <iostream>
 #include <numeric>
 #include <set>
 
+#include "advice/probe.hpp"
 #include "advice/wording.hpp"
 #include "cli/migrate/move_out.hpp"
 #include "cli/migrate/sweep.hpp"
@@ -27,22 +26,6 @@ using parts::LiveRule;
 /// What Redis spends on a short string key beyond its name and value.
 constexpr std::uint64_t key_overhead = 56;
 
-std::string bytes_text(std::uint64_t bytes) {
-  constexpr std::array units{"KiB", "MiB", "GiB", "TiB"};
-  if (bytes < 1024) return fmt::format("{} bytes", bytes);
-  double amount = static_cast<double>(bytes) / 1024;
-  std::size_t unit = 0;
-  for (; amount >= 1024 && unit + 1 < units.size(); ++unit) amount /= 1024;
-  return fmt::format("{:.1f} {}", amount, units.at(unit));
-}
-
-std::string_view length_command(Kind kind) {
-  if (kind == Kind::hash) return "HLEN";
-  if (kind == Kind::set) return "SCARD";
-  if (kind == Kind::zset) return "ZCARD";
-  return kind == Kind::list ? "LLEN" : "STRLEN";
-}
-
 class Estimate {
  public:
   Estimate(Run& run, const migration::Plan& plan)
@@ -59,14 +42,14 @@ class Estimate {
     Amount all;
     for (const auto& [heading, amount] : amounts_) {
       std::cout << "rule " << io::quoted(heading.first) << ": " << advice::counted(amount.keys, "key")
-                << " to " << heading.second << ", " << bytes_text(amount.bytes) << '\n';
+                << " to " << heading.second << ", " << advice::size_text(amount.bytes) << '\n';
       all.keys += amount.keys;
       all.bytes += amount.bytes;
     }
-    std::cout << "in all: " << advice::counted(all.keys, "key") << " to move, " << bytes_text(all.bytes)
-              << '\n'
+    std::cout << "in all: " << advice::counted(all.keys, "key") << " to move, "
+              << advice::size_text(all.bytes) << '\n'
               << "extra memory needed: about "
-              << bytes_text(std::accumulate(largest_.begin(), largest_.end(), growth_))
+              << advice::size_text(std::accumulate(largest_.begin(), largest_.end(), growth_))
               << "\nthis was a dry run; nothing has changed\n";
   }
 
@@ -167,7 +150,8 @@ class Estimate {
     const strategies::Strategy& strategy = strategies::strategy_of(rule);
     const Kind kind = strategy.packs ? Kind::string : strategy.kind;
     if ((!strategy.packs && !strategy.splits) || seen->type != name_of(kind)) co_return {};
-    const std::uint64_t length = co_await number(Command::on_key(length_command(kind), seen->key));
+    const std::uint64_t length =
+        co_await number(Command::on_key(advice::length_command(seen->type), seen->key));
     const std::uint64_t bytes = co_await bytes_of(seen);
     if (strategy.splits) {
       const bool is_big = kind == Kind::string ? length > rule.layout.part_size

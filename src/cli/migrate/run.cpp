@@ -2,19 +2,14 @@
 
 #include <algorithm>
 #include <iostream>
-#include <random>
 
 #include "io/log.hpp"
+#include "io/seed.hpp"
 #include "parts/replicas.hpp"
 #include "strategies/pace.hpp"
 
 namespace keyfan::cli {
 namespace {
-
-std::uint64_t seed() {
-  std::random_device source;
-  return std::uniform_int_distribution<std::uint64_t>{}(source);
-}
 
 bool says_full(std::string_view error) {
   return error.find("OOM command not allowed") != std::string_view::npos;
@@ -25,7 +20,7 @@ bool says_full(std::string_view error) {
 Run::Run(cluster::Sender& sender, std::vector<config::Rule> file, const MigrateOptions& given)
     : options(given),
       goal{std::move(file), given.prune},
-      engine(sender, recalls, seed(), [this](std::string_view key) { unfinished.emplace(key); }),
+      engine(sender, recalls, io::random_seed(), [this](std::string_view key) { unfinished.emplace(key); }),
       limit(sender.clock(), given.rate) {
   engine.local<strategies::Pace>().between_batches = [this] { return between_batches(); };
 }

@@ -4,7 +4,9 @@
 
 #include "cluster/errors.hpp"
 #include "cluster/info.hpp"
+#include "cluster/refusal.hpp"
 #include "config/glob.hpp"
+#include "config/words.hpp"
 #include "io/log.hpp"
 #include "resp/framer.hpp"
 #include "server/commands/common.hpp"
@@ -14,13 +16,8 @@
 namespace keyfan::server {
 namespace {
 
+using config::lower_case;
 using Parameters = std::map<std::string, std::string>;
-
-std::string lower_case(std::string_view text) {
-  std::string result{text};
-  std::ranges::transform(result, result.begin(), resp::lower);
-  return result;
-}
 
 /// The parameters in which keyfan differs from its nodes.
 Parameters own_parameters(const config::Settings& settings) {
@@ -47,7 +44,7 @@ Reply config_get(Session& session, Call call) {
   const resp::Value reply = resp::Value::parse(frame);
   Parameters own = own_parameters(session.worker().settings());
   if (reply.is_error()) {
-    if (!reply.text.starts_with("NOPERM ") && !reply.text.starts_with("ERR unknown ")) co_return frame;
+    if (!cluster::is_refusal(reply)) co_return frame;
     // The cluster forbids CONFIG, but INFO has the two parameters that libraries check.
     static constexpr std::array<std::string_view, 2> words{"INFO", "memory"};
     const resp::Frame memory = co_await ask_any_primary(sender, words, resp::Protocol::resp2);

@@ -1,6 +1,7 @@
 #include "server/scripts/book.hpp"
 
 #include "cluster/command.hpp"
+#include "config/words.hpp"
 
 namespace keyfan::server::scripts {
 namespace {
@@ -36,8 +37,7 @@ void Book::learn(std::string_view body, Source source) {
 }
 
 Body Book::find(std::string_view sha) {
-  std::string digest{sha};
-  std::ranges::transform(digest, digest.begin(), resp::lower);
+  const std::string digest = config::lower_case(sha);
   const std::scoped_lock lock{mutex_};
   const Body body = loaded_.find(digest);
   return body ? body : evaluated_.find(digest);
