@@ -9,6 +9,7 @@
 #include "cluster/redirect.hpp"
 #include "server/block.hpp"
 #include "server/session.hpp"
+#include "server/splitting_rule.hpp"
 #include "server/worker.hpp"
 #include "strategies/packed/packed.hpp"
 #include "strategies/several_keys.hpp"
@@ -305,16 +306,6 @@ bool may_block(const Call& call) {
 }
 
 bool has_plain_form(const Call& call) { return Terms{call}.form != nullptr; }
-
-const parts::LiveRule* splitting_rule(const Engine& engine, const Call& call) {
-  for (const cluster::KeyPosition& key : call.keys) {
-    const parts::LiveRule* rule = engine.rules()->find(call.words[key.word]);
-    if (rule == nullptr) continue;
-    const strategies::Strategy& strategy = strategies::strategy_of(*rule);
-    if (strategy.splits || strategy.packs) return rule;
-  }
-  return nullptr;
-}
 
 bool blocks_on_split_keys(const Engine& engine, const Call& call) {
   return splitting_rule(engine, call) != nullptr && Terms{call}.timeout.has_value();

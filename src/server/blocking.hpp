@@ -19,7 +19,4 @@ bool blocks_on_split_keys(const strategies::Engine& engine, const Call& call);
 /// Runs such a command through the engine as inside MULTI, where it does not wait.
 Reply run_without_blocking(strategies::Engine& engine, Call call);
 
-/// The first splitting or packing rule that one of the command's keys is under, or null.
-const parts::LiveRule* splitting_rule(const strategies::Engine& engine, const Call& call);
-
 }  // namespace keyfan::server

@@ -46,6 +46,20 @@ io::Task<std::vector<resp::Frame>> on_primaries(cluster::Sender& sender, resp::W
   co_return co_await on_nodes(sender, addresses_in(map), words);
 }
 
+io::Task<resp::Frame> ask_any_primary(cluster::Sender& sender, resp::Words words, resp::Protocol protocol) {
+  const std::vector<config::Address> nodes = co_await known_primaries(sender);
+  resp::Frame reply;
+  for (const config::Address& node : nodes) {
+    cluster::Command command = cluster::Command::on_node(node, words);
+    command.speaking(protocol).impatient();
+    reply = co_await cluster::frame(sender, std::move(command));
+    if (!resp::is_error(reply)) break;
+    const std::string_view error = resp::payload(reply);
+    if (!cluster::says_not_run(error) && !cluster::says_unknown_outcome(error)) break;
+  }
+  co_return std::move(reply);
+}
+
 resp::Frame all_or_error(const std::vector<resp::Frame>& replies) {
   const auto failed = std::ranges::find_if(replies, resp::is_error);
   if (failed == replies.end()) return replies.front();

@@ -20,6 +20,9 @@ io::Task<std::vector<resp::Frame>> on_nodes(cluster::Sender& sender, std::vector
 /// The same, to every primary.
 io::Task<std::vector<resp::Frame>> on_primaries(cluster::Sender& sender, resp::Words words);
 
+/// The reply of the first primary that answers.
+io::Task<resp::Frame> ask_any_primary(cluster::Sender& sender, resp::Words words, resp::Protocol protocol);
+
 /// The client's reply to a change that every node had to make: the first error, or else the first reply.
 resp::Frame all_or_error(const std::vector<resp::Frame>& replies);
 

@@ -5,9 +5,7 @@
 #include <array>
 #include <boost/algorithm/hex.hpp>
 
-#include "cluster/errors.hpp"
 #include "io/tab.hpp"
-#include "resp/framer.hpp"
 #include "server/session.hpp"
 #include "server/worker.hpp"
 
@@ -67,20 +65,6 @@ io::Task<Tally> visit_clients(Worker& home, Visitor visit) {
 
 bool is_waiting(const Session& session) {
   return session.is_blocked() || session.client.wait == Client::Wait::waiting;
-}
-
-Reply ask_any_primary(cluster::Sender& sender, resp::Words words, resp::Protocol protocol) {
-  const std::vector<config::Address> nodes = co_await known_primaries(sender);
-  resp::Frame reply;
-  for (const config::Address& node : nodes) {
-    cluster::Command command = cluster::Command::on_node(node, words);
-    command.speaking(protocol).impatient();
-    reply = co_await cluster::frame(sender, std::move(command));
-    if (!resp::is_error(reply)) break;
-    const std::string_view error = resp::payload(reply);
-    if (!cluster::says_not_run(error) && !cluster::says_unknown_outcome(error)) break;
-  }
-  co_return std::move(reply);
 }
 
 std::string id_for(std::string_view text) {

@@ -30,9 +30,6 @@ bool is_waiting(const Session& session);
 /// The error for a name that Redis would not take; otherwise empty, and the name is set.
 std::string_view set_name(Session& session, std::string_view name);
 
-/// The reply of the first primary that answers.
-Reply ask_any_primary(cluster::Sender& sender, resp::Words words, resp::Protocol protocol);
-
 /// Forty hex digits, as Redis's ids are, that depend only on `text`.
 std::string id_for(std::string_view text);
 /// `standalone` or `cluster`.

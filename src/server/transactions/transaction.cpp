@@ -7,6 +7,7 @@
 #include "server/blocking.hpp"
 #include "server/scripts/calls.hpp"
 #include "server/session.hpp"
+#include "server/splitting_rule.hpp"
 #include "server/worker.hpp"
 
 namespace keyfan::server {
