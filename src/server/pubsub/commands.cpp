@@ -2,6 +2,7 @@
 #include <set>
 
 #include "cluster/command.hpp"
+#include "server/primaries.hpp"
 #include "server/pubsub/subscriber.hpp"
 #include "server/session.hpp"
 #include "server/worker.hpp"
@@ -30,9 +31,10 @@ Claim to_shard(const Call& call) {
 
 Reply shard_channels(Session& session, Call call) {
   cluster::Router& router = session.worker().router();
+  const std::vector<config::Address> nodes = co_await known_primaries(router);
   std::vector<cluster::Command> commands;
-  for (const cluster::Primary& primary : router.topology().primaries())
-    commands.push_back(cluster::Command::on_node(primary.address, call.words));
+  commands.reserve(nodes.size());
+  for (const config::Address& node : nodes) commands.push_back(cluster::Command::on_node(node, call.words));
   const auto lists = co_await cluster::call_all(router, std::move(commands));
   std::set<std::string_view> names;
   for (const resp::Value& list : lists) {
