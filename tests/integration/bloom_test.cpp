@@ -159,6 +159,11 @@ TEST_CASE_METHOD(Lab, "bloom: COMMAND, MULTI, SCAN, explain and check know of fi
     CHECK(std::ranges::count(all.elements, entries[0]) == 1);
     CHECK(own("COMMAND", "COUNT") == static_cast<std::int64_t>(all.size()));
     CHECK_THAT(own("COMMAND", "LIST").strings(), Catch::VectorContains(std::string{"bf.exists"}));
+    const Reply docs = own("COMMAND", "DOCS", "sadd", "nonsense", "BF.ADD");
+    REQUIRE(docs.size() == 4);
+    CHECK(docs[2] == "bf.add");
+    CHECK(docs[3].pairs().at("group") == "module");
+    CHECK(own("COMMAND", "DOCS").size() == 2 * all.size());
     CHECK(own("COMMAND", "GETKEYS", "bf.add", "f:k", "a") == array("f:k"));
     CHECK(own("COMMAND", "GETKEYS", "bf.add", "f:k") == cluster.node(0)("COMMAND", "GETKEYS", "sadd", "f:k"));
   }

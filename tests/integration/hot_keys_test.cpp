@@ -76,6 +76,10 @@ TEST_CASE("hot keys: KEYFAN is a command like others") {
   CHECK(client("COMMAND").elements.back() == entries[0]);
   CHECK(client("COMMAND", "COUNT") == cluster.node(0)("COMMAND", "COUNT").integer() + 1);
   CHECK_THAT(client("COMMAND", "LIST").strings(), Catch::VectorContains(std::string{"keyfan|bigkeys"}));
+  const Reply docs = client("COMMAND", "DOCS", "keyfan|hotkeys", "KEYFAN");
+  CHECK(docs[1].pairs().at("summary").starts_with("Return the keys"));
+  CHECK(docs[3][5][0] == "keyfan|hotkeys");
+  CHECK(docs[3][5][1] == docs[1]);
   CHECK(client("COMMAND", "GETKEYS", "KEYFAN", "HELP") == client("COMMAND", "GETKEYS", "PING", "x"));
 }
 

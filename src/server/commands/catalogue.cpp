@@ -17,13 +17,19 @@ struct Added {
   std::string_view name;
   std::int64_t arity;
   bool writes;
+  std::string_view summary;
 };
 
 /// As RedisBloom declares them.
 constexpr std::array bloom_commands{
-    Added{"bf.add", 3, true},       Added{"bf.card", 2, false},    Added{"bf.exists", 3, false},
-    Added{"bf.info", -2, false},    Added{"bf.insert", -4, true},  Added{"bf.madd", -3, true},
-    Added{"bf.mexists", -3, false}, Added{"bf.reserve", -4, true},
+    Added{"bf.add", 3, true, "Add an item to a Bloom filter."},
+    Added{"bf.card", 2, false, "Estimate how many items a Bloom filter holds."},
+    Added{"bf.exists", 3, false, "Tell whether a Bloom filter may hold an item."},
+    Added{"bf.info", -2, false, "Return the shape and size of a Bloom filter."},
+    Added{"bf.insert", -4, true, "Add items to a Bloom filter, with the shape for a new one."},
+    Added{"bf.madd", -3, true, "Add several items to a Bloom filter."},
+    Added{"bf.mexists", -3, false, "Tell for each item whether a Bloom filter may hold it."},
+    Added{"bf.reserve", -4, true, "Create a Bloom filter for an error rate and a capacity."},
 };
 
 const Added* added_named(std::string_view word) {
@@ -73,34 +79,65 @@ resp::Writer& begin_keyless_entry(resp::Writer& out, std::string_view name, std:
   return out.integer(0).integer(0).integer(0).set(1).status("@slow").set(0).set(0);
 }
 
-/// What COMMAND says of a command that the servers lack.
+/// An entry in COMMAND DOCS, up to its `more` further fields.
+resp::Writer docs_of(resp::Protocol protocol, std::string_view summary, std::string_view group,
+                     std::size_t more = 0) {
+  resp::Writer out{protocol};
+  out.map(2 + more).bulk("summary").bulk(summary).bulk("group").bulk(group);
+  return out;
+}
+
+/// What COMMAND and COMMAND DOCS say of a command that the servers lack.
 struct Entry {
+  [[nodiscard]] bool is_subcommand() const { return name.find('|') != std::string::npos; }
+
   std::string name;
   resp::Frame frame;
+  resp::Frame docs;
 };
 
 std::vector<Entry> own_entries(resp::Protocol protocol, bool with_bloom) {
   std::vector<Entry> entries;
   resp::Writer container{protocol};
   begin_keyless_entry(container, keyfan_command.name, -2).array(keyfan_subcommands().size());
+  resp::Writer docs = docs_of(protocol, "Ask about the proxy itself.", "server", 1);
+  docs.bulk("subcommands").map(keyfan_subcommands().size());
   for (const Subcommand& subcommand : keyfan_subcommands()) {
     const std::string name = std::string{"keyfan|"}.append(subcommand.name);
     resp::Writer out{protocol};
-    entries.push_back({name, begin_keyless_entry(out, name, subcommand.arity).set(0).take()});
+    entries.push_back({name, begin_keyless_entry(out, name, subcommand.arity).set(0).take(),
+                       docs_of(protocol, subcommand.summary, "server").take()});
+    docs.bulk(name).raw(entries.back().docs);
     container.raw(entries.back().frame);
   }
-  entries.push_back({std::string{keyfan_command.name}, container.take()});
+  entries.push_back({std::string{keyfan_command.name}, container.take(), docs.take()});
   if (!with_bloom) return entries;
   for (const Added& added : bloom_commands) {
     resp::Writer out{protocol};
     write_entry(out, added);
-    entries.push_back({std::string{added.name}, out.take()});
+    entries.push_back(
+        {std::string{added.name}, out.take(), docs_of(protocol, added.summary, "module").take()});
   }
   return entries;
 }
 
+/// COMMAND DOCS, which leaves out the names that it does not know.
+resp::Frame with_docs(const Call& call, const resp::Frame& reply, std::vector<Entry> own) {
+  const resp::Words names = call.words.subspan(2);
+  std::erase_if(own, [&](const Entry& entry) {
+    if (names.empty()) return entry.is_subcommand();
+    return std::ranges::none_of(names, [&](std::string_view name) { return resp::is(name, entry.name); });
+  });
+  const resp::Collection known = resp::open_collection(reply);
+  resp::Writer out{call.protocol};
+  out.map(known.count / 2 + own.size()).raw(known.body);
+  for (const Entry& entry : own) out.bulk(entry.name).raw(entry.docs);
+  return out.take();
+}
+
 resp::Frame extended(const Call& call, const resp::Frame& reply, std::vector<Entry> own) {
   const std::string& name = call.info->name;
+  if (name == "command|docs") return with_docs(call, reply, std::move(own));
   resp::Writer out{call.protocol};
   if (name == "command|info" && call.words.size() > 2) {
     const auto entries = resp::elements(reply);
@@ -114,8 +151,7 @@ resp::Frame extended(const Call& call, const resp::Frame& reply, std::vector<Ent
   }
   // Only LIST names subcommands beside their commands.
   const bool has_names = name == "command|list" && call.words.size() == 2;
-  if (!has_names)
-    std::erase_if(own, [](const Entry& entry) { return entry.name.find('|') != std::string::npos; });
+  if (!has_names) std::erase_if(own, [](const Entry& entry) { return entry.is_subcommand(); });
   if (name == "command|count")
     return resp::integer(resp::to_integer(resp::payload(reply)).value_or(0) + std::ssize(own));
   if (!has_names && name != "command" && name != "command|info") return reply;
