@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from lab import Failure, Lab, Server, Stack, wait_until
-from load import encode
+from wire import bulks, encode
 
 SPLIT_AT = 5000  # The default, which shrinks with --size.
 BATCH = 100_000  # Elements whose numbers differ only in their last five digits.
@@ -40,10 +40,6 @@ COLLECTIONS = [HASH, SET, ZSET, LIST]
 
 def digits(number: int) -> str:
     return f"{number:09}"
-
-
-def bulks(words: str) -> str:
-    return "".join(f"${len(word)}\r\n{word}\r\n" for word in words.split())
 
 
 @cache

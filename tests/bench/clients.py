@@ -8,9 +8,10 @@ from functools import partial
 
 import charts
 from lab import Failure, Lab
-from load import bulk, connect, exchange
+from load import connect, exchange
 from peers import SMALL, Contestant, contestants, is_peer
 from sampling import spread, table, take_turns, verdict
+from wire import bulk
 
 NAMES = ["idle-clients"]
 CLIENTS = 10_000  # Also keyfan's default max_clients.

@@ -6,15 +6,6 @@ from lab import Failure, Server
 from load import connect
 
 
-def bulk(word: str | bytes) -> bytes:
-    data = word.encode() if isinstance(word, str) else word
-    return b"$%d\r\n%b\r\n" % (len(data), data)
-
-
-def request(*words: str | bytes) -> bytes:
-    return b"*%d\r\n" % len(words) + b"".join(map(bulk, words))
-
-
 class Conversation(closing):
     def __init__(self, server: Server) -> None:
         self._socket = connect(server)

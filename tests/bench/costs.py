@@ -1,6 +1,5 @@
 """What the rules cost: each figure stands beside that of the same key, or the same proxy, under no rule."""
 
-import os
 import random
 import statistics
 import subprocess
@@ -11,10 +10,11 @@ from dataclasses import dataclass
 from functools import partial
 
 from charts import bars
-from conversation import Conversation, bulk, request
+from conversation import Conversation
 from lab import Failure, Lab, Server, Stack, wait_until, wait_until_steady
 from load import pipe
 from sampling import Sample, measure, spread, table, take_turns
+from wire import bulk, request
 
 NAMES = ["rule-commands", "split-memory", "idle"]
 
@@ -44,11 +44,6 @@ KINDS = {
 
 def rule(name: str, settings: str) -> str:
     return f"{{name: {name}, match: 'ruled:{name}*', {settings}}}"
-
-
-def start(lab: Lab, options: Namespace, rules: list[str]) -> Stack:
-    nodes = lab.cluster()
-    return Stack(lab.keyfan(options.keyfan, nodes, rules), nodes)
 
 
 def fill(lab: Lab, stack: Stack, key: str, kind: Kind, elements: int) -> None:
@@ -131,15 +126,14 @@ def rule_commands(lab: Lab, options: Namespace) -> None:
         rule("copied", "strategy: replicated"),
         rule("packed", f"strategy: packed_strings, expected_keys: {16384 * KEYS_A_TAG}"),
     ]
-    stack = start(lab, options, rules)
+    stack = lab.stack(options.keyfan, rules)
     for side in SIDES:
         fill(lab, stack, f"{side}:hash", KINDS["hash"], elements)
         keys = (packed_key(side, tag, number) for tag in range(tags) for number in range(KEYS_A_TAG))
         pipe(lab, stack.proxy, (f"SET {key} {VALUE}" for key in keys))
     wait_until_split(stack, ["ruled:hash"])
 
-    lab.callback(os.sched_setaffinity, 0, os.sched_getaffinity(0))
-    os.sched_setaffinity(0, lab.other_cpus)
+    lab.keep_off_proxy()
     commands = commands_for(elements, tags)
     trials = {
         (command.name, side): partial(time_command, stack, command, side, options.operations or command.exchanges)
@@ -166,7 +160,7 @@ def stored_bytes(node: Server) -> int:
 
 def split_memory(lab: Lab, options: Namespace) -> None:
     elements = elements_for(options)
-    stack = start(lab, options, [rule(name, f"strategy: {kind.strategy}") for name, kind in KINDS.items()])
+    stack = lab.stack(options.keyfan, [rule(name, f"strategy: {kind.strategy}") for name, kind in KINDS.items()])
 
     def bytes_an_element(key: str, kind: Kind) -> float:
         before = sum(map(stored_bytes, stack.nodes))
@@ -190,7 +184,7 @@ def idle(lab: Lab, options: Namespace) -> None:
         rule("copied", "strategy: replicated"),
         rule("cached", "cache: {ttl: 1s}"),
     ]
-    bare, ruled, full = (start(lab, options, own) for own in ([], rules, rules))
+    bare, ruled, full = (lab.stack(options.keyfan, own) for own in ([], rules, rules))
 
     def all_are_split() -> bool:
         """A proxy that has many keys to judge passes over some, until they are written again."""

@@ -96,6 +96,5 @@ def run(names: list[str], options: Namespace) -> None:
     for name, trial, rules in [("zipf", zipf, [CACHE_RULE]), ("sketch", sketch, [])]:
         if name in names:
             with Lab() as lab:
-                nodes = lab.cluster()
-                stack = Stack(lab.keyfan(options.keyfan, nodes, rules), nodes)
+                stack = lab.stack(options.keyfan, rules)
                 trial(lab, stack, options, options.operations or OPERATIONS)

@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import threading
 import time
+from binascii import crc_hqx
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
@@ -105,6 +106,12 @@ class Stack:
     proxy: Server
     nodes: list[Server]
 
+    def owner(self, key: str) -> Server:
+        """Of the key's slot, in a cluster that `Lab.cluster` made."""
+        tag, closed, _ = key.partition("{")[2].partition("}")
+        slot = crc_hqx((tag if tag and closed else key).encode(), 0) % 16384
+        return next(node for index, node in enumerate(self.nodes) if slot < 16384 * (index + 1) // NODES)
+
     def total(self, section: str, name: str) -> int:
         return sum(node.figure(section, name) for node in self.nodes)
 
@@ -166,6 +173,11 @@ class Lab(ExitStack):
             self.enter_context(scraping(admin))
         return proxy
 
+    def stack(self, binary: Path, rules: list[str], threads: int = 1, cores: int = 1, scraped: bool = False) -> Stack:
+        """A new cluster, and keyfan before it."""
+        nodes = self.cluster()
+        return Stack(self.keyfan(binary, nodes, rules, threads, cores, scraped=scraped), nodes)
+
     def twemproxy(self, nodes: list[Server], buffer_size: int) -> Server:
         port = self._free_port()
         config = self.directory / "twemproxy.yaml"
@@ -205,6 +217,11 @@ class Lab(ExitStack):
         if result.returncode != 0:
             raise Failure(f"{source} did not compile:\n{result.stderr.decode()}")
         return output
+
+    def keep_off_proxy(self) -> None:
+        """Moves this thread, and those that it starts, to the other CPUs until the lab ends."""
+        self.callback(os.sched_setaffinity, 0, os.sched_getaffinity(0))
+        os.sched_setaffinity(0, self.other_cpus)
 
     def _free_port(self) -> int:
         return next(port for port in self._ports if not is_listening(port))

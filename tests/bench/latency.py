@@ -4,13 +4,12 @@ import random
 import statistics
 import subprocess
 from argparse import Namespace
-from binascii import crc_hqx
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import charts
-from lab import NODES, Failure, Lab, Server, pinned
+from lab import Failure, Lab, Server, pinned
 from load import CONNECTIONS
 from peers import KEYFAN, SMALL, contestants
 from sampling import spread, table, take_turns
@@ -27,11 +26,6 @@ class Percentiles:
 
     p50: float
     p99: float
-
-
-def owner(nodes: list[Server], key: str) -> Server:
-    slot = crc_hqx(key.encode(), 0) % 16384
-    return next(node for index, node in enumerate(nodes) if slot < 16384 * (index + 1) // NODES)
 
 
 def sample(lab: Lab, driver: Path, requests: list[tuple[Server, str]]) -> Percentiles:
@@ -67,5 +61,5 @@ def run(_names: list[str], options: Namespace) -> None:
         for name, stack in stacks.items():
             SMALL.store(stack.proxy)
             trials[name] = partial(sample, lab, driver, [(stack.proxy, key) for key in keys])
-        trials[DIRECT] = partial(sample, lab, driver, [(owner(stacks[KEYFAN].nodes, key), key) for key in keys])
+        trials[DIRECT] = partial(sample, lab, driver, [(stacks[KEYFAN].owner(key), key) for key in keys])
         report(take_turns(trials, options.rounds), options)

@@ -10,11 +10,12 @@ from dataclasses import dataclass
 from functools import partial
 
 from charts import bars
-from conversation import Conversation, bulk, request
+from conversation import Conversation
 from lab import Lab, Stack
 from load import CONNECTIONS
 from network import LinkedLab, NotPermitted
 from sampling import spread, table, take_turns
+from wire import bulk, request
 
 NAMES = ["hot-value"]
 VALUE_BYTES = 1_000_000
@@ -89,8 +90,7 @@ def run(_names: list[str], options: Namespace) -> None:
         except NotPermitted:
             print("links: skipped. Its network namespaces need root, or CAP_SYS_ADMIN and CAP_NET_ADMIN.")
             return
-        nodes = lab.cluster()
-        stack = Stack(lab.keyfan(options.keyfan, nodes, rules), nodes)
+        stack = lab.stack(options.keyfan, rules)
         trials = {}
         for scenario in [PLAIN, *RULED]:
             with Conversation(stack.proxy) as client:

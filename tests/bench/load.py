@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from itertools import islice
 
 from lab import Failure, Lab, Server, pinned
+from wire import encode
 
 CONNECTIONS = 50
 COMMANDS_AT_ONCE = 100_000
@@ -21,11 +22,6 @@ def repeat(lab: Lab, server: Server, command: str, depth: int, operations: int, 
         raise Failure(f"redis-benchmark failed on {command}: {result.stderr.strip()}")
 
 
-def encode(command: str) -> str:
-    words = command.split()
-    return f"*{len(words)}\r\n" + "".join(f"${len(word)}\r\n{word}\r\n" for word in words)
-
-
 def pipe(lab: Lab, server: Server, commands: Iterable[str]) -> None:
     """Any commands, in order, as a pipeline on one connection."""
     arguments = pinned(lab.other_cpus, "redis-cli", "-p", server.port, "--pipe")
@@ -34,10 +30,6 @@ def pipe(lab: Lab, server: Server, commands: Iterable[str]) -> None:
         result = subprocess.run(arguments, input=batch.encode(), capture_output=True)
         if result.returncode != 0:
             raise Failure(f"redis-cli --pipe failed: {(result.stderr + result.stdout)[:300].decode().strip()}")
-
-
-def bulk(value: str) -> str:
-    return f"${len(value)}\r\n{value}\r\n"
 
 
 def numbered(command: str, number: int) -> str:
@@ -49,11 +41,11 @@ def connect(server: Server) -> socket.socket:
     return socket.create_connection((server.host, server.port), timeout=30)
 
 
-def exchange(connection: socket.socket, commands: Iterable[str], reply: str) -> None:
+def exchange(connection: socket.socket, commands: Iterable[str], reply: bytes) -> None:
     """Each command must get exactly `reply`. Unlike `pipe` this needs no ECHO, which twemproxy lacks."""
     rest = iter(commands)
     while batch := list(islice(rest, EXCHANGED_AT_ONCE)):
-        expected = reply.encode() * len(batch)
+        expected = reply * len(batch)
         try:
             connection.sendall("".join(map(encode, batch)).encode())
             while expected and (piece := connection.recv(len(expected))) and expected.startswith(piece):

@@ -4,7 +4,7 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from lab import Failure, Lab, Stack, wait_until_steady
+from lab import Failure, Lab, wait_until_steady
 from load import pipe
 
 NAMES = ["packing"]
@@ -18,8 +18,7 @@ def bytes_a_key(keyfan: Path, count: int, packed: bool) -> float:
     rule = f"{{name: users, match: 'user.*', strategy: packed_strings, expected_keys: {count}}}"
     numbers = range(100_000_000, 1_000_000_000, 900_000_000 // count)[:count]  # Nine digits each.
     with Lab() as lab:
-        nodes = lab.cluster()
-        stack = Stack(lab.keyfan(keyfan, nodes, [rule] if packed else []), nodes)
+        stack = lab.stack(keyfan, [rule] if packed else [])
         before = stack.total("memory", "used_memory")
         pipe(lab, stack.proxy, (f"SET user.{number} {VALUE}" for number in numbers))
         # A node that is growing its table of keys holds the old one too.

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lab import Failure, Lab, Server, pinned
-from load import encode, pipe
+from load import pipe
 from sampling import spread
+from wire import encode
 
 FIELDS = 500_000
 FILLED_AT_ONCE = 100

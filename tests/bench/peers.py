@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from lab import NODES, Lab, Server, Stack, wait_until
-from load import bulk, connect, exchange, numbered
+from load import connect, exchange, numbered
+from wire import bulk
 
 KEYFAN = "keyfan"
 OTHER_KEYFAN = "keyfan, --against"
@@ -32,7 +33,7 @@ class Data:
     def store(self, proxy: Server) -> None:
         """Writes every key, and reads it back."""
         with connect(proxy) as connection:
-            exchange(connection, (f"SET {key} {self.value}" for key in self.keys()), "+OK\r\n")
+            exchange(connection, (f"SET {key} {self.value}" for key in self.keys()), b"+OK\r\n")
             exchange(connection, (f"GET {key}" for key in self.keys()), bulk(self.value))
 
 

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from functools import partial
 
 import charts
-from big_keys import COLLECTIONS, HASH, LIST, Client, Collection, Whole, bulks, digits, fill, wait_until_split
+from big_keys import COLLECTIONS, HASH, LIST, Client, Collection, Whole, digits, fill, wait_until_split
 from lab import Failure, Lab, Stack
-from load import encode
 from sampling import Sample, measure, spread, table, take_turns
+from wire import bulks, encode
 
 SIZES = [100_000, 1_000_000]
 HASH_SIZES = [*SIZES, 10_000_000]
@@ -125,8 +125,7 @@ def report(samples: dict[tuple[str, int], list[Sample]], whole_reads: dict[int, 
 def run(names: list[str], options: Namespace) -> None:
     collections = [collection for collection in COLLECTIONS if collection.name in names]
     with Lab() as lab:
-        nodes = lab.cluster()
-        stack = Stack(lab.keyfan(options.keyfan, nodes, [collection.rule(options.size) for collection in collections]), nodes)
+        stack = lab.stack(options.keyfan, [collection.rule(options.size) for collection in collections])
         client = Client(lab, stack.proxy)
         subjects = [
             Subject(stack, client, collection, round(size * options.size))

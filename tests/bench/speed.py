@@ -9,10 +9,11 @@ from functools import partial
 
 import charts
 from lab import Failure, Lab, Stack
-from load import bulk, connect, exchange, numbered, repeat
+from load import connect, exchange, numbered, repeat
 from peers import KEYFAN, LARGE, OTHER_KEYFAN, SMALL, Data, contestants, is_peer
 from sampling import Sample, measure, spread, table, take_turns, verdict
 from variants import PLAIN_GET, VALUE, Scenario, compare
+from wire import bulk
 
 Results = dict[str, list[Sample]]  # By contestant.
 
@@ -31,8 +32,8 @@ class Workload:
     def command(self) -> str:
         return ("GET" if self.keys == 1 else "MGET") + f" {self.data.key}" * self.keys
 
-    def reply(self) -> str:
-        return ("" if self.keys == 1 else f"*{self.keys}\r\n") + bulk(self.data.value) * self.keys
+    def reply(self) -> bytes:
+        return (b"" if self.keys == 1 else b"*%d\r\n" % self.keys) + bulk(self.data.value) * self.keys
 
 
 WORKLOADS = [

@@ -1,7 +1,6 @@
 """Another client's longest GET while a big key is read whole and deleted, under a rule and under none."""
 
 import itertools
-import os
 import random
 import sys
 import time
@@ -13,8 +12,8 @@ from functools import partial
 import charts
 from big_keys import COLLECTIONS, Client, Collection, Whole, fill, is_at_rest, wait_until_split
 from lab import Lab, Server, Stack, wait_until
-from load import encode
 from sampling import spread, table, verdict
+from wire import request
 
 ELEMENTS = 1_000_000
 BITMAP_BYTES = 512 << 20
@@ -29,12 +28,6 @@ PLAIN, RULED, IDLE = "No rule", "Under a rule", "Nothing going on"
 Waits = dict[str, list[float]]
 
 
-def owner_of(stack: Stack, key: str) -> Server:
-    slot = int(stack.nodes[0].call("CLUSTER", "KEYSLOT", key))
-    count = len(stack.nodes)
-    return next(node for index, node in enumerate(stack.nodes) if slot < 16384 * (index + 1) // count)
-
-
 class Scene:
     """A client that works on the big key, and one that reads a small key of every node in turn."""
 
@@ -47,11 +40,11 @@ class Scene:
         self._probe = Client(lab, stack.proxy)
         small_keys: dict[Server, str] = {}
         for key in (f"small:{number}" for number in itertools.count()):
-            small_keys[owner_of(stack, key)] = key
+            small_keys[stack.owner(key)] = key
             stack.proxy.call("SET", key, "value")
             if len(small_keys) == len(stack.nodes):
                 break
-        self._gets = [encode(f"GET {key}").encode() for key in small_keys.values()]
+        self._gets = [request("GET", key) for key in small_keys.values()]
 
     def longest_get(self, work: Callable[[], None]) -> float:
         """In milliseconds."""
@@ -86,12 +79,12 @@ def collection_waits(scene: Scene, collection: Collection, options: Namespace) -
     whole = Whole(collection, size)
     # All three share a slot, so that each trial starts from a copy that the node makes by itself.
     original, plain, ruled = (f"{prefix}:{{{collection.name}}}" for prefix in ("original", "plain", collection.name))
-    node = owner_of(scene.stack, original)
+    node = scene.stack.owner(original)
     fill(Client(scene.lab, node), collection, original, size)
 
     def read_and_delete(key: str) -> None:
         whole.read(scene.worker, key)
-        scene.worker.expect(encode(f"DEL {key}").encode(), b":1\r\n")
+        scene.worker.expect(request("DEL", key), b":1\r\n")
 
     def trial(key: str) -> float:
         node.call("COPY", original, key)
@@ -118,13 +111,12 @@ def bitmap_waits(scene: Scene, options: Namespace) -> Waits:
     for key in keys.values():
         # From the end, so that the string gets its full length at once.
         for offset in reversed(range(0, blocks * BLOCK, BLOCK)):
-            head = encode(f"SETRANGE {key} {offset}").replace("*3", "*4", 1).encode()
-            scene.worker.expect(b"%b$%d\r\n%b\r\n" % (head, BLOCK, block), b":%d\r\n" % (blocks * BLOCK))
+            scene.worker.expect(request("SETRANGE", key, str(offset), block), b":%d\r\n" % (blocks * BLOCK))
     wait_until_split(scene.stack, keys[RULED])
     count = b":%d\r\n" % (blocks * int.from_bytes(block, "big").bit_count())
 
     def trial(key: str) -> float:
-        return scene.longest_get(partial(scene.worker.expect, encode(f"BITCOUNT {key}").encode(), count))
+        return scene.longest_get(partial(scene.worker.expect, request("BITCOUNT", key), count))
 
     return scene.compare(options.rounds, trial, keys)
 
@@ -144,10 +136,8 @@ def run(names: list[str], options: Namespace) -> None:
     rules.append("{name: bitmap, match: 'bitmap:*', strategy: sharded_bitmap}")
     results: dict[str, Waits] = {}
     with Lab() as lab:
-        nodes = lab.cluster()
-        stack = Stack(lab.keyfan(options.keyfan, nodes, rules), nodes)
-        lab.callback(os.sched_setaffinity, 0, os.sched_getaffinity(0))
-        os.sched_setaffinity(0, lab.other_cpus)
+        stack = lab.stack(options.keyfan, rules)
+        lab.keep_off_proxy()
         scene = Scene(lab, stack)
         for collection in COLLECTIONS:
             if f"{collection.name}-stall" in names:

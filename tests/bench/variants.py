@@ -42,10 +42,8 @@ def start_stacks(lab: Lab, scenarios: list[Scenario], keyfan: Path) -> dict[str,
     stacks = {}
     for scenario in scenarios:
         if scenario.proxy not in stacks:
-            nodes = lab.cluster()
             rules = sorted({other.rule for other in scenarios if other.rule and other.proxy == scenario.proxy})
-            proxy = lab.keyfan(keyfan, nodes, rules, scenario.threads, scenario.cores, scraped=scenario.scraped)
-            stacks[scenario.proxy] = Stack(proxy, nodes)
+            stacks[scenario.proxy] = lab.stack(keyfan, rules, scenario.threads, scenario.cores, scenario.scraped)
     return stacks
 
 
