@@ -1,31 +1,22 @@
 #include "server/worker.hpp"
 
-#include <random>
-
 #include "cluster/private_line.hpp"
 #include "config/load.hpp"
 #include "hot/cache.hpp"
+#include "io/seed.hpp"
 #include "server/block.hpp"
 #include "server/observe/observer.hpp"
 #include "server/session.hpp"
 
 namespace keyfan::server {
-namespace {
-
-std::uint64_t random_seed() {
-  std::random_device device;
-  return std::uniform_int_distribution<std::uint64_t>{}(device);
-}
-
-}  // namespace
 
 Worker::Worker(io::Loop& loop, Shared& shared)
     : loop_(loop),
       shared_(shared),
-      sketch_(shared.sketches.add(shared.settings.warn_at.size, random_seed())),
+      sketch_(shared.sketches.add(shared.settings.warn_at.size, io::random_seed())),
       router_(loop, shared.settings.cluster),
       private_lines_(std::make_unique<cluster::PrivateLines>(loop, router_, shared.settings.cluster)),
-      engine_(router_, shared.recalls, random_seed(),
+      engine_(router_, shared.recalls, io::random_seed(),
               [&shared](std::string_view key) { shared.housekeeper->sample(key); }) {
   cache = std::make_shared<hot::Cache>(engine_, hot::Witnesses{shared.changes, *shared.tracker},
                                        shared.settings.cache_memory / shared.settings.threads);
