@@ -1,6 +1,6 @@
 #include "parts/evictable.hpp"
 
-#include "cluster/errors.hpp"
+#include "parts/failures.hpp"
 #include "parts/fences.hpp"
 #include "parts/move_number.hpp"
 #include "parts/mover.hpp"
@@ -19,8 +19,6 @@ const cluster::Script evictable_script{
 #include "parts/evictable.lua.inc"
 };
 
-constexpr std::string_view replica_lags = "a replica lags, or a primary has just failed";
-
 }  // namespace
 
 io::Task<bool> make_evictable(Store& store, Seen seen, PartSet parts, std::vector<Id> segment_ids) {
@@ -31,7 +29,7 @@ io::Task<bool> make_evictable(Store& store, Seen seen, PartSet parts, std::vecto
   if (!noted) co_return false;
   // A failover must not keep the TTLs and drop the number that tells of them.
   const bool replicated = co_await barrier.pass(cluster::slot_of(seen->key));
-  if (!replicated) co_await io::fail(cluster::not_run(replica_lags));
+  if (!replicated) co_await io::fail(unreplicated());
   std::vector<Command> commands;
   const auto give = [&](const Layout& layout, std::uint32_t part) {
     commands.push_back(Command::eval(evictable_script, layout.slot(part), 4, gate_keys(layout, part),
@@ -63,7 +61,7 @@ io::Task<bool> persist(Store& store, Seen seen) {
   co_await abort_move(store, seen);
   seen = co_await store.open(seen->key);
   const bool replicated = co_await barrier.pass();
-  if (!replicated) co_await io::fail(cluster::not_run(replica_lags));
+  if (!replicated) co_await io::fail(unreplicated());
 
   // Other changes of the descriptor, such as a string's growth, give no part a TTL.
   Patience patience{store.sender()};

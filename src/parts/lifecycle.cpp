@@ -1,6 +1,7 @@
 #include "parts/lifecycle.hpp"
 
 #include "cluster/errors.hpp"
+#include "parts/failures.hpp"
 #include "parts/fences.hpp"
 #include "parts/index.hpp"
 #include "parts/record_keeper.hpp"
@@ -100,7 +101,7 @@ io::Task<bool> install(Store& store, Seen seen, Draft& draft, Expiry expiry, boo
   co_await draft.keep_alive();
   if (!plain) {
     const bool replicated = co_await draft.barrier.pass();
-    if (!replicated) co_await io::fail(cluster::not_run("a replica lags, or a primary has just failed"));
+    if (!replicated) co_await io::fail(unreplicated());
     const bool indexed = co_await index::contains(store.sender(), draft.layout.id);
     if (!indexed) {
       co_await io::attempt(draft.discard());
@@ -130,7 +131,7 @@ io::Task<Seen> adopt(Store& store, Seen seen, std::uint32_t rule, std::string sh
   layout.shape = std::move(shape);
   Draft draft = co_await Draft::begin(store, seen, layout);
   const bool replicated = co_await draft.barrier.pass();
-  if (!replicated) co_await io::fail(cluster::not_run("a replica lags, or a primary has just failed"));
+  if (!replicated) co_await io::fail(unreplicated());
   co_await check_may_split(store.sender(), seen->key, rule);
   // The deadline counts from the look, so that a stall cannot split a key long after its rule has ended.
   Command script = Command::eval(adopt_script, layout.start, 3, seen->key, layout.name(0),

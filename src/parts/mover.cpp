@@ -4,9 +4,9 @@
 #include <array>
 #include <limits>
 
-#include "cluster/errors.hpp"
 #include "io/log.hpp"
 #include "parts/activity.hpp"
+#include "parts/failures.hpp"
 #include "parts/fences.hpp"
 #include "parts/index.hpp"
 #include "parts/kinds.hpp"
@@ -226,7 +226,7 @@ class Move {
 
   io::Task<> replicate() {
     const bool replicated = co_await barrier_.pass();
-    if (!replicated) co_await io::fail(cluster::not_run("a replica lags, or a primary has just failed"));
+    if (!replicated) co_await io::fail(unreplicated());
     co_return {};
   }
 

@@ -1,6 +1,7 @@
 #include "strategies/keyspace.hpp"
 
 #include "parts/evictable.hpp"
+#include "parts/failures.hpp"
 #include "parts/lifecycle.hpp"
 #include "resp/framer.hpp"
 #include "strategies/evictable.hpp"
@@ -11,8 +12,6 @@ namespace {
 
 using cluster::Command;
 using parts::NodeTime;
-
-io::Fail start_over() { return io::fail(std::string{parts::outdated}); }
 
 Reply expire(Engine& engine, Call call, parts::Seen seen) {
   // Redis judges the arguments, on a key that is not there.
@@ -55,7 +54,7 @@ Reply replace(Engine& engine, parts::Seen seen, std::vector<std::string_view> wo
     if (installed) co_return reply;
   }
   co_await io::attempt(draft.discard());
-  if (!resp::is_error(reply) || resp::is_wrong_type(reply)) co_await start_over();
+  if (!resp::is_error(reply) || resp::is_wrong_type(reply)) co_await parts::start_over();
   co_await io::fail(std::string{resp::payload(reply)});
   co_return {};
 }
@@ -80,7 +79,7 @@ io::Task<> set_expiry(Engine& engine, parts::Seen seen, std::optional<NodeTime> 
   if (!expiry || *expiry <= seen->now) {
     io::Task<bool> step = expiry ? parts::remove(store, seen) : parts::persist(store, seen);
     const bool done = co_await std::move(step);
-    if (!done) co_await start_over();
+    if (!done) co_await parts::start_over();
     co_return {};
   }
   const parts::Expiry change = parts::Expiry::set(expiry);
@@ -89,7 +88,7 @@ io::Task<> set_expiry(Engine& engine, parts::Seen seen, std::optional<NodeTime> 
   if (*expiry - store.node_now(*seen) < 2 * parts::lease_time)
     store.recalls().recall(cluster::slot_of(seen->key));
   if (!changed) co_await io::fail(changed.failure.message);
-  if (!*changed) co_await start_over();
+  if (!*changed) co_await parts::start_over();
   if (!seen->expires) co_await splitting::offer_for_eviction(engine, seen->key);
   co_return {};
 }

@@ -5,6 +5,7 @@
 #include "parts/mover.hpp"
 #include "strategies/introspection.hpp"
 #include "strategies/keyspace.hpp"
+#include "strategies/packed/place.hpp"
 #include "strategies/plain.hpp"
 #include "strategies/set_options.hpp"
 
@@ -22,8 +23,7 @@ const cluster::Script stand_in_script{
 /// type first.
 Reply on_stand_in(Engine& engine, Call call) {
   const cluster::Slot slot = cluster::slot_of(call.key());
-  const std::string name =
-      std::string{parts::reserved_prefix} + "stand-in:{" + std::string{cluster::tag_for(slot)} + "}";
+  const std::string name = packed::stand_in(slot);
   const std::size_t at = call.keys[0].word;
   return cluster::frame(engine.sender(),
                         cluster::Command::eval(stand_in_script, slot, 1, name, call.words.first(at), name,

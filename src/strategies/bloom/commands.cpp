@@ -4,6 +4,7 @@
 
 #include "cluster/errors.hpp"
 #include "io/log.hpp"
+#include "parts/failures.hpp"
 #include "parts/kinds.hpp"
 #include "parts/lifecycle.hpp"
 #include "strategies/bloom/policy.hpp"
@@ -19,8 +20,6 @@ using parts::Seen;
 
 constexpr std::size_t batch_size = 256;
 constexpr std::string_view not_found = "ERR not found";
-
-io::Fail start_over() { return io::fail(std::string{parts::outdated}); }
 
 bool is_filter(const parts::Sighting& seen) {
   return seen.descriptor && seen.descriptor->layout.kind == parts::Kind::bloom;
@@ -71,7 +70,7 @@ io::Task<> create(Engine& engine, Seen seen, const LiveRule& rule, const Request
   // Nobody else knows the id, so its other shards need no fence.
   draft.layout.parts = result.created;
   co_await io::attempt(draft.discard());
-  if (result.error.empty()) co_await start_over();
+  if (result.error.empty()) co_await parts::start_over();
   co_await io::fail(result.error);
   co_return {};
 }
@@ -106,7 +105,7 @@ class Items {
       for (parts::Patience patience{engine_.sender()};;) {
         const Seen seen = co_await look(batch);
         if (is_left_to_redis(*seen, rule_)) {
-          if (has_begun()) co_await start_over();
+          if (has_begun()) co_await parts::start_over();
           co_return co_await splitting::on_plain(engine_, call_);
         }
         const auto done = co_await io::attempt(answer(seen, batch));
@@ -151,7 +150,7 @@ class Items {
     if (first == batch.end()) co_return {};
     const std::span<Item> founder{first, 1};
     co_await create(engine_, seen, rule_, request_, founder);
-    if (std::ranges::any_of(batch, is_open)) co_await start_over();
+    if (std::ranges::any_of(batch, is_open)) co_await parts::start_over();
     co_return {};
   }
 
@@ -164,7 +163,7 @@ class Items {
     const Visit result = co_await visit(engine_, seen->descriptor->layout, shape, batch, writes_);
     co_await engine_.store().check_fresh(seen);
     if (!result.error.empty()) co_await io::fail(result.error);
-    if (result.fenced) co_await start_over();
+    if (result.fenced) co_await parts::start_over();
     if (result.lost) co_await chunked::give_up(engine_, seen);
     if (barrier && result.created.size() > 0)
       co_await io::attempt(note_used(engine_, seen, result.created, *barrier));

@@ -105,14 +105,14 @@ class FanOut {
       if (!error.empty()) co_await io::fail(std::move(error));
       if (seen_->descriptor) co_await engine_.store().check_fresh(seen_);
       if (effect_ != Effect::reads && accepted >= bulky_elements && seen_->descriptor && is_moving(*seen_))
-        co_await give_way(wave.front().bucket, accepted);
+        co_await wait_for_mover(wave.front().bucket, accepted);
     }
     co_return std::move(turned_back);
   }
 
   /// After a write that a move has logged: waits while the log is long, as judged by one bucket's, so that
   /// bulk writers do not outrun the mover. The wait is bounded and cannot fail, whatever the mover does.
-  io::Task<> give_way(std::uint32_t bucket, std::int64_t elements) {
+  io::Task<> wait_for_mover(std::uint32_t bucket, std::int64_t elements) {
     parts::Store& store = engine_.store();
     const std::string log = parts::gate_keys(seen_->descriptor->layout, bucket)[3];
     const io::Instant end = store.now() + way_given * elements;

@@ -7,7 +7,6 @@
 #include "strategies/evictable.hpp"
 #include "strategies/eviction.hpp"
 #include "strategies/mandate.hpp"
-#include "strategies/splitting.hpp"
 
 namespace keyfan::strategies::bucketed {
 namespace {

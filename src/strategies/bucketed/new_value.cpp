@@ -177,11 +177,4 @@ io::Task<> NewValue::flush() {
   co_return {};
 }
 
-Reply store_whole(Engine& engine, const Collection& type, std::string key, std::vector<Member> members) {
-  NewValue value{engine, type, std::move(key), members.size()};
-  co_await value.add(std::move(members));
-  const std::int64_t count = co_await value.install();
-  co_return resp::integer(count);
-}
-
 }  // namespace keyfan::strategies::bucketed

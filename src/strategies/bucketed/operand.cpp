@@ -3,7 +3,6 @@
 #include "strategies/bucketed/elements.hpp"
 #include "strategies/bucketed/reader.hpp"
 #include "strategies/bucketed/whole.hpp"
-#include "strategies/plain.hpp"
 #include "strategies/several_keys.hpp"
 #include "strategies/splitting.hpp"
 

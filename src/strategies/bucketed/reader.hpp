@@ -24,10 +24,6 @@ cluster::Command command_for(const parts::Sighting& seen, const Query& query);
 
 /// RESP2 frames, one after another.
 struct Frames {
-  void add(std::string_view frame) {
-    ++count;
-    text += frame;
-  }
   void add_elements_of(std::string_view array);
 
   std::size_t count = 0;

@@ -100,7 +100,4 @@ class NewValue {
   std::int64_t written_ = 0;
 };
 
-/// A NewValue of these members. The reply is their number.
-Reply store_whole(Engine& engine, const Collection& type, std::string key, std::vector<Member> members);
-
 }  // namespace keyfan::strategies::bucketed

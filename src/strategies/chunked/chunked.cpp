@@ -7,7 +7,6 @@
 #include "strategies/chunked/fields.hpp"
 #include "strategies/chunked/replacement.hpp"
 #include "strategies/chunked/reshape.hpp"
-#include "strategies/set_options.hpp"
 #include "strategies/splitting.hpp"
 
 namespace keyfan::strategies::chunked {

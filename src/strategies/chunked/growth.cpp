@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cluster/errors.hpp"
+#include "parts/failures.hpp"
 #include "parts/fences.hpp"
 #include "parts/index.hpp"
 #include "parts/lifecycle.hpp"
@@ -206,7 +207,7 @@ io::Task<bool> grow(Engine& engine, const Value& value, const LiveRule& rule, co
     std::optional<cluster::Slot> only;
     if (whole.patches.size() == 1) only = locked.layout().slot(whole.patches.begin()->first);
     const bool replicated = co_await barrier.pass(only);
-    if (!replicated) co_await io::fail(cluster::not_run("a replica lags, or a primary has just failed"));
+    if (!replicated) co_await io::fail(parts::unreplicated());
   }
   if (done) done = co_await commit(engine, locked, whole);
   if (done && added.size() > 0 && value.seen->expires)

@@ -123,7 +123,6 @@ Reply in_pieces(Engine& engine, Call call) {
 }
 
 Reply msetnx(Engine& engine, Call call) {
-  if (call.words.size() % 2 == 0) co_return resp::error(resp::wrong_arity("msetnx"));
   if (call.keys.size() == 1) {
     std::vector<std::string> words{"SETNX", std::string{call.key()}, std::string{call.words[2]}};
     co_return co_await engine.step(std::move(words));

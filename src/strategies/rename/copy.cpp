@@ -1,5 +1,6 @@
 #include "strategies/rename/copy.hpp"
 
+#include "parts/failures.hpp"
 #include "parts/fences.hpp"
 #include "parts/mover.hpp"
 #include "strategies/bloom/shape.hpp"
@@ -17,8 +18,6 @@ namespace {
 using cluster::Command;
 using parts::Kind;
 using parts::Seen;
-
-io::Fail start_over() { return io::fail(std::string{parts::outdated}); }
 
 /// Keeps the draft alive for as long as the mover carries elements to it.
 class DraftCargo final : public parts::Cargo {
@@ -66,7 +65,7 @@ io::Task<> copy_collection(const Transfer& transfer, Source& source, Copy& copy,
   const std::uint64_t length = co_await reader.length();
   if (length == 0) {
     co_await bucketed::end_when_empty(engine.store(), type, source.seen(), 0);
-    co_await start_over();
+    co_await parts::start_over();
   }
   Command weigh{source.layout().slot(0), "MEMORY", "USAGE", source.layout().name(0)};
   const resp::Value weight = co_await cluster::try_call(engine.sender(), std::move(weigh));
@@ -80,9 +79,9 @@ io::Task<> copy_collection(const Transfer& transfer, Source& source, Copy& copy,
   DraftCargo cargo{elements, *copy.draft};
   const auto hold = [&source](Seen held) { return take_over(source, std::move(held)); };
   const bool held = co_await parts::end_while_held(engine.store(), source.seen(), hold, &cargo);
-  if (!held) co_await start_over();
+  if (!held) co_await parts::start_over();
   const bool filled = co_await has_elements(engine.sender(), copy.draft->layout);
-  if (!filled) co_await start_over();
+  if (!filled) co_await parts::start_over();
   co_return {};
 }
 
@@ -91,7 +90,7 @@ io::Task<> hold_unless_kept(const Transfer& transfer, Source& source) {
   if (transfer.keeps_source) co_return {};
   const auto hold = [&source](Seen held) { return take_over(source, std::move(held)); };
   const bool held = co_await parts::end_while_held(transfer.engine().store(), source.seen(), hold);
-  if (!held) co_await start_over();
+  if (!held) co_await parts::start_over();
   co_return {};
 }
 
@@ -99,7 +98,7 @@ io::Task<> copy_string(const Transfer& transfer, Source& source, Copy& copy) {
   Engine& engine = transfer.engine();
   chunked::Value value = co_await chunked::value_of(engine, source.seen());
   // It has finished a write, and so changed the descriptor.
-  if (value.seen != source.seen()) co_await start_over();
+  if (value.seen != source.seen()) co_await parts::start_over();
   co_await hold_unless_kept(transfer, source);
   value = co_await chunked::value_of(engine, source.seen(), source.is_held());
 
@@ -147,7 +146,7 @@ io::Task<> copy_filter(const Transfer& transfer, Source& source, Copy& copy) {
     co_await engine.store().check_fresh(source.seen());
     std::vector<Command> writes;
     for (std::uint32_t i = 0; i < shards.size(); ++i) {
-      if (shards[i].is_wrong_type()) co_await start_over();
+      if (shards[i].is_wrong_type()) co_await parts::start_over();
       if (shards[i].is_error()) co_await io::fail(shards[i].text);
       if (shards[i].is_null()) continue;
       writes.emplace_back(to.slot(first + i), "SETRANGE", to.name(first + i), 0, shards[i].text)

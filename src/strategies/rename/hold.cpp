@@ -1,5 +1,6 @@
 #include "strategies/rename/hold.hpp"
 
+#include "parts/failures.hpp"
 #include "parts/move_number.hpp"
 #include "parts/mover.hpp"
 
@@ -9,8 +10,6 @@ namespace {
 using parts::Descriptor;
 using parts::Seen;
 using parts::State;
-
-io::Fail start_over() { return io::fail(std::string{parts::outdated}); }
 
 /// Whether no more has changed than the expiry, or a filter's note of its used shards.
 bool is_alike(const Descriptor& before, const parts::Sighting& seen) {
@@ -41,7 +40,7 @@ io::Task<> Source::hold(Seen seen) {
     co_await patience.wait();
     seen = co_await store_.look(seen->key);
   }
-  co_await start_over();
+  co_await parts::start_over();
   co_return {};
 }
 
@@ -50,7 +49,7 @@ io::Task<> Source::renew(std::string ticket, parts::NodeTime before) {
   next.deadline = store_.node_now(*seen_) + parts::owner_time;
   next.ticket = std::move(ticket);
   Seen renewed = co_await store_.swap(seen_, std::move(next), parts::Expiry::keep(), before);
-  if (!renewed || !renewed->descriptor || renewed->expired()) co_await start_over();
+  if (!renewed || !renewed->descriptor || renewed->expired()) co_await parts::start_over();
   seen_ = std::move(renewed);
   co_return {};
 }
@@ -59,7 +58,7 @@ io::Task<> Source::keep_alive() {
   if (store_.now() - seen_->asked < parts::owner_time / 3) co_return {};
   if (is_held()) co_return co_await renew("", seen_->descriptor->deadline);
   Seen now = co_await store_.open(seen_->key);
-  if (!now->descriptor || now->descriptor->layout.id != layout().id) co_await start_over();
+  if (!now->descriptor || now->descriptor->layout.id != layout().id) co_await parts::start_over();
   seen_ = std::move(now);
   co_return {};
 }

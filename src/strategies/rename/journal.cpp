@@ -1,6 +1,7 @@
 #include "strategies/rename/journal.hpp"
 
 #include "cluster/errors.hpp"
+#include "parts/failures.hpp"
 #include "parts/replicas.hpp"
 #include "parts/ticket.hpp"
 
@@ -11,7 +12,6 @@ using cluster::Command;
 
 constexpr std::string_view name = "keyfan:renames";
 constexpr std::string_view format = "1";
-constexpr std::string_view replica_lags = "a replica lags, or a primary has just failed";
 
 const cluster::Script enter_script{"allow-oom", "return redis.call('HSET', KEYS[1], ARGV[1], ARGV[2])"};
 
@@ -76,7 +76,7 @@ io::Task<> open(cluster::Sender& sender, const Entry& entry) {
     co_await io::fail(told);
   }
   const bool replicated = co_await barrier.pass(slot);
-  if (!replicated) co_await io::fail(cluster::not_run(replica_lags));
+  if (!replicated) co_await io::fail(parts::unreplicated());
   co_return {};
 }
 
@@ -84,7 +84,7 @@ io::Task<> close(cluster::Sender& sender, const Entry& entry) {
   // A failover must not bring back a parcel that no entry tells of.
   const parts::ReplicaBarrier barrier{sender};
   const bool replicated = co_await barrier.pass(entry.source_slot);
-  if (!replicated) co_await io::fail(cluster::not_run(replica_lags));
+  if (!replicated) co_await io::fail(parts::unreplicated());
   co_await cluster::call(sender, Command::on_key("UNLINK", entry.ticket()));
   co_await cluster::call(sender, Command::on_key("HDEL", name, text_of(entry.id)));
   co_return {};

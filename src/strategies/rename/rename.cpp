@@ -1,7 +1,6 @@
 #include "strategies/rename/rename.hpp"
 
 #include "cluster/errors.hpp"
-#include "resp/framer.hpp"
 #include "strategies/grouped/grouped.hpp"
 #include "strategies/packed/packed.hpp"
 #include "strategies/rename/transfer.hpp"

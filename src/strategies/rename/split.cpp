@@ -3,6 +3,7 @@
 // owner or anyone after its deadline, ends the source if the ticket was used and releases it if not.
 
 #include "cluster/errors.hpp"
+#include "parts/failures.hpp"
 #include "parts/index.hpp"
 #include "parts/record_keeper.hpp"
 #include "strategies/rename/copy.hpp"
@@ -70,7 +71,7 @@ class SplitTransfer {
     }
     co_await copy_.draft->keep_alive();
     const bool replicated = co_await barrier_.pass();
-    if (!replicated) co_await io::fail(cluster::not_run("a replica lags, or a primary has just failed"));
+    if (!replicated) co_await io::fail(parts::unreplicated());
     const bool indexed = co_await parts::index::contains(sender_, copy_.draft->layout.id);
     if (!indexed) co_await io::fail(cluster::not_run("a flush took some of the value while it was written"));
     if (!copy_.is_plain)

@@ -37,34 +37,21 @@ io::Task<std::vector<Change>> copy(const List& list, std::vector<Segment> segmen
 /// parts::outdated if one of the old has changed or gone.
 io::Task<std::int64_t> commit(const List& list, std::vector<Change> changes) {
   std::vector<Elements> contents;
-  std::vector<std::vector<std::size_t>> sizes(changes.size());
+  std::vector<Segment> old;
+  std::vector<std::size_t> shares(changes.size());
   for (std::size_t i = 0; i < changes.size(); ++i) {
+    old.push_back(changes[i].old);
     Elements& rest = changes[i].elements;
     while (!rest.empty()) {
       const std::size_t size = rest.size() < 2 * list.segment_size() ? rest.size() : list.segment_size();
       const auto end = rest.begin() + static_cast<std::ptrdiff_t>(size);
       contents.emplace_back(std::make_move_iterator(rest.begin()), std::make_move_iterator(end));
       rest.erase(rest.begin(), end);
-      sizes[i].push_back(size);
+      ++shares[i];
     }
   }
-  const Written written = co_await list.write(std::move(contents));
-
-  std::vector<std::string> words;
-  std::vector<parts::Id> replaced;
-  for (std::size_t i = 0, next = 0; i < changes.size(); ++i) {
-    const Segment& old = changes[i].old;
-    std::string successors;
-    for (const std::size_t size : sizes[i])
-      successors += text_of(written.ids[next++]) + '=' + std::to_string(size) + ' ';
-    words.insert(words.end(),
-                 {text_of(old.id), std::to_string(old.skip), std::to_string(old.count), successors});
-    replaced.push_back(old.id);
-  }
-  const auto length = co_await list.replace(written.deadline, std::move(words));
-  list.release(length ? replaced : written.ids);
-  if (!length) co_await io::fail(std::string{parts::outdated});
-  co_return length.value_or(0);
+  Written written = co_await list.write(std::move(contents));
+  co_return co_await list.supersede(std::move(old), std::move(shares), std::move(written));
 }
 
 /// A search for an element through a directory that may change meanwhile. No segment that lacks the element

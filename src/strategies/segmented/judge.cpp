@@ -49,15 +49,12 @@ io::Task<bool> spill(Engine& engine, parts::Seen seen, std::string_view side) {
   resp::Value pieces = co_await list.run(spill_script, side, "read", list.segment_size(), segment_bytes);
   if (pieces.items.empty()) co_return false;
   std::vector<Elements> contents;
-  std::vector<std::size_t> sizes;
-  for (resp::Value& piece : pieces.items) {
-    sizes.push_back(piece[1].items.size());
-    contents.push_back(elements_in(std::move(piece.items[1])));
-  }
+  contents.reserve(pieces.items.size());
+  for (resp::Value& piece : pieces.items) contents.push_back(elements_in(std::move(piece.items[1])));
   Written written = co_await list.write(std::move(contents));
   cluster::Command script = list.script(spill_script, side, "commit", parts::millis_of(written.deadline));
-  for (std::size_t i = 0; i < sizes.size(); ++i)
-    script.add(text_of(written.ids[i]), sizes[i], pieces[i][0].text);
+  for (std::size_t i = 0; i < written.ids.size(); ++i)
+    script.add(text_of(written.ids[i]), written.sizes[i], pieces[i][0].text);
   const resp::Value moved = co_await list.run(std::move(script));
   const auto rest = written.ids.begin() + moved.integer;
   list.release({rest, written.ids.end()});

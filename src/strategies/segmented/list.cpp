@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "cluster/errors.hpp"
 #include "io/log.hpp"
+#include "parts/failures.hpp"
 #include "parts/index.hpp"
 #include "parts/lifecycle.hpp"
 #include "parts/segments.hpp"
@@ -72,10 +72,6 @@ std::vector<Id> ids_in(const resp::Value& texts) {
   ids.reserve(texts.items.size());
   for (const resp::Value& text : texts.items) ids.push_back(id_in(text));
   return ids;
-}
-
-bool is_split(const parts::Sighting& seen) {
-  return seen.descriptor && seen.descriptor->layout.kind == parts::Kind::list;
 }
 
 /// What this leaves undone, the janitor does.
@@ -244,6 +240,7 @@ io::Task<Written> List::write(std::vector<Elements> contents) const {
   std::vector<Command> pushes;
   for (const Elements& elements : contents) {
     const Id id = written.ids.emplace_back(Id{engine_.store().random()});
+    written.sizes.push_back(elements.size());
     entries.push_back(
         parts::index::enter(sender, stored::layout_of(layout(), id), seen_->key, written.deadline));
     pushes.push_back(stored::on(layout(), id, "RPUSH", elements));
@@ -258,7 +255,7 @@ io::Task<Written> List::write(std::vector<Elements> contents) const {
   if (failure.empty()) {
     const bool replicated = co_await barrier.pass();
     if (replicated) co_return std::move(written);
-    failure = cluster::not_run("a replica lags, or a primary has just failed");
+    failure = parts::unreplicated();
   }
   release(std::move(written.ids));
   co_await io::fail(failure);
@@ -271,6 +268,24 @@ io::Task<std::optional<std::int64_t>> List::replace(parts::NodeTime deadline,
   if (reply.is_null()) co_return std::nullopt;
   if (reply[0].integer == 1) co_await io::attempt(finish_job());
   co_return reply[1].integer;
+}
+
+io::Task<std::int64_t> List::supersede(std::vector<Segment> old, std::vector<std::size_t> shares,
+                                       Written written) const {
+  std::vector<std::string> words;
+  std::vector<Id> replaced;
+  for (std::size_t i = 0, next = 0; i < old.size(); ++i) {
+    std::string successors;
+    for (const std::size_t end = next + shares[i]; next < end; ++next)
+      successors += text_of(written.ids[next]) + '=' + std::to_string(written.sizes[next]) + ' ';
+    words.insert(words.end(),
+                 {text_of(old[i].id), std::to_string(old[i].skip), std::to_string(old[i].count), successors});
+    replaced.push_back(old[i].id);
+  }
+  const auto length = co_await replace(written.deadline, std::move(words));
+  release(length ? replaced : written.ids);
+  if (!length) co_await parts::start_over();
+  co_return length.value_or(0);
 }
 
 io::Task<bool> List::refill(std::string_view side, std::vector<Segment> segments) const {

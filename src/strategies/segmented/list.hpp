@@ -32,6 +32,11 @@ struct Segment {
   std::int64_t count = 0;
   std::int64_t place = 0;  ///< Of its first element, from the start of the middle.
 };
+
+inline bool is_split(const parts::Sighting& seen) {
+  return seen.descriptor && seen.descriptor->layout.kind == parts::Kind::list;
+}
+
 /// From a script's reply, starting with the one nearest to `side`.
 std::vector<Segment> segments_in(const resp::Value& reply, std::string_view side = left);
 Elements elements_in(resp::Value reply);
@@ -47,6 +52,7 @@ Reply fault_in(Engine& engine, Call call);
 /// Segments that are stored and replicated, but not yet in the directory.
 struct Written {
   std::vector<parts::Id> ids;
+  std::vector<std::size_t> sizes;
   parts::NodeTime deadline;  ///< The directory must not take them later.
 };
 
@@ -79,9 +85,11 @@ class List {
   io::Task<std::vector<std::vector<std::int64_t>>> search(std::span<const Segment> segments,
                                                           std::string_view element) const;
   io::Task<Written> write(std::vector<Elements> contents) const;
-  /// Runs replace.lua with these arguments. Gives the list's length, or nothing if the directory has changed.
-  io::Task<std::optional<std::int64_t>> replace(parts::NodeTime deadline,
-                                                std::vector<std::string> changes) const;
+  /// Puts the written segments in the place of the old ones, all or none: `shares` says how many, in order,
+  /// go to each. Frees those that are left out, and gives the list's length. Fails with parts::outdated if an
+  /// old one has changed or gone.
+  io::Task<std::int64_t> supersede(std::vector<Segment> old, std::vector<std::size_t> shares,
+                                   Written written) const;
   /// Brings the first few segments back into an end, nearest first. False if someone else changed the list
   /// there first.
   io::Task<bool> refill(std::string_view side, std::vector<Segment> segments) const;
@@ -97,6 +105,9 @@ class List {
 
  private:
   [[nodiscard]] const parts::Layout& layout() const { return seen_->descriptor->layout; }
+  /// Runs replace.lua with these arguments. Gives the list's length, or nothing if the directory has changed.
+  io::Task<std::optional<std::int64_t>> replace(parts::NodeTime deadline,
+                                                std::vector<std::string> changes) const;
   /// Deals with a segment that was not there. Always fails.
   io::Task<> miss(parts::Id id) const;
 

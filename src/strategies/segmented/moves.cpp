@@ -29,10 +29,6 @@ constexpr std::int64_t first_stride = 500;
 constexpr std::int64_t longest_stride = 32'000;
 constexpr int most_tries = 16;
 
-bool is_list(const parts::Sighting& seen) {
-  return seen.descriptor && seen.descriptor->layout.kind == parts::Kind::list;
-}
-
 /// Brings all segments back into the head, joins the ends, and gives the result the key's name.
 io::Task<> gather(Engine& engine, parts::Seen seen, const LiveRule& rule) {
   parts::MoveReport report{seen->key, seen->descriptor->layout};
@@ -61,7 +57,7 @@ io::Task<> gather(Engine& engine, parts::Seen seen, const LiveRule& rule) {
 io::Task<bool> note_shape(parts::Store& store, parts::Seen cut, std::string shape) {
   for (int tries = 0; tries < most_tries; ++tries) {
     const parts::Seen seen = co_await parts::open_at_rest(store, cut->key);
-    if (!is_list(*seen) || seen->descriptor->layout.id != cut->descriptor->layout.id) break;
+    if (!is_split(*seen) || seen->descriptor->layout.id != cut->descriptor->layout.id) break;
     parts::Descriptor next = *seen->descriptor;
     next.layout.shape = shape;
     const parts::Seen noted = co_await store.swap(seen, std::move(next));
@@ -75,7 +71,7 @@ io::Task<bool> note_shape(parts::Store& store, parts::Seen cut, std::string shap
 io::Task<bool> move_out(Engine& engine, std::string key, const LiveRule& rule) {
   for (int tries = 0; tries < most_tries; ++tries) {
     const parts::Seen seen = co_await parts::open_at_rest(engine.store(), key);
-    if (!is_list(*seen)) co_return false;
+    if (!is_split(*seen)) co_return false;
     const auto gathered = co_await io::attempt(gather(engine, seen, rule));
     if (gathered) co_return true;
     if (gathered.failure.message != parts::outdated) co_await io::fail(gathered.failure.message);
@@ -89,7 +85,7 @@ bool misfits(const parts::Descriptor& descriptor, const LiveRule& rule) {
 }
 
 io::Task<bool> reshape(Engine& engine, parts::Seen seen, const LiveRule& rule) {
-  if (!is_list(*seen)) co_return false;
+  if (!is_split(*seen)) co_return false;
   // Every segment's name holds the rule's number, which only the descriptor states for all of them at once.
   if (seen->descriptor->layout.rule != rule.number) {
     const bool moved = co_await move_out(engine, seen->key, rule);

@@ -44,26 +44,12 @@ std::vector<Elements> cut(const std::vector<resp::Frame>& contents, std::size_t 
 /// Replaces a run of segments, and gives the ids of the new ones.
 io::Task<std::vector<parts::Id>> rewrite(const List& list, std::span<const Segment> run, std::size_t size) {
   const auto contents = co_await list.read(run);
-  std::vector<Elements> pieces = cut(contents, size);
-  std::vector<std::size_t> sizes;
-  sizes.reserve(pieces.size());
-  for (const Elements& piece : pieces) sizes.push_back(piece.size());
-  Written written = co_await list.write(std::move(pieces));
-
-  std::string successors;
-  for (std::size_t i = 0; i < sizes.size(); ++i)
-    successors += text_of(written.ids[i]) + '=' + std::to_string(sizes[i]) + ' ';
+  Written written = co_await list.write(cut(contents, size));
   // Nothing can come between two segments that both stay as they are, so the first may stand for the run.
-  std::vector<std::string> words;
-  std::vector<parts::Id> replaced;
-  for (const Segment& old : run) {
-    words.insert(words.end(), {text_of(old.id), std::to_string(old.skip), std::to_string(old.count),
-                               std::exchange(successors, {})});
-    replaced.push_back(old.id);
-  }
-  const auto length = co_await list.replace(written.deadline, std::move(words));
-  list.release(length ? replaced : written.ids);
-  if (!length) co_await io::fail(std::string{parts::outdated});
+  std::vector<Segment> old(run.begin(), run.end());
+  std::vector<std::size_t> shares(run.size());
+  shares[0] = written.ids.size();
+  co_await list.supersede(std::move(old), std::move(shares), written);
   co_return std::move(written.ids);
 }
 

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "strategies/segmented/commands.hpp"
+#include "strategies/segmented/list.hpp"
 #include "strategies/segmented/moves.hpp"
 #include "strategies/splitting.hpp"
 
@@ -43,7 +44,7 @@ io::Task<> tidy(Engine& engine, parts::Seen seen) {
 std::vector<std::string> touches(const Call& /*call*/, const LiveRule& /*rule*/,
                                  const parts::Sighting& seen) {
   std::vector<std::string> names{seen.key};
-  if (!seen.descriptor || seen.descriptor->layout.kind != parts::Kind::list) return names;
+  if (!is_split(seen)) return names;
   const parts::Layout& layout = seen.descriptor->layout;
   for (const std::uint32_t part : layout.parts.list()) names.push_back(layout.name(part));
   return names;
