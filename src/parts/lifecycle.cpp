@@ -4,6 +4,8 @@
 #include "parts/failures.hpp"
 #include "parts/fences.hpp"
 #include "parts/index.hpp"
+#include "parts/move_number.hpp"
+#include "parts/mover.hpp"
 #include "parts/record_keeper.hpp"
 #include "parts/segments.hpp"
 
@@ -50,6 +52,19 @@ io::Task<bool> end(Store& store, Seen seen, Descriptor dying, std::optional<Node
   if (!marked) co_return false;
   co_await cluster::after_effect(finish_dying(store, marked));
   co_return true;
+}
+
+/// Ends every lease on a dying key's parts, and leaves its data for the janitor, which waits for replicas. If
+/// a failover brings the key back first, `reopen` restores the parts, as it does after a move.
+io::Task<> shut_away(Store& store, Seen seen) {
+  Descriptor last = *seen->descriptor;
+  // A list's own parts share its descriptor's slot, and so its fate. Its segments need no fence.
+  if (last.layout.kind == Kind::list)
+    co_return co_await retire(store, last.layout, seen->key, last.move != 0);
+  last.move = next_move(*seen);
+  const std::vector<std::uint32_t> parts = last.layout.parts.list();
+  co_await cluster::call_all(store.sender(), gate_steps(last, parts, "divert", "held"));
+  co_return {};
 }
 
 }  // namespace
@@ -153,12 +168,17 @@ io::Task<bool> remove(Store& store, Seen seen) { return end(store, seen, *seen->
 
 io::Task<> finish_dying(Store& store, Seen seen) {
   const Descriptor& dying = *seen->descriptor;
-  // A failover must not bring back a descriptor whose parts are fenced. A replica that lags too long is
-  // passed over, since nobody can use the key until this is done.
+  // A failover must not bring back a descriptor whose parts are fenced, but nobody can use the key until this
+  // is done. So past a replica that lags too long, a deletion goes ahead, and an overwrite only shuts the old
+  // value away.
   const ReplicaBarrier barrier{store.sender()};
-  co_await barrier.pass(cluster::slot_of(seen->key));
-  if (dying.layout.kind == Kind::list) co_await segments::free_all(store.sender(), dying.layout);
-  co_await retire(store, dying.layout, seen->key, dying.move != 0);
+  const bool replicated = co_await barrier.pass(cluster::slot_of(seen->key));
+  if (replicated || !dying.successor) {
+    if (dying.layout.kind == Kind::list) co_await segments::free_all(store.sender(), dying.layout);
+    co_await retire(store, dying.layout, seen->key, dying.move != 0);
+  } else {
+    co_await shut_away(store, seen);
+  }
   if (dying.target) co_await retire(store, *dying.target, seen->key, false);
 
   const Expiry expiry = Expiry::set(dying.successor_expires);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cluster/redirect.hpp"
 #include "cluster/topology.hpp"
 #include "parts/layout.hpp"
 #include "parts/timing.hpp"
@@ -33,6 +34,18 @@ io::Task<bool> replicas_catch_up(cluster::Sender& sender, config::Address node) 
   const auto limit = std::chrono::ceil<Millis>(sender.timeout() / 4);
   const auto [online, acknowledged] = co_await wait_for_replicas(sender, node, std::nullopt, limit);
   co_return acknowledged >= online;
+}
+
+/// Writes follow a redirect at once, and the slot map only later. So this asks the `owner` that the map names
+/// whether the slot has gone, or is going, to another node, and waits there too.
+io::Task<bool> heir_catches_up(cluster::Sender& sender, config::Address owner, cluster::Slot slot) {
+  const resp::Frame reply =
+      co_await cluster::frame(sender, Command::on_node(owner, "EXISTS", never_key(slot)));
+  const std::optional<cluster::Redirect> redirect = cluster::redirect_in(reply, slot, owner);
+  if (!redirect) co_return true;
+  // A new node has no place for a marker until it owns its first slot.
+  if (!redirect->moved && !marker_on(sender.topology(), redirect->target, 0)) co_return true;
+  co_return co_await replicas_catch_up(sender, redirect->target);
 }
 
 }  // namespace
@@ -79,9 +92,12 @@ io::Task<bool> ReplicaBarrier::pass(std::optional<cluster::Slot> slot) const {
   std::vector<io::Task<bool>> waits;
   const cluster::Topology& topology = sender_.topology();
   const auto& primaries = topology.primaries();
+  const bool has_replicas = std::ranges::any_of(
+      primaries, [](const cluster::Primary& primary) { return !primary.replicas.empty(); });
   for (std::size_t i = 0; i < primaries.size(); ++i) {
-    if (!slot || topology.owner(*slot) == i)
-      waits.push_back(replicas_catch_up(sender_, primaries[i].address));
+    if (slot && topology.owner(*slot) != i) continue;
+    waits.push_back(replicas_catch_up(sender_, primaries[i].address));
+    if (slot && has_replicas) waits.push_back(heir_catches_up(sender_, primaries[i].address, *slot));
   }
   const bool replaced = std::ranges::any_of(primaries_, [&](const config::Address& earlier) {
     return std::ranges::find(primaries, earlier, &cluster::Primary::address) == primaries.end();

@@ -4,6 +4,8 @@
 #include <catch2/catch.hpp>
 #include <list>
 
+#include "cluster/topology.hpp"
+#include "parts/replicas.hpp"
 #include "strategies/engine.hpp"
 #include "support/collections.hpp"
 #include "support/crowd.hpp"
@@ -19,8 +21,8 @@ constexpr int first_size = 2000;
 constexpr const char* tag = "{moves}";
 
 /// The proxies split nothing themselves, but they do cut segments from a list that is split.
-std::string proxy_rules() {
-  std::string yaml = "cluster:\n  timeout: 20s\nrules:\n";
+std::string proxy_rules(const std::string& timeout = "20s") {
+  std::string yaml = "cluster:\n  timeout: " + timeout + "\nrules:\n";
   for (const CollectionType& type : collection_types()) {
     yaml += "  - {name: " + type.name + ", match: '" + type.name +
             ":*', split_at: 1000000, split_size: 1GiB, " +
@@ -194,6 +196,57 @@ TEST_CASE("move faults: the key's node dies in the middle") {
   site.resume();
   wait_until("the proxy has found the new primary", [&] { return site.client("GET", tag) == "marker"; });
   site.finish(out);
+}
+
+TEST_CASE("move faults: a failover that drops an overwrite leaves the old value whole") {
+  Site site{{.replicas_each = 1}};
+  const Keyfan hasty{site.cluster, proxy_rules("2s")};
+  Redis& primary = site.cluster.owner(tag);
+  Redis& replica = site.cluster.replica_of(primary);
+  primary.must("SET", tag, "marker");
+  REQUIRE(primary("WAIT", 1, 30000) == 1);
+  // A paused replica applies nothing that its primary sends.
+  replica.must("CLIENT", "PAUSE", 600'000, "WRITE");
+  site.client = hasty.client();
+  Client other = site.proxy.client();
+  for (const Mover& mover : site.movers) {
+    CAPTURE(mover.key);
+    REQUIRE_FALSE(other(mover.type.reading(mover.key)).is_error());
+    REQUIRE(site.client("SET", mover.key, "new") == "OK");
+    CHECK(other(mover.type.reading(mover.key)).is_error("WRONGTYPE"));
+    CHECK(other("GET", mover.key) == "new");
+  }
+  primary.kill();
+  replica.must("CLUSTER", "FAILOVER", "TAKEOVER");
+  replica.must("CLIENT", "UNPAUSE");
+  wait_until("the proxy has found the new primary", [&] { return site.client("GET", tag) == "marker"; });
+  site.check_contents();
+  site.add_one();
+  site.check_contents();
+}
+
+TEST_CASE("move faults: a wait for replicas follows a slot ahead of the slot map") {
+  Cluster cluster{{.replicas_each = 1}};
+  Redis& target = cluster.other_than(cluster.owner(tag));
+  Redis& replica = cluster.replica_of(target);
+  target.must("SET", cluster.key_on(target), "marker");
+  REQUIRE(target("WAIT", 1, 30000) == 1);
+  Driver driver{cluster};
+  wait_until("the slot map shows a replica", [&] {
+    driver.run_for(20ms);
+    return std::ranges::any_of(driver.topology().primaries(),
+                               [](const auto& node) { return !node.replicas.empty(); });
+  });
+  const parts::ReplicaBarrier barrier{driver};
+  const auto slot = keyfan::cluster::slot_of(tag);
+  replica.must("CLIENT", "PAUSE", 600'000, "WRITE");
+  CHECK(driver(barrier.pass(slot)));
+  SlotMove migration = cluster.begin_move(cluster.slot_of(tag), target);
+  CHECK_FALSE(driver(barrier.pass(slot)));
+  migration.finish();
+  CHECK_FALSE(driver(barrier.pass(slot)));
+  replica.must("CLIENT", "UNPAUSE");
+  CHECK(driver(barrier.pass(slot)));
 }
 
 TEST_CASE("move faults: the cluster fills up in the middle") {
