@@ -6,6 +6,9 @@ target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC Catch2::Catch2 PRIVATE keyfan_core)
 if(Catch2_VERSION VERSION_GREATER_EQUAL 3)
   target_include_directories(test_support PUBLIC catch3)
+  set(no_match UnmatchedTestSpec)
+else()
+  set(no_match NoTests)
 endif()
 # Only this file sees absolute paths, so that the others compile the same in every checkout.
 set_source_files_properties(
@@ -20,8 +23,8 @@ function(add_test_folder folder timeout)
   if(KEYFAN_PRECOMPILE)
     target_precompile_headers(${folder}_tests PRIVATE ${standard_headers} <catch2/catch.hpp>)
   endif()
-  # CMake cuts a name at a semicolon; with NoTests such a case fails instead of being skipped.
-  catch_discover_tests(${folder}_tests TEST_PREFIX "${folder}:" EXTRA_ARGS --warn NoTests PROPERTIES TIMEOUT ${timeout})
+  # CMake cuts a name at a semicolon; with this warning such a case fails instead of being skipped.
+  catch_discover_tests(${folder}_tests TEST_PREFIX "${folder}:" EXTRA_ARGS --warn ${no_match} PROPERTIES TIMEOUT ${timeout})
 endfunction()
 
 add_test_folder(unit 120)
