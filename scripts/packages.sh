@@ -49,6 +49,8 @@ podman_packages=(
   iptables:iptables iproute2:ip mmdebstrap:mmdebstrap ccache:ccache
 )
 deb_packages=(dpkg-dev:dpkg-shlibdeps file:file)
+current_redis=redis-server=8.8.0
+current_valkey=valkey-server=9.1.0
 current_toolchain=(
   gxx=16 clangxx=23 cmake pkg-config libboost-devel=1.91 libhiredis=1.3 catch2=3 spdlog=1.17 yaml-cpp cli11 xxhash openssl
 )

@@ -1,5 +1,6 @@
 #include "hot/cache.hpp"
 
+#include "hot/field_life.hpp"
 #include "io/tab.hpp"
 #include "resp/framer.hpp"
 #include "strategies/exchange.hpp"
@@ -119,8 +120,19 @@ io::Task<io::Bytes> Cache::fetch(const Call& call, const io::Bytes& request, Kep
   const parts::LiveRule* rule = rules.find(call.key());
   // Not from a copy, which may still be old when the key's own node has told of a change.
   if (rule != nullptr && !is_replicated(rule)) return fetch_by_rule(call, kept);
+  if (shows_fields(engine_, call)) return fetch_fields(call, request, kept);
   return fetch_plain({.wire = request, .slot = own.slot, .line = strategies::line_for(call.protocol)},
                      call.key(), kept);
+}
+
+io::Task<io::Bytes> Cache::fetch_fields(Call call, io::Bytes request, Kept& kept) {
+  Life life{now(), kept.until};
+  const parts::Millis left = co_await life_of_fields(engine_, call, false);
+  life.cut_to(left);
+  strategies::Shortcut read{.wire = std::move(request),
+                            .slot = cluster::slot_of(call.key()),
+                            .line = strategies::line_for(call.protocol)};
+  co_return co_await fetch_plain(std::move(read), call.key(), kept);
 }
 
 io::Task<io::Bytes> Cache::fetch_plain(strategies::Shortcut read, std::string_view key, Kept& kept) {
@@ -164,6 +176,10 @@ io::Task<io::Bytes> Cache::fetch_by_rule(Call call, Kept& kept) {
   if (!splits || is_grouped) {
     std::vector<std::string> pttl{"PTTL", std::string{key}};
     const resp::Frame left = co_await engine_.step(std::move(pttl));
+    life.cut_to(left);
+  }
+  if (shows_fields(engine_, call)) {
+    const parts::Millis left = co_await life_of_fields(engine_, call, splits && !is_grouped);
     life.cut_to(left);
   }
   const resp::Frame reply = co_await engine_.execute(call);

@@ -47,6 +47,7 @@ class Cache {
   struct Fill;
 
   io::Task<io::Bytes> fetch(const strategies::Call& call, const io::Bytes& request, Kept& kept);
+  io::Task<io::Bytes> fetch_fields(strategies::Call call, io::Bytes request, Kept& kept);
   io::Task<io::Bytes> fetch_plain(strategies::Shortcut read, std::string_view key, Kept& kept);
   io::Task<io::Bytes> fetch_by_rule(strategies::Call call, Kept& kept);
   [[nodiscard]] io::Instant now() const { return engine_.sender().clock().now(); }

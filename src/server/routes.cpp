@@ -23,14 +23,14 @@ constexpr std::array refusals{
             "it would take over or change a connection that clients share"},
     Refusal{"client|pause client|unpause", "pausing a node would time out every client's commands"},
     Refusal{"cluster|countkeysinslot cluster|getkeysinslot cluster|links cluster|replicas cluster|slaves "
-            "cluster|count-failure-reports cluster|myshardid",
+            "cluster|count-failure-reports cluster|myshardid cluster|slot-stats clusterscan",
             "it describes the real cluster, which clients do not see; send it to a node"},
     Refusal{"shutdown replicaof slaveof failover migrate restore-asking cluster|*",
             "it could break the cluster; send it to the node that it is meant for"},
     Refusal{"swapdb", "a cluster has only database 0"},
     Refusal{"acl|*", "keyfan has only the user default, with the `password` setting; send it to a node"},
     Refusal{"module|*", "replicas need the same modules as their primaries; send it to each node"},
-    Refusal{"slowlog|* latency|* memory|doctor memory|stats memory|malloc-stats",
+    Refusal{"slowlog|* commandlog|* hotkeys|* latency|* memory|doctor memory|stats memory|malloc-stats",
             "it describes one node; send it there"},
 };
 

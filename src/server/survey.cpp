@@ -20,12 +20,18 @@ namespace {
 using cluster::Command;
 
 constexpr unsigned oldest_major = 7;
+/// A primary may come back from a restart in another version.
+constexpr std::chrono::seconds upgrade_period{10};
 
 std::array<unsigned, 3> numbers_of(std::string_view version) {
   std::array<unsigned, 3> numbers{};
   for (unsigned& number : numbers)
     number = resp::to_number<unsigned>(resp::next_word(version, '.')).value_or(0);
   return numbers;
+}
+
+auto release_of(const Probe& probe) {
+  return std::pair{numbers_of(probe.version), numbers_of(probe.valkey_version)};
 }
 
 /// What to do about a connection that failed, if trying again cannot help.
@@ -67,7 +73,7 @@ Probe verdict_on(const config::Address& node, const resp::Value& info) {
   if (numbers_of(version)[0] < oldest_major) {
     return unusable(" runs Redis " + io::quoted(version) + "; keyfan needs 7.0 or later");
   }
-  return {Probe::Verdict::usable, version, ""};
+  return {Probe::Verdict::usable, version, "", std::string{cluster::info_field(info.text, "valkey_version")}};
 }
 
 }  // namespace
@@ -83,7 +89,10 @@ io::Task<Probe> probe(cluster::Sender& sender, config::Address node) {
 io::Task<> Survey::refresh() {
   std::vector<config::Address> nodes = addresses_in(sender_.topology());
   std::ranges::sort(nodes, {}, &config::Address::text);
-  if (commands && std::ranges::equal(nodes, answered_, {}, &config::Address::text)) co_return {};
+  const bool same_nodes = commands && std::ranges::equal(nodes, answered_, {}, &config::Address::text);
+  const io::Instant now = sender_.clock().now();
+  if (same_nodes && now - asked_ < upgrade_period) co_return {};
+  asked_ = now;
 
   std::vector<io::Task<Probe>> questions;
   questions.reserve(nodes.size());
@@ -97,11 +106,15 @@ io::Task<> Survey::refresh() {
     if (probes[i].verdict == Probe::Verdict::unusable) unusable = "primary " + probes[i].complaint;
     if (probes[i].verdict != Probe::Verdict::usable) continue;
     answered.push_back(nodes[i].text());
-    if (!oldest || numbers_of(probes[i].version) < numbers_of(probes[*oldest].version)) oldest = i;
+    if (!oldest || release_of(probes[i]) < release_of(probes[*oldest])) oldest = i;
   }
+  // A node that is away may come back as it was.
+  if (same_nodes && answered != answered_) co_return {};
   if (!unusable.empty()) co_await io::fail("ERR " + unusable);
   if (!oldest) co_await io::fail("CLUSTERDOWN no primary answers");
-  if (answered == answered_) co_return {};
+  const Probe& standard = probes[*oldest];
+  if (answered == answered_ && standard.version == version && standard.valkey_version == valkey_version_)
+    co_return {};
 
   const resp::Frame reply =
       co_await cluster::frame(sender_, Command::on_node(nodes[*oldest], "COMMAND").via(cluster::Line::bulk));
@@ -109,7 +122,8 @@ io::Task<> Survey::refresh() {
   if (!table)
     co_await io::fail("ERR " + nodes[*oldest].text() + " answered COMMAND with " + io::quoted(reply));
   commands = std::make_shared<cluster::CommandTable>(std::move(*table));
-  version = probes[*oldest].version;
+  version = standard.version;
+  valkey_version_ = standard.valkey_version;
   answered_ = std::move(answered);
   co_return {};
 }

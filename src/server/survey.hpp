@@ -17,7 +17,8 @@ struct Probe {
 
   Verdict verdict = Verdict::usable;
   std::string version;
-  std::string complaint;  ///< Unless it is usable: a sentence that starts with the node's address.
+  std::string complaint;       ///< Unless it is usable: a sentence that starts with the node's address.
+  std::string valkey_version;  ///< Every Valkey gives 7.2.4 as its `version`.
 };
 
 /// Never fails.
@@ -28,7 +29,7 @@ class Survey {
  public:
   explicit Survey(cluster::Sender& sender) : sender_(sender) {}
 
-  /// Sends nothing if every present primary has answered before.
+  /// Sends nothing if every present primary has answered in the last 10 s.
   io::Task<> refresh();
 
   std::shared_ptr<const cluster::CommandTable> commands;
@@ -39,6 +40,8 @@ class Survey {
  private:
   cluster::Sender& sender_;
   std::vector<std::string> answered_;
+  std::string valkey_version_;
+  io::Instant asked_;
 };
 
 }  // namespace keyfan::server

@@ -20,7 +20,9 @@ constexpr std::array groups{
     Group{
         Access::native, Kind::hash,
         "hdel hexists hget hgetall hincrby hincrbyfloat hkeys hlen hmget hmset hrandfield hscan hset hsetnx "
-        "hstrlen hvals"},
+        "hstrlen hvals hexpire hexpireat hexpiretime hgetdel hgetex hpersist hpexpire hpexpireat "
+        "hpexpiretime "
+        "hpttl hsetex httl"},
     Group{
         Access::native, Kind::set,
         "sadd scard sdiff sinter sintercard sismember smembers smismember smove spop srandmember srem sscan "

@@ -16,6 +16,7 @@
 #include "strategies/refusal.hpp"
 #include "strategies/rename/rename.hpp"
 #include "strategies/segmented/segmented.hpp"
+#include "strategies/set_options.hpp"
 #include "strategies/several_keys.hpp"
 #include "strategies/splitting.hpp"
 
@@ -61,6 +62,7 @@ packed::KeyByKey key_by_key(std::string_view name) {
 std::string_view splitting_refusal(const Call& call, const Plan& plan) {
   if (plan.access == Access::unknown) return "it cannot be done on a key that may be split";
   if (plan.access == Access::native || plan.access == Access::checked) return {};
+  if (compares_value(call)) return "a value that may be split cannot be compared and set in one step";
   if (call.words.size() > splitting::most_guarded_words && scatter_for(call.info->name) == nullptr) {
     return "it has more than 7,000 arguments";
   }

@@ -6,6 +6,7 @@
 #include "resp/framer.hpp"
 #include "strategies/evictable.hpp"
 #include "strategies/set_options.hpp"
+#include "strategies/value_reads.hpp"
 
 namespace keyfan::strategies::keyspace {
 namespace {
@@ -65,7 +66,7 @@ std::optional<resp::Frame> read(const Call& call, const parts::Sighting& seen) {
   const std::string& name = call.info->name;
   if (name == "exists" || name == "touch") return resp::integer(seen.exists() ? 1 : 0);
   if (name == "type") return resp::Writer{}.status(seen.type).take();
-  if (!name.ends_with("ttl") && !name.ends_with("expiretime")) return std::nullopt;
+  if (!reads_expiry(name)) return std::nullopt;
   if (!seen.expires) return resp::integer(seen.exists() ? -1 : -2);
   const std::int64_t since = name.ends_with("ttl") ? parts::millis_of(seen.now) : 0;
   const auto millis =

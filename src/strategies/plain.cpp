@@ -4,6 +4,7 @@
 
 #include "resp/framer.hpp"
 #include "strategies/splitting.hpp"
+#include "strategies/value_reads.hpp"
 
 namespace keyfan::strategies::splitting {
 namespace {
@@ -34,11 +35,6 @@ bool has_split_cursor(const Call& call) {
   constexpr std::uint64_t first_split_cursor = std::uint64_t{1} << 45;
   return call.words.size() > 2 && call.words[2].size() > 13 && call.info->name.ends_with("scan") &&
          resp::to_number<std::uint64_t>(call.words[2]).value_or(0) >= first_split_cursor;
-}
-
-/// The guard turns these back on a plain key too, if the answer is 2^53 or more.
-bool reads_expiry(const Call& call) {
-  return call.info->name.ends_with("ttl") || call.info->name.ends_with("expiretime");
 }
 
 Command guard(const Call& call, const Plan& plan) {
@@ -85,8 +81,9 @@ bool plain_shortcut(const Call& call, const Plan& plan, Shortcut& shortcut) {
   // The script goes in full: a NOSCRIPT would let the commands behind this one overtake it.
   const std::array<std::string_view, 5> head{"EVAL", guard_script.text(), "1", call.key(), "1"};
   shortcut.wire = resp::request(head, call.words);
-  // A write in flight behind such a read would overtake it.
-  shortcut.way = way(WayGroup::guarded, reads_expiry(call) ? 1 : 0);
+  // The guard turns back an expiry of 2^53 or more on a plain key too, and a write in flight behind that read
+  // would overtake it.
+  shortcut.way = way(WayGroup::guarded, reads_expiry(call.info->name) ? 1 : 0);
   shortcut.settle = unless_split;
   return true;
 }

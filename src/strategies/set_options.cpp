@@ -1,5 +1,7 @@
 #include "strategies/set_options.hpp"
 
+#include "strategies/dialect.hpp"
+
 namespace keyfan::strategies {
 namespace {
 
@@ -35,6 +37,14 @@ resp::Frame SetRequest::reply(bool written, const std::optional<std::string>& ol
 bool is_set(const Call& call) {
   const std::string& name = call.info->name;
   return name == "set" || name == "setnx" || name == "setex" || name == "psetex" || name == "getset";
+}
+
+bool compares_value(const Call& call) {
+  if (call.info->name != "set") return false;
+  return std::ranges::any_of(call.words.subspan(3), [](std::string_view word) {
+    return is_option(word, "ifeq") || is_option(word, "ifne") || is_option(word, "ifdeq") ||
+           is_option(word, "ifdne");
+  });
 }
 
 io::Task<SetRequest> read_set(Call call, parts::NodeTime now) {

@@ -3,9 +3,10 @@
 #include "io/log.hpp"
 #include "parts/kinds.hpp"
 #include "parts/mover.hpp"
+#include "strategies/bucketed/field_ttls.hpp"
+#include "strategies/dialect.hpp"
 #include "strategies/introspection.hpp"
 #include "strategies/keyspace.hpp"
-#include "strategies/packed/place.hpp"
 #include "strategies/plain.hpp"
 #include "strategies/set_options.hpp"
 
@@ -13,22 +14,6 @@ namespace keyfan::strategies::splitting {
 namespace {
 
 using parts::Seen;
-
-const cluster::Script stand_in_script{
-    "allow-oom",
-#include "strategies/stand_in.lua.inc"
-};
-
-/// A stream command must not reach a descriptor, but only Redis knows whether it faults the arguments or the
-/// type first.
-Reply on_stand_in(Engine& engine, Call call) {
-  const cluster::Slot slot = cluster::slot_of(call.key());
-  const std::string name = packed::stand_in(slot);
-  const std::size_t at = call.keys[0].word;
-  return cluster::frame(engine.sender(),
-                        cluster::Command::eval(stand_in_script, slot, 1, name, call.words.first(at), name,
-                                               call.words.subspan(at + 1)));
-}
 
 bool should_sample(Engine& engine, const Call& call, const LiveRule& rule, const parts::Sighting* seen) {
   if (call.info->read_only || engine.plan(call).kind != strategy_of(rule).kind) return false;
@@ -45,6 +30,7 @@ std::string cannot_serve(const Call& call, const parts::Sighting& seen) {
 Reply try_once(Engine& engine, Call call, const LiveRule& rule, Seen seen) {
   const Plan& plan = engine.plan(call);
   if (!seen) co_return co_await on_plain(engine, call);
+  if (plan.kind != parts::Kind::hash) co_await bucketed::field_ttls::end_if_expired(engine, seen);
   if (auto answer = keyspace::read(call, *seen)) co_return std::move(*answer);
 
   const bool is_other_type = seen->exists() && (!plan.kind || seen->type != type_of(*plan.kind));
@@ -56,8 +42,9 @@ Reply try_once(Engine& engine, Call call, const LiveRule& rule, Seen seen) {
     if (is_set(call) && is_other_type) co_return co_await keyspace::overwrite(engine, call, seen);
     if (!is_other_type) co_await io::fail(cannot_serve(call, *seen));
     const bool is_stream_command = plan.access == Access::guarded || plan.access == Access::checked;
+    // It must not reach a descriptor, but only Redis knows whether it faults the arguments or the type first.
     if (is_stream_command && call.words.size() <= most_guarded_words && !call.info->has("@blocking"))
-      co_return co_await on_stand_in(engine, call);
+      co_return co_await on_stand_in_string(engine, call);
   }
   // Redis still gets to find fault with the arguments first.
   auto reply = co_await io::attempt(on_plain(engine, call));

@@ -21,4 +21,9 @@ static_assert(std::ranges::is_sorted(value_reads));
 
 inline bool reads_value(std::string_view command) { return std::ranges::binary_search(value_reads, command); }
 
+/// Whether the command reads a key's own expiry, as opposed to a field's.
+inline bool reads_expiry(std::string_view command) {
+  return command == "ttl" || command == "pttl" || command == "expiretime" || command == "pexpiretime";
+}
+
 }  // namespace keyfan::strategies

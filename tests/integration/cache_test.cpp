@@ -83,7 +83,8 @@ class SlowLink final : public cluster::Sender {
     const io::Bytes request = resp::request(words);
     engine_.recent = loop_.now();
     const io::Bytes* hit = cache_.find(request.view(), resp::Protocol::resp2);
-    const strategies::Call call{nullptr, words, {&key, 1}};
+    static const cluster::CommandInfo info{.name = "get"};
+    const strategies::Call call{&info, words, {&key, 1}};
     io::Task<io::Bytes> reading = hit != nullptr ? io::ready(*hit) : cache_.read(call, request, 1h);
     const io::Bytes answer = co_await std::move(reading);
     reply = answer.view();

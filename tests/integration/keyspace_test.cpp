@@ -147,13 +147,13 @@ TEST_CASE("keyspace: with no rule, the nodes' keys add up") {
   CHECK(client("SCAN", 0, "MATCH", "[ab]", "TYPE", "STRING") == array("0", array("b", "a")));
   Redis alone;
   for (const Command& words : std::vector<Command>{{"SCAN", "x"},
-                                                   {"SCAN", " 1"},
                                                    {"SCAN", "0", "COUNT", "0"},
                                                    {"SCAN", "0", "COUNT", "x"},
                                                    {"SCAN", "0", "MATCH"},
                                                    {"FLUSHDB", "x"}}) {
     CHECK(client(words) == alone(words));
   }
+  CHECK(client("SCAN", " 1").is_error("ERR invalid cursor"));
   CHECK(client("FLUSHDB", "ASYNC") == "OK");
   CHECK(cluster.keys().empty());
 }

@@ -63,7 +63,7 @@ TEST_CASE("transactions: replies, refusals and WATCH") {
   compare(strict, redis,
           {"EXEC; DISCARD; MULTI; EXEC; MULTI; MULTI; WATCH a; SET {t}a 1; UNWATCH; EXEC",
            "MULTI; INCR {t}n; PING; LPUSH {t}n x; ECHO e; SELECT 0; HGETALL {t}h; MGET {t}a {t}n; EXEC",
-           "MULTI; INCR {t}n; GET; INCR {t}n; EXEC; MULTI; NOPE; EXEC; MULTI; INCR {t}n; DISCARD; GET {t}n",
+           "MULTI; INCR {t}n; GET; INCR {t}n; EXEC; MULTI; NO x; EXEC; MULTI; INCR {t}n; DISCARD; GET {t}n",
            "MULTI; BLPOP {t}q 0; BLMOVE {t}q {t}r LEFT LEFT 0; XREAD BLOCK 0 STREAMS {t}s $; EXEC",
            "MULTI; EVAL return(redis.call('INCR',KEYS[1])) 1 {t}n; EVAL return(7) 0; EXEC",
            "WATCH {t}a; SET {t}a 2; MULTI; INCR {t}n; EXEC; WATCH {t}a; WATCH {t}b; MULTI; INCR {t}n; EXEC",

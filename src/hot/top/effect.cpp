@@ -23,7 +23,7 @@ Change scored(std::string_view member, double score, std::string_view text, bool
 std::optional<Effect> added(bool increments, resp::Words words, std::string_view reply) {
   bool conditional = false;
   for (; !words.empty(); words = words.subspan(1)) {
-    const auto is = [&](std::string_view option) { return sorted::is_option(words[0], option); };
+    const auto is = [&](std::string_view option) { return strategies::is_option(words[0], option); };
     if (is("incr")) {
       increments = true;
     } else if (is("nx") || is("xx") || is("gt") || is("lt")) {

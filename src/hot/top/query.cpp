@@ -14,7 +14,7 @@ namespace sorted = strategies::bucketed::sorted;
 std::optional<Query::Bound> bound_of(End end, std::string_view text) {
   const bool open = text.starts_with('(');
   const auto score = sorted::to_score(text.substr(open ? 1 : 0));
-  if (!score) return std::nullopt;
+  if (!score || !sorted::is_portable(text)) return std::nullopt;
   return Query::Bound{distance(end, *score), open};
 }
 

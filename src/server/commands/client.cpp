@@ -210,6 +210,9 @@ resp::Frame no_evict(Session& /*session*/, const Call& call) {
   return known ? resp::ok() : resp::error(resp::syntax_error);
 }
 
+/// A client offers to follow redirects, which keyfan never sends. Valkey ignores what it does not know.
+resp::Frame capa(Session& /*session*/, const Call& /*call*/) { return resp::ok(); }
+
 resp::Frame getredir(Session& /*session*/, const Call& /*call*/) { return resp::integer(-1); }
 
 resp::Frame trackinginfo(Session& /*session*/, const Call& call) {
@@ -238,6 +241,7 @@ resp::Frame help(Session& /*session*/, const Call& /*call*/) {
 }
 
 constexpr std::array table{
+    Local{.name = "client|capa", .answer = capa},
     Local{.name = "client|getname", .answer = getname},
     Local{.name = "client|getredir", .answer = getredir},
     Local{.name = "client|help", .answer = help},

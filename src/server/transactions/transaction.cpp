@@ -27,7 +27,11 @@ constexpr std::string_view too_big = "ERR keyfan refuses a transaction of more t
 /// Why the command cannot be part of any transaction; empty if it can.
 std::string refusal(Worker& worker, const Call& call) {
   const cluster::CommandInfo& info = *call.info;
-  if (info.has("no_multi")) return "ERR Command not allowed inside a transaction";
+  if (info.has("no_multi")) {
+    // Valkey, which flags MULTI itself so, names the command.
+    const bool is_named = worker.engine().commands()->named("multi")->has("no_multi");
+    return "ERR Command " + (is_named ? "'" + info.name + "' " : "") + "not allowed inside a transaction";
+  }
   constexpr std::array<std::string_view, 4> unfit{"hello", "wait", "waitaof", "client|reply"};
   if (info.name.ends_with("subscribe") || std::ranges::find(unfit, info.name) != unfit.end())
     return "ERR keyfan does not serve " + resp::upper_case(info.name) +
@@ -194,7 +198,7 @@ bool goes_to_node(const Worker& worker, const Call& call) {
 
 bool skips_queue(const Call& call) {
   constexpr std::array<std::string_view, 6> names{"discard", "exec", "multi", "quit", "reset", "watch"};
-  return std::ranges::find(names, call.info->name) != names.end();
+  return std::ranges::find(names, call.info->name) != names.end() && !call.info->has("no_multi");
 }
 
 resp::Frame enqueue(Session& session, const Call& call, std::string_view request) {
@@ -221,7 +225,8 @@ resp::Frame refuse_exec(Session& session, std::string_view error) {
 }
 
 void doom(Session& session, const Call& call) {
-  if (call.words.size() == 1 && resp::is(call.words[0], "multi")) return;
+  if (call.words.size() == 1 && call.info != nullptr && call.info->name == "multi" && skips_queue(call))
+    return;
   session.transaction->doomed = true;
   session.transaction->queue = {};
 }

@@ -22,10 +22,12 @@ std::vector<std::size_t> Elements::places() const {
 
 std::vector<std::string_view> Batch::words(const Elements& elements) const {
   std::vector<std::string_view> result(elements.options.begin(), elements.options.end());
+  if (elements.counted) result.emplace_back(count);
   result.reserve(result.size() + places.size() * elements.stride);
   for (const std::size_t place : places) {
     for (const std::string_view word : elements.at(place)) result.push_back(word);
   }
+  result.insert(result.end(), elements.tail.begin(), elements.tail.end());
   return result;
 }
 
@@ -57,6 +59,7 @@ std::vector<Wave> waves_of(const Elements& elements, const std::vector<std::size
       open->bucket = bucket;
     }
     open->places.push_back(places[turn]);
+    if (elements.counted) open->count = std::to_string(open->places.size());
     for (const std::string_view word : elements.at(places[turn])) open->bytes += word.size();
   }
   return waves;

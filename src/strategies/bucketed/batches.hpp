@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -20,7 +21,9 @@ struct Elements {
   resp::Words words;
   std::size_t stride = 1;
   std::size_t name_at = 0;
-  resp::Words options;  ///< They precede the elements in every batch.
+  resp::Words options;   ///< They precede the elements in every batch.
+  bool counted = false;  ///< Their number follows the options.
+  resp::Words tail;      ///< Options that follow the elements.
 };
 
 /// Elements of one bucket, few and small enough for one command.
@@ -31,6 +34,7 @@ struct Batch {
   std::uint32_t bucket = 0;
   std::vector<std::size_t> places;
   std::size_t bytes = 0;
+  std::string count;  ///< Of `places`, if the elements are counted.
 };
 
 /// Batches of different buckets, which may run in any order.

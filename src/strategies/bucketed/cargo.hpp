@@ -20,13 +20,18 @@ class Cargo final : public parts::Cargo {
 
  private:
   [[nodiscard]] std::size_t batch_size() const;
-  io::Task<resp::Frame> read(cluster::Command command, std::size_t elements);
-  io::Task<> write(std::string_view name, Elements elements);
+  io::Task<resp::Frame> read(parts::Source source, cluster::Command command, std::size_t elements);
+  /// Writes elements that were just read from the source, with the TTLs that they have there.
+  io::Task<> add(parts::Source source, resp::Words words);
+  /// Runs the command `name`, or else the script, on each bucket with its share of the elements.
+  io::Task<> write(std::string_view name, Elements elements, const cluster::Script* script = nullptr);
+  io::Task<std::vector<resp::Frame>> run_all(std::vector<cluster::Command> commands);
 
   cluster::Sender& sender_;
   const Collection& type_;
   parts::Layout target_;
   std::uint64_t element_bytes_;
+  bool has_field_ttls_ = false;
 };
 
 }  // namespace keyfan::strategies::bucketed

@@ -130,7 +130,7 @@ class FanOut {
     const std::vector<std::string_view> words = batch.words(elements_);
     if (!seen_->descriptor) return cluster::Command::on_key(name_, seen_->key, words);
     if (effect_ == Effect::reads) return parts::on_part(*seen_, batch.bucket, name_, words);
-    if (effect_ == Effect::writes || is_moving(*seen_)) {
+    if (effect_ != Effect::removes || is_moving(*seen_)) {
       return parts::on_part(*seen_, batch.bucket, name_, words, batch.names(elements_));
     }
     const parts::Layout& layout = seen_->descriptor->layout;
@@ -149,6 +149,7 @@ class FanOut {
       }
       if (!some_left && resp::payload(reply) != "0") emptied_ = batch.bucket;
     }
+    if (effect_ == Effect::may_remove) emptied_ = batch.bucket;
     answers.push_back({std::move(batch.places), std::move(reply)});
   }
 
@@ -207,6 +208,15 @@ std::vector<std::string_view> in_order(const std::vector<Answer>& answers, std::
     for (std::size_t i = 0; i < frames.size(); ++i) ordered[answer.places[i]] = frames[i];
   }
   return ordered;
+}
+
+resp::Frame array_of(const std::vector<Answer>& answers, std::size_t count, resp::Protocol protocol) {
+  resp::Writer reply{protocol};
+  reply.array(count);
+  for (const std::string_view frame : in_order(answers, count)) {
+    resp::is_null(frame) ? reply.null() : reply.raw(frame);
+  }
+  return reply.take();
 }
 
 }  // namespace keyfan::strategies::bucketed

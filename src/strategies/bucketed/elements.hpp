@@ -10,7 +10,12 @@
 // Commands that name their elements, from word 2 on.
 namespace keyfan::strategies::bucketed {
 
-enum class Effect : std::uint8_t { reads, writes, removes };
+enum class Effect : std::uint8_t {
+  reads,
+  writes,
+  removes,     ///< And answers how many.
+  may_remove,  ///< Whatever it answers.
+};
 
 /// Points a command on one element, word `name_at`, at that element's bucket. Allocates nothing.
 void aim(const Call& call, const parts::Layout& layout, Shortcut& shortcut, std::size_t name_at = 2);
@@ -32,5 +37,7 @@ io::Task<std::vector<Answer>> on_elements(Engine& engine, const Collection& type
 std::int64_t sum_of(const std::vector<Answer>& answers);
 /// From answers that are arrays: the frame for each of `count` elements, in their order.
 std::vector<std::string_view> in_order(const std::vector<Answer>& answers, std::size_t count);
+/// The same as one array, in a client's protocol.
+resp::Frame array_of(const std::vector<Answer>& answers, std::size_t count, resp::Protocol protocol);
 
 }  // namespace keyfan::strategies::bucketed

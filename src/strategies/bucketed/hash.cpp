@@ -5,6 +5,7 @@
 #include "resp/framer.hpp"
 #include "strategies/bucketed/collections.hpp"
 #include "strategies/bucketed/commands.hpp"
+#include "strategies/bucketed/field_ttls.hpp"
 #include "strategies/bucketed/picks.hpp"
 
 namespace keyfan::strategies::bucketed {
@@ -44,12 +45,7 @@ Reply hmget(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
   const Elements elements{call.words.subspan(2), 1};
   const auto answers =
       co_await on_elements(engine, hashes, std::move(seen), hashes.look_up, elements, Effect::reads);
-  resp::Writer reply{call.protocol};
-  reply.array(elements.size());
-  for (const std::string_view value : in_order(answers, elements.size())) {
-    resp::is_null(value) ? reply.null() : reply.raw(value);
-  }
-  co_return reply.take();
+  co_return array_of(answers, elements.size(), call.protocol);
 }
 
 template <const Projection& projection>
@@ -79,6 +75,10 @@ Reply hrandfield(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen)
   co_return reply.take();
 }
 
+constexpr Row listing_fields(std::string_view name) {
+  return {{name, field_ttls::run, field_ttls::one_field}, 1};
+}
+
 constexpr auto rows = std::to_array<Row>({
     {{"hget", read_field, one_element<1>}, 1},
     {{"hexists", read_field, one_element<1>}, 1},
@@ -96,19 +96,36 @@ constexpr auto rows = std::to_array<Row>({
     {{"hgetall", read_all<pairs>}, 0},
     {{"hscan", scan_step<hashes>}, 0},
     {{"hrandfield", hrandfield}, 0},
+    listing_fields("hexpire"),
+    listing_fields("hpexpire"),
+    listing_fields("hexpireat"),
+    listing_fields("hpexpireat"),
+    listing_fields("httl"),
+    listing_fields("hpttl"),
+    listing_fields("hexpiretime"),
+    listing_fields("hpexpiretime"),
+    listing_fields("hpersist"),
+    listing_fields("hgetex"),
+    listing_fields("hgetdel"),
+    listing_fields("hsetex"),
 });
 
 constexpr auto handlers = handlers_of(rows);
 
 std::vector<std::string> touches(const Call& call, const LiveRule& /*rule*/, const parts::Sighting& seen) {
-  return touched(hashes, rows, call, seen);
+  const auto row = std::ranges::find(handlers, call.info->name, &Handler::name);
+  if (row == handlers.end() || row->run != field_ttls::run) return touched(hashes, rows, call, seen);
+  std::vector<std::string_view> words{call.words[0], call.words[1]};
+  const Elements listed = field_ttls::fields_of(call).value_or(Elements{});
+  for (const std::size_t place : listed.places()) words.push_back(listed.name(place));
+  return touched(hashes, rows, {call.info, words, call.keys}, seen);
 }
 
 }  // namespace
 
 const Strategy& hash() {
   static constexpr Strategy strategy =
-      strategy_for<hashes>(config::Strategy::bucketed_hash, handlers, touches);
+      strategy_for<hashes>(config::Strategy::bucketed_hash, handlers, touches, field_ttls::refuses);
   return strategy;
 }
 

@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <cstdlib>
 #include <optional>
+#include <set>
 
 namespace keyfan::strategies::bucketed {
 namespace {
@@ -39,6 +40,8 @@ struct Options {
   std::uint64_t cursor = 0;
   std::uint64_t count = 10;
   std::optional<std::string_view> pattern;
+  /// NOVALUES and NOSCORES, which a bucket's node obeys or faults.
+  std::set<std::string> flags;
 };
 
 /// Gives Redis's error, or nothing.
@@ -51,14 +54,19 @@ std::string_view read_options(resp::Words words, Options& options) {
   if (errno == ERANGE || *end != '\0' || std::isspace(static_cast<unsigned char>(cursor[0])) != 0) {
     return "ERR invalid cursor";
   }
-  for (std::size_t at = 3; at < words.size(); at += 2) {
-    if (at + 1 == words.size()) return resp::syntax_error;
-    if (resp::is(words[at], "match")) {
-      options.pattern = words[at + 1];
+  for (std::size_t at = 3; at < words.size(); ++at) {
+    const std::string_view option = words[at];
+    if (resp::is(option, "novalues") || resp::is(option, "noscores")) {
+      options.flags.insert(resp::upper_case(option));
       continue;
     }
-    if (!resp::is(words[at], "count")) return resp::syntax_error;
-    const auto count = resp::to_integer(words[at + 1]);
+    if (++at == words.size()) return resp::syntax_error;
+    if (resp::is(option, "match")) {
+      options.pattern = words[at];
+      continue;
+    }
+    if (!resp::is(option, "count")) return resp::syntax_error;
+    const auto count = resp::to_integer(words[at]);
     if (!count) return resp::not_an_integer;
     if (*count < 1) return resp::syntax_error;
     options.count = std::min<std::uint64_t>(*count, most_per_step);
@@ -72,6 +80,7 @@ Query query_for(const Reader& reader, Cursor from, std::uint64_t count, const Op
     query.arguments.emplace_back("MATCH");
     query.arguments.emplace_back(*options.pattern);
   }
+  query.arguments.insert(query.arguments.end(), options.flags.begin(), options.flags.end());
   return query;
 }
 

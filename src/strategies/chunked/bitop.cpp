@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "strategies/chunked/chunked.hpp"
 #include "strategies/chunked/replacement.hpp"
+#include "strategies/dialect.hpp"
 #include "strategies/grouped/place.hpp"
 #include "strategies/packed/packed.hpp"
 #include "strategies/splitting.hpp"
@@ -10,13 +12,27 @@
 namespace keyfan::strategies::chunked {
 namespace {
 
-enum class Operation : std::uint8_t { conjunction, disjunction, difference, negation };
+enum class Operation : std::uint8_t {
+  conjunction,
+  disjunction,
+  difference,
+  negation,
+  // Not every server has those from here on.
+  only_first,
+  only_others,
+  first_and_others,
+  exactly_one,
+};
 
 std::optional<Operation> operation_named(std::string_view word) {
   if (resp::is(word, "and")) return Operation::conjunction;
   if (resp::is(word, "or")) return Operation::disjunction;
   if (resp::is(word, "xor")) return Operation::difference;
   if (resp::is(word, "not")) return Operation::negation;
+  if (resp::is(word, "diff")) return Operation::only_first;
+  if (resp::is(word, "diff1")) return Operation::only_others;
+  if (resp::is(word, "andor")) return Operation::first_and_others;
+  if (resp::is(word, "one")) return Operation::exactly_one;
   return std::nullopt;
 }
 
@@ -95,27 +111,59 @@ void combine(Operation operation, Stretch& result, Stretch other) {
   apply(common / 8 * 8, common % 8);
 }
 
+/// Takes in the same stretch of one operand after another.
+class Fold {
+ public:
+  explicit Fold(Operation operation) : operation_(operation) {}
+
+  void add(Stretch next) {
+    using enum Operation;
+    if (!std::exchange(has_first_, true)) {
+      first_ = std::move(next);
+    } else if (operation_ < negation) {
+      combine(operation_, first_, std::move(next));
+    } else if (operation_ == exactly_one) {
+      Stretch again = next;
+      combine(conjunction, again, first_);
+      combine(disjunction, others_, std::move(again));
+      combine(disjunction, first_, std::move(next));
+    } else {
+      combine(disjunction, others_, std::move(next));
+    }
+  }
+
+  Stretch take() {
+    using enum Operation;
+    if (operation_ == negation) combine(difference, first_, {std::string(first_.size, '\xff')});
+    if (operation_ <= negation) return std::move(first_);
+    Stretch result = first_;
+    combine(conjunction, result, others_);
+    if (operation_ != first_and_others)
+      combine(difference, result, std::move(operation_ == only_others ? others_ : first_));
+    return result;
+  }
+
+ private:
+  Operation operation_;
+  bool has_first_ = false;
+  /// AND, OR and XOR fold all into `first_`. For ONE these are the bits seen at all, and those seen again.
+  Stretch first_;
+  Stretch others_;
+};
+
 /// One stretch of the result. It is shorter than `count` only at the end.
 io::Task<Stretch> compute(Engine& engine, Operation operation, std::span<Operand> operands,
                           std::uint64_t begin, std::uint64_t count) {
-  std::optional<Stretch> result;
+  Fold result{operation};
   while (!operands.empty()) {
     const auto some = operands.first(std::min(operands.size(), cluster::bulk_window));
     operands = operands.subspan(some.size());
     std::vector<io::Task<Stretch>> fetches;
     for (Operand& operand : some) fetches.push_back(fetch(engine, operand, begin, count));
     auto stretches = co_await io::all(std::move(fetches));
-    for (Stretch& stretch : stretches) {
-      if (result) {
-        combine(operation, *result, std::move(stretch));
-      } else {
-        result = std::move(stretch);
-      }
-    }
+    for (Stretch& stretch : stretches) result.add(std::move(stretch));
   }
-  if (operation == Operation::negation)
-    combine(Operation::difference, *result, {std::string(result->size, '\xff')});
-  co_return std::move(*result);
+  co_return result.take();
 }
 
 /// Writes a result of one stretch, as any client would.
@@ -135,6 +183,11 @@ Reply bitop(Engine& engine, Call call) {
   if (operation == Operation::negation && call.words.size() != 4)
     co_return resp::error("ERR BITOP NOT must be called with a single source key.");
   const std::string key{call.words[2]};
+  if (*operation > Operation::negation) {
+    std::vector<std::string_view> question{"BITOP", call.words[1], absent_key, absent_key};
+    if (call.words.size() > 4) question.push_back(absent_key);
+    co_await ask_server(engine.sender(), key, std::move(question));
+  }
   const auto rules = engine.rules();
   const LiveRule* rule = rules->find(key);
 

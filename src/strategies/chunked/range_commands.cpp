@@ -4,6 +4,7 @@
 #include "parts/window.hpp"
 #include "resp/framer.hpp"
 #include "strategies/chunked/commands.hpp"
+#include "strategies/dialect.hpp"
 
 namespace keyfan::strategies::chunked {
 namespace {
@@ -186,15 +187,19 @@ Reply bitcount(Engine& engine, Call call, const LiveRule& /*rule*/, parts::Seen 
   const Value value = co_await current(engine, seen->key);
   const resp::Words words = call.words;
   Range bits{0, value.shape.length * 8};
-  if (words.size() == 3 || words.size() > 5) co_return resp::error(resp::syntax_error);
+  if (words.size() > 5) co_return resp::error(resp::syntax_error);
   if (words.size() > 2) {
     const auto first = resp::to_integer(words[2]);
-    const auto last = resp::to_integer(words[3]);
+    const auto last = resp::to_integer(words.size() > 3 ? words[3] : "-1");
+    const auto unit = read_unit(words, 4);
+    if (words.size() == 3 || !first || !last || !unit) {
+      // Only Valkey takes a start alone, and servers differ in what they fault first.
+      resp::Frame verdict = co_await on_stand_in_string(engine, call);
+      if (resp::is_error(verdict)) co_return std::move(verdict);
+    }
     if (!first || !last) co_return resp::error(resp::not_an_integer);
     if (is_backwards(*first, *last)) co_return resp::integer(0);
-    const auto unit = read_unit(words, 4);
-    if (!unit) co_return resp::error(resp::syntax_error);
-    bits = resolve_bits(*first, *last, *unit, value.shape.length);
+    bits = resolve_bits(*first, *last, unit.value_or(8), value.shape.length);
   }
   std::vector<Command> commands;
   for (const Piece& piece : pieces_of(value, bits))

@@ -6,6 +6,7 @@
 #include "strategies/grouped/object.hpp"
 #include "strategies/grouped/stand_in.hpp"
 #include "strategies/packed/place.hpp"
+#include "strategies/value_reads.hpp"
 
 namespace keyfan::strategies::grouped {
 namespace {
@@ -14,6 +15,7 @@ using cluster::Command;
 using cluster::Script;
 
 constexpr std::string_view field_text =
+#include "strategies/field_expiry.lua.inc"
 #include "strategies/grouped/object.lua.inc"
 
 #include "strategies/grouped/field.lua.inc"
@@ -68,7 +70,7 @@ bool settle(io::Bytes& reply, resp::Protocol /*protocol*/) {
 
 std::string_view effect_of(const Call& call) {
   const std::string& name = call.info->name;
-  if (name.ends_with("ttl") || name.ends_with("expiretime")) return "expiry";
+  if (reads_expiry(name)) return "expiry";
   if (call.info->read_only) return "reads";
   return adds(call) ? "adds" : "removes";
 }
@@ -84,8 +86,8 @@ Reply on_split_object(Engine& engine, Call call, Place place) {
   const bool exists = !values[0].is_null();
   if (call.info->name == "get") co_return exists ? resp::bulk(values[0].text) : resp::null(call.protocol);
   if (!exists || effect_of(call) != "expiry") co_return co_await on_copies(engine, call, std::move(values));
-  std::vector<std::string> words{call.info->name, std::string{place.object}};
-  co_return co_await engine.step(std::move(words), call.protocol);
+  const resp::Value expiry = co_await expiry_in_split(engine, call.info->name, place);
+  co_return resp::integer(expiry.integer);
 }
 
 Reply in_one_step(Engine& engine, Call call, Place place) {

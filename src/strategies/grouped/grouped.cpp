@@ -6,6 +6,7 @@
 #include "io/log.hpp"
 #include "resp/framer.hpp"
 #include "strategies/chunked/chunked.hpp"
+#include "strategies/dialect.hpp"
 #include "strategies/grouped/draining.hpp"
 #include "strategies/grouped/field.hpp"
 #include "strategies/grouped/mirror.hpp"
@@ -31,10 +32,12 @@ bool sets_expiry(const Call& call) {
                                                   "pexpireat", "setex",    "psetex"};
   const std::string& name = call.info->name;
   if (name != "set" && name != "getex") return std::ranges::count(names, name) > 0;
-  return std::ranges::any_of(call.words.subspan(name == "set" ? 3 : 2), [](std::string_view word) {
-    word = word.substr(0, word.find('\0'));  // As Redis reads it.
-    return resp::is(word, "ex") || resp::is(word, "px") || resp::is(word, "exat") || resp::is(word, "pxat");
-  });
+  for (std::size_t at = name == "set" ? 3 : 2; at < call.words.size(); ++at) {
+    const auto is = [word = call.words[at]](std::string_view option) { return is_option(word, option); };
+    if (is("ex") || is("px") || is("exat") || is("pxat")) return true;
+    if (is("ifeq") || is("ifne")) ++at;  // Any value may follow.
+  }
+  return false;
 }
 
 bool is_for_strings(const Engine& engine, const Call& call) {

@@ -28,6 +28,7 @@ const Script look_script{
 };
 const Script read_script{
     "allow-oom",
+#include "strategies/field_expiry.lua.inc"
 #include "strategies/grouped/mirror_read.lua.inc"
 };
 const Script write_script{
@@ -48,7 +49,7 @@ io::Task<resp::Value> look(Engine& engine, std::string_view key, const LiveRule&
   return cluster::call(engine.sender(), Command::eval(look_script, slot, 2, key, mirrors_in(rule, slot)));
 }
 
-/// The object's expiry or -1, and then the field's value if it has one.
+/// When the field ends, by its own TTL or its object's, or -1; and then its value if it has one.
 io::Task<std::vector<std::string>> read_field(Engine& engine, std::string_view key, const LiveRule& rule) {
   const Place place = place_of(rule, key);
   const bool is_split = may_be_split(engine, place);
@@ -57,10 +58,8 @@ io::Task<std::vector<std::string>> read_field(Engine& engine, std::string_view k
   resp::Value read = co_await cluster::call(engine.sender(), std::move(script));
   if (is_split) {
     read.items[0] = co_await on_object(engine, "HGET", place);
-    std::vector<std::string> question{"PEXPIRETIME", std::string{place.object}};
-    const resp::Frame expiry = co_await engine.step(std::move(question));
-    read.items[1] = resp::Value::parse(expiry);
-    if (read[1].is_error()) co_await io::fail(read[1].text);
+    read.items[1] = co_await expiry_in_split(engine, "pexpiretime", place);
+    if (read[1].integer == -2) read.items[0] = {};
   }
   std::vector<std::string> words{std::to_string(std::max<std::int64_t>(read[1].integer, -1))};
   if (!read[0].is_null()) words.push_back(std::move(read.items[0].text));

@@ -4,6 +4,7 @@
 
 #include "cluster/errors.hpp"
 #include "config/glob.hpp"
+#include "strategies/dialect.hpp"
 #include "strategies/packed/place.hpp"
 
 namespace keyfan::strategies::grouped {
@@ -61,6 +62,18 @@ Command object_script(const Engine& engine, const cluster::Script& script, std::
 io::Task<resp::Value> on_object(Engine& engine, std::string_view name, Place place) {
   return ask(engine, {std::string{name}, std::string{place.object}, std::string{place.field}},
              cluster::Line::resp2);
+}
+
+io::Task<resp::Value> expiry_in_split(Engine& engine, std::string name, Place place) {
+  std::vector<std::string> words{name, std::string{place.object}};
+  resp::Value whole = co_await ask(engine, words, cluster::Line::resp2);
+  if (!fields_may_expire(engine)) co_return std::move(whole);
+  words[0] = "h" + name;
+  words.insert(words.end(), {"FIELDS", "1", std::string{place.field}});
+  const resp::Value own = co_await ask(engine, std::move(words), cluster::Line::resp2);
+  if (own[0].is_null() || own[0].integer == -1) co_return std::move(whole);
+  if (whole.integer == -1 || own[0].integer < whole.integer) whole = own[0];
+  co_return std::move(whole);
 }
 
 io::Task<> after_write(Engine& engine, Place place) {

@@ -19,6 +19,10 @@ cluster::Command object_script(const Engine& engine, const cluster::Script& scri
 /// HGET, HEXISTS or HDEL of the field, wherever it lies. Null if the object is no hash.
 io::Task<resp::Value> on_object(Engine& engine, std::string_view name, Place place);
 
+/// TTL or one of its kin, `name`, for a field of an object that may be split: the field's own answer or the
+/// object's, whichever is sooner.
+io::Task<resp::Value> expiry_in_split(Engine& engine, std::string name, Place place);
+
 /// Does what the object's own rule asks for after a write.
 io::Task<> after_write(Engine& engine, Place place);
 

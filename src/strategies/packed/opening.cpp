@@ -6,6 +6,7 @@
 #include "resp/framer.hpp"
 #include "strategies/permit.hpp"
 #include "strategies/plain.hpp"
+#include "strategies/value_reads.hpp"
 
 namespace keyfan::strategies::packed {
 namespace {
@@ -58,7 +59,7 @@ bool serves_strings(const Plan& plan) {
 /// Of such commands. Lua has no 64-bit integers, and would make LCS's map an array.
 bool survives_lua(const Call& call) {
   const std::string& name = call.info->name;
-  return name != "bitfield_ro" && name != "lcs" && !name.ends_with("ttl") && !name.ends_with("expiretime");
+  return name != "bitfield_ro" && name != "lcs" && name != "increx" && !reads_expiry(name);
 }
 
 /// A command that a full Redis would run by itself. Nothing if there is no way to run it.

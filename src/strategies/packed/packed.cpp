@@ -196,7 +196,10 @@ bool has_key_that(bool Strategy::*trait, const Engine& engine, const Call& call)
 }
 
 /// Commands that Redis runs on plain copies as on any key, though a splitting rule cannot allow them.
-bool carries_whole_value(std::string_view name) { return name == "dump" || name == "restore"; }
+bool carries_whole_value(std::string_view name) {
+  constexpr std::array<std::string_view, 6> names{"delex", "delifeq", "digest", "dump", "increx", "restore"};
+  return std::ranges::count(names, name) > 0;
+}
 
 /// Has the buckets that a write of several keys may fill judged.
 void sample_written(Engine& engine, const Call& call) {

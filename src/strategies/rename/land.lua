@@ -23,6 +23,10 @@ if field then
   local object_expiry = key_type() == 'none' and expiry_of(staged, '') or 'keep'
   redis.call('HSET', key, field, redis.call('GET', staged))
   set_expiry(key, object_expiry)
+  local own = expiry_of(staged, '')
+  if has_field_ttls and own ~= 'none' and own ~= expiry_of(key, '') then
+    redis.call('HPEXPIREAT', key, own, 'FIELDS', 1, field)
+  end
   redis.call('UNLINK', staged)
 elseif expected ~= '' then
   write_descriptor(key, next_text)

@@ -6,8 +6,9 @@ local parcel, takes, needs_text = KEYS[4], ARGV[4] == 'take', ARGV[7] == '1'
 if is_past(ARGV[5]) or not field and descriptor(key) then return 'changed' end
 local kind = value_type()
 if kind == 'none' then return 'absent' end
--- A field's TTL is its object's.
-local expiry = expiry_of(key, ARGV[6])
+-- A field ends with its object, unless its own TTL is shorter.
+local own = field and earlier_expiry(key, field)
+local expiry = own and string.format('%.0f', own) or expiry_of(key, ARGV[6])
 if needs_text and (kind ~= 'string' or expiry ~= 'none') then return 'unfit' end
 
 if not field and redis.call('EXISTS', key) == 1 then

@@ -3,6 +3,7 @@
 
 #include "cluster/errors.hpp"
 #include "resp/framer.hpp"
+#include "strategies/dialect.hpp"
 #include "strategies/segmented/commands.hpp"
 #include "strategies/segmented/list.hpp"
 
@@ -208,6 +209,10 @@ Reply insert(Engine& engine, Call call, const LiveRule& /*rule*/, parts::Seen se
 Reply remove(Engine& engine, Call call, const LiveRule& /*rule*/, parts::Seen seen) {
   const auto count = resp::to_integer(call.words[2]);
   if (!count) co_return resp::error(resp::not_an_integer);
+  if (*count == INT64_MIN) {
+    std::vector<std::string_view> question{"LREM", absent_key, call.words[2], ""};
+    co_await ask_server(engine.sender(), call.key(), std::move(question));
+  }
   Removal removal{call.words[3], *count < 0 ? right : left,
                   *count == 0 ? unlimited : std::abs(std::clamp(*count, -unlimited, unlimited))};
   const auto outcome = co_await io::attempt(remove_all(engine, seen, removal));

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "strategies/dialect.hpp"
 #include "strategies/long_reply.hpp"
 #include "strategies/segmented/commands.hpp"
 #include "strategies/segmented/list.hpp"
@@ -98,6 +99,11 @@ Reply range(Engine& engine, Call call, const LiveRule& /*rule*/, parts::Seen see
 Reply position(Engine& engine, Call call, const LiveRule& /*rule*/, parts::Seen seen) {
   const std::optional<Search> options = read_search(call.words.subspan(3));
   if (!options) co_return co_await fault_in(engine, call);
+  if (std::ranges::count(call.words.subspan(3), "-9223372036854775808") > 0) {
+    std::vector<std::string_view> question{call.words.begin(), call.words.end()};
+    question[1] = absent_key;
+    co_await ask_server(engine.sender(), call.key(), std::move(question));
+  }
   const Search search = *options;
   const List list{engine, seen};
   const std::int64_t wanted = search.passed + search.count;

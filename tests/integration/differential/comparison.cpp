@@ -64,6 +64,11 @@ bool agree(const Step& step, const Reply& actual, const Reply& expected, const R
       return is_valid_pick(step, actual, population);
     case Check::seconds:
     case Check::millis:
+      if (!expected.elements.empty()) {
+        return std::ranges::equal(actual.elements, expected.elements, [&](const Reply& a, const Reply& b) {
+          return same_time(step, a.integer(), b.integer());
+        });
+      }
       return same_time(step, actual.integer(), expected.integer());
     default:
       return false;
@@ -115,9 +120,11 @@ void Comparison::audit(const std::string& key) {
       {"list", {{"LRANGE", key, "0", "-1"}, &exact_form}},
       {"stream", {{"XRANGE", key, "-", "+"}, &exact_form}},
   };
-  run({{{"TYPE", key}, &exact_form},
-       {{"PEXPIRETIME", key}, &deadline_form},
-       whole_value.at(reference_("TYPE", key).text)});
+  const std::string type = reference_("TYPE", key).text;
+  run({{{"TYPE", key}, &exact_form}, {{"PEXPIRETIME", key}, &deadline_form}, whole_value.at(type)});
+  if (type != "hash") return;
+  const std::vector<std::string> fields = reference_("HKEYS", key).strings();
+  run({{command("HPEXPIRETIME", key, "FIELDS", fields.size(), fields), &deadline_form}});
 }
 
 void Comparison::run_pipeline(std::span<const Step> steps) {

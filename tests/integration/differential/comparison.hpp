@@ -23,7 +23,7 @@ class Comparison {
   /// Sends the steps as one pipeline, which only a scan interrupts.
   void run(const std::vector<Step>& steps);
   void run_exact(const Command& words);
-  /// Compares the key's type, deadline and whole value.
+  /// Compares the key's type, deadline and whole value, and its fields' deadlines.
   void audit(const std::string& key);
 
  private:

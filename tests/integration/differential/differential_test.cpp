@@ -150,6 +150,43 @@ TEST_CASE("differential: bucketed_hash split as it grows") {
                        .make_big = six_fields});
 }
 
+/// Redis 7.0 answers nearly all of such a row with errors, so there one round will do.
+void play_newer(Row row) {
+  row.rounds = Redis{}("COMMAND", "INFO", "httl")[0].is_nil() ? 1 : 6;
+  play_against_keyfan(row);
+}
+
+TEST_CASE("differential: newer commands on hashes") {
+  const std::string rule = GENERATE("strategy: bucketed_hash, split_at: 4, buckets: 3",
+                                    "strategy: bucketed_hash, split_at: 0, buckets: 7, cache: {ttl: 1h}");
+  INFO(rule);
+  play_newer({.rule = rule,
+              .leading = {&field_ttls},
+              .others = {&keyspace, &renames},
+              .make_big = six_fields,
+              .keys = {"d:1", "d:{t}\0"s, "plain", "hot:1"},
+              .refused = {"9223372036854775000"},
+              .other_rules = ", {name: c, match: 'hot:*', strategy: replicated, copies: 2}"});
+}
+
+TEST_CASE("differential: newer commands on sorted sets") {
+  play_newer({.rule = "strategy: bucketed_zset, split_at: 2, buckets: 3",
+              .leading = {&newer_sorted_sets},
+              .others = {&sorted_sets},
+              .make_big = {"ZADD", "1", "m0", "0.1", "m1", "inf", "m2"}});
+}
+
+TEST_CASE("differential: newer commands on bitmaps") {
+  play_newer({.rule = "strategy: sharded_bitmap, part_size: 64",
+              .leading = {&newer_bitmaps},
+              .others = {&bitmaps},
+              .make_big = {"SETBIT", "1500", "1"}});
+}
+
+TEST_CASE("differential: newer commands on packed strings") {
+  play_newer({.rule = "strategy: packed_strings, expected_keys: 1000", .leading = {&comparisons}});
+}
+
 TEST_CASE("differential: segmented_list") {
   Command many{"RPUSH"};
   for (int i = 0; i < 40; ++i) many.push_back("e" + std::to_string(i * i % 13));

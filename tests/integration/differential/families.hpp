@@ -23,4 +23,11 @@ extern const Family lists;
 /// For keys that share a slot.
 extern const Family list_moves;
 
+/// What came after Redis 7.0. A server that lacks some of it answers with errors, which must agree too.
+extern const Family field_ttls;
+extern const Family newer_sorted_sets;
+extern const Family newer_bitmaps;
+/// SET's comparisons, and commands that splitting rules refuse.
+extern const Family comparisons;
+
 }  // namespace keyfan::test::differential

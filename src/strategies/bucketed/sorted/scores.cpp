@@ -8,6 +8,14 @@
 #include <cstdlib>
 
 namespace keyfan::strategies::bucketed::sorted {
+namespace {
+
+const cluster::Script print_script{
+    "no-writes",
+#include "strategies/bucketed/sorted/print.lua.inc"
+};
+
+}  // namespace
 
 std::optional<double> to_score(std::string_view text) {
   if (text.empty() || std::isspace(static_cast<unsigned char>(text[0])) != 0) return std::nullopt;
@@ -25,6 +33,28 @@ std::string text_of(double score) {
   char* end =
       std::to_chars(text.data(), text.data() + text.size(), score, std::chars_format::general, 17).ptr;
   return {text.data(), end};
+}
+
+io::Task<std::vector<std::string>> printed(cluster::Sender& sender, cluster::Slot slot,
+                                           std::vector<double> scores) {
+  constexpr std::size_t per_script = 1000;
+  std::vector<std::string> texts;
+  texts.reserve(scores.size());
+  std::vector<std::size_t> asked;
+  std::vector<cluster::Command> scripts;
+  for (const double score : scores) {
+    texts.push_back(text_of(score));
+    if (std::isinf(score) || (score == std::trunc(score) && std::abs(score) < 0x1p50 && texts.back() != "-0"))
+      continue;
+    if (asked.size() % per_script == 0)
+      scripts.push_back(cluster::Command::eval(print_script, slot, 1, parts::never_key(slot)));
+    scripts.back().add(texts.back());
+    asked.push_back(texts.size() - 1);
+  }
+  const auto replies = co_await cluster::call_all(sender, std::move(scripts), cluster::bulk_window);
+  for (std::size_t i = 0; i < asked.size(); ++i)
+    texts[asked[i]] = replies[i / per_script][i % per_script].text;
+  co_return std::move(texts);
 }
 
 MemberWriter::MemberWriter(resp::Protocol protocol, std::size_t count, bool with_scores)

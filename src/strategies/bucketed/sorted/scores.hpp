@@ -5,21 +5,27 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "resp/writer.hpp"
+#include "strategies/dialect.hpp"
 
 /// What sorted sets add to the bucket mechanism: order.
 namespace keyfan::strategies::bucketed::sorted {
 
-/// Whether a word is the option `name`. Redis reads an option only up to a NUL byte.
-inline bool is_option(std::string_view word, std::string_view name) {
-  return resp::is(word.substr(0, word.find('\0')), name);
-}
-
 /// A score or weight as Redis reads one; never NaN.
 std::optional<double> to_score(std::string_view text);
-/// As Redis 7.0 prints it.
+/// Whether every server reads this number alike. Valkey takes no hexadecimal one, and no space before a
+/// bound.
+inline bool is_portable(std::string_view number) {
+  return number.find_first_of("xX \t\n\v\f\r") == std::string_view::npos;
+}
+/// Text that gives back the exact double.
 std::string text_of(double score);
+/// The scores as the servers print them, in which versions differ. A node in `slot` is asked for all but
+/// small whole numbers.
+io::Task<std::vector<std::string>> printed(cluster::Sender& sender, cluster::Slot slot,
+                                           std::vector<double> scores);
 
 /// Starts an array of `count` members. With scores, RESP2 has it flat and RESP3 in pairs.
 class MemberWriter {

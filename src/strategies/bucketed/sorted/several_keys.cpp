@@ -23,10 +23,13 @@ enum class Aggregate : std::uint8_t { sum, min, max };
 
 struct Source {
   /// NaN where zero meets infinity. A set's members score 1.
-  [[nodiscard]] double weigh(std::string_view score) const { return weight * to_score(score).value_or(1); }
+  [[nodiscard]] double weigh(std::string_view score) const {
+    return is_counted ? weight : weight * to_score(score).value_or(1);
+  }
 
   Operand operand;
   double weight = 1;
+  bool is_counted = false;  ///< AGGREGATE COUNT sums the weights alone.
 };
 
 struct Scored {
@@ -57,6 +60,10 @@ class Algebra {
     sources_.reserve(count);
     for (Operand& operand : operands) sources_.push_back({std::move(operand)});
     const std::string_view fault = read_options(call_.words.subspan(first + count));
+    if (names_count_) {
+      std::vector<std::string_view> question{"ZUNION", "1", absent_key, "AGGREGATE", "COUNT"};
+      co_await ask_server(engine_.sender(), call_.key(), std::move(question));
+    }
     if (!fault.empty()) co_return resp::error(fault);
 
     // Redis too goes from the smallest key to the largest, and the order decides how sums round.
@@ -78,7 +85,7 @@ class Algebra {
     }
     if (value_) co_return resp::integer(co_await value_->install());
     if (counts_) co_return resp::integer(std::min(found_, limit_));
-    co_return sorted_reply();
+    co_return co_await sorted_reply();
   }
 
  private:
@@ -95,10 +102,13 @@ class Algebra {
         }
       } else if (has_scores && left > 0 && is_option(words[at], "aggregate")) {
         const std::string_view how = words[++at];
-        if (!is_option(how, "sum") && !is_option(how, "min") && !is_option(how, "max"))
-          return resp::syntax_error;
+        const bool is_count = is_option(how, "count");
+        const bool sums = is_count || is_option(how, "sum");
+        if (!sums && !is_option(how, "min") && !is_option(how, "max")) return resp::syntax_error;
         aggregate_ = is_option(how, "min") ? Aggregate::min : Aggregate::max;
-        if (is_option(how, "sum")) aggregate_ = Aggregate::sum;
+        if (sums) aggregate_ = Aggregate::sum;
+        for (Source& source : sources_) source.is_counted = is_count;
+        names_count_ |= is_count;
       } else if (!stores_ && !counts_ && is_option(words[at], "withscores")) {
         with_scores_ = true;
       } else if (counts_ && left > 0 && is_option(words[at], "limit")) {
@@ -225,11 +235,14 @@ class Algebra {
     co_return {};
   }
 
-  resp::Frame sorted_reply() {
+  Reply sorted_reply() {
     std::ranges::sort(result_, {}, [](const Scored& each) { return std::tie(each.score, each.name); });
+    std::vector<double> scores;
+    if (with_scores_) std::ranges::transform(result_, std::back_inserter(scores), &Scored::score);
+    const auto texts = co_await printed(engine_.sender(), cluster::slot_of(call_.key()), std::move(scores));
     MemberWriter reply{call_.protocol, result_.size(), with_scores_};
-    for (const Scored& each : result_) reply.add(each.name, with_scores_ ? text_of(each.score) : "");
-    return reply.take();
+    for (std::size_t i = 0; i < result_.size(); ++i) reply.add(result_[i].name, with_scores_ ? texts[i] : "");
+    co_return reply.take();
   }
 
   Engine& engine_;
@@ -239,6 +252,7 @@ class Algebra {
   Operation operation_ = Operation::unite;
   Aggregate aggregate_ = Aggregate::sum;
   bool with_scores_ = false;
+  bool names_count_ = false;
   std::int64_t limit_ = unlimited;
 
   std::vector<Source> sources_;
@@ -262,6 +276,7 @@ Reply zrangestore(Engine& engine, Call call) {
   Range range;
   const std::string_view fault = range.parse(call.info->name, call.words.subspan(3));
   if (!fault.empty()) co_return resp::error(fault);
+  co_await range.window.check_dialect(engine.sender(), call.key());
 
   // Only the key's strategy knows every form in which it could have another type.
   std::vector<std::string> words{"ZCARD", std::string{call.words[2]}};

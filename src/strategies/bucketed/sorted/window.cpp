@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "resp/framer.hpp"
+#include "strategies/bucketed/sorted/scores.hpp"
 
 namespace keyfan::strategies::bucketed::sorted {
 namespace {
@@ -65,6 +66,12 @@ std::string_view Window::fault() const {
   if (by_lex)
     return is_lex_bound(min) && is_lex_bound(max) ? "" : "ERR min or max not valid string range item";
   return is_score_bound(min) && is_score_bound(max) ? "" : "ERR min or max is not a float";
+}
+
+io::Task<> Window::check_dialect(cluster::Sender& sender, std::string_view key) const {
+  if (by_lex || (is_portable(min) && is_portable(max))) co_return {};
+  std::vector<std::string_view> question{"ZCOUNT", absent_key, min, max};
+  co_return co_await ask_server(sender, key, std::move(question));
 }
 
 Window Window::past(std::string_view member, std::string_view score, bool reverse) const {

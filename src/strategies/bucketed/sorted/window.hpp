@@ -21,6 +21,8 @@ struct Cut {
 struct Window {
   /// Redis's error for bounds that it would not take; empty if they are fine.
   [[nodiscard]] std::string_view fault() const;
+  /// Fails if the bounds are of a form that only some servers take, and the key's does not.
+  [[nodiscard]] io::Task<> check_dialect(cluster::Sender& sender, std::string_view key) const;
   /// What is left for a reader that has come as far as this member.
   [[nodiscard]] Window past(std::string_view member, std::string_view score, bool reverse) const;
   /// As window.lua takes it.

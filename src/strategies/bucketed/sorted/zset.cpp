@@ -59,7 +59,11 @@ Reply zadd(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
   if (has("incr") > 0 && elements.size() > 1)
     co_return resp::error("ERR INCR option supports a single increment-element pair");
   for (std::size_t place = 0; place < elements.size(); ++place) {
-    if (!to_score(elements.at(place)[0])) co_return resp::error("ERR value is not a valid float");
+    const std::string_view score = elements.at(place)[0];
+    if (!to_score(score)) co_return resp::error("ERR value is not a valid float");
+    if (is_portable(score)) continue;
+    std::vector<std::string_view> question{"ZADD", absent_key, "XX", score, ""};
+    co_await ask_server(engine.sender(), call.key(), std::move(question));
   }
 
   const auto answers =
@@ -84,6 +88,7 @@ Reply zcount(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
   Reader reader{engine.store(), zsets, std::move(seen)};
   const Window window{call.info->name == "zlexcount", call.words[2], call.words[3]};
   if (!window.fault().empty()) co_return resp::error(window.fault());
+  co_await window.check_dialect(engine.sender(), call.key());
   const std::uint64_t count = co_await count_in(reader, window);
   co_return resp::integer(static_cast<std::int64_t>(count));
 }
@@ -107,6 +112,7 @@ Reply zrange(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
   Range range;
   const std::string_view fault = range.parse(call.info->name, call.words.subspan(2));
   if (!fault.empty()) co_return resp::error(fault);
+  co_await range.window.check_dialect(engine.sender(), call.key());
   Reader reader{engine.store(), zsets, std::move(seen)};
   const Members members = co_await read(reader, range);
   MemberWriter writer{call.protocol, members.size(), range.with_scores};
@@ -125,6 +131,7 @@ Reply zremrange(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) 
   Range range;
   const std::string_view fault = range.parse(call.info->name, call.words.subspan(2));
   if (!fault.empty()) co_return resp::error(fault);
+  co_await range.window.check_dialect(engine.sender(), call.key());
   const std::int64_t removed = co_await remove_range(engine.store(), std::move(seen), range);
   co_return resp::integer(removed);
 }

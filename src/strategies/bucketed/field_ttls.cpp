@@ -1,0 +1,126 @@
+#include "strategies/bucketed/field_ttls.hpp"
+
+#include <algorithm>
+
+#include "parts/mover.hpp"
+#include "resp/framer.hpp"
+#include "strategies/bucketed/collections.hpp"
+#include "strategies/bucketed/elements.hpp"
+#include "strategies/bucketed/emptiness.hpp"
+#include "strategies/dialect.hpp"
+#include "strategies/packed/place.hpp"
+#include "strategies/refusal.hpp"
+
+namespace keyfan::strategies::bucketed::field_ttls {
+namespace {
+
+/// Every batch repeats the options, and a gate takes only so many words.
+constexpr std::size_t most_options = 100;
+
+bool has_option(const Elements& fields, std::string_view name) {
+  const auto is_it = [name](std::string_view word) { return is_option(word, name); };
+  return std::ranges::any_of(fields.options, is_it) || std::ranges::any_of(fields.tail, is_it);
+}
+
+/// Whether the command could remove a field at once: by its nature, or by a time that is not after `now`.
+/// Without `now`, any date could have passed.
+bool may_remove(const Call& call, const Elements& fields, std::optional<parts::NodeTime> now) {
+  const std::string& name = call.info->name;
+  if (call.info->read_only) return false;
+  if (name == "hgetdel") return true;
+  const bool is_date = name.ends_with("at") || has_option(fields, "exat") || has_option(fields, "pxat");
+  if (is_date && !now) return true;
+  const bool in_millis = name.starts_with("hp") || has_option(fields, "pxat");
+  // Nodes' clocks differ a little.
+  const std::int64_t past = is_date ? parts::millis_of(*now + parts::owner_time) / (in_millis ? 1 : 1000) : 0;
+  const auto has_passed = [past](std::string_view word) {
+    const auto time = resp::to_integer(word);
+    return time && *time <= past;
+  };
+  return std::ranges::any_of(fields.options, has_passed) || std::ranges::any_of(fields.tail, has_passed);
+}
+
+/// The server's error for words that hold no list of fields. Should it accept them, nothing stays behind.
+Reply fault_in(Engine& engine, Call call, const LiveRule& rule) {
+  const cluster::Slot slot = cluster::slot_of(call.key());
+  const std::string name = packed::stand_in(slot);
+  cluster::Command exec{slot, "EXEC"};
+  exec.after(cluster::Command{slot, "MULTI"})
+      .after(cluster::Command{slot, call.words[0], name, call.words.subspan(2)})
+      .after(cluster::Command{slot, "UNLINK", name});
+  const resp::Value replies = co_await cluster::call(engine.sender(), std::move(exec));
+  if (replies[0].is_error()) co_return resp::error(replies[0].text);
+  co_return resp::error(refusal_text(call, rule, "it has no list of fields that keyfan can read"));
+}
+
+}  // namespace
+
+std::optional<Elements> fields_of(const Call& call) {
+  const std::string& name = call.info->name;
+  const resp::Words words = call.words.subspan(2);
+  // In these the keyword has a fixed place, and Valkey does not look at it.
+  const bool is_first = call.info->read_only || name == "hpersist" || name == "hgetdel";
+  std::size_t keyword = 0;
+  while (!is_first && keyword < words.size() && !is_option(words[keyword], "fields")) ++keyword;
+  if (keyword + 2 >= words.size()) return std::nullopt;
+  const resp::Words rest = words.subspan(keyword + 2);
+  const std::size_t stride = name == "hsetex" ? 2 : 1;
+  const std::int64_t count = resp::to_integer(words[keyword + 1]).value_or(0);
+  if (count < 1 || static_cast<std::size_t>(count) > rest.size() / stride) return std::nullopt;
+  const Elements fields{.words = rest.first(count * stride),
+                        .stride = stride,
+                        .options = words.first(keyword + 1),
+                        .counted = true,
+                        .tail = rest.subspan(count * stride)};
+  if (fields.options.size() + fields.tail.size() > most_options) return std::nullopt;
+  return fields;
+}
+
+Reply run(Engine& engine, Call call, const LiveRule& rule, parts::Seen seen) {
+  // The hash may have been split under another rule than it has now.
+  if (const std::string_view why = refuses(call); !why.empty())
+    co_return resp::error(refusal_text(call, rule, why));
+  const std::optional<Elements> fields = fields_of(call);
+  if (!fields) co_return co_await fault_in(engine, call, rule);
+
+  Effect effect = call.info->read_only ? Effect::reads : Effect::writes;
+  if (may_remove(call, *fields, seen->now)) effect = Effect::may_remove;
+  const auto answers = co_await on_elements(engine, hashes, std::move(seen), call.words[0], *fields, effect);
+  if (call.info->name == "hsetex") co_return answers[0].reply;
+  co_return array_of(answers, fields->size(), call.protocol);
+}
+
+bool one_field(const Call& call, const parts::Descriptor& descriptor, Shortcut& shortcut) {
+  const std::optional<Elements> fields = fields_of(call);
+  if (!fields || fields->size() != 1 || may_remove(call, *fields, std::nullopt) || !refuses(call).empty())
+    return false;
+  aim(call, descriptor.layout, shortcut, fields->words.data() - call.words.data());
+  return true;
+}
+
+std::string_view refuses(const Call& call) {
+  const std::optional<Elements> fields = call.info->name == "hsetex" ? fields_of(call) : std::nullopt;
+  if (!fields) return {};
+  if (fields->size() > 1 && (has_option(*fields, "fnx") || has_option(*fields, "fxx")))
+    return "FNX and FXX would not be atomic over several buckets; give one field at a time";
+  if (has_option(*fields, "nx") || has_option(*fields, "xx"))
+    return "NX and XX would not be atomic over several buckets; use FNX or FXX";
+  return {};
+}
+
+io::Task<> end_if_expired(Engine& engine, parts::Seen seen) {
+  if (!is_split(hashes, *seen) || !fields_may_expire(engine)) co_return {};
+  // This bucket lies beside the descriptor, so a big hash needs no other node.
+  cluster::Command probe = parts::on_part(*seen, 0, hashes.length, {});
+  const resp::Value length = co_await cluster::try_call(engine.sender(), std::move(probe));
+  if (length.is_error() || length.integer > 0) co_return {};
+  // Where a node is away, the hash counts as existing.
+  const auto searched = co_await io::attempt(end_when_empty(engine.store(), hashes, seen, 0));
+  if (!searched) co_return {};
+  const parts::Seen now = co_await engine.store().open(seen->key);
+  if (!now->descriptor || now->descriptor->layout.id != seen->descriptor->layout.id)
+    co_await io::fail(std::string{parts::outdated});
+  co_return {};
+}
+
+}  // namespace keyfan::strategies::bucketed::field_ttls
