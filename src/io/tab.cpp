@@ -20,7 +20,7 @@ thread_local Counts counts;
 
 }  // namespace
 
-thread_local constinit Tab Tab::current_;
+thread_local constinit Tab Tab::in_use;
 
 Tab Tab::open() {
   if (counts.free.empty()) {

@@ -16,14 +16,14 @@ class Tab {
   class Use;
 
   static Tab open();
-  static Tab current() { return current_; }
+  static Tab current() { return in_use; }
 
   void charge(std::uint32_t commands) const;
   /// Gives the count. Call it once, on a tab from `open`.
   [[nodiscard]] std::uint32_t close() const;
 
  private:
-  static thread_local constinit Tab current_;
+  static thread_local constinit Tab in_use;
 
   std::uint64_t serial_ = 0;  ///< 0 is no tab.
   std::uint32_t place_ = 0;
@@ -31,10 +31,10 @@ class Tab {
 
 class Tab::Use {
  public:
-  explicit Use(Tab tab) : outer_(std::exchange(current_, tab)) {}
+  explicit Use(Tab tab) : outer_(std::exchange(in_use, tab)) {}
   Use(const Use&) = delete;
   Use& operator=(const Use&) = delete;
-  ~Use() { current_ = outer_; }
+  ~Use() { in_use = outer_; }
 
  private:
   Tab outer_;

@@ -2,6 +2,7 @@
 
 #include <catch2/catch.hpp>
 
+#include "parts/activity.hpp"
 #include "parts/fences.hpp"
 #include "support/driver.hpp"
 #include "support/keyfan.hpp"
@@ -198,6 +199,7 @@ TEST_CASE_METHOD(Yard, "janitor: the scan removes parts in no index, and a lost 
   nodes.direct("XADD", "a stream", "*", "f", "v");
   nodes.direct("SET", "keyfan:1:{0}:copy:k", "no part");
 
+  const std::uint64_t strays = activity.strays_removed;
   drive(janitor.scan());
   drive(janitor.scan());
   CHECK(has_data(stray));
@@ -213,7 +215,10 @@ TEST_CASE_METHOD(Yard, "janitor: the scan removes parts in no index, and a lost 
 
   drive.skip(fence_time);
   drive(janitor.scan());
+  CHECK(activity.strays_removed - strays == stray.parts.size() + late.parts.size());
+  const std::uint64_t retired = activity.layouts_retired;
   drive(janitor.pass(all_due));
+  CHECK(activity.layouts_retired - retired == 1);
   CHECK(is_gone(late));
   CHECK(is_fenced(unscheduled));
   CHECK(has_data(lost));

@@ -71,7 +71,8 @@ void pause(Cluster& cluster) { cluster.on_primaries("CLIENT", "PAUSE", 300); }
 
 TEST_CASE("metrics: each way of a request is counted under its rule and command, with its fan-out") {
   Cluster cluster;
-  const std::string rules = carts + ", {name: flags, match: 'flag:*', cache: {ttl: 1h}}";
+  const std::string rules = carts + ", {name: flags, match: 'flag:*', cache: {ttl: 1h}}" +
+                            ", {name: feeds, match: feed, strategy: segmented_list, split_at: 4, segment: 2}";
   const Watched metrics(cluster, "rules: [" + rules + "]");
   Client one = metrics.proxy.client();
   Client other = metrics.proxy.client(3);
@@ -104,15 +105,19 @@ TEST_CASE("metrics: each way of a request is counted under its rule and command,
   fill_cart(one);
   wait_until("the hash is split", [&] { return metrics["moves_total{result=\"done\""] == 1; });
   CHECK(metrics["moves_in_progress "] == 0);
-  // Commands that run side by side are charged only their own: 16 parts, and perhaps a few looks at the key.
+  // Commands that run side by side are charged only their own: one or two for each of 16 parts, and perhaps a
+  // few looks at the key.
   for (Client* client : {&one, &other}) client->send("HLEN", "cart:1");
   Client third = metrics.proxy.client();
   CHECK(third("HKEYS", "cart:1").size() == 100);
   for (Client* client : {&one, &other}) CHECK(client->read() == 100);
   CHECK(fan_out("carts", "hlen") == Approx(2 * 18).margin(4));
-  CHECK(fan_out("carts", "hkeys") == Approx(18).margin(2));
+  CHECK(fan_out("carts", "hkeys") == Approx(34).margin(2));
   one("MGET", "a", "cart:1");
   CHECK(metrics.of("requests_total", "carts", "mget") == 1);
+  one("RPUSH", "feed", Command(20, "item"));
+  wait_until("the list is split", [&] { return metrics["moves_total{result=\"done\""] == 2; });
+  CHECK(metrics["moves_total{result=\"failed\""] == 0);
 
   wait_until("a read hits", [&] { return one("GET", "flag:1").is_nil() && metrics["cache_hits_total"] > 0; });
   const double misses = metrics["cache_misses_total{rule=\"flags\""];
@@ -234,8 +239,7 @@ TEST_CASE("slowlog: it lists slow commands of all threads, and no waiting") {
   CHECK(cut[6] == nil);
   CHECK(cut[7] == 40);
 
-  CHECK(logged(one, {"CONFIG", "SET", "masterauth", "secret"})[3] ==
-        array("CONFIG", "SET", "masterauth", "(redacted)"));
+  CHECK(logged(one, {"CONFIG", "SET", "hz", "10"})[3] == array("CONFIG", "SET", "hz", "(redacted)"));
   logged(other, {"GET", "a"});
   one.pipeline({{"BLPOP", "jobs", "0.1"}, {"PING"}, {"WAIT", "1", "100"}});
   const Reply all = one("KEYFAN", "SLOWLOG", "GET", -1);
