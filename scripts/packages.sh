@@ -37,6 +37,8 @@ client_packages=("nodejs:node:Node.js 18" npm:npm "chromium:${CHROMIUM:-chromium
 if ! command -v micromamba >/dev/null; then
   client_packages+=("python3-redis:import redis:redis-py 4.3" "python3-celery:import celery:Celery 5.2")
 fi
+promtool_package="promtool:promtool:promtool, from Prometheus 2.42"
+if ! is_debian_12; then client_packages+=("$promtool_package"); fi
 clang_packages=(clang-22:clang++-22)
 fuzz_packages=("${clang_packages[@]}" libclang-rt-22-dev:/usr/lib/llvm-22/lib/clang/22/include/fuzzer/FuzzedDataProvider.h)
 lint_packages=(
@@ -144,7 +146,7 @@ need_promtool() {
   PATH=$PATH:$prefix/usr/bin
   if command -v promtool >/dev/null; then return; fi
   if ! is_debian_12 || ! can_install; then
-    need "promtool:promtool:promtool, from Prometheus 2.42"
+    need "$promtool_package"
     return
   fi
   echo "dev: unpacking promtool into $prefix" >&2
