@@ -84,7 +84,7 @@ check "keyfan is ready" 200 status_of /readyz
 check "Prometheus does not run without its profile" 0 count_services prometheus
 
 echo "With Prometheus"
-compose --profile prometheus up --detach --no-build
+compose --profile prometheus up --detach --no-build --no-recreate
 check "it scrapes keyfan" 1 value_of 'up{job="keyfan"}'
 check "it has the traffic of the rule" 1 value_of 'count({job="keyfan",rule="carts"}) > bool 0'
 check "it evaluates every alert" "$(grep -c 'alert:' docker/prometheus/alerts.yaml)" count_working_alerts
