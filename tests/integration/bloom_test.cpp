@@ -291,5 +291,31 @@ TEST_CASE_METHOD(Lab, "bloom: a full cluster changes nothing, and a lost shard m
   CHECK_THAT(proxy.log(), Contains("removed \"e:k\""));
 }
 
+TEST_CASE("bloom: a failover that drops an overwrite leaves the filter whole") {
+  Cluster cluster{{.replicas_each = 1}};
+  const Keyfan proxy{cluster,
+                     "cluster:\n  timeout: 2s\nrules:\n"
+                     "  - {name: f, match: 'f:*', strategy: sharded_bloom, shards: 16, part_size: 4096}\n"};
+  Client client = proxy.client();
+  const std::vector<std::string> keys{"f:{t}read", "f:{t}added", "f:{t}counted"};
+  for (const std::string& key : keys) REQUIRE(yeses(client("BF.MADD", key, items("in", 50))) == 50);
+  const Reply count = client("BF.CARD", keys[2]);
+  Redis& primary = cluster.owner("{t}");
+  Redis& replica = cluster.replica_of(primary);
+  primary.must("SET", "{t}", "marker");
+  REQUIRE(primary("WAIT", 1, 30000) == 1);
+  // A paused replica applies nothing that its primary sends.
+  replica.must("CLIENT", "PAUSE", 600'000, "WRITE");
+  for (const std::string& key : keys) REQUIRE(client("SET", key, "new") == "OK");
+  primary.kill();
+  replica.must("CLUSTER", "FAILOVER", "TAKEOVER");
+  replica.must("CLIENT", "UNPAUSE");
+  wait_until("the proxy has found the new primary", [&] { return client("GET", "{t}") == "marker"; });
+
+  CHECK(yeses(client("BF.MEXISTS", keys[0], items("in", 50))) == 50);
+  CHECK(yeses(client("BF.MADD", keys[1], items("in", 60))) == 10);
+  CHECK(client("BF.CARD", keys[2]) == count);
+}
+
 }  // namespace
 }  // namespace keyfan::test

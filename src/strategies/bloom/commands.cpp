@@ -7,6 +7,7 @@
 #include "parts/failures.hpp"
 #include "parts/kinds.hpp"
 #include "parts/lifecycle.hpp"
+#include "parts/mover.hpp"
 #include "strategies/bloom/policy.hpp"
 #include "strategies/bloom/request.hpp"
 #include "strategies/bloom/shards.hpp"
@@ -102,8 +103,9 @@ class Items {
   Reply answer_all() {
     for (std::size_t first = 0; first < items_.size(); first += batch_size) {
       const auto batch = std::span{items_}.subspan(first, std::min(batch_size, items_.size() - first));
-      for (parts::Patience patience{engine_.sender()};;) {
-        const Seen seen = co_await look(batch);
+      parts::Patience patience{engine_.sender()};
+      Seen seen = co_await look(batch);
+      for (;;) {
         if (is_left_to_redis(*seen, rule_)) {
           if (has_begun()) co_await parts::start_over();
           co_return co_await splitting::on_plain(engine_, call_);
@@ -111,8 +113,7 @@ class Items {
         const auto done = co_await io::attempt(answer(seen, batch));
         if (done) break;
         if (done.failure.message != parts::outdated) co_await io::fail(done.failure.message);
-        engine_.store().leases().end(call_.key());
-        co_await patience.wait();
+        seen = co_await parts::reopen(engine_.store(), seen, patience);
       }
     }
     resp::Writer reply{call_.protocol};
@@ -214,6 +215,18 @@ Reply information(Engine& engine, Call call, Seen seen, Shape shape) {
   co_return reply.take();
 }
 
+/// BF.INFO or BF.CARD. Fails with parts::outdated at a fence.
+Reply description(Engine& engine, Call call, const LiveRule& rule, Seen seen) {
+  if (is_left_to_redis(*seen, rule)) co_return co_await splitting::on_plain(engine, call);
+  const bool is_info = call.info->name == "bf.info";
+  if (!seen->exists()) co_return is_info ? resp::error(not_found) : resp::integer(0);
+  if (!is_filter(*seen)) co_return resp::error(resp::wrong_type);
+  const Shape shape = co_await shape_of(seen);
+  if (is_info) co_return co_await information(engine, call, seen, shape);
+  const std::int64_t items = co_await count_items(engine, seen, shape);
+  co_return resp::integer(items);
+}
+
 }  // namespace
 
 Reply run_items(Engine& engine, Call call, const LiveRule& rule, Seen /*unused*/) {
@@ -238,15 +251,14 @@ Reply reserve(Engine& engine, Call call, const LiveRule& rule, Seen /*unused*/) 
 Reply describe(Engine& engine, Call call, const LiveRule& rule, Seen /*unused*/) {
   const Request request = Request::of(call);
   if (!request.error.empty()) co_return resp::error(request.error);
-  const Seen seen = co_await engine.store().open(std::string{call.key()});
-  if (is_left_to_redis(*seen, rule)) co_return co_await splitting::on_plain(engine, call);
-  const bool is_info = call.info->name == "bf.info";
-  if (!seen->exists()) co_return is_info ? resp::error(not_found) : resp::integer(0);
-  if (!is_filter(*seen)) co_return resp::error(resp::wrong_type);
-  const Shape shape = co_await shape_of(seen);
-  if (is_info) co_return co_await information(engine, call, seen, shape);
-  const std::int64_t items = co_await count_items(engine, seen, shape);
-  co_return resp::integer(items);
+  parts::Patience patience{engine.sender()};
+  Seen seen = co_await engine.store().open(std::string{call.key()});
+  for (;;) {
+    auto reply = co_await io::attempt(description(engine, call, rule, seen));
+    if (reply) co_return std::move(*reply);
+    if (reply.failure.message != parts::outdated) co_await io::fail(reply.failure.message);
+    seen = co_await parts::reopen(engine.store(), seen, patience);
+  }
 }
 
 }  // namespace keyfan::strategies::bloom
