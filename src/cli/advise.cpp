@@ -10,13 +10,13 @@
 #include "cli/ask_proxy.hpp"
 #include "cli/commands.hpp"
 #include "cli/gentle_scan.hpp"
+#include "cli/run_to_end.hpp"
 #include "cli/seeds.hpp"
 #include "cluster/info.hpp"
 #include "cluster/router.hpp"
 #include "config/values.hpp"
 #include "hot/ranking.hpp"
 #include "io/log.hpp"
-#include "io/scope.hpp"
 #include "parts/layout.hpp"
 #include "parts/record_keeper.hpp"
 #include "server/primaries.hpp"
@@ -188,12 +188,6 @@ class Adviser {
   std::vector<std::string> remarks_;
 };
 
-io::Task<> run(io::Loop& loop, Adviser& adviser, io::Result<std::string>& outcome) {
-  outcome = co_await io::attempt(adviser.rule_file());
-  loop.stop();
-  co_return {};
-}
-
 std::optional<config::Address> proxy_address(const config::Settings& settings, const std::string& option) {
   if (option.empty()) return own_proxy(settings);
   const config::Node text{.kind = config::Node::Kind::text, .text = option};
@@ -214,10 +208,7 @@ int advise(const config::Loaded& loaded, const AdviseOptions& options) {
   }
   io::Loop loop;
   Adviser adviser{loop, loaded, *proxy, options.rate};
-  io::Result<std::string> outcome;
-  io::Scope scope;
-  scope.spawn(run(loop, adviser, outcome));
-  loop.run();
+  io::Result<std::string> outcome = run_to_end(loop, adviser.rule_file());
   if (outcome && std::cout << *outcome << std::flush) return 0;
   std::cerr << "keyfan: " << (outcome ? "cannot write the advice to stdout" : outcome.failure.message)
             << '\n';

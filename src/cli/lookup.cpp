@@ -5,7 +5,9 @@
 #include <set>
 
 #include "advice/wording.hpp"
+#include "cli/run_to_end.hpp"
 #include "cli/seeds.hpp"
+#include "cluster/owner.hpp"
 #include "config/matcher.hpp"
 #include "config/rules.hpp"
 #include "io/log.hpp"
@@ -23,14 +25,6 @@ constexpr std::size_t most_listed = 20;
 
 std::string slot_text(std::string_view name) {
   return "slot " + std::to_string(number_of(cluster::slot_of(name)));
-}
-
-io::Task<> finish(io::Loop& loop, io::Task<int> job, int& status) {
-  auto outcome = co_await io::attempt(std::move(job));
-  if (!outcome) std::cerr << "keyfan: " << outcome.failure.message << '\n';
-  status = outcome.value.value_or(1);
-  loop.stop();
-  co_return {};
 }
 
 }  // namespace
@@ -63,11 +57,9 @@ Lookup::Lookup(io::Loop& loop, const config::Settings& settings)
 int Lookup::run(const config::Settings& settings, const std::function<io::Task<int>(Lookup&)>& job) {
   io::Loop loop;
   Lookup lookup{loop, settings};
-  int status = 1;
-  io::Scope scope;
-  scope.spawn(finish(loop, job(lookup), status));
-  loop.run();
-  return status;
+  const io::Result<int> status = run_to_end(loop, job(lookup));
+  if (!status) std::cerr << "keyfan: " << status.failure.message << '\n';
+  return status.value.value_or(1);
 }
 
 io::Task<> Lookup::learn() {
@@ -88,9 +80,8 @@ io::Task<> Lookup::learn() {
 }
 
 std::string Lookup::node_of(std::string_view name) const {
-  const cluster::Topology& topology = router_.topology();
-  const auto owner = topology.owner(cluster::slot_of(name));
-  return owner ? topology.primaries()[*owner].address.text() : "no node";
+  const config::Address* owner = cluster::owner_address(router_.topology(), cluster::slot_of(name));
+  return owner != nullptr ? owner->text() : "no node";
 }
 
 std::string Lookup::rule_text(std::string_view key, const parts::LiveRule* rule) const {

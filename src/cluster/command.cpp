@@ -1,12 +1,10 @@
 #include "cluster/command.hpp"
 
-#include <openssl/sha.h>
-
 #include <algorithm>
-#include <array>
-#include <boost/algorithm/hex.hpp>
 
 #include "cluster/errors.hpp"
+#include "cluster/outage.hpp"
+#include "io/sha1.hpp"
 #include "io/tab.hpp"
 #include "resp/framer.hpp"
 
@@ -52,7 +50,7 @@ class Batch : public std::suspend_always {
       if (error.starts_with("NOSCRIPT ") && commands_[flight.index].is_script())
         return send(flight, flight.index, true);
       // Each further window would wait out the timeout anew.
-      if (flight.patient && (says_not_run(error) || says_unknown_outcome(error))) {
+      if (flight.patient && says_outage(error)) {
         const std::string skipped =
             resp::error(says_not_run(error) ? error : not_run("a node did not answer"));
         for (; next_ < replies.size(); ++next_) replies[next_] = skipped;
@@ -76,9 +74,7 @@ class Batch : public std::suspend_always {
 
 Script::Script(std::string_view flags, std::string_view body)
     : text_((flags.empty() ? "" : "#!lua flags=" + std::string{flags} + "\n") + std::string{body}) {
-  std::array<unsigned char, SHA_DIGEST_LENGTH> digest{};
-  SHA1(reinterpret_cast<const unsigned char*>(text_.data()), text_.size(), digest.data());
-  boost::algorithm::hex_lower(digest.begin(), digest.end(), std::back_inserter(sha_));
+  sha_ = io::sha1_hex(text_);
 }
 
 void Command::add_text(std::string_view word) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "config/words.hpp"
 #include "resp/framer.hpp"
 #include "resp/value.hpp"
 
@@ -20,17 +21,12 @@ std::uint64_t key_of(std::string_view name) {
 
 std::size_t hash_of(std::uint64_t key) { return key * 0x9e3779b97f4a7c15 >> 40; }
 
-std::string lower_case(std::string text) {
-  std::transform(text.begin(), text.end(), text.begin(), resp::lower);
-  return text;
-}
-
 std::optional<KeySpec> read_key_spec(const resp::Value& entry) {
   const resp::Value& begin = entry.field("begin_search");
   const resp::Value& find = entry.field("find_keys");
   if (begin.field("type").text == "unknown" || find.field("type").text == "unknown") return std::nullopt;
   KeySpec spec;
-  spec.keyword = lower_case(begin.field("spec").field("keyword").text);
+  spec.keyword = config::lower_case(begin.field("spec").field("keyword").text);
   spec.start = begin.field("spec").field(spec.keyword.empty() ? "index" : "startfrom").integer;
   spec.counted = find.field("type").text == "keynum";
   const resp::Value& range = find.field("spec");
@@ -46,7 +42,7 @@ std::optional<KeySpec> read_key_spec(const resp::Value& entry) {
 
 void read_command(const resp::Value& entry, std::vector<CommandInfo>& commands) {
   CommandInfo info;
-  info.name = lower_case(entry[0].text);
+  info.name = config::lower_case(entry[0].text);
   info.index = commands.size();
   info.arity = entry[1].integer;
   for (const std::size_t list : {2, 6, 7}) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "cluster/errors.hpp"
+#include "cluster/outage.hpp"
+#include "cluster/owner.hpp"
 #include "cluster/redirect.hpp"
 #include "io/loop.hpp"
 
@@ -95,7 +97,7 @@ io::Task<> PrivateLine::unblock(std::shared_ptr<PrivateLine> line) {
   Command command = Command::on_node(line->address_, "CLIENT", "UNBLOCK", line->id_.value_or(0));
   const resp::Value reply = co_await try_call(line->pool_.sender_, std::move(command));
   line->unblocking_ = false;
-  const bool unanswered = says_not_run(reply.text) || says_unknown_outcome(reply.text);
+  const bool unanswered = says_outage(reply.text);
   // Where the cluster forbids either command, hanging up is the only way left.
   if (unanswered || (!reply.is_error() && line->id_)) co_return {};
   if (line->recalled_) {
@@ -157,7 +159,7 @@ void PrivateLines::check(const config::Address& node) {
 io::Task<> PrivateLines::ping(config::Address node) {
   Command command = Command::on_node(node, "PING");
   const resp::Value reply = co_await try_call(sender_, std::move(command));
-  if (says_not_run(reply.text) || says_unknown_outcome(reply.text)) {
+  if (says_outage(reply.text)) {
     for (PrivateLine* line : std::vector(busy_.begin(), busy_.end())) {
       if (line->address_ == node) line->lose("it does not answer");
     }
@@ -179,9 +181,8 @@ void PrivateLines::keep_ticking() {
 
 io::Task<std::shared_ptr<PrivateLine>> Pursuit::line() {
   while (!target_) {
-    const Topology& topology = lines_.sender().topology();
-    if (const auto owner = topology.owner(slot_)) {
-      target_ = topology.primaries()[*owner].address;
+    if (const Address* owner = owner_address(lines_.sender().topology(), slot_)) {
+      target_ = *owner;
     } else {
       co_await pause("CLUSTERDOWN keyfan knows no owner of slot " + std::to_string(number_of(slot_)));
     }

@@ -4,8 +4,8 @@
 
 #include "cluster/command.hpp"
 #include "cluster/errors.hpp"
-#include "config/glob.hpp"
 #include "io/log.hpp"
+#include "parts/first_rule.hpp"
 #include "parts/store.hpp"
 
 namespace keyfan::parts {
@@ -31,13 +31,9 @@ Reading& last_reading() {
 bool may_split(const Record& record, std::string_view key, std::uint32_t number) {
   // A flush took the rule, and it is about to be put back.
   if (std::ranges::count(record.rules, number, &RecordedRule::number) == 0) return true;
-  const auto first = std::ranges::find_if(record.rules, [&](const RecordedRule& rule) {
-    return rule.state != RuleState::removed && std::ranges::any_of(rule.match, [&](const std::string& glob) {
-             return config::glob_match(glob, key);
-           });
-  });
+  const RecordedRule* first = first_rule(record, key);
   using enum config::Strategy;
-  return first != record.rules.end() && !first->closed && first->strategy != packed_strings &&
+  return first != nullptr && !first->closed && first->strategy != packed_strings &&
          first->strategy != grouped_strings && first->strategy != replicated;
 }
 

@@ -1,6 +1,7 @@
 #include "parts/ticket.hpp"
 
 #include "cluster/errors.hpp"
+#include "cluster/owner.hpp"
 #include "cluster/topology.hpp"
 #include "parts/replicas.hpp"
 
@@ -21,9 +22,9 @@ constexpr unsigned most_waits = 3;
 
 /// Asks the node that the slot map names, and follows no redirect, since a barrier for the slot waits there.
 io::Task<bool> is_used_on_owner(cluster::Sender& sender, std::string name) {
-  const auto owner = sender.topology().owner(cluster::slot_of(name));
-  if (!owner) co_return false;
-  Command ask = Command::on_node(sender.topology().primaries()[*owner].address, "GET", name);
+  const config::Address* owner = cluster::owner_address(sender.topology(), cluster::slot_of(name));
+  if (owner == nullptr) co_return false;
+  Command ask = Command::on_node(*owner, "GET", name);
   const resp::Value state = co_await cluster::try_call(sender, std::move(ask));
   co_return state.text == "used";
 }

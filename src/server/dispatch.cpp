@@ -7,6 +7,7 @@
 #include "io/tab.hpp"
 #include "resp/framer.hpp"
 #include "server/blocking.hpp"
+#include "server/call_copy.hpp"
 #include "server/commands/common.hpp"
 #include "server/pubsub/subscriber.hpp"
 #include "server/scripts/calls.hpp"
@@ -87,10 +88,8 @@ Reply as_first_write(Session& session, Call call) {
 
 /// Gives the job its own copy of what the call only views.
 io::Task<> run_job(Pending& pending, Call call, Reply (*job)(Session&, Call)) {
-  const std::vector<std::string_view> words{call.words.begin(), call.words.end()};
-  const std::vector<cluster::KeyPosition> keys{call.keys.begin(), call.keys.end()};
-  call.words = words;
-  call.keys = keys;
+  const CallCopy copy{call};
+  call = copy.call();
   const io::Tab tab = io::Tab::current();
   io::Clock& clock = pending.session->worker().engine().sender().clock();
   auto reply = co_await io::attempt(job(*pending.session, call));

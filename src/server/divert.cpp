@@ -1,6 +1,7 @@
 #include "hot/cache.hpp"
 #include "hot/touches.hpp"
 #include "io/tab.hpp"
+#include "server/call_copy.hpp"
 #include "server/dispatch.hpp"
 #include "server/session.hpp"
 #include "server/worker.hpp"
@@ -11,10 +12,8 @@ namespace {
 
 /// Gives the cache its own copy of what the call only views. With no `ttl`, the command has several keys.
 io::Task<> read_through_cache(Pending& pending, Call call, std::optional<io::Duration> ttl) {
-  const std::vector<std::string_view> words{call.words.begin(), call.words.end()};
-  const std::vector<cluster::KeyPosition> keys{call.keys.begin(), call.keys.end()};
-  call.words = words;
-  call.keys = keys;
+  const CallCopy copy{call};
+  call = copy.call();
   const io::Tab tab = io::Tab::current();
   hot::Cache& cache = *pending.session->worker().cache;
   io::Task<io::Bytes> reading = ttl ? cache.read(call, pending.request, *ttl) : cache.read_each(call);

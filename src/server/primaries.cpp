@@ -1,6 +1,7 @@
 #include "server/primaries.hpp"
 
 #include "cluster/errors.hpp"
+#include "cluster/outage.hpp"
 #include "resp/framer.hpp"
 
 namespace keyfan::server {
@@ -55,7 +56,7 @@ io::Task<resp::Frame> ask_any_primary(cluster::Sender& sender, resp::Words words
     reply = co_await cluster::frame(sender, std::move(command));
     if (!resp::is_error(reply)) break;
     const std::string_view error = resp::payload(reply);
-    if (!cluster::says_not_run(error) && !cluster::says_unknown_outcome(error)) break;
+    if (!cluster::says_outage(error)) break;
   }
   co_return std::move(reply);
 }

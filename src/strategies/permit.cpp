@@ -2,8 +2,8 @@
 
 #include <list>
 
-#include "cluster/topology.hpp"
-#include "config/glob.hpp"
+#include "cluster/owner.hpp"
+#include "parts/first_rule.hpp"
 #include "parts/record_keeper.hpp"
 
 namespace keyfan::strategies {
@@ -36,9 +36,8 @@ struct Permits {
 
 Permit& permit_for(Engine& engine, std::uint32_t rule, std::string_view key) {
   static const config::Address nowhere;
-  const cluster::Topology& map = engine.sender().topology();
-  const auto owner = map.owner(cluster::slot_of(key));
-  const config::Address& node = owner ? map.primaries()[*owner].address : nowhere;
+  const config::Address* owner = cluster::owner_address(engine.sender().topology(), cluster::slot_of(key));
+  const config::Address& node = owner != nullptr ? *owner : nowhere;
   std::list<Permit>& all = engine.local<Permits>().all;
   const auto found =
       std::ranges::find_if(all, [&](const Permit& one) { return one.rule == rule && one.node == node; });
@@ -98,11 +97,8 @@ io::Task<std::optional<parts::RuleState>> recorded_state(Engine& engine, const L
                                                          std::string_view key) {
   const parts::Record record = co_await current_record(engine);
   if (!has_rule(record, rule)) co_return std::nullopt;
-  const auto matches = [&](const std::string& glob) { return config::glob_match(glob, key); };
-  const auto first = std::ranges::find_if(record.rules, [&](const parts::RecordedRule& recorded) {
-    return recorded.state != parts::RuleState::removed && std::ranges::any_of(recorded.match, matches);
-  });
-  const bool is_its = first != record.rules.end() && first->number == rule.number;
+  const parts::RecordedRule* first = parts::first_rule(record, key);
+  const bool is_its = first != nullptr && first->number == rule.number;
   co_return is_its ? first->state : parts::RuleState::removed;
 }
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "cluster/topology.hpp"
+#include "cluster/owner.hpp"
 
 // What the page's two documents have in common.
 namespace keyfan::server::admin {
@@ -23,8 +23,8 @@ inline std::string hex(std::string_view bytes) {
 
 /// Empty if no primary is known to own the key's slot.
 inline std::string node_of(const cluster::Topology& map, std::string_view key) {
-  const auto owner = map.owner(cluster::slot_of(key));
-  return owner ? map.primaries()[*owner].address.text() : "";
+  const config::Address* owner = cluster::owner_address(map, cluster::slot_of(key));
+  return owner != nullptr ? owner->text() : "";
 }
 
 }  // namespace keyfan::server::admin

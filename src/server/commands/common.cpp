@@ -1,10 +1,6 @@
 #include "server/commands/common.hpp"
 
-#include <openssl/sha.h>
-
-#include <array>
-#include <boost/algorithm/hex.hpp>
-
+#include "io/sha1.hpp"
 #include "io/tab.hpp"
 #include "server/session.hpp"
 #include "server/worker.hpp"
@@ -67,13 +63,7 @@ bool is_waiting(const Session& session) {
   return session.is_blocked() || session.client.wait == Client::Wait::waiting;
 }
 
-std::string id_for(std::string_view text) {
-  std::array<unsigned char, SHA_DIGEST_LENGTH> digest{};
-  SHA1(reinterpret_cast<const unsigned char*>(text.data()), text.size(), digest.data());
-  std::string id;
-  boost::algorithm::hex_lower(digest.begin(), digest.end(), std::back_inserter(id));
-  return id;
-}
+std::string id_for(std::string_view text) { return io::sha1_hex(text); }
 
 std::string_view mode_name(const Session& session) {
   return session.worker().shared().settings.mode == config::Mode::cluster ? "cluster" : "standalone";

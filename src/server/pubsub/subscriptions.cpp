@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cluster/errors.hpp"
+#include "cluster/owner.hpp"
 #include "cluster/redirect.hpp"
 #include "server/pubsub/notification.hpp"
 
@@ -73,9 +74,8 @@ Feed& Subscriptions::feed_of(const config::Address& node) {
 }
 
 Subscriptions::Home Subscriptions::owner_of(cluster::Slot slot) const {
-  const cluster::Topology& topology = router_.topology();
-  const auto place = topology.owner(slot);
-  return place ? Home{topology.primaries()[*place].address} : std::nullopt;
+  const config::Address* owner = cluster::owner_address(router_.topology(), slot);
+  return owner != nullptr ? Home{*owner} : std::nullopt;
 }
 
 bool Subscriptions::is_primary(const config::Address& node) const {

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "cluster/errors.hpp"
+#include "cluster/owner.hpp"
 #include "io/log.hpp"
 #include "resp/framer.hpp"
 #include "server/primaries.hpp"
@@ -59,10 +60,10 @@ class Proven {
 
   static std::size_t mark(const cluster::Topology& map, const Call& call) {
     const std::hash<std::string_view> hash;
-    const auto owner = call.keys.empty() ? std::nullopt : map.owner(cluster::slot_of(call.key()));
-    if (!owner) return 0;
-    const config::Address& node = map.primaries()[*owner].address;
-    return (hash(call.words[1]) * 31 + hash(node.host)) * 31 + node.port;
+    if (call.keys.empty()) return 0;
+    const config::Address* node = cluster::owner_address(map, cluster::slot_of(call.key()));
+    if (node == nullptr) return 0;
+    return (hash(call.words[1]) * 31 + hash(node->host)) * 31 + node->port;
   }
 
   std::unordered_set<std::size_t> seen_;

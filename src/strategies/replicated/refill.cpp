@@ -4,6 +4,7 @@
 
 #include "cluster/command.hpp"
 #include "cluster/errors.hpp"
+#include "cluster/outage.hpp"
 #include "io/log.hpp"
 
 namespace keyfan::strategies::replicated {
@@ -73,7 +74,7 @@ class Refill {
 
  private:
   void note(std::string_view error) {
-    if (cluster::says_not_run(error) || cluster::says_unknown_outcome(error)) return;
+    if (cluster::says_outage(error)) return;
     result_.obstacle = "a node answered " + io::quoted(error);
   }
 
