@@ -15,7 +15,6 @@ namespace {
 
 using config::Rule;
 using config::Strategy;
-using hot::Problem;
 
 /// Redis's default `hash-max-listpack-value`.
 constexpr std::size_t longest_packed = 64;
@@ -39,7 +38,7 @@ bool splits(const Rule& rule, Problem problem) {
   if (problem == Problem::big_string || problem == Problem::big_bitmap)
     return rule.strategy == Strategy::chunked_string || rule.strategy == Strategy::sharded_bitmap;
   Rule wanted;
-  hot::add_remedy(wanted, problem);
+  add_remedy(wanted, problem);
   return rule.strategy == wanted.strategy;
 }
 

@@ -8,8 +8,8 @@
 
 #include "advice/census.hpp"
 #include "advice/shape.hpp"
+#include "advice/suggestion.hpp"
 #include "config/settings.hpp"
-#include "hot/suggestion.hpp"
 
 namespace keyfan::advice {
 
@@ -36,8 +36,8 @@ struct Finding {
   Shape shape;
   std::string type;
   std::vector<Key> keys;  ///< The worst first; of a crowd, the tiny ones in the sample.
-  std::optional<hot::Problem> big;
-  std::optional<hot::Problem> heat;
+  std::optional<Problem> big;
+  std::optional<Problem> heat;
   double tiny_share = 0;          ///< Of a crowd's keys; 0 if this is no crowd.
   std::vector<Pattern> patterns;  ///< The widest first.
 

@@ -95,7 +95,7 @@ class Writer {
     config::Rule rule = rule_for(finding, keys.size() == 1 ? keys[0].name : finding.shape);
     for (const Key& key : keys) {
       // Two overlong names can have the same glob.
-      std::string glob = hot::literal_glob(key.name);
+      std::string glob = literal_glob(key.name);
       if (is_covered(literals_, glob)) continue;
       literals_.push_back(glob);
       rule.match.push_back(std::move(glob));
@@ -113,12 +113,12 @@ class Writer {
 
   config::Rule rule_for(const Finding& finding, std::string_view subject) {
     config::Rule rule;
-    const std::string stem = hot::rule_name(finding.big ? "big" : finding.heat ? "hot" : "tiny", subject);
+    const std::string stem = rule_name(finding.big ? "big" : finding.heat ? "hot" : "tiny", subject);
     rule.name = stem;
     for (int number = 2; !names_.insert(rule.name).second; ++number)
       rule.name = stem + "-" + std::to_string(number);
-    if (finding.big) hot::add_remedy(rule, *finding.big);
-    if (finding.heat) hot::add_remedy(rule, *finding.heat);
+    if (finding.big) add_remedy(rule, *finding.big);
+    if (finding.heat) add_remedy(rule, *finding.heat);
     return rule;
   }
 
@@ -126,7 +126,7 @@ class Writer {
                     const std::string& reach) {
     ++rule_count_;
     return "\n  # Found:   " + found + "\n  # Gain:    " + gained + "\n  # Matches: " + reach +
-           "\n  # Refuses: " + refusals(rule) + "\n  - " + hot::rule_line(rule) + "\n";
+           "\n  # Refuses: " + refusals(rule) + "\n  - " + rule_line(rule) + "\n";
   }
 
   std::set<std::string> names_;

@@ -5,9 +5,9 @@
 #include <boost/algorithm/string/split.hpp>
 #include <map>
 
+#include "advice/suggestion.hpp"
 #include "config/glob.hpp"
 #include "config/rules.hpp"
-#include "hot/suggestion.hpp"
 
 namespace keyfan::advice {
 namespace {
@@ -48,13 +48,13 @@ std::size_t id_start(std::string_view token) {
 
 /// The shape as far as one name shows it.
 Shape own_shape(std::string_view name) {
-  if (name.size() > longest_name) return hot::escape_glob(name);
+  if (name.size() > longest_name) return escape_glob(name);
   Shape shape;
   std::string fixed;
   const auto add_wildcard = [&](char wildcard) {
     // The numbers of a date or an IP address are one id.
     const bool goes_on = shape.ends_with('*') && (fixed == "-" || fixed == "." || fixed == "_");
-    if (!goes_on) shape += hot::escape_glob(fixed) + wildcard;
+    if (!goes_on) shape += escape_glob(fixed) + wildcard;
     fixed.clear();
   };
   while (!name.empty()) {
@@ -68,7 +68,7 @@ Shape own_shape(std::string_view name) {
       name.remove_prefix(close);
     }
   }
-  return shape + hot::escape_glob(fixed);
+  return shape + escape_glob(fixed);
 }
 
 /// A shape cut at the most telling separator that it has.

@@ -133,8 +133,8 @@ std::string way_past(const Finding& finding) {
   std::string text = "The rule " + io::quoted(existing.name) + " matches first and would hide a new one. ";
   config::Rule wanted;
   if (finding.is_crowd()) wanted.strategy = Strategy::packed_strings;
-  if (finding.heat) hot::add_remedy(wanted, *finding.heat);
-  if (finding.big) hot::add_remedy(wanted, *finding.big);
+  if (finding.heat) add_remedy(wanted, *finding.heat);
+  if (finding.big) add_remedy(wanted, *finding.big);
   std::string settings;
   if (wanted.strategy != Strategy::none) settings = fmt::format("`strategy: {}`", name_of(wanted.strategy));
   if (wanted.cache || wanted.top)

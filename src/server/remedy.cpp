@@ -3,15 +3,15 @@
 #include <array>
 #include <optional>
 
+#include "advice/suggestion.hpp"
 #include "cluster/command_table.hpp"
 #include "hot/ranking.hpp"
-#include "hot/suggestion.hpp"
 
 namespace keyfan::server {
 namespace {
 
+using advice::Problem;
 using hot::Measure;
-using hot::Problem;
 
 std::optional<Problem> as_big(const cluster::CommandInfo& command) {
   constexpr std::array<std::pair<std::string_view, Problem>, 6> types{{
@@ -37,13 +37,13 @@ Problem as_read(const cluster::CommandInfo& command, Measure measure) {
 }
 
 std::string rule_against(Problem problem, std::string_view key) {
-  if (key.size() <= hot::longest_key) return "- " + hot::suggest_rule(key, problem);
+  if (key.size() <= hot::longest_key) return "- " + advice::suggest_rule(key, problem);
   // Only the start of the name is known.
   config::Rule rule;
-  rule.name = hot::rule_name("long", key);
-  rule.match = {hot::escape_glob(key.substr(0, hot::longest_key / 2)) + "*"};
-  hot::add_remedy(rule, problem);
-  return "- " + hot::rule_line(rule);
+  rule.name = advice::rule_name("long", key);
+  rule.match = {advice::escape_glob(key.substr(0, hot::longest_key / 2)) + "*"};
+  advice::add_remedy(rule, problem);
+  return "- " + advice::rule_line(rule);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "hot/suggestion.hpp"
+#include "advice/suggestion.hpp"
 
 #include <catch2/catch.hpp>
 
@@ -12,7 +12,7 @@
 #include "config/words.hpp"
 #include "support/files.hpp"
 
-namespace keyfan::hot {
+namespace keyfan::advice {
 namespace {
 
 using namespace std::string_literals;
@@ -127,4 +127,4 @@ TEST_CASE("suggestion: the loader takes !!binary only as base64, and only for a 
 }
 
 }  // namespace
-}  // namespace keyfan::hot
+}  // namespace keyfan::advice

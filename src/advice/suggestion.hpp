@@ -6,7 +6,7 @@
 
 #include "config/settings.hpp"
 
-namespace keyfan::hot {
+namespace keyfan::advice {
 
 enum class Problem : std::uint8_t {
   big_hash,
@@ -40,4 +40,4 @@ std::string literal_glob(std::string_view key);
 /// wildcards and results of the functions above; the name is a result of `rule_name`.
 std::string rule_line(const config::Rule& rule);
 
-}  // namespace keyfan::hot
+}  // namespace keyfan::advice

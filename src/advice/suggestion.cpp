@@ -1,4 +1,4 @@
-#include "hot/suggestion.hpp"
+#include "advice/suggestion.hpp"
 
 #include <yaml-cpp/binary.h>
 
@@ -9,7 +9,7 @@
 #include "config/rules.hpp"
 #include "config/values.hpp"
 
-namespace keyfan::hot {
+namespace keyfan::advice {
 namespace {
 
 using config::Strategy;
@@ -144,4 +144,4 @@ std::string rule_line(const config::Rule& rule) {
   return line + "}";
 }
 
-}  // namespace keyfan::hot
+}  // namespace keyfan::advice
