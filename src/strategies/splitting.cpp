@@ -2,7 +2,7 @@
 
 #include "io/log.hpp"
 #include "parts/kinds.hpp"
-#include "parts/mover.hpp"
+#include "parts/through.hpp"
 #include "strategies/bucketed/field_ttls.hpp"
 #include "strategies/dialect.hpp"
 #include "strategies/introspection.hpp"

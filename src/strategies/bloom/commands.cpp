@@ -7,7 +7,7 @@
 #include "parts/failures.hpp"
 #include "parts/kinds.hpp"
 #include "parts/lifecycle.hpp"
-#include "parts/mover.hpp"
+#include "parts/through.hpp"
 #include "strategies/bloom/policy.hpp"
 #include "strategies/bloom/request.hpp"
 #include "strategies/bloom/shards.hpp"

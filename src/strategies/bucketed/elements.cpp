@@ -6,7 +6,7 @@
 
 #include "cluster/errors.hpp"
 #include "parts/fences.hpp"
-#include "parts/mover.hpp"
+#include "parts/through.hpp"
 #include "resp/framer.hpp"
 #include "strategies/bucketed/emptiness.hpp"
 

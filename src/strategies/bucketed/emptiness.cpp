@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "parts/mover.hpp"
+#include "parts/through.hpp"
 #include "resp/framer.hpp"
 
 namespace keyfan::strategies::bucketed {

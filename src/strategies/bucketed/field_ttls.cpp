@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "parts/mover.hpp"
+#include "parts/through.hpp"
 #include "resp/framer.hpp"
 #include "strategies/bucketed/collections.hpp"
 #include "strategies/bucketed/elements.hpp"

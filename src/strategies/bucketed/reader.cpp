@@ -6,7 +6,7 @@
 #include <unordered_set>
 
 #include "parts/fences.hpp"
-#include "parts/mover.hpp"
+#include "parts/through.hpp"
 #include "parts/window.hpp"
 #include "resp/framer.hpp"
 

@@ -1,7 +1,7 @@
 #include "strategies/bucketed/set.hpp"
 
 #include "cluster/errors.hpp"
-#include "parts/mover.hpp"
+#include "parts/through.hpp"
 #include "strategies/bucketed/collections.hpp"
 #include "strategies/bucketed/commands.hpp"
 #include "strategies/bucketed/emptiness.hpp"

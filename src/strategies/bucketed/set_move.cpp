@@ -3,8 +3,8 @@
 
 #include "cluster/errors.hpp"
 #include "parts/fences.hpp"
-#include "parts/mover.hpp"
 #include "parts/replicas.hpp"
+#include "parts/through.hpp"
 #include "strategies/bucketed/emptiness.hpp"
 #include "strategies/bucketed/set.hpp"
 #include "strategies/bucketed/whole.hpp"

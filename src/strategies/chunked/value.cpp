@@ -7,7 +7,7 @@
 #include "io/log.hpp"
 #include "parts/fences.hpp"
 #include "parts/lifecycle.hpp"
-#include "parts/mover.hpp"
+#include "parts/through.hpp"
 #include "resp/framer.hpp"
 
 namespace keyfan::strategies::chunked {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "cluster/errors.hpp"
-#include "parts/mover.hpp"
+#include "parts/through.hpp"
 #include "strategies/bucketed/collections.hpp"
 #include "strategies/bucketed/emptiness.hpp"
 #include "strategies/bucketed/sorted/scores.hpp"

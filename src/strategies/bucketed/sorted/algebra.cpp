@@ -3,7 +3,6 @@
 #include <tuple>
 #include <unordered_map>
 
-#include "cluster/errors.hpp"
 #include "strategies/bucketed/sorted/ranges.hpp"
 #include "strategies/bucketed/sorted/scores.hpp"
 #include "strategies/bucketed/sorted/zset.hpp"
@@ -15,8 +14,8 @@ namespace {
 
 /// A stored union with more members than this to read is summed up in Redis, not in memory.
 constexpr std::uint64_t most_summed = 50'000;
-/// Members of a stored range that are held at a time, unless there are very many buckets.
-constexpr std::uint64_t stored_at_once = 16'384;
+/// Members of a union that are emitted at a time.
+constexpr std::size_t emitted_at_once = 16'384;
 
 enum class Operation : std::uint8_t { unite, intersect, subtract };
 enum class Aggregate : std::uint8_t { sum, min, max };
@@ -146,7 +145,7 @@ class Algebra {
     if (stores_) value_.emplace(engine_, zsets, std::string{call_.words[1]}, sums.size());
     while (!sums.empty()) {
       std::vector<Scored> some;
-      while (!sums.empty() && some.size() < stored_at_once) {
+      while (!sums.empty() && some.size() < emitted_at_once) {
         auto sum = sums.extract(sums.begin());
         some.push_back({std::move(sum.key()), sum.mapped()});
       }
@@ -268,72 +267,6 @@ Reply algebra(Engine& engine, Call call) {
   if (native) co_return std::move(*native);
   Algebra command{engine, call};
   co_return co_await command.run();
-}
-
-Reply zrangestore(Engine& engine, Call call) {
-  auto native = co_await try_natively(engine, call);
-  if (native) co_return std::move(*native);
-  Range range;
-  const std::string_view fault = range.parse(call.info->name, call.words.subspan(3));
-  if (!fault.empty()) co_return resp::error(fault);
-  co_await range.window.check_dialect(engine.sender(), call.key());
-
-  // Only the key's strategy knows every form in which it could have another type.
-  std::vector<std::string> words{"ZCARD", std::string{call.words[2]}};
-  const resp::Frame length = co_await engine.step(std::move(words));
-  if (resp::is_error(length)) co_return length;
-  const parts::Seen seen = co_await engine.store().lease(std::string{call.words[2]});
-  if (seen->exists() && seen->type != parts::name_of(zsets.kind)) co_return resp::error(resp::wrong_type);
-  Reader reader{engine.store(), zsets, seen};
-  Slice slice = co_await slice_of(reader, range);
-
-  const auto most = resp::to_number<std::uint64_t>(resp::payload(length)).value_or(0);
-  NewValue value{engine, zsets, std::string{call.words[1]}, std::min(slice.limit, most)};
-  Window window = range.window;
-  for (std::uint64_t left = slice.limit; left > 0; left -= slice.limit, slice.offset = 0) {
-    slice.limit = std::min(left, std::max(stored_at_once, std::uint64_t{4} * reader.buckets));
-    const Members found = co_await merge(reader, window, slice);
-    std::vector<Member> members;
-    members.reserve(found.size());
-    for (std::size_t at = 0; at < found.words.size(); at += 2) {
-      members.push_back({std::string{found.words[at]}, std::string{found.words[at + 1]}});
-    }
-    if (!members.empty()) window = window.past(members.back().name, members.back().score, slice.reverse);
-    co_await value.add(std::move(members));
-    if (found.size() < slice.limit) break;
-  }
-  co_return resp::integer(co_await value.install());
-}
-
-Reply zmpop(Engine& engine, Call call) {
-  if (!is_in_one_slot(call)) co_return resp::error(cluster::cross_slot);
-  auto native = co_await try_natively(engine, call);
-  if (native) co_return std::move(*native);
-
-  const resp::Words options = call.words.subspan(2 + call.keys.size());
-  if (options.empty() || (!is_option(options[0], "min") && !is_option(options[0], "max")))
-    co_return resp::error(resp::syntax_error);
-  const bool counted = options.size() > 2 && is_option(options[1], "count");
-  if (counted && resp::to_integer(options[2]).value_or(0) < 1)
-    co_return resp::error("ERR count should be greater than 0");
-  if (options.size() != (counted ? 3U : 1U)) co_return resp::error(resp::syntax_error);
-
-  resp::Writer reply{call.protocol};
-  for (const cluster::KeyPosition& position : call.keys) {
-    const std::string_view key = call.words[position.word];
-    std::vector<std::string> words{is_option(options[0], "min") ? "ZPOPMIN" : "ZPOPMAX", std::string{key},
-                                   std::string{counted ? options[2] : "1"}};
-    const resp::Frame popped = co_await engine.step(std::move(words));
-    if (resp::is_error(popped)) co_return popped;
-    const std::vector<std::string_view> frames = resp::elements(popped);
-    if (frames.empty()) continue;
-    reply.array(2).bulk(key).array(frames.size() / 2);
-    for (std::size_t at = 0; at < frames.size(); at += 2) {
-      reply.array(2).raw(frames[at]).real(resp::payload(frames[at + 1]));
-    }
-    co_return reply.take();
-  }
-  co_return reply.null_array().take();
 }
 
 }  // namespace keyfan::strategies::bucketed::sorted
