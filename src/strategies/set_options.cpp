@@ -85,4 +85,21 @@ io::Task<SetRequest> read_set(Call call, parts::NodeTime now) {
   co_return request;
 }
 
+io::Task<parts::Expiry> read_getex(Call call, parts::NodeTime now) {
+  std::string_view chosen;
+  std::string_view amount;
+  for (std::size_t i = 2; i < call.words.size(); ++i) {
+    const bool persists = resp::is(call.words[i], "persist");
+    const std::string_view option = persists ? "persist" : expiry_option(call.words[i]);
+    const bool is_timed = !persists && !option.empty() && option != "keepttl" && i + 1 < call.words.size();
+    if ((!is_timed && !persists) || (!chosen.empty() && chosen != option))
+      co_await io::fail(std::string{resp::syntax_error});
+    chosen = option;
+    if (is_timed) amount = call.words[++i];
+  }
+  if (chosen.empty()) co_return parts::Expiry::keep();
+  if (chosen == "persist") co_return parts::Expiry::set(std::nullopt);
+  co_return co_await read_expiry(call, chosen, amount, now);
+}
+
 }  // namespace keyfan::strategies

@@ -30,5 +30,7 @@ bool is_set(const Call& call);
 bool compares_value(const Call& call);
 /// Fails with Redis's own error. `now` is the time on the key's node.
 io::Task<SetRequest> read_set(Call call, parts::NodeTime now);
+/// Likewise, what GETEX does to the expiry.
+io::Task<parts::Expiry> read_getex(Call call, parts::NodeTime now);
 
 }  // namespace keyfan::strategies

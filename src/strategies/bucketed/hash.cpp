@@ -59,10 +59,7 @@ Reply read_all(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
 
 Reply hrandfield(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
   const Reader reader{engine.store(), hashes, std::move(seen)};
-  if (call.words.size() == 2) {
-    auto picked = co_await pick(reader, 1, fields);
-    co_return picked.empty() ? resp::null(call.protocol) : std::move(picked[0]);
-  }
+  if (call.words.size() == 2) co_return co_await pick_one(reader, fields, call.protocol);
 
   const std::int64_t count = co_await read_pick_count(call.words, "withvalues");
   const bool with_values = call.words.size() > 3;

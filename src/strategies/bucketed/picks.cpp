@@ -110,4 +110,9 @@ io::Task<std::vector<std::string>> pick(Reader reader, std::int64_t count, Proje
   co_return std::move(picked);
 }
 
+io::Task<resp::Frame> pick_one(Reader reader, Projection names, resp::Protocol protocol) {
+  auto picked = co_await pick(reader, 1, names);
+  co_return picked.empty() ? resp::null(protocol) : std::move(picked[0]);
+}
+
 }  // namespace keyfan::strategies::bucketed

@@ -16,6 +16,9 @@ constexpr std::int64_t most_repeating_picks = 1'000'000;
 /// -`count`, with repeats, unless the key is empty.
 io::Task<std::vector<std::string>> pick(Reader reader, std::int64_t count, Projection projection);
 
+/// The reply of HRANDFIELD or its kin with no count: one name, or null.
+io::Task<resp::Frame> pick_one(Reader reader, Projection names, resp::Protocol protocol);
+
 struct Share {
   std::uint32_t bucket = 0;
   std::uint64_t count = 0;

@@ -46,11 +46,10 @@ Reply smembers(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
 
 Reply srandmember(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
   if (call.words.size() > 3) co_return resp::error(resp::syntax_error);
-  std::int64_t count = 1;
-  if (call.words.size() == 3) count = co_await read_pick_count(call.words[2]);
   const Reader reader{engine.store(), sets, std::move(seen)};
-  auto picked = co_await pick(reader, count, members);
-  if (call.words.size() == 2) co_return picked.empty() ? resp::null(call.protocol) : std::move(picked[0]);
+  if (call.words.size() == 2) co_return co_await pick_one(reader, members, call.protocol);
+  const std::int64_t count = co_await read_pick_count(call.words[2]);
+  const auto picked = co_await pick(reader, count, members);
   resp::Writer reply;
   reply.array(picked.size());
   for (const std::string& member : picked) reply.raw(member);

@@ -29,30 +29,6 @@ io::Task<bool> make_plain(Engine& engine, parts::Seen held, std::string text) {
   co_return installed;
 }
 
-io::Task<parts::Expiry> read_getex(Call call, parts::NodeTime now) {
-  std::string option;
-  std::string_view time;
-  for (resp::Words rest = call.words.subspan(2); !rest.empty();) {
-    const std::string word = resp::upper_case(rest[0]);
-    const bool timed = (word == "EX" || word == "PX" || word == "EXAT" || word == "PXAT") && rest.size() > 1;
-    if ((!timed && word != "PERSIST") || (!option.empty() && option != word))
-      co_await io::fail(std::string{resp::syntax_error});
-    option = word;
-    if (timed) time = rest[1];
-    rest = rest.subspan(timed ? 2 : 1);
-  }
-  if (option.empty()) co_return parts::Expiry::keep();
-  if (option == "PERSIST") co_return parts::Expiry::set(std::nullopt);
-
-  const auto number = resp::to_integer(time);
-  if (!number) co_await io::fail(std::string{resp::not_an_integer});
-  const std::int64_t unit = option.starts_with('P') ? 1 : 1000;
-  const std::int64_t base = option.ends_with("AT") ? 0 : parts::millis_of(now);
-  if (*number <= 0 || *number > (std::numeric_limits<std::int64_t>::max() - base) / unit)
-    co_await io::fail("ERR invalid expire time in 'getex' command");
-  co_return parts::Expiry::set(parts::node_time(base + *number * unit));
-}
-
 bool may_be_float(const std::string& text) {
   char* end = nullptr;
   static_cast<void>(std::strtold(text.c_str(), &end));

@@ -152,10 +152,7 @@ Reply zpop(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
 
 Reply zrandmember(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
   const Reader reader{engine.store(), zsets, std::move(seen)};
-  if (call.words.size() == 2) {
-    auto picked = co_await pick(reader, 1, names);
-    co_return picked.empty() ? resp::null(call.protocol) : std::move(picked[0]);
-  }
+  if (call.words.size() == 2) co_return co_await pick_one(reader, names, call.protocol);
   const std::int64_t count = co_await read_pick_count(call.words, "withscores");
   const bool with_scores = call.words.size() > 3;
   const Projection projection = with_scores ? pairs : names;
