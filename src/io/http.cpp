@@ -89,7 +89,6 @@ class Server::Connection final : Channel::Events {
     parser_.emplace().header_limit(longest_head);
     parsed_ = 0;
     deadline = server_.loop.now() + patience;
-    channel_.want_input(true);
   }
 
   void on_input() override {
@@ -99,8 +98,9 @@ class Server::Connection final : Channel::Events {
     boost::system::error_code error;
     const std::size_t used = parser_->put(boost::asio::buffer(input.view().data(), input.size()), error);
     input.skip(used);
+    parsed_ += used;
     // Beast's own limit starts again with each piece that arrives.
-    if ((parsed_ += used) > longest_head) error = beast::error::header_limit;
+    if (parsed_ > longest_head) error = beast::error::header_limit;
     if (error == beast::error::need_more) return;
 
     const auto& message = parser_->get();
@@ -134,6 +134,8 @@ class Server::Connection final : Channel::Events {
     if (next_ == Next::close) return close();
     await_request();
     on_input();
+    // Only now, or a client that pipelines could fill the buffer faster than it is answered.
+    if (parser_) channel_.want_input(true);
   }
 
   /// The peer may still be reading an answer that is on its way.

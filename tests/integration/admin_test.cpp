@@ -51,7 +51,8 @@ json::value look_up(Port port, const std::string& hex) {
 TEST_CASE("admin: alive but not ready without a cluster, and strict with requests") {
   const Port port = free_port();
   const std::string seeds = "[127.0.0.1:" + std::to_string(free_port()) + "]";
-  Keyfan proxy(seeds, admin_on(port));
+  Keyfan proxy(seeds, "admin: 0.0.0.0:" + std::to_string(port));
+  proxy.wait_for_log("can see key names on the status page");
   CHECK(get(port, "/healthz").body == "ok\n");
   CHECK(get(port, "/readyz").status == 503);
   CHECK(get(port, "/readyz").body == "starting: waiting for the cluster and its record of rules\n");
@@ -68,6 +69,9 @@ TEST_CASE("admin: alive but not ready without a cluster, and strict with request
   CHECK(head.body.empty());
   const Answer first{send_raw(port, "GET /healthz HTTP/1.1\r\n\r\nGET /absent HTTP/1.1\r\n\r\n")};
   CHECK(first.body.starts_with("ok\nHTTP/1.1 404 "));
+  std::string pipeline;
+  while (pipeline.size() < 20'000) pipeline += "HEAD / HTTP/1.1\r\n\r\n";
+  CHECK(send_raw(port, pipeline + "GET /healthz HTTP/1.0\r\n\r\n").ends_with("\r\n\r\nok\n"));
 
   const Answer post{send_raw(port, "POST /healthz HTTP/1.1\r\nContent-Length: 2\r\n\r\nhi")};
   CHECK(post.status == 405);
@@ -108,9 +112,9 @@ TEST_CASE("admin: key names need the present password, and a draining proxy is n
   Cluster cluster({.primaries = 1});
   const Port port = free_port();
   const std::string settings = admin_on(port) + "cluster:\n  timeout: 30s\n";
-  Keyfan proxy(cluster, settings + "password: ' pä:ß '");
+  Keyfan proxy(cluster, settings + "password: ' pä:ß!'");
   wait_until("it is ready", [&] { return get(port, "/readyz").status == 200; });
-  const std::string right = "Authorization: Bearer IHDDpDrDnyA=";
+  const std::string right = "Authorization: Bearer IHDDpDrDnyE=";
   for (const char* path : {"/", "/main.mjs", "/healthz", "/metrics"}) CHECK(get(port, path).status == 200);
   for (const char* path : {"/api/status", "/api/key?hex=6b"}) {
     CHECK(get(port, path).status == 401);

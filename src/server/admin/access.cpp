@@ -9,11 +9,12 @@
 namespace keyfan::server::admin {
 namespace {
 
-/// In base64, since a header cannot hold every text.
-std::string password_in(std::string_view authorization) {
-  if (!resp::is(resp::next_word(authorization), "bearer")) return {};
-  const std::vector<unsigned char> bytes = YAML::DecodeBase64(std::string{authorization});
-  return {bytes.begin(), bytes.end()};
+/// The password comes in base64, since a header cannot hold every text. It is compared in that form:
+/// yaml-cpp's decoder reads out of bounds on bytes that are not ASCII.
+bool has_password(std::string_view authorization, std::string_view password) {
+  if (!resp::is(resp::next_word(authorization), "bearer")) return false;
+  const auto* bytes = reinterpret_cast<const unsigned char*>(password.data());
+  return is_password(authorization, YAML::EncodeBase64(bytes, password.size()));
 }
 
 /// Whether no stranger's DNS can have led a browser here under this Host header. The port is not looked at,
@@ -37,7 +38,7 @@ std::optional<io::http::Response> refusal(const io::http::Request& request,
         "Without a `password`, key names are shown only under an IP address, localhost or "
         "the name in `admin`. Use one of those, or set a password.\n"};
   }
-  if (is_password(password_in(request.authorization), settings.password)) return std::nullopt;
+  if (has_password(request.authorization, settings.password)) return std::nullopt;
   return io::http::Response{.status = 401,
                             .body = "send `Authorization: Bearer` and the clients' password in base64\n",
                             .headers = {{"WWW-Authenticate", "Bearer realm=\"keyfan\""}}};
