@@ -31,7 +31,7 @@ async function main() {
   await sleep(60_000);
   await page.goto(`http://127.0.0.1:${process.argv[3]}/`);
   await page.locator('#hot table').waitFor();
-  const { y, height } = await page.locator('section:has(#hot)').boundingBox();
+  const { y, height } = await page.locator('section:has(#rules)').boundingBox();
   await page.screenshot({ path: 'docs/status.png', fullPage: true, clip: { x: 0, y: 0, width: 1240, height: y + height + 13 } });
 
   clearInterval(load);

@@ -6,13 +6,16 @@ export const measures = ['requests', 'bytes'];
 /** A node is overloaded from this multiple of a fair share. */
 const tolerance = 1.35;
 /** Less than this a second, on all nodes together, is no load worth judging. */
-const idle = { requests: 50, bytes: 64 * 1024 };
+const idle = { requests: 100, bytes: 64 * 1024 };
+const largeValue = 4096;
 /** What the page means by "now". */
 export const recentSeconds = 5;
 
 const lengthOf = (seconds) => sum(seconds.map((second) => second.length_ms)) / 1000 || 1;
 
 export const clientRate = (seconds) => sum(seconds.map((second) => second.requests)) / lengthOf(seconds);
+
+export const rateOf = (second, address, measure) => (1000 * (second.nodes[address]?.[measures.indexOf(measure)] ?? 0)) / second.length_ms;
 
 /** The rate and share of each node that is a primary in the last of the seconds. */
 export function balance(seconds, measure) {
@@ -34,9 +37,9 @@ export function balance(seconds, measure) {
   return { measure, nodes, total, fair, isIdle, busiest: [...nodes].sort((a, b) => b.rate - a.rate)[0] };
 }
 
-/** The balance of whichever measure is the least even; nothing if the nodes are idle. */
-export const worstBalance = (seconds) =>
-  measures
-    .map((measure) => balance(seconds, measure))
-    .filter((each) => !each.isIdle)
-    .sort((a, b) => b.busiest.isOver - a.busiest.isOver || b.busiest.share - a.busiest.share)[0];
+/** The balance that matters most; nothing if the nodes are idle. Bytes win a tie only where values are large. */
+export function worstBalance(seconds) {
+  const [requests, bytes] = measures.map((measure) => balance(seconds, measure));
+  const busy = (bytes.total > largeValue * requests.total ? [bytes, requests] : [requests, bytes]).filter((each) => !each.isIdle);
+  return busy.find((each) => each.busiest.isOver) ?? busy[0];
+}

@@ -39,6 +39,12 @@ export const show = (parent, ...children) => adoptChildren(parent, html('div', {
 
 export const empty = (...words) => html('p', { class: 'empty' }, words);
 
+/** Shows or hides `count` rows of the table in the element `id`. */
+export const moreButton = (id, isOpen, count, kind = 'more') =>
+  count > 0 &&
+  html('button', { type: 'button', class: 'more', 'data-open': id, 'aria-expanded': String(isOpen) },
+    isOpen ? 'Show fewer' : `Show ${count} ${kind}`);
+
 /** A column is `[title, class]`. In a narrow window each cell shows its column's title. */
 export function table(kind, columns, rows) {
   const cell = (content, i) =>

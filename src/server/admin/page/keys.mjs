@@ -1,7 +1,7 @@
 // Hot keys, big keys and moves.
 import { balance, clientRate, recentSeconds } from './balance.mjs';
-import { bar, byId, empty, html, show, table } from './dom.mjs';
-import { counted, duration, rate, size } from './format.mjs';
+import { bar, byId, empty, html, moreButton, show, table } from './dom.mjs';
+import { count, duration, rate, size } from './format.mjs';
 import { keyLink, name, nodeName } from './names.mjs';
 
 const orders = new Map();
@@ -20,7 +20,7 @@ function remedy(key, worthFrom, view) {
   if (key.figure < worthFrom) return html('span', { class: 'hint' }, 'None needed');
   if (!key.paste) return html('span', { class: 'hint' }, key.advice.split('`').map((piece, i) => (i % 2 ? html('code', {}, piece) : piece)));
   return html('div', { class: 'paste' },
-    html('code', { tabindex: key.paste.length > 160 && 0 }, html('bdo', { dir: 'ltr' }, key.paste)),
+    html('code', { tabindex: key.paste.length > 160 && 0 }, key.paste),
     html('button', { type: 'button', 'data-copy': key.paste, title: 'Copy this line for the rules: list' }, view.copied === key.paste ? 'Copied' : 'Copy'));
 }
 
@@ -39,8 +39,7 @@ function showKeys(id, measure, keys, worthFrom, view, nothing) {
     remedy(key, worthFrom, view),
   ]);
   show(box, table('keys', [['Key', 'lead'], ['Node'], [title, 'number'], ['Rule', 'wide']], rows),
-    all.length > few && html('button', { type: 'button', class: 'more', 'data-open': id, 'aria-expanded': String(isOpen) },
-      isOpen ? 'Show fewer' : `Show ${all.length - few} more`));
+    moreButton(id, isOpen, all.length - few));
 }
 
 export function showHotAndBig(status, seconds, view) {
@@ -58,5 +57,5 @@ export function showMoves({ running, done, failed }) {
       html('span', { class: 'hint' }, `A ${move.kind} under `, name(move.rule), `, for ${duration(move.age_ms)}`));
   show(byId('moves'),
     running.length > 0 ? html('ul', { class: 'moves' }, running.map(item)) : empty('No key is being split or resized.'),
-    html('p', { class: 'hint' }, `${counted(done, 'move')} finished and ${failed || 'none'} failed since the start.`));
+    html('p', { class: 'hint' }, `So far ${count(done)} finished, ${count(failed)} failed.`));
 }

@@ -1,5 +1,5 @@
 // Load by node: a chart and the present shares, for requests and for bytes.
-import { balance, measures, recentSeconds } from './balance.mjs';
+import { balance, measures, rateOf, recentSeconds } from './balance.mjs';
 import { bar, byId, empty, html, show, svg } from './dom.mjs';
 import { count, duration, percent, rate, size } from './format.mjs';
 import { colourOf, nodeName } from './names.mjs';
@@ -9,9 +9,9 @@ const mostNamed = 8;
 
 /** A round step, of which at most four reach `peak`. */
 function stepFor(peak, measure) {
-  const unit = measure === 'bytes' ? 1024 ** Math.floor(Math.log2(peak / 4) / 10) : 1;
-  const power = 10 ** Math.floor(Math.log10(peak / 4 / unit));
-  return [1, 2, 5, 10].map((factor) => factor * power * unit).find((step) => 4 * step >= peak);
+  if (measure === 'bytes') return 2 ** Math.ceil(Math.log2(peak / 4));
+  const power = 10 ** Math.floor(Math.log10(peak / 4));
+  return [1, 2, 5, 10].map((factor) => factor * power).find((step) => 4 * step >= peak);
 }
 
 function chart(seconds, measure, named, width, pointer) {
@@ -25,7 +25,7 @@ function chart(seconds, measure, named, width, pointer) {
   const x = (time) => (right - ((now - time) / span) * (right - plot.left)).toFixed(1);
   const y = (value) => (floor - (value / (steps * step)) * (floor - plot.top)).toFixed(1);
   const line = (kind, valueIn) =>
-    svg('polyline', { class: kind, points: points.map((point, i) => `${x(seconds[i].end_ms)},${y(valueIn(point) || 0)}`).join(' ') });
+    svg('polyline', { class: kind, points: points.map((point, i) => `${x(seconds[i].end_ms)},${y(valueIn(point, seconds[i]) || 0)}`).join(' ') });
   const upright = (kind, second) => svg('line', { class: kind, x1: x(second.end_ms), x2: x(second.end_ms), y1: plot.top - 4, y2: floor });
 
   const grid = Array.from({ length: steps + 1 }, (_, i) => [
@@ -39,7 +39,7 @@ function chart(seconds, measure, named, width, pointer) {
   const changes = seconds.filter((second) => second.rules_changed);
   const labelAt = changes.length > 0 && Math.min(Math.max(x(changes.at(-1).end_ms), plot.left + 42), right - 42);
   const lines = points.at(-1).nodes.map(({ address }) =>
-    line(`series ${named.includes(address) ? colourOf(address) : 'other'}`, (point) => point.nodes.find((node) => node.address === address)?.rate));
+    line(`series ${named.includes(address) ? colourOf(address) : 'other'}`, (_, second) => rateOf(second, address, measure)));
   const away = (second) => Math.abs(x(second.end_ms) - pointer);
   const pointed = pointer !== undefined && seconds.reduce((best, second) => (away(second) < away(best) ? second : best));
 
@@ -53,6 +53,7 @@ function chart(seconds, measure, named, width, pointer) {
 
 function shares({ measure, nodes, fair }, named) {
   const rows = nodes.filter((node) => named.includes(node.address));
+  if (rows.length < nodes.length) rows.sort((a, b) => b.rate - a.rate);
   const widest = Math.min(1, Math.max(3 * fair, ...rows.map((node) => node.share)));
   return [
     html('ul', { class: 'shares' }, rows.map((node) =>

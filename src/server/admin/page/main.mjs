@@ -12,7 +12,7 @@ import { showVerdict } from './verdict.mjs';
 const secondsKept = 300;
 const longestKey = 4096;
 const main = document.querySelector('main');
-const view = { measure: undefined, open: new Set(), copied: undefined, pointer: undefined, paused: false };
+const view = { measure: undefined, overloadedBy: 'requests', open: new Set(), copied: undefined, pointer: undefined, paused: false };
 let authorization; // Kept in memory only.
 let status;
 let seconds = [];
@@ -41,11 +41,11 @@ function draw() {
   document.title = `keyfan ${status.listen}`;
   showVerdict(status, seconds);
   showLoad(seconds, view.pointer);
-  // Until the user chooses, the hot keys are ranked by what last overloaded a node.
-  const worst = worstBalance(seconds.slice(-recentSeconds));
-  if (worst?.busiest.isOver && !byId('hot').matches(':hover')) view.overloadedBy = worst.measure;
-  showHotAndBig(status, seconds, { ...view, measure: view.measure ?? view.overloadedBy ?? 'requests' });
-  showRules(status);
+  // Until the user chooses, the hot keys are ranked by what overloads a node, or just did.
+  const overload = [recentSeconds, 30].map((span) => worstBalance(seconds.slice(-span))).find((each) => each?.busiest.isOver);
+  if (!byId('hot').matches(':hover')) view.overloadedBy = overload?.measure ?? 'requests';
+  showHotAndBig(status, seconds, { ...view, measure: view.measure ?? view.overloadedBy });
+  showRules(status, view);
   showMoves(status.moves);
 }
 
@@ -111,8 +111,8 @@ async function copy(button) {
   const text = button.dataset.copy;
   getSelection().selectAllChildren(button.previousSibling);
   // Browsers have `navigator.clipboard` only on loopback and under HTTPS.
-  if (navigator.clipboard) await navigator.clipboard.writeText(text);
-  else if (!document.execCommand('copy')) return;
+  const isCopied = navigator.clipboard ? await navigator.clipboard.writeText(text).then(() => true, () => false) : document.execCommand('copy');
+  if (!isCopied) return; // It stays selected, for the user to copy.
   getSelection().removeAllRanges();
   view.copied = text;
   draw();

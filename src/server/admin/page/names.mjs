@@ -39,7 +39,7 @@ export function name(hex, { cut = false, longest = 72 } = {}) {
   if (cut) all = [...all.slice(0, longest), gap];
   else if (all.length > longest) all = [...all.slice(0, longest - 16), gap, ...all.slice(-15)];
   if (all.length === 0) all = [['empty name', true]];
-  const element = html('bdo', { dir: 'ltr' },
+  const element = html('bdi', { dir: 'ltr' },
     all.map(([text, isEscape]) => (isEscape ? html('span', { class: 'escape' }, text) : text)));
   element.normalize();
   return element;

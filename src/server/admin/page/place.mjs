@@ -3,16 +3,16 @@ import { byId, empty, html, show } from './dom.mjs';
 import { count, counted, duration, size, sum } from './format.mjs';
 import { colourOf, name, nodeName } from './names.mjs';
 
-/** For each role that the proxy gives: a heading, and what one piece is called. */
-const roles = {
-  size: ['The key itself', 'key'],
-  hash: ['The hash that holds it', 'hash'],
-  parts: ['Parts', 'part'],
-  ends: ['Head and tail', 'part'],
-  middle: ['Middle segments', 'segment'],
-  target: ['Parts that a move is filling', 'part'],
-  next: ['Parts that an overwrite is filling', 'part'],
-  copies: ['Copies, which exist while it is read', 'place'],
+/** The heading for each role that the proxy gives. */
+const headings = {
+  size: 'The key itself',
+  hash: 'The hash that holds it',
+  parts: 'Parts',
+  ends: 'Head and tail',
+  middle: 'Middle segments',
+  target: 'Parts that a move is filling',
+  next: 'Parts that an overwrite is filling',
+  copies: 'Copies, which exist while it is read',
 };
 
 const isStored = (piece) => piece.type !== 'none';
@@ -25,8 +25,12 @@ function content(pieces) {
   return `${stored[0].type === 'string' ? size(length) : counted(length, 'element')} in ${size(memory)} of memory`;
 }
 
+function tally(role, pieces) {
+  if (role === 'copies') return `${pieces.filter(isStored).length} of ${pieces.length}`;
+  return counted(pieces.length, role === 'middle' ? 'segment' : 'part');
+}
+
 function group({ role, count: total, measured }, primaries) {
-  const [heading, noun] = roles[role];
   const largest = Math.max(1, ...measured.map((piece) => piece.length));
   const square = (piece) =>
     html('i', {
@@ -39,10 +43,10 @@ function group({ role, count: total, measured }, primaries) {
     const here = measured.filter((piece) => piece.node === address);
     return html('li', { class: address && colourOf(address) }, nodeName(address),
       html('span', { class: 'squares', 'aria-hidden': 'true' }, here.map(square)),
-      html('span', {}, total > 1 && html('b', {}, counted(here.length, noun), ' '), html('span', { class: 'hint' }, content(here))));
+      html('span', {}, total > 1 && [html('b', {}, tally(role, here)), ' · '], html('span', { class: 'hint' }, content(here))));
   };
   const extent = measured.length < total ? `a sample of ${count(measured.length)} out of ${count(total)}` : total > 1 && content(measured);
-  return total > 0 && [html('h3', {}, heading, html('span', { class: 'hint' }, extent)), html('ul', { class: 'pieces' }, [...addresses].map(row))];
+  return total > 0 && [html('h3', {}, headings[role], html('span', { class: 'hint' }, extent)), html('ul', { class: 'pieces' }, [...addresses].map(row))];
 }
 
 export function showPlace(key, report, primaries) {

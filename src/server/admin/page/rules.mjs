@@ -1,11 +1,13 @@
 // Each rule with its recent traffic, or with what it has observed.
-import { byId, html, show, table } from './dom.mjs';
+import { byId, html, moreButton, show, table } from './dom.mjs';
 import { count, counted, percent, rate, sum } from './format.mjs';
 import { name } from './names.mjs';
 
 const columns = [['Rule', 'lead'], ['Does', 'wide'], ['Requests', 'number'], ['Errors', 'number'], ['Median', 'number'],
   ['99th percentile', 'number'], ['Fan-out', 'number'], ['Hit rate', 'number']];
 const mostGlobs = 3;
+/** Of more rules than this, the idle ones are folded away. */
+const fewRules = 8;
 
 const dash = () => html('span', { class: 'hint' }, '–');
 const time = (us) => (us < 1e6 ? `${us / 1e3}\u00a0ms` : `${us / 1e6}\u00a0s`);
@@ -49,10 +51,13 @@ function row(status, rule) {
   ];
 }
 
-export function showRules(status) {
+export function showRules(status, view) {
   const rules = status.rules.filter((rule) => rule.state !== 'removed');
+  const busy = rules.filter((rule) => rules.length <= fewRules || rule.state !== 'active' || status.traffic[rule.name]?.requests);
+  const isOpen = view.open.has('rules');
   const others = [html('span', { class: 'hint' }, 'No rule'), html('span', { class: 'hint' }, 'passes through'), ...traffic(status, '')];
-  show(byId('rules'), table('rules', columns, [...rules.map((rule) => row(status, rule)), others]),
+  show(byId('rules'), table('rules', columns, [...(isOpen ? rules : busy).map((rule) => row(status, rule)), others]),
+    moreButton('rules', isOpen, rules.length - busy.length, 'without traffic'),
     rules.length === 0 && !status.unready &&
       html('p', { class: 'hint' }, 'There are no rules yet. Paste one under ', html('code', {}, 'rules:'), ' in the file, and send ', html('code', {}, 'KEYFAN RELOAD'), '.'));
 }

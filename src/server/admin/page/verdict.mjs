@@ -13,9 +13,9 @@ function cause(status, { measure, busiest }) {
   const suspects = heavy.filter((key) => key.node === busiest.address);
   const plain = suspects.filter((key) => key.rule === undefined).slice(0, 3);
   if (plain.length > 0) {
-    const shares = plain.map((key) => [keyLink(key), ` (${percent(key.figure / busiest.rate)})`]);
+    const shares = plain.map((key, i) => [keyLink(key), ` causes ${percent(key.figure / busiest.rate)}`, i === 0 && ' of that']);
     const canHelp = plain.some((key) => key.paste);
-    return [`Its ${measure} come from `, listed(shares), '. ', canHelp ? 'A rule to paste is under Hot keys.' : plain[0].advice];
+    return ['The key ', listed(shares), '. ', canHelp ? 'A rule to paste is under Hot keys.' : plain[0].advice];
   }
   const ruled = suspects[0] ?? heavy.find((key) => key.rule !== undefined);
   if (!ruled) return 'No single key stands out. Look for many keys with one hash tag, or for uneven slots.';
@@ -26,17 +26,24 @@ function cause(status, { measure, busiest }) {
 function effectOfRules(seconds) {
   const change = seconds.findLastIndex((second) => second.rules_changed);
   if (change < 1) return null;
-  const before = worstBalance(seconds.slice(Math.max(change - recentSeconds, 0), change));
-  const since = seconds.slice(change + 1);
-  if (!before || clientRate(since.slice(-recentSeconds)) === 0) return null;
-  if (since.length < recentSeconds) return 'The rules have just changed. Their effect will show here in a moment.';
-  const { measure, busiest, isIdle } = balance(since.slice(-recentSeconds), before.measure);
+  const earlier = seconds.slice(0, change).slice(-recentSeconds);
+  const recent = seconds.slice(change + 1).slice(-recentSeconds);
+  const before = worstBalance(earlier);
+  if (!before || clientRate(recent) === 0) return null;
+  if (recent.length < recentSeconds) return 'The rules have just changed. Their effect will show here in a moment.';
+  const { measure, busiest, isIdle } = balance(recent, before.measure);
   if (!busiest) return null;
-  const load = (node) => `${rate(measure, node.rate)}`;
-  return [`Since the rules changed ${duration(seconds.at(-1).end_ms - seconds[change].end_ms)} ago, the busiest node has gone from `,
-    isIdle
-      ? [strong(`${load(before.busiest)} to ${load(busiest)}`), ` in ${measure}.`]
-      : [strong(`${percent(before.busiest.share)} to ${percent(busiest.share)}`), ` of the ${measure} (${load(before.busiest)} to ${load(busiest)}).`]];
+
+  const ago = duration(seconds.at(-1).end_ms - seconds[change].end_ms);
+  const loads = `${rate(measure, before.busiest.rate)} to ${rate(measure, busiest.rate)}`;
+  const shares = `${percent(before.busiest.share)} to ${percent(busiest.share)}`;
+  const [asked, asking] = [earlier, recent].map(clientRate);
+  const isComparable = Math.max(asked, asking) < 1.5 * Math.min(asked, asking);
+  return [
+    `Since the rules changed ${ago} ago, the busiest node has gone from `,
+    isIdle ? [strong(loads), ` in ${measure}.`] : [strong(shares), ` of the ${measure} (${loads}).`],
+    !isComparable && ` The clients' requests have changed too, from ${rate('requests', asked)} to ${rate('requests', asking)}.`,
+  ];
 }
 
 function judge(status, seconds) {
