@@ -166,9 +166,10 @@ TEST_CASE("cache: what is served from it, and what never is") {
 }
 
 TEST_CASE("cache: a write by any route shows at once on every thread") {
-  // Tracking would hide a write that the proxy fails to count. These nodes accept it, and then report
+  // Tracking would hide a write that the proxy fails to count. This node accepts it, and then reports
   // nothing.
-  Cluster cluster({.options = {"--rename-command", "CLIENT", "", "--rename-command", "LOLWUT", "CLIENT"}});
+  Cluster cluster({.primaries = 1,
+                   .options = {"--rename-command", "CLIENT", "", "--rename-command", "GEOHASH", "CLIENT"}});
   const Keyfan proxy(cluster,
                      "threads: 3\ntransactions: relaxed\n"
                      "rules: [{name: hot, match: 'k:*', cache: {ttl: 1h}},"
