@@ -92,7 +92,7 @@ class Writer {
 
   void add_by_name(const Finding& finding) {
     const auto keys = std::span{finding.keys}.first(std::min(finding.keys.size(), most_names_in_rule));
-    config::Rule rule = rule_for(finding, keys.size() == 1 ? keys[0].name : finding.shape);
+    config::Rule rule = rule_for(finding, keys.size() == 1 ? alias_of(keys[0].name) : finding.shape);
     for (const Key& key : keys) {
       // Two overlong names can have the same glob.
       std::string glob = literal_glob(key.name);

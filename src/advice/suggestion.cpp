@@ -8,6 +8,7 @@
 
 #include "config/rules.hpp"
 #include "config/values.hpp"
+#include "io/sha1.hpp"
 
 namespace keyfan::advice {
 namespace {
@@ -48,7 +49,7 @@ bool continues_character(char c) { return (static_cast<unsigned char>(c) & 0xc0)
 
 std::string suggest_rule(std::string_view key, Problem problem) {
   config::Rule rule;
-  rule.name = rule_name(problem < Problem::hot_reads ? "big" : "hot", key);
+  rule.name = rule_name(problem < Problem::hot_reads ? "big" : "hot", alias_of(key));
   rule.match = {literal_glob(key)};
   add_remedy(rule, problem);
   return rule_line(rule);
@@ -94,6 +95,8 @@ std::string rule_name(std::string_view prefix, std::string_view text) {
   }
   return name;
 }
+
+std::string alias_of(std::string_view key) { return io::sha1_hex(key).substr(0, 8); }
 
 std::string escape_glob(std::string_view text) {
   std::string glob;

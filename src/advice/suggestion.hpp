@@ -28,6 +28,8 @@ void add_remedy(config::Rule& rule, Problem problem);
 
 /// A readable rule name: the letters and digits of `text`, after `prefix`.
 std::string rule_name(std::string_view prefix, std::string_view text);
+/// What stands for one key in a rule's name, which is a label of metrics that anyone may read.
+std::string alias_of(std::string_view key);
 
 /// A glob that matches only `text`, also beside other globs. It may be longer than a rule allows.
 std::string escape_glob(std::string_view text);

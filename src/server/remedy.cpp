@@ -40,7 +40,7 @@ std::string rule_against(Problem problem, std::string_view key) {
   if (key.size() <= hot::longest_key) return "- " + advice::suggest_rule(key, problem);
   // Only the start of the name is known.
   config::Rule rule;
-  rule.name = advice::rule_name("long", key);
+  rule.name = advice::rule_name("long", advice::alias_of(key));
   rule.match = {advice::escape_glob(key.substr(0, hot::longest_key / 2)) + "*"};
   advice::add_remedy(rule, problem);
   return "- " + advice::rule_line(rule);

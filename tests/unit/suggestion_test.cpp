@@ -25,9 +25,9 @@ config::Rule load_line(const test::TempDir& dir, const std::string& line) {
 
 TEST_CASE("suggestion: each problem has its rule") {
   CHECK(suggest_rule("cart:17", Problem::big_hash) ==
-        R"({name: big-cart-17, match: "cart:17", strategy: bucketed_hash})");
+        R"({name: big-ecfb0b85, match: "cart:17", strategy: bucketed_hash})");
   CHECK(suggest_rule("flags", Problem::hot_reads) ==
-        R"({name: hot-flags, match: "flags", cache: {ttl: 1s}})");
+        R"({name: hot-c16186ba, match: "flags", cache: {ttl: 1s}})");
   const test::TempDir dir;
   const auto rule = [&](Problem problem) { return load_line(dir, suggest_rule("k", problem)); };
   CHECK(rule(Problem::big_set).strategy == config::Strategy::bucketed_set);
