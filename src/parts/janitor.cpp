@@ -134,8 +134,10 @@ io::Task<bool> Janitor::check(index::Entry entry, NodeTime shard_time, Millis re
 io::Task<> Janitor::clear_fences(index::Entry entry) {
   std::vector<Command> unlinks;
   for (const std::uint32_t part : entry.layout.parts.list()) {
-    unlinks.emplace_back(entry.layout.slot(part), "UNLINK", entry.layout.name(part));
-    if (unlinks.size() == cluster::default_window) {
+    // An overwrite may have set the part aside, unknown to whoever fenced it.
+    for (const std::string& name : gate_keys(entry.layout, part))
+      unlinks.emplace_back(entry.layout.slot(part), "UNLINK", name);
+    if (unlinks.size() >= cluster::default_window) {
       co_await cluster::call_all(store_.sender(), std::exchange(unlinks, {}));
     }
   }

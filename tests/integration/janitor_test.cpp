@@ -159,6 +159,7 @@ TEST_CASE_METHOD(Yard, "janitor: fences go after their time, once the key has le
   const Layout named = split("named");
   drive(retire(store, old, "old", false));
   drive(retire(store, named, "named", false));
+  nodes.direct("HSET", old.name(2) + ":aside", "left by", "an overwrite");
   age_fences(old);
   age_fences(named);
   drive(janitor.pass(all_due));
