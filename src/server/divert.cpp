@@ -39,6 +39,14 @@ std::optional<bool> Dispatch::divert(const config::Rule& keeper, Claim claim) {
 
 std::optional<bool> Dispatch::divert_several() {
   if (!worker_.cache->serves_some(call_)) return std::nullopt;
+  // The hit or miss belongs to a rule that caches, whatever the earlier keys are under.
+  const parts::RuleSet& rules = *worker_.engine().rules();
+  for (const cluster::KeyPosition& key : call_.keys) {
+    const config::Rule* keeper = rules.keeper(call_.words[key.word]);
+    if (keeper == nullptr || !keeper->cache) continue;
+    sheet_ = worker_.ledger.sheet(keeper, rules.find(call_.words[key.word]));
+    break;
+  }
   return from_cache({.everything = true}, std::nullopt);
 }
 

@@ -108,8 +108,11 @@ void Session::finished(Pending& pending, io::Bytes reply) {
 inline void Session::measure(const Pending& pending) {
   metrics::Row& row = *pending.row;
   row.fan_out.add(pending.fan_out);
-  if (resp::is_error(pending.reply.view())) row.errors.add(1);
-  if (pending.kept) (pending.fan_out == 0 ? row.cache_hits : row.cache_misses).add(1);
+  if (resp::is_error(pending.reply.view())) {
+    row.errors.add(1);
+  } else if (pending.kept) {
+    (pending.fan_out == 0 ? row.cache_hits : row.cache_misses).add(1);
+  }
   if (pending.waits) return row.untimed.add(1);
   const io::Duration took = std::max(pending.ended - pending.started, io::Duration{});
   row.time(took);

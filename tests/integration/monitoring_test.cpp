@@ -128,6 +128,11 @@ TEST_CASE("metrics: each way of a request is counted under its rule and command,
   CHECK(metrics["cache_misses_total{rule=\"flags\""] == misses + 1);
   CHECK(fan_out("flags", "get") == sent + 2);
   CHECK(metrics["cache_bytes "] > 0);
+  one("MGET", "cart:2", "flag:3");
+  CHECK(metrics["cache_misses_total{rule=\"flags\""] == misses + 2);
+  one("HSET", "flag:hash", "field", 1);
+  for (int i = 0; i < 3; ++i) CHECK(one("GET", "flag:hash").is_error());
+  CHECK(metrics["cache_hits_total{rule=\"flags\""] == 10);
 
   // A rule in front shifts the others.
   REQUIRE(metrics.reload("rules: [{name: \"a\\\"b\\\\\", match: 'odd:*', cache: {}}, " + rules + "]") ==
