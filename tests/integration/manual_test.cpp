@@ -87,10 +87,12 @@ TEST_CASE("manual: every YAML example passes keyfan check") {
     }
   }
   CHECK(examples > 20);
-  for (const fs::path& file : files_in("config", ".yaml")) {
-    CAPTURE(file);
-    const bool only_rules = file.parent_path().filename() == "rules";
-    require_valid(only_rules ? folder.write("example.yaml", with_seeds(read_file(file))) : file.string());
+  for (const char* home : {"config", "packaging"}) {
+    for (const fs::path& file : files_in(home, ".yaml")) {
+      CAPTURE(file);
+      const bool only_rules = file.parent_path().filename() == "rules";
+      require_valid(only_rules ? folder.write("example.yaml", with_seeds(read_file(file))) : file.string());
+    }
   }
 }
 

@@ -34,7 +34,7 @@ struct Advice {
   explicit Advice(const std::vector<Key>& keys, const std::string& existing = "") {
     const test::TempDir dir;
     const std::string main = "cluster: {seeds: [127.0.0.1:7000]}\nrules: [" + existing + "]\n";
-    Standing standing{config::load(dir.write("keyfan.yaml", main)).settings.rules, {}, {"big-old"}};
+    Standing standing{config::load(dir.write("keyfan.yaml", main)).settings.rules, {}, {"big-c00dbbc9"}};
     Census census;
     std::vector<Key> named;
     for (const Key& key : keys) {
@@ -116,7 +116,7 @@ TEST_CASE("advice: each type gets its strategy, and a stream a comment") {
   CHECK(advice.of("l").strategy == Strategy::segmented_list);
   CHECK(advice.of("text").strategy == Strategy::chunked_string);
   CHECK(advice.of("bits").strategy == Strategy::sharded_bitmap);
-  CHECK(advice.of("old").name == "big-old-2");
+  CHECK(advice.of("old").name == "big-c00dbbc9-2");
   CHECK(advice.rules.size() == 6);
   CHECK_THAT(advice.text, Contains("\"events\" is a stream") && Contains("No strategy splits a stream"));
   CHECK(Advice({small("few")}).text == "rules: []\n");
