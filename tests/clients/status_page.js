@@ -70,7 +70,10 @@ async function main() {
   page.setDefaultTimeout(60_000);
   const faults = [];
   page.on('pageerror', (error) => faults.push(error.stack));
-  page.on('console', (line) => /Failed to load resource/.test(line.text()) || faults.push(line.text()));
+  page.on('console', (line) => {
+    const isFault = ['error', 'warning'].includes(line.type()) && !/Failed to load resource/.test(line.text());
+    if (isFault) faults.push(line.text());
+  });
   page.on('request', (request) => request.url().startsWith(`${origin}/`) || faults.push(request.url()));
   try {
     await test(page, redis);
