@@ -239,13 +239,18 @@ TEST_CASE("move faults: a wait for replicas follows a slot ahead of the slot map
   });
   const parts::ReplicaBarrier barrier{driver};
   const auto slot = keyfan::cluster::slot_of(tag);
-  replica.must("CLIENT", "PAUSE", 600'000, "WRITE");
-  CHECK(driver(barrier.pass(slot)));
+  // Only between the steps of the migration, for each of which Valkey waits for the replica.
+  const auto passes_while_paused = [&] {
+    replica.must("CLIENT", "PAUSE", 600'000, "WRITE");
+    const bool passed = driver(barrier.pass(slot));
+    replica.must("CLIENT", "UNPAUSE");
+    return passed;
+  };
+  CHECK(passes_while_paused());
   SlotMove migration = cluster.begin_move(cluster.slot_of(tag), target);
-  CHECK_FALSE(driver(barrier.pass(slot)));
+  CHECK_FALSE(passes_while_paused());
   migration.finish();
-  CHECK_FALSE(driver(barrier.pass(slot)));
-  replica.must("CLIENT", "UNPAUSE");
+  CHECK_FALSE(passes_while_paused());
   CHECK(driver(barrier.pass(slot)));
 }
 
