@@ -134,7 +134,10 @@ Reply execute_together(Engine& engine, Call call) {
       const Seen seen = co_await engine.store().open(std::string{call.words[key.word]});
       picture.push_back(seen->descriptor ? seen->stored : seen->type);
       if (!seen->descriptor) continue;
-      if (call.info->name == "msetnx") co_return resp::integer(0);
+      if (call.info->name == "msetnx") {
+        co_await bucketed::field_ttls::end_if_expired(engine, seen);
+        co_return resp::integer(0);
+      }
       if (plan.access == Access::stores && key.written) {
         overwritten = seen;
         destination = key.word;

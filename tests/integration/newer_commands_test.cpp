@@ -109,6 +109,18 @@ TEST_CASE("newer commands: nothing that keyfan keeps outlives a field TTL") {
   }
   CHECK(client("GET", "user:1-a") == nil);
 
+  // Expired fields that still count are not picked.
+  Command expiring;
+  for (int field = 0; field < 200; ++field) {
+    expiring.push_back("f" + std::to_string(field));
+    client("HSET", "h:1", expiring.back(), 1);
+  }
+  client("HPEXPIRE", "h:1", 50, "FIELDS", expiring.size(), expiring);
+  wait_until("they expire", [&] { return client("HEXISTS", "h:1", "f0") == 0; });
+  wait_until("the others do", [&] { return client("HKEYS", "h:1").size() == 3; });
+  CHECK(client("HRANDFIELD", "h:1", 10).sorted_strings() == Command{"b", "c", "d"});
+  CHECK(client("HRANDFIELD", "h:1", -10).size() == 10);
+
   // A split hash ends with its last field, TTL and all.
   cluster.on_primaries("DEBUG", "SET-ACTIVE-EXPIRE", 1);
   REQUIRE(client("EXPIRE", "h:1", 10000) == 1);
@@ -117,6 +129,15 @@ TEST_CASE("newer commands: nothing that keyfan keeps outlives a field TTL") {
   CHECK(client("EXISTS", "h:1") == 0);
   CHECK(client("HSET", "h:1", "a", 1) == 1);
   CHECK(client("TTL", "h:1") == -1);
+
+  for (const Command& words : {Command{"MSETNX", "h:2", "v"}, Command{"COPY", "h:1", "h:3"}}) {
+    const std::string& key = words[0] == "COPY" ? words[2] : words[1];
+    client("HSET", key, "a", 1, "b", 2, "c", 3, "d", 4);
+    split(cluster, client, key);
+    client("HPEXPIRE", key, 1, "FIELDS", 4, "a", "b", "c", "d");
+    wait_until("the nodes remove the fields", [&] { return client("HLEN", key) == 0; });
+    CHECK(client(words) == 1);
+  }
 }
 
 TEST_CASE("newer commands: a grouped key has its field's TTL") {
@@ -142,6 +163,8 @@ TEST_CASE("newer commands: a grouped key has its field's TTL") {
   CHECK(client("PERSIST", "u:1-b") == 1);
   CHECK(client("SET", "u:1-c", 3, "IFEQ", 3) == "OK");
   CHECK(client("HPEXPIRETIME", "u:1", "FIELDS", 3, "a", "b", "c") == array(in_2100, -1, -1));
+  CHECK(client("COPY", "u:1-d", "u:1-twin") == 1);
+  CHECK(client("PEXPIRETIME", "u:1-twin") == in_2100);
   CHECK(client("RENAME", "u:1-d", "plain") == "OK");
   CHECK(client("PEXPIRETIME", "plain") == in_2100);
 
@@ -193,8 +216,17 @@ TEST_CASE("newer commands: a proxy follows its cluster's upgrade") {
   client("HSET", "h:old", "a", 1, "b", 2, "c", 3, "d", 4);
   split(cluster, client, "h:old");
 
-  cluster.on_primaries("SAVE");
-  for (std::size_t i = 0; i < cluster.size(); ++i) cluster.node(i).restart();
+  cluster.node(0).must("SAVE");
+  cluster.node(0).restart();
+  cluster.wait_until_settled();
+  // Halfway, its buckets lie on both versions.
+  wait_until("the proxy serves again", [&] { return client("HLEN", "h:old") == 4; });
+  for (const char* copy : {"h:a", "h:b", "h:c"}) CHECK(client("COPY", "h:old", copy) == 1);
+
+  for (std::size_t i = 1; i < cluster.size(); ++i) {
+    cluster.node(i).must("SAVE");
+    cluster.node(i).restart();
+  }
   cluster.wait_until_settled();
   wait_until("the proxy serves again", [&] { return client("HLEN", "h:old") == 4; });
   if (!is_upgrade) return;

@@ -63,17 +63,17 @@ std::size_t Cargo::batch_size() const {
   return std::clamp<std::uint64_t>(most_bytes / (element_bytes_ + 1), 1, most_elements);
 }
 
-/// The source's own node says whether fields can have TTLs, each time until one does: it may be upgraded
+/// The source's own node says whether fields can have TTLs, each time until it does: it may be upgraded
 /// before this proxy hears of that.
 io::Task<resp::Frame> Cargo::read(parts::Source source, cluster::Command command, std::size_t elements) {
   std::vector<cluster::Command> commands;
   commands.push_back(std::move(command.via(cluster::Line::bulk)));
-  if (type_.kind == parts::Kind::hash && !has_field_ttls_) {
+  if (type_.kind == parts::Kind::hash && !with_field_ttls_.contains(source.slot)) {
     commands.push_back(cluster::Command::eval(has_field_ttls_script, source.slot, 1, source.name));
     commands.back().via(cluster::Line::bulk);
   }
   auto replies = co_await run_all(std::move(commands));
-  if (replies.size() > 1 && resp::payload(replies[1]) == "1") has_field_ttls_ = true;
+  if (replies.size() > 1 && resp::payload(replies[1]) == "1") with_field_ttls_.insert(source.slot);
   resp::Frame& reply = replies[0];
   // Batches shrink at once after large values, and grow back slowly.
   element_bytes_ = std::max<std::uint64_t>(reply.size() / elements, element_bytes_ - element_bytes_ / 8);
@@ -85,7 +85,7 @@ io::Task<resp::Frame> Cargo::read(parts::Source source, cluster::Command command
 io::Task<> Cargo::add(parts::Source source, resp::Words words) {
   const Elements elements{words, type_.width, type_.name_at};
   co_await write(type_.add, elements);
-  if (!has_field_ttls_ || words.empty()) co_return {};
+  if (!with_field_ttls_.contains(source.slot) || words.empty()) co_return {};
 
   std::vector<cluster::Command> question;
   question.emplace_back(source.slot, "HPEXPIRETIME", source.name, "FIELDS", elements.size())

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 
 #include "parts/mover.hpp"
 #include "strategies/bucketed/batches.hpp"
@@ -31,7 +32,7 @@ class Cargo final : public parts::Cargo {
   const Collection& type_;
   parts::Layout target_;
   std::uint64_t element_bytes_;
-  bool has_field_ttls_ = false;
+  std::set<cluster::Slot> with_field_ttls_;  ///< The sources' slots whose nodes are known to have them.
 };
 
 }  // namespace keyfan::strategies::bucketed

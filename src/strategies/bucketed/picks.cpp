@@ -58,6 +58,19 @@ void add_groups(std::string_view frames, std::size_t width, std::vector<std::str
   }
 }
 
+/// Reads the whole key, and gives every element, or `repeats` picks among them.
+io::Task<std::vector<std::string>> from_everything(Reader& reader, Projection projection,
+                                                   std::uint64_t repeats) {
+  LongReply reply = co_await reader.everything(projection);
+  const resp::Frame frames = co_await reply.join(reader.clock(), "");
+  std::vector<std::string> all;
+  add_groups(frames, projection.count, all);
+  if (repeats == 0 || all.empty()) co_return std::move(all);
+  std::vector<std::string> picked(repeats);
+  for (std::string& element : picked) element = all[reader.random() % all.size()];
+  co_return std::move(picked);
+}
+
 }  // namespace
 
 io::Task<std::vector<Share>> allot(Reader& reader, std::uint64_t count) {
@@ -83,9 +96,7 @@ io::Task<std::vector<std::string>> pick(Reader reader, std::int64_t count, Proje
 
   std::mt19937_64 random{reader.random()};
   if (distinct && picks >= pool.size()) {
-    LongReply all = co_await reader.everything(projection);
-    const resp::Frame frames = co_await all.join(reader.clock(), "");
-    add_groups(frames, projection.count, picked);
+    picked = co_await from_everything(reader, projection, 0);
   } else {
     std::vector<Query> queries;
     for (auto [offset, share] : share_out(pool, picks, distinct, random)) {
@@ -102,8 +113,13 @@ io::Task<std::vector<std::string>> pick(Reader reader, std::int64_t count, Proje
     for (const resp::Frame& reply : replies) {
       add_groups(resp::open_collection(reply).body, projection.count, picked);
     }
-    // A bucket has shrunk since it was measured.
-    if (picked.size() < picks) co_await io::fail(std::string{parts::outdated});
+    // A bucket has shrunk since it was measured. Measuring a hash again may not help: Valkey counts expired
+    // fields until it has removed them, but picks none.
+    if (picked.size() < picks) {
+      if (reader.type.kind != parts::Kind::hash) co_await io::fail(std::string{parts::outdated});
+      const std::uint64_t repeats = distinct ? 0 : picks;
+      picked = co_await from_everything(reader, projection, repeats);
+    }
   }
   std::shuffle(picked.begin(), picked.end(), random);
   if (picked.size() > picks) picked.resize(picks);

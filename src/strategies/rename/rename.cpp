@@ -1,4 +1,5 @@
 #include "strategies/rename/rename.hpp"
+#include "strategies/bucketed/field_ttls.hpp"
 
 #include "cluster/errors.hpp"
 #include "strategies/grouped/grouped.hpp"
@@ -108,10 +109,14 @@ Reply execute(Engine& engine, Call call) {
                     .replaces = says_ok || std::ranges::any_of(call.words.subspan(3), is_replace)};
 
   transfer.at_source = co_await open_source(transfer.source);
+  co_await bucketed::field_ttls::end_if_expired(engine, transfer.at_source);
   if (!transfer.at_source->exists()) co_return copies ? resp::integer(0) : resp::error("ERR no such key");
   if (call.key(0) == call.key(1)) co_return says_ok ? resp::ok() : resp::integer(0);
   transfer.at_destination = co_await transfer.destination.open();
-  if (transfer.at_destination->exists() && !transfer.replaces) co_return resp::integer(0);
+  if (transfer.at_destination->exists() && !transfer.replaces) {
+    co_await bucketed::field_ttls::end_if_expired(engine, transfer.at_destination);
+    co_return resp::integer(0);
+  }
 
   auto done = co_await io::attempt(carry_out(transfer));
   if (done || !cluster::says_not_run(done.failure.message)) {

@@ -9,6 +9,7 @@ const cluster::Script sibling_script{
     "allow-oom",
 #include "parts/descriptor.lua.inc"
 #include "parts/sighting.lua.inc"
+#include "strategies/field_expiry.lua.inc"
 #include "strategies/rename/site.lua.inc"
 
 #include "strategies/rename/sibling.lua.inc"
