@@ -134,6 +134,7 @@ TEST_CASE("reload: passwords, limits and transactions change on every thread") {
   Cluster cluster;
   const Keyfan proxy(cluster);
   std::array old{proxy.client(), proxy.client()};
+  for (Client& client : old) client("PING");  // Until then, its thread may not have taken the connection.
   CHECK(reload(proxy, "password: new\ntransactions: relaxed\nmax_clients: 77") == "OK");
   for (Client& client : old) {
     CHECK(client.pipeline({{"MULTI"}, {"SET", "a", "1"}, {"SET", "b", "1"}, {"EXEC"}}).back() ==
