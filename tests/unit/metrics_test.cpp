@@ -1,7 +1,9 @@
 #include <catch2/catch.hpp>
+#include <deque>
 
 #include "io/tab.hpp"
 #include "parts/activity.hpp"
+#include "resp/writer.hpp"
 #include "server/metrics/row.hpp"
 #include "server/metrics/slow_log.hpp"
 
@@ -59,7 +61,7 @@ TEST_CASE("metrics: a move is listed from its first stage, and counted at its en
   CHECK(parts::activity.moves_failed == failed + 1);
 }
 
-TEST_CASE("slowlog: passwords are never kept") {
+TEST_CASE("slowlog: passwords are never shown") {
   SlowLog log;
   log.use({});
   using Words = std::vector<std::string>;
@@ -70,6 +72,27 @@ TEST_CASE("slowlog: passwords are never kept") {
   CHECK(shown("*2\r\n$4\r\naUth\r\n$1\r\np\r\n") == Words{"aUth", "(redacted)"});
   CHECK(shown("*5\r\n$5\r\nHELLO\r\n$1\r\n3\r\n$4\r\nAUTH\r\n$1\r\nu\r\n$1\r\np\r\n") ==
         Words{"HELLO", "3", "(redacted)", "(redacted)", "(redacted)"});
+  CHECK(shown(resp::Writer{}.array(2).bulk("AUTH").bulk(std::string(5000, 'p')).take()) ==
+        Words{"AUTH", "(redacted)"});
+}
+
+TEST_CASE("slowlog: a reused entry shows nothing of the one before, short or long") {
+  SlowLog log;
+  log.use({.length = 3});
+  std::deque<std::vector<std::string>> expected;
+  for (const std::size_t size : {1, 5000, 200, 5000, 2, 5000, 3, 6000, 128}) {
+    const std::string name = std::to_string(size);
+    log.add({}, resp::Writer{}.array(2).bulk("ECHO").bulk(std::string(size, 'x')).take(), "", name);
+    std::string word(std::min<std::size_t>(size, 128), 'x');
+    if (size > 128) word += "... (" + std::to_string(size - 128) + " more bytes)";
+    expected.push_front({"ECHO", word});
+    if (expected.size() > 3) expected.pop_back();
+
+    const std::vector<SlowLog::Entry> entries = log.latest(10);
+    REQUIRE(entries.size() == expected.size());
+    CHECK(entries[0].client_name == name);
+    for (std::size_t i = 0; i < entries.size(); ++i) CHECK(entries[i].words == expected[i]);
+  }
 }
 
 }  // namespace

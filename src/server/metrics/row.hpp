@@ -15,8 +15,11 @@ namespace keyfan::server::metrics {
 struct alignas(64) Row {
   void time(io::Duration took) {
     std::size_t bucket = 0;
-    while (bucket < latency_bounds_us.size() && took > std::chrono::microseconds{latency_bounds_us[bucket]})
+#pragma GCC unroll 16
+    for (const std::int64_t bound : latency_bounds_us) {
+      if (took <= std::chrono::microseconds{bound}) break;
       ++bucket;
+    }
     latency[bucket].add(1);
     nanoseconds.add(std::chrono::nanoseconds{took}.count());
   }

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <iterator>
 
+#include "resp/request_parser.hpp"
 #include "resp/words.hpp"
 
 namespace keyfan::server::metrics {
@@ -12,6 +14,8 @@ namespace {
 // Redis's limits.
 constexpr std::size_t most_words = 32;
 constexpr std::size_t longest_word = 128;
+/// A longer request is cut to those limits at once, so that an entry stays small.
+constexpr std::size_t longest_request = most_words * longest_word;
 
 std::atomic<std::int64_t> next_id = 0;
 
@@ -30,7 +34,8 @@ std::size_t open_words(resp::Words words) {
   return words.size();
 }
 
-void cut(resp::Words words, std::vector<std::string>& shown) {
+void cut(std::string_view request, std::vector<std::string>& shown) {
+  const std::vector<std::string_view> words = resp::words_of(request);
   const std::size_t open = open_words(words);
   shown.resize(std::min(words.size(), most_words));
   for (std::size_t i = 0; i < shown.size(); ++i) {
@@ -54,24 +59,32 @@ void SlowLog::use(const config::SlowLog& settings) {
 
 void SlowLog::add(const Facts& facts, std::string_view request, std::string_view client_address,
                   std::string_view client_name) {
-  if (resp::RequestParser{}.parse(request, parsed_) != resp::RequestParser::Status::command) return;
+  if (request.empty()) return;
   const std::scoped_lock lock{mutex_};
-  Entry entry;
-  if (entries_.size() == length_) {
-    entry = std::move(entries_.back());
-    entries_.pop_back();
-  }
+  if (entries_.size() < length_) entries_.emplace_back();
+  entries_.splice(entries_.begin(), entries_, std::prev(entries_.end()));
+  auto& [entry, kept] = entries_.front();
   entry.id = next_id++;
   entry.facts = facts;
-  cut(parsed_.words, entry.words);
   entry.client_address = client_address;
   entry.client_name = client_name.substr(0, longest_word);
-  entries_.push_front(std::move(entry));
+  if (request.size() <= longest_request) return kept.assign(request.begin(), request.end());
+  kept.clear();
+  cut(request, entry.words);
 }
 
 std::vector<SlowLog::Entry> SlowLog::latest(std::size_t most) const {
-  const std::scoped_lock lock{mutex_};
-  return {entries_.begin(), entries_.begin() + static_cast<std::ptrdiff_t>(std::min(most, entries_.size()))};
+  std::vector<Kept> copies;
+  {
+    const std::scoped_lock lock{mutex_};
+    std::copy_n(entries_.begin(), std::min(most, entries_.size()), std::back_inserter(copies));
+  }
+  std::vector<Entry> entries;
+  for (auto& [entry, request] : copies) {
+    if (!request.empty()) cut({request.data(), request.size()}, entry.words);
+    entries.push_back(std::move(entry));
+  }
+  return entries;
 }
 
 std::size_t SlowLog::size() const {

@@ -2,7 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <deque>
+#include <list>
 #include <mutex>
 #include <string>
 #include <string_view>
@@ -10,12 +10,11 @@
 
 #include "config/settings.hpp"
 #include "io/clock.hpp"
-#include "resp/request_parser.hpp"
 
 namespace keyfan::server::metrics {
 
-/// One thread's latest slow commands. Under overload every command is slow, so a full log reuses its entries'
-/// memory, and threads share only the counter of ids.
+/// One thread's latest slow commands. Under overload every command is slow, so a short request is only
+/// copied, a full log reuses its entries' memory, and threads share only the counter of ids.
 class SlowLog {
  public:
   struct Facts {
@@ -34,22 +33,25 @@ class SlowLog {
 
   void use(const config::SlowLog& settings);
   [[nodiscard]] bool wants(io::Duration took) const { return took > slower_than_; }
-  /// Cuts the request's words as Redis does, and hides those that may be passwords.
   void add(const Facts& facts, std::string_view request, std::string_view client_address,
            std::string_view client_name);
 
   // From any thread.
-  /// The newest first.
+  /// The newest first. Words are cut as Redis does, and those that may be passwords are hidden.
   [[nodiscard]] std::vector<Entry> latest(std::size_t most) const;
   [[nodiscard]] std::size_t size() const;
   void reset();
 
  private:
+  struct Kept {
+    Entry entry;
+    std::vector<char> request;  ///< Stands for the entry's words, unless it is empty.
+  };
+
   io::Duration slower_than_ = io::Duration::max();
   std::size_t length_ = 0;
-  resp::RequestParser::Parsed parsed_;
   mutable std::mutex mutex_;
-  std::deque<Entry> entries_;  ///< The newest first.
+  std::list<Kept> entries_;  ///< The newest first.
 };
 
 }  // namespace keyfan::server::metrics
