@@ -10,6 +10,9 @@ if(Catch2_VERSION VERSION_GREATER_EQUAL 3)
 else()
   set(no_match NoTests)
 endif()
+if(KEYFAN_PRECOMPILE)
+  target_precompile_headers(test_support PRIVATE ${standard_headers} <catch2/catch.hpp>)
+endif()
 # Only this file sees absolute paths, so that the others compile the same in every checkout.
 set_source_files_properties(
   support/paths.cpp PROPERTIES COMPILE_DEFINITIONS
@@ -21,7 +24,7 @@ function(add_test_folder folder timeout)
   add_executable(${folder}_tests ${sources})
   target_link_libraries(${folder}_tests PRIVATE test_support keyfan_core Catch2::Catch2WithMain)
   if(KEYFAN_PRECOMPILE)
-    target_precompile_headers(${folder}_tests PRIVATE ${standard_headers} <catch2/catch.hpp>)
+    target_precompile_headers(${folder}_tests REUSE_FROM test_support)
   endif()
   # CMake cuts a name at a semicolon; with this warning such a case fails instead of being skipped.
   catch_discover_tests(${folder}_tests TEST_PREFIX "${folder}:" EXTRA_ARGS --warn ${no_match} PROPERTIES TIMEOUT ${timeout})
