@@ -89,15 +89,24 @@ ReplicaBarrier::ReplicaBarrier(cluster::Sender& sender) : sender_(sender) {
 }
 
 io::Task<bool> ReplicaBarrier::pass(std::optional<cluster::Slot> slot) const {
+  return pass_slots(slot ? std::vector{*slot} : std::vector<cluster::Slot>{});
+}
+
+io::Task<bool> ReplicaBarrier::pass_slots(std::vector<cluster::Slot> slots) const {
   std::vector<io::Task<bool>> waits;
   const cluster::Topology& topology = sender_.topology();
   const auto& primaries = topology.primaries();
   const bool has_replicas = std::ranges::any_of(
       primaries, [](const cluster::Primary& primary) { return !primary.replicas.empty(); });
+  std::vector<bool> is_awaited(primaries.size(), slots.empty());
+  for (const cluster::Slot slot : slots) {
+    const std::optional<std::size_t> owner = topology.owner(slot);
+    if (!owner) co_return false;
+    is_awaited[*owner] = true;
+    if (has_replicas) waits.push_back(heir_catches_up(sender_, primaries[*owner].address, slot));
+  }
   for (std::size_t i = 0; i < primaries.size(); ++i) {
-    if (slot && topology.owner(*slot) != i) continue;
-    waits.push_back(replicas_catch_up(sender_, primaries[i].address));
-    if (slot && has_replicas) waits.push_back(heir_catches_up(sender_, primaries[i].address, *slot));
+    if (is_awaited[i]) waits.push_back(replicas_catch_up(sender_, primaries[i].address));
   }
   const bool replaced = std::ranges::any_of(primaries_, [&](const config::Address& earlier) {
     return std::ranges::find(primaries, earlier, &cluster::Primary::address) == primaries.end();

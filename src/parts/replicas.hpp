@@ -31,6 +31,8 @@ class ReplicaBarrier {
   /// True once the replicas of every primary, or only of the owner of `slot`, have caught up. False if one
   /// lags, or if a primary has been replaced meanwhile and its successor may lack those writes.
   [[nodiscard]] io::Task<bool> pass(std::optional<cluster::Slot> slot = std::nullopt) const;
+  /// The same for the owners of `slots`, or for every primary if there are none.
+  [[nodiscard]] io::Task<bool> pass_slots(std::vector<cluster::Slot> slots) const;
 
  private:
   cluster::Sender& sender_;

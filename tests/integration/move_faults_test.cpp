@@ -239,10 +239,13 @@ TEST_CASE("move faults: a wait for replicas follows a slot ahead of the slot map
   });
   const parts::ReplicaBarrier barrier{driver};
   const auto slot = keyfan::cluster::slot_of(tag);
+  const std::vector slots{keyfan::cluster::slot_of(cluster.key_on(cluster.owner(tag))), slot};
+  REQUIRE(slots[0] != slot);
   // Only between the steps of the migration, for each of which Valkey waits for the replica.
   const auto passes_while_paused = [&] {
     replica.must("CLIENT", "PAUSE", 600'000, "WRITE");
     const bool passed = driver(barrier.pass(slot));
+    CHECK(driver(barrier.pass_slots(slots)) == passed);
     replica.must("CLIENT", "UNPAUSE");
     return passed;
   };

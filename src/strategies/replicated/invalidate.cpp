@@ -2,11 +2,9 @@
 
 #include <algorithm>
 #include <optional>
-#include <set>
 
 #include "cluster/command.hpp"
 #include "cluster/errors.hpp"
-#include "cluster/topology.hpp"
 #include "io/log.hpp"
 #include "parts/layout.hpp"
 #include "parts/replicas.hpp"
@@ -66,25 +64,16 @@ class Invalidation {
     for (const resp::Value& reply : replies) {
       if (reply.is_error()) co_await io::fail(reply.text);
     }
-    co_return co_await reach_replicas(barrier);
+    // A replica that is promoted without the removals would bring the old copies back.
+    const bool replicated = co_await barrier.pass_slots(slots_);
+    if (!replicated) co_await io::fail("a replica did not confirm the removal");
+    co_return io::Done{};
   }
 
   /// Another proxy may have made copies under a longer `max_stale`. This one's own still counts, as a horizon
   /// can be evicted, or lost in a failover.
   void note_horizon(const resp::Value& ttl) {
     if (!ttl.is_error()) expired_at_ = std::max(start_ + copies_.max_stale, now() + Millis{ttl.integer + 1});
-  }
-
-  /// A replica that is promoted without the removals would bring the old copies back.
-  io::Task<> reach_replicas(const parts::ReplicaBarrier& barrier) {
-    std::set<std::optional<std::size_t>> owners;
-    std::vector<io::Task<bool>> waits;
-    for (const Slot slot : slots_) {
-      if (owners.insert(sender_.topology().owner(slot)).second) waits.push_back(barrier.pass(slot));
-    }
-    const auto passed = co_await io::all(std::move(waits));
-    if (std::ranges::count(passed, false) > 0) co_await io::fail("a replica did not confirm the removal");
-    co_return io::Done{};
   }
 
   cluster::Sender& sender_;
