@@ -158,6 +158,19 @@ TEST_CASE("metrics: each way of a request is counted under its rule and command,
     CHECK_THAT(page, Catch::Contains("`" + name->str(1) + "`"));
 }
 
+TEST_CASE("metrics: a read that `top` serves is a hit") {
+  Cluster cluster;
+  const Watched metrics(cluster, "rules: [{name: boards, match: board, top: {size: 3, refresh: 1m}}]");
+  Client client = metrics.proxy.client();
+  client("ZADD", "board", 1, "ann", 2, "bob");
+  const Command read{"ZREVRANGE", "board", "0", "1"};
+  const auto hits = [&] { return metrics["cache_hits_total{rule=\"boards\""]; };
+  wait_until("a read hits", [&] { return client(read) == array("bob", "ann") && hits() > 0; });
+  const double before = hits();
+  client.pipeline(std::vector<Command>(9, read));
+  CHECK(hits() == before + 9);
+}
+
 TEST_CASE("metrics: a node's bytes, redirects and trouble") {
   Cluster cluster;
   const Watched metrics(cluster, "");
@@ -178,6 +191,12 @@ TEST_CASE("metrics: a node's bytes, redirects and trouble") {
   client("GET", "big");
   CHECK(metrics["redirects_total{kind=\"ask\""] == 1);
   move.finish();
+  // Back and forth, since a refresh of the slot map can come before the read.
+  wait_until("a read is sent to the slot's last owner", [&] {
+    cluster.move_slot(cluster.slot_of("big"), cluster.other_than(cluster.owner("big")));
+    client("GET", "big");
+    return metrics["redirects_total{kind=\"moved\""] > 0;
+  });
 
   CHECK(metrics["node_primary"] == 3);
   CHECK(metrics["node_in_trouble"] == 0);
