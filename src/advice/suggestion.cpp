@@ -47,12 +47,12 @@ bool continues_character(char c) { return (static_cast<unsigned char>(c) & 0xc0)
 
 }  // namespace
 
-std::string suggest_rule(std::string_view key, Problem problem) {
+config::Rule suggest_rule(std::string_view key, Problem problem) {
   config::Rule rule;
   rule.name = rule_name(problem < Problem::hot_reads ? "big" : "hot", alias_of(key));
   rule.match = {literal_glob(key)};
   add_remedy(rule, problem);
-  return rule_line(rule);
+  return rule;
 }
 
 void add_remedy(config::Rule& rule, Problem problem) {

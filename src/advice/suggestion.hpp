@@ -20,8 +20,8 @@ enum class Problem : std::uint8_t {
   hot_ranking,  ///< Many reads of a sorted set's first members: `top`.
 };
 
-/// The rule that would help `key`, as one line of YAML for a `rules:` list, without the leading "- ".
-std::string suggest_rule(std::string_view key, Problem problem);
+/// The rule that would help `key`.
+config::Rule suggest_rule(std::string_view key, Problem problem);
 
 /// Adds to `rule` what helps against `problem`.
 void add_remedy(config::Rule& rule, Problem problem);

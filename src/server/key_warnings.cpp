@@ -68,10 +68,11 @@ void KeyWarnings::look_at(Measure measure, std::uint64_t threshold, Logged& logg
     if (!logged.admit(row.hash, now)) continue;
     const RuleFinder rules{shared_};
     const auto commands = shared_.knowledge().commands;
+    const std::vector<hot::Row> largest = shared_.sketches.worst(Measure::size, now);
     const config::Rule* rule = rules.find(row.key);
-    io::log_warning(finding(row, measure) + (rule != nullptr
-                                                 ? "It already has the rule " + io::quoted(rule->name) + "."
-                                                 : advice(remedy_for(row, measure, commands.get()))));
+    io::log_warning(finding(row, measure) +
+                    (rule != nullptr ? "It already has the rule " + io::quoted(rule->name) + "."
+                                     : advice(remedy_for(row, measure, largest, commands.get()))));
   }
 }
 

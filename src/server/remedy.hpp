@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -13,7 +14,9 @@ struct Remedy {
   std::string_view otherwise{};  ///< A sentence.
 };
 
-/// `commands` may be null.
-Remedy remedy_for(const hot::Row& row, hot::Measure measure, const cluster::CommandTable* commands);
+/// `largest` are the worst keys by size. Only a key's first rule counts, so that of a hot key among them
+/// splits it too. `commands` may be null.
+Remedy remedy_for(const hot::Row& row, hot::Measure measure, std::span<const hot::Row> largest,
+                  const cluster::CommandTable* commands);
 
 }  // namespace keyfan::server

@@ -83,6 +83,17 @@ TEST_CASE("hot keys: KEYFAN is a command like others") {
   CHECK(client("COMMAND", "GETKEYS", "KEYFAN", "HELP") == client("COMMAND", "GETKEYS", "PING", "x"));
 }
 
+TEST_CASE("hot keys: the rule for a key that is big as well splits it too") {
+  Cluster cluster({.primaries = 1});
+  Keyfan proxy(cluster, "warn_at: {requests: 20, size: 64KiB}");
+  Client client = proxy.client();
+  client("SET", "page", std::string(70'000, 'v'));
+  proxy.wait_for_log("big key \"page\"");
+  client.pipeline(std::vector<Command>(300, {"STRLEN", "page"}));
+  proxy.wait_for_log("hot key \"page\"");
+  CHECK_THAT(proxy.log(), Catch::Contains("match: \"page\", strategy: chunked_string, cache: {"));
+}
+
 TEST_CASE("hot keys: a key past a threshold is logged once, with a rule that can be pasted") {
   Cluster cluster({.primaries = 1});
   Keyfan proxy(cluster, "warn_at: {requests: 20, size: 1KiB}\nrules: [{name: known, match: 'known:*'}]");
@@ -91,15 +102,16 @@ TEST_CASE("hot keys: a key past a threshold is logged once, with a rule that can
   const std::vector<Command> hot{{"GET", "read\n*"}, {"HINCRBY", "counts", "f", "1"}, {"INCR", "counter"}};
   const auto load = [&] {
     for (const Command& words : hot) client.pipeline(std::vector<Command>(300, words));
-    client("RPUSH", "feed", value);
+    client("RPUSH", "feed", std::string(1'100'000, 'v'));
+    client("HSET", "modest", "f", std::string(70'000, 'v'));
     client("SET", "known:1", value);
     client("SET", "small", "v");
   };
   load();
-  for (const char* key : {"read", "counts", "counter", "feed", "known:1"})
+  for (const char* key : {"read", "counts", "counter", "feed", "modest", "known:1"})
     proxy.wait_for_log("key \"" + std::string{key});
   load();
-  client("SET", std::string(600, 'k'), value);
+  client("SET", std::string(600, 'k'), std::string(70'000, 'v'));
   proxy.wait_for_log("big key \"kkk");
   for (int i = 0; i < 30; ++i) client("SET", "flood" + std::to_string(i), value);
   proxy.wait_for_log("big key \"flood");
@@ -121,6 +133,7 @@ TEST_CASE("hot keys: a key past a threshold is logged once, with a rule that can
       {"counts", "bucketed_hash, split_at: 0}"},
       {"counter", "no rule spreads"},
       {"feed", "segmented_list"},
+      {"modest", "`keyfan advise` tells"},
       {"kkk", "chunked_string"},
       {"known:1", "already has the rule \"known\""},
       {"board", "top: {"},

@@ -24,12 +24,12 @@ config::Rule load_line(const test::TempDir& dir, const std::string& line) {
 }
 
 TEST_CASE("suggestion: each problem has its rule") {
-  CHECK(suggest_rule("cart:17", Problem::big_hash) ==
+  CHECK(rule_line(suggest_rule("cart:17", Problem::big_hash)) ==
         R"({name: big-ecfb0b85, match: "cart:17", strategy: bucketed_hash})");
-  CHECK(suggest_rule("flags", Problem::hot_reads) ==
+  CHECK(rule_line(suggest_rule("flags", Problem::hot_reads)) ==
         R"({name: hot-c16186ba, match: "flags", cache: {ttl: 1s}})");
   const test::TempDir dir;
-  const auto rule = [&](Problem problem) { return load_line(dir, suggest_rule("k", problem)); };
+  const auto rule = [&](Problem problem) { return load_line(dir, rule_line(suggest_rule("k", problem))); };
   CHECK(rule(Problem::big_set).strategy == config::Strategy::bucketed_set);
   CHECK(rule(Problem::big_list).strategy == config::Strategy::segmented_list);
   CHECK(rule(Problem::big_string).strategy == config::Strategy::chunked_string);
@@ -91,7 +91,7 @@ TEST_CASE("suggestion: any name is read back as a glob that matches only it") {
   }
   const test::TempDir dir;
   for (const std::string& name : names) {
-    const std::string line = suggest_rule(name, Problem::big_hash);
+    const std::string line = rule_line(suggest_rule(name, Problem::big_hash));
     INFO(config::quote(name) << " as " << line);
     const config::Rule rule = load_line(dir, line);
     const config::Matcher matcher({&rule, 1});
@@ -112,7 +112,7 @@ TEST_CASE("suggestion: a name too long for a glob is matched by its two ends") {
   for (const std::string piece : {"x", "*", "é", "\x80", ", ", "${"}) {
     std::string name;
     while (name.size() < 1100) name += piece;
-    const std::string glob = load_line(dir, suggest_rule(name, Problem::hot_reads)).match.at(0);
+    const std::string glob = load_line(dir, rule_line(suggest_rule(name, Problem::hot_reads))).match.at(0);
     CHECK(config::glob_match(glob, name));
     CHECK_FALSE(config::glob_match(glob, "y" + name));
     CHECK_FALSE(config::glob_match(glob, name + "y"));

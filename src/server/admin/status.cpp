@@ -32,8 +32,10 @@ json::array hex_all(const std::vector<std::string>& texts) {
 json::array worst(const Shared& shared, hot::Measure measure, const cluster::Topology& map) {
   const RuleFinder rules{shared};
   const auto commands = shared.knowledge().commands;
+  const io::Instant now = std::chrono::steady_clock::now();
+  const std::vector<hot::Row> largest = shared.sketches.worst(hot::Measure::size, now);
   json::array keys;
-  for (const hot::Row& row : shared.sketches.worst(measure, std::chrono::steady_clock::now())) {
+  for (const hot::Row& row : shared.sketches.worst(measure, now)) {
     if (keys.size() == keys_listed) break;
     // Of a longer name only the start is known, and so not its slot.
     const bool is_cut = row.key.size() > hot::longest_key;
@@ -45,7 +47,7 @@ json::array worst(const Shared& shared, hot::Measure measure, const cluster::Top
     if (const config::Rule* rule = rules.find(row.key)) {
       key["rule"] = hex(rule->name);
     } else {
-      const Remedy remedy = remedy_for(row, measure, commands.get());
+      const Remedy remedy = remedy_for(row, measure, largest, commands.get());
       key["paste"] = remedy.rule;
       key["advice"] = remedy.otherwise;
     }
