@@ -41,6 +41,14 @@ async function test(page, redis) {
   await shows('#place', 'cart:1 is a split hash of 16 parts');
   await shows('#place h3', '300 elements');
   assert.equal(await page.locator('#place .squares i').count(), 16);
+  await shows('#place dt', 'Expires');
+  await page.getByLabel('Key', { exact: true }).fill('nothing');
+  await page.keyboard.press('Enter');
+  await shows('#place', 'nothing is ');
+  assert.doesNotMatch(await page.innerText('#place'), /Expires/i);
+  await page.getByLabel('Key', { exact: true }).fill('cart:1');
+  await page.keyboard.press('Enter');
+  await shows('#place', 'cart:1 is a split hash');
 
   await page.setViewportSize({ width: 340, height: 700 });
   assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), 'the page fits a phone');
@@ -50,7 +58,7 @@ async function test(page, redis) {
   await page.locator('#hot').getByRole('button', { name: 'Copy' }).first().click();
   await shows('#hot', 'Copied');
   const rule = await page.evaluate(() => navigator.clipboard.readText());
-  fs.writeFileSync(config, fs.readFileSync(config, 'utf8').replace('\nrules:\n', () => `\nrules:\n  ${rule}\n`));
+  fs.writeFileSync(config, fs.readFileSync(config, 'utf8').replace('\nrules:\n', () => `\nrules:\n${rule}\n`));
   await redis.call('KEYFAN', 'RELOAD');
   await shows('#rules tr:has-text("cache") [data-title="Hit rate"]', /9\d%|100%/);
   await shows('#reasons', 'Since the rules changed');

@@ -43,8 +43,7 @@ std::string describe(const advice::Found& found, const std::vector<advice::Piece
 }  // namespace
 
 io::Task<Response> KeyReports::answer(std::string_view digits) {
-  if (digits.size() > 2 * longest_key)
-    co_return Response{414, "The page looks up keys of at most 4,096 bytes; `keyfan inspect` takes any.\n"};
+  if (digits.size() > 2 * longest_key) co_return Response{414, "The key is too long.\n"};
   std::string key;
   try {
     boost::algorithm::unhex(digits.begin(), digits.end(), std::back_inserter(key));

@@ -43,3 +43,13 @@ export function worstBalance(seconds) {
   const busy = (bytes.total > largeValue * requests.total ? [bytes, requests] : [requests, bytes]).filter((each) => !each.isIdle);
   return busy.find((each) => each.busiest.isOver) ?? busy[0];
 }
+
+/** A key is named as a cause from this share of the busiest node's load. */
+export const heavyShare = 0.1;
+
+/** The figure from which a hot key is offered a rule. */
+export function worthARule(seconds, measure) {
+  const { total, busiest } = balance(seconds, measure);
+  const [traffic, least] = measure === 'bytes' ? [total, 16 * 1024] : [clientRate(seconds), 10];
+  return Math.max(Math.min(0.02 * traffic, busiest?.isOver ? heavyShare * busiest.rate : Infinity), least);
+}

@@ -26,5 +26,9 @@ export function duration(ms) {
   return `${Math.round(ms / length)}\u00a0${unit}`;
 }
 
-/** A rate of `requests` or of `bytes`. */
-export const rate = (measure, value) => `${measure === 'bytes' ? size(value) : count(value)}/s`;
+export const titles = { requests: 'Requests', bytes: 'Bytes', size: 'Size' };
+
+/** `measure` is `requests` or `bytes`. */
+export const amount = (measure, value) => (measure === 'bytes' ? size : count)(value);
+
+export const rate = (measure, value) => `${amount(measure, value)}/s`;

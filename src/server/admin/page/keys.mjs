@@ -1,8 +1,9 @@
-// Hot keys, big keys and moves.
-import { balance, clientRate, recentSeconds } from './balance.mjs';
+// Hot keys and big keys.
+import { recentSeconds, worthARule } from './balance.mjs';
 import { bar, byId, empty, html, moreButton, show, table } from './dom.mjs';
-import { count, duration, rate, size } from './format.mjs';
-import { keyLink, name, nodeName } from './names.mjs';
+import { rate, size, titles } from './format.mjs';
+import { keyLink, name } from './names.mjs';
+import { nodeName } from './nodes.mjs';
 
 const orders = new Map();
 
@@ -19,9 +20,10 @@ function remedy(key, worthFrom, view) {
   if (key.rule !== undefined) return html('span', { class: 'pill good' }, name(key.rule));
   if (key.figure < worthFrom) return html('span', { class: 'hint' }, 'None needed');
   if (!key.paste) return html('span', { class: 'hint' }, key.advice.split('`').map((piece, i) => (i % 2 ? html('code', {}, piece) : piece)));
+  const line = `  ${key.paste}`; // Indented as in the example files.
   return html('div', { class: 'paste' },
     html('code', { tabindex: key.paste.length > 160 && 0 }, key.paste),
-    html('button', { type: 'button', 'data-copy': key.paste, title: 'Copy this line for the rules: list' }, view.copied === key.paste ? 'Copied' : 'Copy'));
+    html('button', { type: 'button', 'data-copy': line, title: 'Copy this line for the rules: list' }, view.copied === line ? 'Copied' : 'Copy'));
 }
 
 function showKeys(id, measure, keys, worthFrom, view, nothing) {
@@ -31,31 +33,20 @@ function showKeys(id, measure, keys, worthFrom, view, nothing) {
   const few = Math.max(id === 'hot' ? 5 : 3, Math.min(all.filter((key) => key.figure >= worthFrom).length, 10));
   const isOpen = view.open.has(id);
   const most = Math.max(...all.map((key) => key.figure));
-  const title = { requests: 'Requests', bytes: 'Bytes', size: 'Size' }[measure];
   const rows = (isOpen ? all : all.slice(0, few)).map((key) => [
     [keyLink(key), ' ', html('span', { class: 'command' }, key.command.toUpperCase())],
     nodeName(key.node),
     html('span', { class: 'amount' }, measure === 'size' ? size(key.figure) : rate(measure, key.figure), bar(key.figure / most)),
     remedy(key, worthFrom, view),
   ]);
-  show(box, table('keys', [['Key', 'lead'], ['Node'], [title, 'number'], ['Rule', 'wide']], rows),
+  show(box, table('keys', [['Key', 'lead'], ['Node'], [titles[measure], 'number'], ['Rule', 'wide']], rows),
     moreButton(id, isOpen, all.length - few));
 }
 
 export function showHotAndBig(status, seconds, view) {
-  const recent = seconds.slice(-recentSeconds);
-  // A rule is offered from 2% of the traffic, and from the size at which a string would be split.
-  const worthFrom = view.measure === 'bytes' ? Math.max(0.02 * balance(recent, 'bytes').total, 16 * 1024) : Math.max(0.02 * clientRate(recent), 10);
+  const worthFrom = worthARule(seconds.slice(-recentSeconds), view.measure);
   showKeys('hot', view.measure, status.keys[view.measure], worthFrom, view, 'No key has been used in the last few seconds.');
+  // No rule's defaults split a smaller value.
   showKeys('big', 'size', status.keys.size, 64 * 1024, view, 'No value has passed through this proxy lately.');
   for (const button of document.querySelectorAll('[data-measure]')) button.ariaPressed = button.dataset.measure === view.measure;
-}
-
-export function showMoves({ running, done, failed }) {
-  const item = (move) =>
-    html('li', {}, keyLink(move), html('span', { class: 'pill busy' }, move.stage),
-      html('span', { class: 'hint' }, `A ${move.kind} under `, name(move.rule), `, for ${duration(move.age_ms)}`));
-  show(byId('moves'),
-    running.length > 0 ? html('ul', { class: 'moves' }, running.map(item)) : empty('No key is being split or resized.'),
-    html('p', { class: 'hint' }, `So far ${count(done)} finished, ${count(failed)} failed.`));
 }

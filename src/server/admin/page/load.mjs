@@ -1,8 +1,8 @@
 // Load by node: a chart and the present shares, for requests and for bytes.
 import { balance, measures, rateOf, recentSeconds } from './balance.mjs';
 import { bar, byId, empty, html, show, svg } from './dom.mjs';
-import { count, duration, percent, rate, size } from './format.mjs';
-import { colourOf, nodeName } from './names.mjs';
+import { amount, duration, percent, rate, titles } from './format.mjs';
+import { colourOf, nodeName } from './nodes.mjs';
 
 const plot = { height: 170, left: 58, right: 4, top: 18, bottom: 22 };
 const mostNamed = 8;
@@ -30,7 +30,7 @@ function chart(seconds, measure, named, width, pointer) {
 
   const grid = Array.from({ length: steps + 1 }, (_, i) => [
     svg('line', { class: 'grid', x1: plot.left, x2: right, y1: y(i * step), y2: y(i * step) }),
-    svg('text', { x: plot.left - 8, y: y(i * step), dy: 4, 'text-anchor': 'end' }, i && (measure === 'bytes' ? size : count)(i * step)),
+    svg('text', { x: plot.left - 8, y: y(i * step), dy: 4, 'text-anchor': 'end' }, i && amount(measure, i * step)),
   ]);
   const tick = [15_000, 30_000, 60_000, 120_000].find((each) => (each / span) * width > 90) ?? span;
   const times = Array.from({ length: Math.floor(span / tick) + 1 }, (_, i) =>
@@ -68,7 +68,7 @@ function shares({ measure, nodes, fair }, named) {
 export function showLoad(seconds, pointer) {
   for (const measure of measures) {
     const box = byId(`load-${measure}`);
-    const title = measure === 'bytes' ? 'Bytes' : 'Requests';
+    const title = titles[measure];
     const recent = balance(seconds.slice(-recentSeconds), measure);
     if (recent.nodes.length === 0) {
       show(box, html('h3', {}, title), empty('No node is known yet.'));

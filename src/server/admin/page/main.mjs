@@ -2,9 +2,11 @@
 import { measures, recentSeconds, worstBalance } from './balance.mjs';
 import { byId, show } from './dom.mjs';
 import { counted, duration } from './format.mjs';
-import { showHotAndBig, showMoves } from './keys.mjs';
+import { showHotAndBig } from './keys.mjs';
 import { showLoad } from './load.mjs';
-import { colourOf, parseTyped, typed } from './names.mjs';
+import { showMoves } from './moves.mjs';
+import { parseTyped, typed } from './names.mjs';
+import { colourOf } from './nodes.mjs';
 import { showNoPlace, showPlace } from './place.mjs';
 import { showRules } from './rules.mjs';
 import { showVerdict } from './verdict.mjs';

@@ -1,11 +1,11 @@
-// Users' text, which the proxy sends as hex because it may be any bytes, and the names of nodes.
+// Users' text, which the proxy sends as hex because it may be any bytes.
 import { html } from './dom.mjs';
 
 const encoder = new TextEncoder();
 const decoder = new TextDecoder('utf-8', { ignoreBOM: true });
 
 const bytesOf = (hex) => Uint8Array.from(hex.match(/../g) ?? [], (pair) => parseInt(pair, 16));
-export const hexOf = (text) => [...encoder.encode(text)].map((byte) => byte.toString(16).padStart(2, '0')).join('');
+const hexOf = (text) => [...encoder.encode(text)].map((byte) => byte.toString(16).padStart(2, '0')).join('');
 
 /** What is invisible, changes the text around it, or stands for bytes that are not UTF-8. */
 const unsafe = /[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\ufffd]/u;
@@ -50,14 +50,3 @@ export const keyLink = ({ key, cut }) =>
   cut
     ? html('span', { class: 'key', title: 'Longer than 512 bytes, so only its start is known' }, name(key, { cut }))
     : html('button', { type: 'button', class: 'key', 'data-key': key, title: `Look up ${typed(key)}` }, name(key));
-
-const colours = new Map();
-
-/** The class that colours a node, for as long as the page is open. */
-export function colourOf(address) {
-  if (!colours.has(address)) colours.set(address, `n${colours.size % 8}`);
-  return colours.get(address);
-}
-
-export const nodeName = (address) =>
-  address ? html('span', { class: `node ${colourOf(address)}`, title: address }, address) : html('span', { class: 'hint' }, 'unknown');

@@ -1,7 +1,8 @@
 // Where one key's parts lie.
 import { byId, empty, html, show } from './dom.mjs';
 import { count, counted, duration, size, sum } from './format.mjs';
-import { colourOf, name, nodeName } from './names.mjs';
+import { name } from './names.mjs';
+import { colourOf, nodeName } from './nodes.mjs';
 
 /** The heading for each role that the proxy gives. */
 const headings = {
@@ -57,7 +58,7 @@ export function showPlace(key, report, primaries) {
       fact('Rule', report.rule === undefined ? 'none' : name(report.rule)),
       fact('Slot', String(report.slot)),
       fact('Node of that slot', nodeName(report.node)),
-      fact('Expires', report.ttl_ms === undefined ? 'never' : `in ${duration(report.ttl_ms)}`)),
+      report.pieces.some((some) => some.measured.some(isStored)) && fact('Expires', report.ttl_ms === undefined ? 'never' : `in ${duration(report.ttl_ms)}`)),
     report.pieces.map((pieces) => group(pieces, primaries)));
 }
 

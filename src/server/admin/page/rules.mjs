@@ -46,7 +46,7 @@ function row(status, rule) {
   const globs = rule.match.slice(0, mostGlobs).map((glob) => [' ', html('code', {}, name(glob, { longest: 40 }))]);
   return [
     [html('b', {}, name(rule.name)), globs, rule.match.length > mostGlobs && ' …'],
-    [does, ' ', rule.state !== 'active' && html('span', { class: 'pill busy' }, rule.state)],
+    [does, ' ', rule.state !== 'active' && html('span', { class: 'pill' }, rule.state)],
     ...(rule.observed ? [observed(rule.observed)] : traffic(status, rule.name)),
   ];
 }
@@ -59,5 +59,5 @@ export function showRules(status, view) {
   show(byId('rules'), table('rules', columns, [...(isOpen ? rules : busy).map((rule) => row(status, rule)), others]),
     moreButton('rules', isOpen, rules.length - busy.length, 'without traffic'),
     rules.length === 0 && !status.unready &&
-      html('p', { class: 'hint' }, 'There are no rules yet. Paste one under ', html('code', {}, 'rules:'), ' in the file, and send ', html('code', {}, 'KEYFAN RELOAD'), '.'));
+      html('p', { class: 'hint' }, 'There are no rules yet. Add a line ', html('code', {}, 'rules:'), ' to the file, paste one under it, and send ', html('code', {}, 'KEYFAN RELOAD'), '.'));
 }

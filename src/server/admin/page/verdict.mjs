@@ -1,5 +1,5 @@
 // The answer at the top: is a node overloaded, by which keys, and did the latest change of rules help?
-import { balance, clientRate, recentSeconds, worstBalance } from './balance.mjs';
+import { balance, clientRate, heavyShare, recentSeconds, worstBalance, worthARule } from './balance.mjs';
 import { byId, html, show } from './dom.mjs';
 import { count, duration, percent, rate } from './format.mjs';
 import { keyLink, name } from './names.mjs';
@@ -7,8 +7,9 @@ import { keyLink, name } from './names.mjs';
 const strong = (text) => html('strong', {}, text);
 const listed = (items) => items.map((item, i) => [i > 0 && (i + 1 < items.length ? ', ' : ' and '), item]);
 
-function cause(status, { measure, busiest }) {
-  const heavy = status.keys[measure].filter((key) => key.figure >= 0.1 * busiest.rate);
+function cause(status, recent, { measure, busiest }) {
+  const least = Math.max(heavyShare * busiest.rate, worthARule(recent, measure));
+  const heavy = status.keys[measure].filter((key) => key.figure >= least);
   // A rule may answer from the cache or from other nodes, so only a key without one is sure to weigh here.
   const suspects = heavy.filter((key) => key.node === busiest.address);
   const plain = suspects.filter((key) => key.rule === undefined).slice(0, 3);
@@ -63,7 +64,7 @@ function judge(status, seconds) {
   const { busiest, measure, fair } = worst;
   const share = [strong(percent(busiest.share)), ` of the ${measure}, where ${percent(fair)} would be fair.`];
   if (!busiest.isOver) return ['good', 'No node is carrying much more than its share', [`${traffic}. The busiest node takes `, share]];
-  return ['over', `${busiest.address} is carrying more than its share`, ['It takes ', share, ' ', cause(status, worst)]];
+  return ['over', `${busiest.address} is carrying more than its share`, ['It takes ', share, ' ', cause(status, recent, worst)]];
 }
 
 export function showVerdict(status, seconds) {
