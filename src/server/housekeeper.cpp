@@ -145,7 +145,8 @@ class Housekeeper::State {
     for (const parts::RecordedRule& rule : keeper_.record().rules) recorded.insert(rule.name);
     std::erase_if(file, [&](const config::Rule& rule) {
       if (rule.strategy == config::Strategy::none || recorded.contains(rule.name)) return true;
-      const strategies::Strategy& strategy = strategies::strategy_of(parts::LiveRule{rule});
+      const parts::LiveRule live{rule};
+      const strategies::Strategy& strategy = strategies::strategy_of(live);
       return !strategy.splits || strategy.judge == nullptr;
     });
     return file;
