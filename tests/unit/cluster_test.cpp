@@ -88,6 +88,7 @@ TEST_CASE("the command table finds the keys that Redis finds") {
   for (const CommandInfo& info : table.all()) {
     // A shard channel is routed as a key, though it is none.
     if (info.has("movablekeys") || info.has("pubsub") || info.has_subcommands) continue;
+    if (info.name == "clusterscan") continue;    // So is this cursor of Valkey, which keyfan refuses.
     if (info.name.starts_with("bf.")) continue;  // Stock Redis does not know them.
     std::string line = info.name;
     std::ranges::replace(line, '|', ' ');
