@@ -24,9 +24,22 @@ constexpr std::size_t scratch_size = std::size_t{16} << 10;
 /// Changes only where the allocator is called, which costs far more.
 std::atomic<std::size_t> allocated = 0;
 
+/// The bytes of a large block start on a page, as those of socket buffers mostly do. Where they start just
+/// past one, as malloc would have it, the kernel's copy into them takes over twice as long on an AMD EPYC.
+constexpr std::size_t smallest_aligned = std::size_t{64} << 10;
+constexpr std::size_t page = 4096;
+
+Block* create(std::size_t size) {
+  allocated.fetch_add(size, std::memory_order_relaxed);
+  if (size < smallest_aligned) return new (::operator new(sizeof(Block) + size)) Block{1, size};
+  auto* memory = static_cast<char*>(::operator new (page + size, std::align_val_t{page}));
+  return new (memory + page - sizeof(Block)) Block{1, size};
+}
+
 void destroy(Block* block) {
   allocated.fetch_sub(block->capacity, std::memory_order_relaxed);
-  ::operator delete(block);
+  if (block->capacity < smallest_aligned) return ::operator delete(block);
+  ::operator delete (block->data() - page, std::align_val_t{page});
 }
 
 /// One thread's free blocks, by power of two.
@@ -60,8 +73,7 @@ Block* Block::make(std::size_t size) {
       return block;
     }
   }
-  allocated.fetch_add(size, std::memory_order_relaxed);
-  return new (::operator new(sizeof(Block) + size)) Block{1, size};
+  return create(size);
 }
 
 void Block::recycle() {

@@ -90,6 +90,14 @@ TEST_CASE("all runs every task, a window at a time") {
   CHECK(results->at(1).value == 5);
 }
 
+TEST_CASE("the bytes of a large block start on a page") {
+  for (const std::size_t size : {64 << 10, (1 << 20) + 12, (4 << 20) + 1}) {
+    const Bytes bytes = Bytes::copy(std::string(size, 'x'));
+    CHECK(reinterpret_cast<std::uintptr_t>(bytes.data()) % 4096 == 0);
+    CHECK(bytes.size() == size);
+  }
+}
+
 TEST_CASE("input keeps what was taken from it intact") {
   std::mt19937 random(1);
   Input input;
