@@ -51,9 +51,13 @@ class CountedProxy:
         return (self._during(workload, short + operations) - self._during(workload, short)) / operations
 
     def _during(self, workload: Workload, operations: int) -> int:
-        before = self._count()
-        repeat(self._lab, self._proxy, workload.command, workload.depth, operations, SMALL.count)
-        return self._count() - before
+        """The lesser of two runs leaves out work that comes only every few seconds."""
+        counts = []
+        for _ in range(2):
+            before = self._count()
+            repeat(self._lab, self._proxy, workload.command, workload.depth, operations, SMALL.count)
+            counts.append(self._count() - before)
+        return min(counts)
 
     def _count(self) -> int:
         return int.from_bytes(self._file.read_bytes(), sys.byteorder)

@@ -67,16 +67,18 @@ def race(workloads: list[Workload], options: Namespace) -> dict[Workload, Result
         for data in {workload.data for workload in workloads}:
             for stack in stacks.values():
                 data.store(stack.proxy)
-        trials = {}
+        outcome = {}
+        # One workload at a time: the first sample of large values after small ones is slow, whichever proxy takes it.
         for workload in workloads:
+            trials = {}
             for name, stack in stacks.items():
                 with connect(stack.proxy) as connection:
                     exchange(connection, [numbered(workload.command(), 0)], workload.reply())
                 pace = sample(lab, stack, workload, workload.warm_up).elapsed_micros
                 pipelines = math.ceil((options.operations or workload.seconds * 1e6 / pace) / workload.depth)
-                trials[workload, name] = partial(sample, lab, stack, workload, pipelines * workload.depth)
-        samples = take_turns(trials, options.rounds)
-    return {workload: {name: samples[workload, name] for name in stacks} for workload in workloads}
+                trials[name] = partial(sample, lab, stack, workload, pipelines * workload.depth)
+            outcome[workload] = take_turns(trials, options.rounds)
+    return outcome
 
 
 def proxy_micros(samples: list[Sample]) -> list[float]:
