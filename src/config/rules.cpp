@@ -86,7 +86,10 @@ constexpr std::array options{
            },
            [](const Rule& r) { return size_text(r.layout.part_size); }},
     Option{"shards", only(Strategy::sharded_bloom),
-           [](const Field& f, Rule& r) { r.layout.shards = read_count(f, 1, 16384); },
+           [](const Field& f, Rule& r) {
+             r.layout.shards = read_count(f, 1, 16384);
+             r.names_shards = true;
+           },
            [](const Rule& r) { return std::to_string(r.layout.shards); }},
     Option{"hashes", only(Strategy::sharded_bloom),
            [](const Field& f, Rule& r) { r.layout.hashes = read_count(f, 1, 64); },

@@ -68,6 +68,8 @@ struct Top {
 struct Rule {
   std::string name;
   std::vector<std::string> match;  ///< Redis globs.
+  /// Globs of earlier rules without a strategy, whose keys this rule leaves alone although they match.
+  std::vector<std::string> except{};
   Strategy strategy = Strategy::none;
   Layout layout;
 
@@ -75,6 +77,7 @@ struct Rule {
   std::uint64_t split_size = std::uint64_t{1} << 20;
   std::chrono::milliseconds max_stale{5000};
   bool evictable = false;
+  bool names_shards = false;  ///< The file gives `shards`; otherwise the layout has the default.
   bool scripts_while_plain = false;
   bool observe = false;  ///< The rule only counts what it would do.
 
@@ -135,6 +138,7 @@ struct Settings {
   std::optional<Address> announce;
   std::optional<Address> admin;  ///< Where HTTP is served.
   std::string password;
+  bool allow_anonymous = false;  ///< Clients need no password although the cluster asks for one.
   std::optional<Tls> tls;
   std::uint32_t max_clients = 10000;
   Transactions transactions = Transactions::strict;
