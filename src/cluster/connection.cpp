@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "cluster/topology.hpp"
 #include "config/tls.hpp"
 #include "io/prefetch.hpp"
 #include "resp/request_parser.hpp"
@@ -11,6 +12,9 @@ namespace keyfan::cluster {
 namespace {
 
 constexpr std::string_view asking = "*1\r\n$6\r\nASKING\r\n";
+constexpr std::string_view ask_id = "*2\r\n$7\r\nCLUSTER\r\n$4\r\nMYID\r\n";
+/// Stands for the id of a server that is in no cluster.
+constexpr std::string_view no_id = "none";
 
 /// How many replies ahead a request is fetched into the processor's cache, which it has left while it waited.
 constexpr std::size_t look_ahead = 4;
@@ -49,15 +53,20 @@ bool turns_away(std::string_view error) {
 }  // namespace
 
 Connection::Connection(io::Loop& loop, Listener& listener, const config::Address& address,
-                       resp::Protocol protocol, const config::ClusterSettings& settings)
+                       resp::Protocol protocol, const config::ClusterSettings& settings, const Topology* map)
     : loop_(loop),
       listener_(listener),
       traffic_(Traffic::with(address)),
       channel_(loop, *this, address.host, address.port,
                config::context_of(settings.tls, io::TlsContext::Side::client).get()),
-      protocol_(protocol) {
+      protocol_(protocol),
+      address_(address),
+      map_(map) {
   write(greeting(protocol, settings));
   owe(Role::handshake);
+  if (map_ == nullptr) return;
+  write(ask_id);
+  owe(Role::identity);
 }
 
 Connection::~Connection() {
@@ -156,6 +165,8 @@ void Connection::received(io::Bytes frame) {
       return;
     case Role::handshake:
       return greeted(frame.view());
+    case Role::identity:
+      return identified(frame.view());
     case Role::asking:
       return;
   }
@@ -167,8 +178,28 @@ void Connection::greeted(std::string_view reply) {
     const std::string_view error = resp::payload(reply);
     return on_broken(std::string{error.substr(0, error.find(", with args"))});
   }
+  if (map_ != nullptr) return;
   ready_ = true;
   listener_.on_ready(*this);
+}
+
+void Connection::identified(std::string_view reply) {
+  const std::string_view text = resp::payload(reply);
+  if (!resp::is_error(reply)) {
+    id_ = text;
+  } else if (text.starts_with("LOADING ")) {
+    return on_broken(std::string{text});  // It could turn out to be anyone.
+  } else if (text.ends_with("cluster support disabled")) {
+    id_ = no_id;
+  }
+  if (const std::string cause = objection(); !cause.empty()) return on_broken(cause);
+  ready_ = true;
+  listener_.on_ready(*this);
+}
+
+std::string Connection::objection() const {
+  if (id_.empty() || map_->admits(address_, id_)) return {};
+  return "a server that is not of this cluster has its address now, with node id " + id_;
 }
 
 }  // namespace keyfan::cluster

@@ -34,11 +34,14 @@ class Connection final : io::Channel::Events {
     ~Listener() = default;
   };
 
+  /// With a `map`, which must outlive it, it is lost at the handshake if the node is of another cluster.
   Connection(io::Loop& loop, Listener& listener, const config::Address& address, resp::Protocol protocol,
-             const config::ClusterSettings& settings);
+             const config::ClusterSettings& settings, const Topology* map);
   ~Connection();
 
   [[nodiscard]] bool is_ready() const { return ready_; }
+  /// Why the map, as it is now, does not admit the node; empty if it does.
+  [[nodiscard]] std::string objection() const;
   /// Whether a reply is still to come, be it the handshake's or an abandoned request's.
   [[nodiscard]] bool owes_reply() const { return head_ < owed_.size(); }
   /// Whether an abandoned request may yet run.
@@ -82,7 +85,7 @@ class Connection final : io::Channel::Events {
  private:
   static constexpr std::size_t backlog = 4;
 
-  enum class Role : std::uint8_t { handshake, asking, preamble, answer };
+  enum class Role : std::uint8_t { handshake, identity, asking, preamble, answer };
   struct Owed {
     Request* request;
     std::uint64_t end;  ///< Where its command ends in the output.
@@ -106,12 +109,16 @@ class Connection final : io::Channel::Events {
   void on_broken(const std::string& cause) override;
   void received(io::Bytes frame);
   void greeted(std::string_view reply);
+  void identified(std::string_view reply);
 
   io::Loop& loop_;
   Listener& listener_;
   Traffic& traffic_;
   io::Channel channel_;
   resp::Protocol protocol_;
+  config::Address address_;
+  const Topology* map_;
+  std::string id_;  ///< Empty if the node does not tell.
   resp::Framer framer_;
   std::vector<Owed> owed_;
   std::size_t head_ = 0;

@@ -23,7 +23,7 @@ class Exchange final : Connection::Listener, Request {
     command.prepare(*this, true);
     io::Tab::current().charge(1);
     Connection::Listener& self = *this;
-    connection_.emplace(loop, self, server, protocol, settings);
+    connection_.emplace(loop, self, server, protocol, settings, nullptr);
     timers_.after(settings.timeout, [this] { give_up("it did not answer in time"); });
   }
 

@@ -11,6 +11,7 @@ constexpr io::Duration shortest_gap = 100ms;
 constexpr io::Duration longest_gap = 5s;
 /// After this many rounds without a map, the known primaries may no longer be the cluster.
 constexpr std::uint64_t rounds_before_seeds = 3;
+constexpr std::uint64_t rounds_of_silence = 50;
 
 }  // namespace
 
@@ -57,7 +58,10 @@ void MapReader::run_round() {
     for (const Address& replica : primary.replicas) ask(replica);
   }
   for (const Address& seed : seeds_) ask(seed);
+  if ((round_ - answered_round_) % rounds_of_silence == 0) listener_.on_silence();
 }
+
+bool MapReader::is_silent() const { return round_ - answered_round_ >= rounds_of_silence; }
 
 std::optional<Address> MapReader::next_primary() {
   const auto is_fit = [this](const Address& node) { return !is_asked(node) && !listener_.is_suspect(node); };
@@ -82,6 +86,10 @@ void MapReader::answered(Question& question, std::string_view reply) {
   std::optional<Topology> topology;
   if (question.round > answered_round_)
     topology = Topology::parse(resp::Value::parse(reply), question.address);
+  // A primary of the present map has shown its id, and may have handed all its slots to new nodes.
+  const Topology& present = sender_.topology();
+  const bool is_known = std::ranges::count(present.primaries(), question.address, &Primary::address) > 0;
+  if (topology && !is_known && !present.is_akin(*topology)) topology.reset();
   if (topology) answered_round_ = question.round;
   questions_.remove_if([&](const Question& other) { return &other == &question; });
   if (topology) listener_.on_map(std::move(*topology));

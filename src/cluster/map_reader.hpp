@@ -13,6 +13,7 @@ namespace keyfan::cluster {
 
 /// Keeps a slot map fresh: every few seconds, and soon after `refresh`. A round asks one primary, or else
 /// the replicas and the seeds. No round waits for another, and a late answer never replaces a newer one.
+/// The map of another cluster is no answer.
 class MapReader {
  public:
   class Listener {
@@ -20,6 +21,8 @@ class MapReader {
     virtual void on_map(Topology topology) = 0;
     /// Whether asking this node would probably waste a round.
     virtual bool is_suspect(const Address& node) = 0;
+    /// No node has given a map for some seconds. It comes again while that lasts.
+    virtual void on_silence() = 0;
 
    protected:
     ~Listener() = default;
@@ -29,6 +32,7 @@ class MapReader {
 
   /// Has the map read at once, or as soon as the rate limit allows; from `source`, if one is given.
   void refresh(const Address* source = nullptr);
+  [[nodiscard]] bool is_silent() const;
 
  private:
   struct Question final : Request {

@@ -30,11 +30,12 @@ bool record_lost(const config::Address& address, bool lost) {
 }  // namespace
 
 Node::Node(io::Loop& loop, Listener& listener, const Patience& patience,
-           const config::ClusterSettings& settings, config::Address address)
+           const config::ClusterSettings& settings, const Topology& map, config::Address address)
     : loop_(loop),
       listener_(listener),
       patience_(patience),
       settings_(settings),
+      map_(map),
       address_(std::move(address)),
       traffic_(Traffic::with(address_)) {}
 
@@ -48,8 +49,8 @@ Connection* Node::open(Line line) {
   if (!connection && patience_.now >= retry_at_ && !is_stalled()) {
     Connection::Listener& self = *this;
     connection = std::make_unique<Connection>(
-        loop_, self, address_, line == Line::resp3 ? resp::Protocol::resp3 : resp::Protocol::resp2,
-        settings_);
+        loop_, self, address_, line == Line::resp3 ? resp::Protocol::resp3 : resp::Protocol::resp2, settings_,
+        &map_);
   }
   return usable(line);
 }
@@ -66,6 +67,13 @@ void Node::leave_map(bool deposed) {
     if (connection && !connection->owes_reply()) connection.reset();
   }
   update_usable();
+}
+
+void Node::drop_strangers() {
+  for (auto& connection : connections_) {
+    const std::string cause = connection ? connection->objection() : "";
+    if (!cause.empty()) close(*connection, named("was disconnected (" + cause + ")"));
+  }
 }
 
 void Node::list_unanswered(std::vector<const Request*>& requests) const {

@@ -42,7 +42,7 @@ struct Node final : private Connection::Listener {
   };
 
   Node(io::Loop& loop, Listener& listener, const Patience& patience, const config::ClusterSettings& settings,
-       config::Address address);
+       const Topology& map, config::Address address);
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
   ~Node();
@@ -63,6 +63,8 @@ struct Node final : private Connection::Listener {
   void enter_map();
   /// `deposed`: a failover replaced it, so the replies that it owes are not worth a whole timeout.
   void leave_map(bool deposed);
+  /// Closes the connections to a server that the map, which has just changed, does not admit.
+  void drop_strangers();
   [[nodiscard]] bool is_in_map() const { return in_map_; }
 
   /// Adds those that were sent and not given up.
@@ -94,6 +96,7 @@ struct Node final : private Connection::Listener {
   Listener& listener_;
   const Patience& patience_;
   const config::ClusterSettings& settings_;
+  const Topology& map_;
   config::Address address_;
   Traffic& traffic_;
   std::optional<Trouble> trouble_;

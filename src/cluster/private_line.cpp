@@ -25,7 +25,8 @@ constexpr std::string_view nothing_taken = "*-1\r\n";
 PrivateLine::PrivateLine(PrivateLines& pool, config::Address address, resp::Protocol protocol)
     : pool_(pool), address_(std::move(address)), protocol_(protocol), timers_(pool.loop_) {
   Connection::Listener& self = *this;
-  connection_ = std::make_unique<Connection>(pool.loop_, self, address_, protocol, pool.settings_);
+  connection_ = std::make_unique<Connection>(pool.loop_, self, address_, protocol, pool.settings_,
+                                             &pool.sender_.topology());
   Command{Slot{}, "CLIENT", "ID"}.prepare(herald_, true);
 }
 

@@ -10,6 +10,9 @@
 #include "cluster/map_reader.hpp"
 #include "cluster/node.hpp"
 #include "cluster/redirect.hpp"
+#include "cluster/successor.hpp"
+#include "io/log.hpp"
+#include "io/scope.hpp"
 
 namespace keyfan::cluster {
 namespace {
@@ -112,7 +115,7 @@ class Router::State final : Node::Listener, MapReader::Listener {
     const auto known = std::ranges::find(nodes_, address, &Node::address);
     if (known != nodes_.end()) return *known;
     Node::Listener& self = *this;
-    return nodes_.emplace_back(loop, self, patience, settings_, address);
+    return nodes_.emplace_back(loop, self, patience, settings_, topology, address);
   }
 
   Node* destination(const Request& request) {
@@ -345,6 +348,19 @@ class Router::State final : Node::Listener, MapReader::Listener {
 
   bool is_suspect(const Address& node) override { return node_at(node).is_suspect(); }
 
+  void on_silence() override {
+    if (errands_.size() == 0 && !topology.primaries().empty()) errands_.spawn(follow_seeds());
+  }
+
+  io::Task<> follow_seeds() {
+    std::optional<Topology> map = co_await map_at_seeds(loop, settings_);
+    if (!map || !reader_->is_silent()) co_return {};
+    if (!topology.is_akin(*map))
+      io::log_warning("no node of the cluster answers, and most seeds are in another one now: serving that");
+    on_map(std::move(*map));
+    co_return {};
+  }
+
   void set_owner(Slot slot, Node& owner) {
     Route& route = route_of(slot);
     if (route.owner == &owner) return;
@@ -370,6 +386,7 @@ class Router::State final : Node::Listener, MapReader::Listener {
     }
     for (Node* node : primaries) node->enter_map();
     topology = std::move(next);
+    for (Node& node : nodes_) node.drop_strangers();
     keep_ticking();
     review();
   }
@@ -392,6 +409,7 @@ class Router::State final : Node::Listener, MapReader::Listener {
   bool ticking_ = false;
   Timers timers_;
   std::optional<MapReader> reader_;
+  io::Scope errands_;
 };
 
 Router::Router(io::Loop& loop, config::ClusterSettings settings)

@@ -7,6 +7,7 @@
 #include "config/settings.hpp"
 #include "io/bytes.hpp"
 #include "io/clock.hpp"
+#include "io/locals.hpp"
 
 namespace keyfan::cluster {
 
@@ -69,6 +70,9 @@ class Sender {
   [[nodiscard]] virtual io::Clock& clock() const = 0;
   /// How long a command may wait for anything.
   [[nodiscard]] virtual io::Duration timeout() const = 0;
+
+  /// What the tasks that use this sender have learned of the nodes, and share.
+  io::Locals notes;
 };
 
 }  // namespace keyfan::cluster

@@ -2,7 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "cluster/slot.hpp"
@@ -34,12 +36,20 @@ class Topology {
     const std::uint16_t place = owners_[number_of(slot)];
     return place == nobody ? std::nullopt : std::optional<std::size_t>{place};
   }
+  /// Of the primary or replica with this id, or null.
+  [[nodiscard]] const Address* address_of(std::string_view id) const;
+  /// False if the map has another node at this address, and none with this id: a stranger has got the
+  /// address.
+  [[nodiscard]] bool admits(const Address& address, std::string_view id) const;
+  /// Whether both may be maps of one cluster: they have a node in common, or one of them names no id.
+  [[nodiscard]] bool is_akin(const Topology& other) const;
   bool operator==(const Topology&) const = default;
 
  private:
   static constexpr std::uint16_t nobody = 0xffff;
 
   std::vector<Primary> primaries_;
+  std::map<std::string, Address, std::less<>> ids_;
   std::vector<std::uint16_t> owners_ = std::vector<std::uint16_t>(slot_count, nobody);
 };
 

@@ -131,7 +131,7 @@ void Tracker::keep_lines() {
   TrackingLine::Listener& self = *this;
   for (const config::Address& node : nodes) {
     if (std::ranges::find(lines_, node, &TrackingLine::address) == lines_.end())
-      lines_.emplace_back(loop_, self, settings_, node, prefixes_);
+      lines_.emplace_back(loop_, self, settings_, map_, node, prefixes_);
   }
 }
 

@@ -18,8 +18,9 @@ constexpr std::string_view role_of_replica = "$4\r\nrole\r\n$7\r\nreplica\r\n";
 }  // namespace
 
 TrackingLine::TrackingLine(io::Loop& loop, Listener& listener, const config::ClusterSettings& settings,
-                           config::Address address, std::span<const std::string> prefixes)
-    : loop_(loop), listener_(listener), settings_(settings), address_(std::move(address)) {
+                           const cluster::Topology& map, config::Address address,
+                           std::span<const std::string> prefixes)
+    : loop_(loop), listener_(listener), settings_(settings), map_(map), address_(std::move(address)) {
   std::vector<std::string_view> words{"CLIENT", "TRACKING", "ON", "BCAST"};
   for (const std::string& prefix : prefixes) {
     words.emplace_back("PREFIX");
@@ -32,7 +33,7 @@ TrackingLine::TrackingLine(io::Loop& loop, Listener& listener, const config::Clu
 void TrackingLine::connect() {
   cluster::Connection::Listener& self = *this;
   connection_ =
-      std::make_unique<cluster::Connection>(loop_, self, address_, resp::Protocol::resp3, settings_);
+      std::make_unique<cluster::Connection>(loop_, self, address_, resp::Protocol::resp3, settings_, &map_);
   asked_ = loop_.now();
 }
 

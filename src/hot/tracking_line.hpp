@@ -28,7 +28,7 @@ class TrackingLine final : cluster::Connection::Listener {
 
   /// No prefix may start with another.
   TrackingLine(io::Loop& loop, Listener& listener, const config::ClusterSettings& settings,
-               config::Address address, std::span<const std::string> prefixes);
+               const cluster::Topology& map, config::Address address, std::span<const std::string> prefixes);
 
   /// Pings, and reconnects.
   void tick();
@@ -53,6 +53,7 @@ class TrackingLine final : cluster::Connection::Listener {
   io::Loop& loop_;
   Listener& listener_;
   const config::ClusterSettings& settings_;
+  const cluster::Topology& map_;
   config::Address address_;
   io::Bytes start_;
   std::unique_ptr<cluster::Connection> connection_;

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <any>
 #include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "io/locals.hpp"
 #include "io/scope.hpp"
 #include "strategies/access.hpp"
 #include "strategies/strategy.hpp"
@@ -45,10 +45,7 @@ class Engine {
   /// This thread's one T, for a strategy that keeps state. Made at first use.
   template <class T>
   T& local() {
-    for (std::any& item : locals_) {
-      if (auto* found = std::any_cast<std::shared_ptr<T>>(&item)) return **found;
-    }
-    return *std::any_cast<std::shared_ptr<T>>(locals_.emplace_back(std::make_shared<T>()));
+    return locals_.get<T>();
   }
 
   parts::Store& store() { return store_; }
@@ -72,7 +69,7 @@ class Engine {
   /// Newest first. Earlier tables stay, since commands under way point into them.
   std::list<std::pair<std::shared_ptr<const cluster::CommandTable>, std::vector<Plan>>> tables_;
   io::Instant next_free_sample_;
-  std::vector<std::any> locals_;
+  io::Locals locals_;
   io::Scope background_;
 };
 

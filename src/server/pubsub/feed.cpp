@@ -13,15 +13,15 @@ constexpr io::Duration probe_gap = std::chrono::seconds{1};
 }  // namespace
 
 Feed::Feed(io::Loop& loop, Listener& listener, const config::ClusterSettings& settings,
-           config::Address address)
-    : loop_(loop), listener_(listener), settings_(settings), address_(std::move(address)) {
+           const cluster::Topology& map, config::Address address)
+    : loop_(loop), listener_(listener), settings_(settings), map_(map), address_(std::move(address)) {
   connect();
 }
 
 void Feed::connect() {
   cluster::Connection::Listener& self = *this;
   connection_ =
-      std::make_unique<cluster::Connection>(loop_, self, address_, resp::Protocol::resp3, settings_);
+      std::make_unique<cluster::Connection>(loop_, self, address_, resp::Protocol::resp3, settings_, &map_);
   active_ = loop_.recent();
 }
 

@@ -29,7 +29,8 @@ class Feed final : cluster::Connection::Listener {
     ~Listener() = default;
   };
 
-  Feed(io::Loop& loop, Listener& listener, const config::ClusterSettings& settings, config::Address address);
+  Feed(io::Loop& loop, Listener& listener, const config::ClusterSettings& settings,
+       const cluster::Topology& map, config::Address address);
 
   /// Each does nothing if it is so already.
   void add(const Topic& topic);
@@ -68,6 +69,7 @@ class Feed final : cluster::Connection::Listener {
   io::Loop& loop_;
   Listener& listener_;
   const config::ClusterSettings& settings_;
+  const cluster::Topology& map_;
   config::Address address_;
   std::unique_ptr<cluster::Connection> connection_;
   std::map<Topic, bool> topics_;  ///< True once confirmed.

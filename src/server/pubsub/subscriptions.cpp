@@ -70,7 +70,7 @@ Feed* Subscriptions::find(const config::Address& node) {
 Feed& Subscriptions::feed_of(const config::Address& node) {
   if (Feed* feed = find(node)) return *feed;
   Feed::Listener& self = *this;
-  return feeds_.emplace_back(loop_, self, settings_, node);
+  return feeds_.emplace_back(loop_, self, settings_, router_.topology(), node);
 }
 
 Subscriptions::Home Subscriptions::owner_of(cluster::Slot slot) const {
