@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "io/clock.hpp"
 #include "parts/layout.hpp"
 
 // The moves and the janitor's work of this process, for whoever watches it.
@@ -22,6 +23,14 @@ struct Activity {
   Count entries_checked = 0;
   Count layouts_retired = 0;
   Count strays_removed = 0;
+
+  /// Has the janitor pass often until then.
+  void expect_garbage(io::Instant when) {
+    for (io::Instant known = garbage_until;
+         known < when && !garbage_until.compare_exchange_weak(known, when);) {
+    }
+  }
+  std::atomic<io::Instant> garbage_until{io::Instant::min()};
 };
 inline Activity activity;
 

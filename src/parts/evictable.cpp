@@ -60,8 +60,8 @@ io::Task<bool> persist(Store& store, Seen seen) {
   if (!seen || !seen->descriptor) co_return false;
   co_await abort_move(store, seen);
   seen = co_await store.open(seen->key);
-  const bool replicated = co_await barrier.pass();
-  if (!replicated) co_await io::fail(unreplicated());
+  // A replica that lags is passed over: if it is promoted, it has lost no more than this write.
+  co_await barrier.pass_slots(aborting.layout.slots());
 
   // Other changes of the descriptor, such as a string's growth, give no part a TTL.
   Patience patience{store.sender()};

@@ -23,7 +23,7 @@ constexpr std::size_t sample_size = 4;
 
 /// Gives the parts that need the other form of the script.
 io::Task<std::vector<std::uint32_t>> fence(cluster::Sender& sender, const Layout& layout,
-                                           std::vector<std::uint32_t> parts, bool unlink) {
+                                           std::vector<std::uint32_t> parts, bool unlink, bool patient) {
   // Parts that someone else has fenced show nothing, so this is the limit even for what seem empty ones.
   const std::size_t widest = std::clamp<std::size_t>(parts.size() / 64, 16, cluster::default_window);
   std::vector<std::uint32_t> left;
@@ -37,6 +37,7 @@ io::Task<std::vector<std::uint32_t>> fence(cluster::Sender& sender, const Layout
                              ? Command::eval(fence_script, slot, 5, gate_keys(layout, part), never_key(slot))
                              : Command::eval(fence_script, slot, 1, layout.name(part)));
       commands.back().add(name_of(kind_of_parts(layout.kind)));
+      if (!patient) commands.back().impatient();
     }
     const std::size_t window = std::min(widest, window_for(sender, largest, elements_at_once));
     const auto replies = co_await cluster::call_all(sender, std::move(commands), window);
@@ -56,11 +57,11 @@ std::vector<std::string> gate_keys(const Layout& layout, std::uint32_t part) {
   return {name, name + ":aside", name + ":gate", name + ":log"};
 }
 
-io::Task<> retire(Store& store, Layout layout, std::string key, bool gated) {
+io::Task<> retire(Store& store, Layout layout, std::string key, bool gated, bool patient) {
   std::vector<std::uint32_t> parts = layout.parts.list();
   if (!gated && kind_of_parts(layout.kind) != Kind::string)
-    parts = co_await fence(store.sender(), layout, std::move(parts), false);
-  co_await fence(store.sender(), layout, std::move(parts), true);
+    parts = co_await fence(store.sender(), layout, std::move(parts), false, patient);
+  co_await fence(store.sender(), layout, std::move(parts), true, patient);
   co_return co_await index::mark_fenced(store.sender(), std::move(layout), std::move(key));
 }
 

@@ -11,6 +11,7 @@ std::vector<std::string> gate_keys(const Layout& layout, std::uint32_t part);
 
 /// Replaces every part by a fence, removes what moves left beside it, and tells the index. Only for a
 /// layout that its key will never serve again. Anyone may repeat it. `gated`: a move may have touched it.
-io::Task<> retire(Store& store, Layout layout, std::string key, bool gated);
+/// Unless `patient`, it waits for no node, and fails if it had to leave a part to the janitor.
+io::Task<> retire(Store& store, Layout layout, std::string key, bool gated, bool patient = true);
 
 }  // namespace keyfan::parts

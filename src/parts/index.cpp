@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "parts/activity.hpp"
 #include "resp/words.hpp"
 
 namespace keyfan::parts::index {
@@ -20,7 +21,7 @@ const cluster::Script take_script{
 
 struct Shard {
   explicit Shard(std::uint64_t number)
-      : slot(cluster::slot_numbered(number * (cluster::slot_count / shard_count))),
+      : slot(slot_of(Id{number})),
         entries(std::string{reserved_prefix} + "index:{" + std::string{cluster::tag_for(slot)} +
                 "}:" + std::to_string(number)),
         schedule(entries + ":due") {}
@@ -77,6 +78,12 @@ std::optional<Entry> parse_entry(std::string_view id_text, std::string_view text
 
 }  // namespace
 
+std::vector<cluster::Slot> slots_behind(const Layout& layout) {
+  std::vector<cluster::Slot> slots = layout.slots();
+  slots.push_back(slot_of(layout.id));
+  return slots;
+}
+
 io::Task<> enter(cluster::Sender& sender, Layout layout, std::string key, NodeTime deadline) {
   return run(sender, describing(change("enter", layout.id, deadline), layout, key));
 }
@@ -99,6 +106,11 @@ io::Task<> mark_fenced(cluster::Sender& sender, Layout layout, std::string key) 
 
 io::Task<> drop(cluster::Sender& sender, Id id, NodeTime deadline) {
   return run(sender, change("drop", id, deadline));
+}
+
+io::Task<> expect_expiry(cluster::Sender& sender, Id id, Millis delay) {
+  activity.expect_garbage(sender.clock().now() + delay);
+  return run(sender, change("adopted", id, {}, delay).impatient());
 }
 
 io::Task<> schedule(cluster::Sender& sender, Id id, Millis delay) {

@@ -15,6 +15,14 @@ namespace keyfan::parts::index {
 
 constexpr std::uint32_t shard_count = 32;
 
+/// Of the shard that holds the id's entry.
+constexpr cluster::Slot slot_of(Id id) {
+  return cluster::slot_numbered(static_cast<std::uint64_t>(id) % shard_count *
+                                (cluster::slot_count / shard_count));
+}
+/// The slots that must be replicated before a key names the layout: its parts' and its entry's.
+std::vector<cluster::Slot> slots_behind(const Layout& layout);
+
 enum class Phase : std::uint8_t {
   live,       ///< The key may name the id, or come to name it until `deadline`, on the key's node.
   condemned,  ///< The key never will again; the parts await their fences.
@@ -40,6 +48,9 @@ io::Task<bool> condemn(cluster::Sender& sender, Id id, NodeTime deadline);
 io::Task<> mark_fenced(cluster::Sender& sender, Layout layout, std::string key);
 /// Removes a fenced entry, unless its deadline is no longer `deadline`.
 io::Task<> drop(cluster::Sender& sender, Id id, NodeTime deadline);
+/// For an id that its key names, and that expires after `delay`: the janitor looks then, and need not wait
+/// for the entry's deadline.
+io::Task<> expect_expiry(cluster::Sender& sender, Id id, Millis delay);
 /// Sets when a live entry is next due.
 io::Task<> schedule(cluster::Sender& sender, Id id, Millis delay);
 io::Task<bool> contains(cluster::Sender& sender, Id id);

@@ -57,6 +57,8 @@ elseif phase ~= 'live' then
   return 0
 elseif step == 'renew' then
   if tonumber(given) > tonumber(deadline) then deadline = given end
+elseif step == 'adopted' then
+  deadline = given
 elseif step == 'cover' then
   parts = union(parts, ARGV[5])
 elseif step == 'condemn' then

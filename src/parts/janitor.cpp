@@ -9,6 +9,7 @@
 #include "io/log.hpp"
 #include "parts/activity.hpp"
 #include "parts/fences.hpp"
+#include "parts/mover.hpp"
 #include "parts/segments.hpp"
 
 namespace keyfan::parts {
@@ -28,9 +29,12 @@ constexpr Millis log_period = 1min;
 
 constexpr std::size_t batch_size = 32;
 constexpr std::size_t entries_at_once = 8;
+constexpr std::size_t shards_at_once = 4;
+/// Between passes while values expire.
+constexpr Millis eager_period = 1s;
 /// Between two looks at one entry, for each entry that there is: 200 looks a second in the whole cluster.
 constexpr Millis rest_per_entry = 5ms;
-/// Within a pass, after each entry.
+/// Within a pass, after each entry of a key that lives on. Garbage must go as fast as it comes.
 constexpr Millis pause_per_entry = 1ms;
 
 const cluster::Script turn_script{
@@ -46,7 +50,7 @@ io::Task<> Janitor::pass(Millis early) {
   for (std::uint32_t shard = 0; shard < index::shard_count; ++shard) shards.push_back(sweep(shard, early));
   unknown_entry_.clear();
   ++activity.janitor_passes;
-  co_await io::all(std::move(shards), 1);
+  co_await io::all(std::move(shards), shards_at_once);
   if (!unknown_entry_.empty()) {
     co_await io::fail("ERR the index has entry " + io::quoted(unknown_entry_) +
                       " in a format that this keyfan does not know, so its parts stay: upgrade keyfan");
@@ -65,7 +69,8 @@ io::Task<> Janitor::sweep(std::uint32_t shard, Millis early) {
     if (taken == 0) size = due.shard_size;  // Entries may fall due again as fast as they are looked at.
     auto settled = co_await io::attempt(settle(due, barrier));
     if (!settled && !failure) failure = settled.failure;
-    co_await io::sleep(store_.sender().clock(), pause_per_entry * due.taken);
+    const std::size_t resting = settled ? *settled : due.taken;
+    co_await io::sleep(store_.sender().clock(), pause_per_entry * resting * shards_at_once);
     taken += due.taken;
     if (due.taken < batch_size || taken >= size) break;
   }
@@ -73,43 +78,57 @@ io::Task<> Janitor::sweep(std::uint32_t shard, Millis early) {
   co_return {};
 }
 
-io::Task<> Janitor::settle(index::Due due, ReplicaBarrier barrier) {
+io::Task<std::size_t> Janitor::settle(index::Due due, ReplicaBarrier barrier) {
   const Millis rest = std::max<Millis>(pass_turn, rest_per_entry * due.shard_size * index::shard_count);
-  std::vector<io::Task<bool>> checks;
+  std::vector<io::Task<Verdict>> checks;
   checks.reserve(due.entries.size());
   for (const index::Entry& entry : due.entries) checks.push_back(check(entry, due.now, rest));
   auto verdicts = co_await io::attempt_all(std::move(checks), entries_at_once);
   activity.entries_checked += verdicts.size();
 
   std::string failure;
+  std::size_t staying = 0;
   std::vector<io::Task<>> retirements;
+  std::size_t most_parts = 1;
   for (std::size_t i = 0; i < verdicts.size(); ++i) {
     const index::Entry& entry = due.entries[i];
     if (!verdicts[i]) {
       failure = verdicts[i].failure.message + " (key " + io::quoted(entry.key) + ")";
-    } else if (*verdicts[i]) {
-      retirements.push_back(retire(store_, entry.layout, entry.key, true));
+    } else if (*verdicts[i] == Verdict::garbage) {
+      retirements.push_back(retire_unused(entry, barrier));
+      most_parts = std::max<std::size_t>(most_parts, entry.layout.parts.size());
+    } else if (*verdicts[i] == Verdict::stays) {
+      ++staying;
     }
   }
-  if (!retirements.empty()) {
-    const bool replicated = co_await barrier.pass();
-    if (!replicated) co_await io::fail("TRYAGAIN unused parts stay until the replicas have caught up");
-    const std::vector<io::Done> retired = co_await io::all(std::move(retirements), 2);
-    activity.layouts_retired += retired.size();
-  }
+  co_await io::all(std::move(retirements), std::max<std::size_t>(1, 2 * batch_size / most_parts));
   if (!failure.empty()) co_await io::fail(failure);
+  co_return staying;
+}
+
+io::Task<> Janitor::retire_unused(index::Entry entry, ReplicaBarrier barrier) {
+  // A failover must bring back neither a key that names the id, nor an entry that its owner could renew.
+  std::vector<cluster::Slot> slots{cluster::slot_of(entry.key), index::slot_of(entry.layout.id)};
+  const bool replicated = co_await barrier.pass_slots(std::move(slots));
+  if (!replicated) co_await io::fail("TRYAGAIN unused parts stay until the replicas have caught up");
+  co_await retire(store_, entry.layout, entry.key, true);
+  ++activity.layouts_retired;
   co_return {};
 }
 
-/// Does what is due for one entry, short of retiring it: true if that is next.
-io::Task<bool> Janitor::check(index::Entry entry, NodeTime shard_time, Millis rest) {
+/// Does what is due for one entry, short of retiring it.
+io::Task<Janitor::Verdict> Janitor::check(index::Entry entry, NodeTime shard_time, Millis rest) {
   cluster::Sender& sender = store_.sender();
   const Id id = entry.layout.id;
-  if (entry.phase == index::Phase::fenced && shard_time < entry.deadline) co_return false;
+  if (entry.phase == index::Phase::fenced && shard_time < entry.deadline) co_return Verdict::stays;
 
   const Seen seen = co_await store_.open(entry.key);
   bool named = seen->descriptor && seen->descriptor->names(id);
-  if (named && seen->descriptor->state == State::stable) co_await tidy_(seen);
+  if (named && seen->descriptor->state == State::stable) {
+    // Fenced, it is a key that a failover has brought back after its deletion.
+    io::Task<> upkeep = entry.phase == index::Phase::fenced ? abort_move(store_, seen) : tidy_(seen);
+    co_await std::move(upkeep);
+  }
   // After the look: if that was past the deadline, a segment that the directory lacks now will never enter
   // it.
   if (!named && seen->descriptor && seen->descriptor->layout.kind == Kind::list)
@@ -117,18 +136,19 @@ io::Task<bool> Janitor::check(index::Entry entry, NodeTime shard_time, Millis re
   if (named) {
     if (seen->expires) rest = std::min(rest, *seen->expires - seen->now);
     co_await index::schedule(sender, id, rest);
-    co_return false;
+    co_return Verdict::stays;
   }
   if (entry.phase == index::Phase::fenced) {
     co_await clear_fences(std::move(entry));
-    co_return false;
+    co_return Verdict::gone;
   }
-  if (entry.phase == index::Phase::condemned) co_return true;
+  if (entry.phase == index::Phase::condemned) co_return Verdict::garbage;
   if (seen->now <= entry.deadline) {
     co_await index::schedule(sender, id, std::min(owner_time, entry.deadline - seen->now));
-    co_return false;
+    co_return Verdict::stays;
   }
-  co_return co_await index::condemn(sender, id, entry.deadline);
+  const bool condemned = co_await index::condemn(sender, id, entry.deadline);
+  co_return condemned ? Verdict::garbage : Verdict::stays;
 }
 
 io::Task<> Janitor::clear_fences(index::Entry entry) {
@@ -150,6 +170,7 @@ io::Task<> Janitor::run(std::function<bool()> enabled) {
   enabled_ = std::move(enabled);
   std::vector<io::Task<>> loops;
   loops.push_back(keep_passing());
+  loops.push_back(keep_up_with_expiries());
   loops.push_back(watch_evictions());
   loops.push_back(keep_scanning());
   co_await io::all(std::move(loops));
@@ -163,6 +184,16 @@ io::Task<> Janitor::keep_passing() {
     if (scanning_) co_await take_turn("scan", scan_turn, true);  // That of a large cluster takes hours.
     const bool my_turn = co_await take_turn("pass", pass_turn);
     if (my_turn) co_await logging_failure(pass());
+  }
+}
+
+/// It takes no turn: each proxy that writes such values helps to free them.
+io::Task<> Janitor::keep_up_with_expiries() {
+  for (io::Instant last_pass = store_.now();;) {
+    co_await io::sleep(store_.sender().clock(), about(eager_period));
+    if (activity.garbage_until.load() < last_pass - eager_period || !enabled_()) continue;
+    last_pass = store_.now();
+    co_await logging_failure(pass());
   }
 }
 

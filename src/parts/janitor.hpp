@@ -34,12 +34,17 @@ class Janitor {
   io::Task<> run(std::function<bool()> enabled);
 
  private:
+  enum class Verdict : std::uint8_t { stays, garbage, gone };
+
   io::Task<> sweep(std::uint32_t shard, Millis early);
-  io::Task<> settle(index::Due due, ReplicaBarrier barrier);
-  io::Task<bool> check(index::Entry entry, NodeTime shard_time, Millis rest);
+  /// Gives how many of the entries stay.
+  io::Task<std::size_t> settle(index::Due due, ReplicaBarrier barrier);
+  io::Task<> retire_unused(index::Entry entry, ReplicaBarrier barrier);
+  io::Task<Verdict> check(index::Entry entry, NodeTime shard_time, Millis rest);
   io::Task<> clear_fences(index::Entry entry);
 
   io::Task<> keep_passing();
+  io::Task<> keep_up_with_expiries();
   io::Task<> keep_scanning();
   io::Task<> watch_evictions();
   io::Task<bool> has_evicted();

@@ -116,6 +116,12 @@ std::string Layout::text() const {
          std::to_string(cluster::number_of(start)) + "/" + parts.text() + "/" + shape;
 }
 
+std::vector<cluster::Slot> Layout::slots() const {
+  std::vector<cluster::Slot> all;
+  for (const std::uint32_t part : parts.list()) all.push_back(slot(part));
+  return all;
+}
+
 void Layout::name(std::uint32_t part, std::string& out) const {
   std::array<char, 64> text;
   char* end = put(put(put(text.data(), reserved_prefix), rule), ":{");

@@ -54,6 +54,8 @@ struct Layout {
     constexpr std::uint64_t stride = 10125;  // The golden ratio of the slots: any run of parts lies evenly.
     return cluster::slot_numbered(cluster::number_of(start) + part * stride);
   }
+  /// Of all its parts.
+  [[nodiscard]] std::vector<cluster::Slot> slots() const;
   /// `keyfan:<rule>:{tag}:<id>:<part>`. Keys that belong to a part add `:` and a word.
   [[nodiscard]] std::string name(std::uint32_t part) const;
   /// The same, into a string that the caller reuses.

@@ -1,6 +1,7 @@
 #include "parts/lifecycle.hpp"
 
-#include "cluster/errors.hpp"
+#include "cluster/outage.hpp"
+#include "cluster/topology.hpp"
 #include "parts/failures.hpp"
 #include "parts/fences.hpp"
 #include "parts/index.hpp"
@@ -54,6 +55,14 @@ io::Task<bool> end(Store& store, Seen seen, Descriptor dying, std::optional<Node
   co_return true;
 }
 
+io::Task<> free_parts(Store& store, Seen seen) {
+  const Descriptor& dying = *seen->descriptor;
+  if (dying.layout.kind == Kind::list) co_await segments::free_all(store.sender(), dying.layout);
+  co_await retire(store, dying.layout, seen->key, dying.move != 0);
+  if (dying.target) co_await retire(store, *dying.target, seen->key, false);
+  co_return {};
+}
+
 /// Ends every lease on a dying key's parts, and leaves its data for the janitor, which waits for replicas. If
 /// a failover brings the key back first, `reopen` restores the parts, as it does after a move.
 io::Task<> shut_away(Store& store, Seen seen) {
@@ -83,17 +92,52 @@ Draft::Draft(Store& store, const Seen& seen, Layout planned)
 
 io::Task<Draft> Draft::begin(Store& store, Seen seen, Layout layout) {
   Draft draft{store, seen, std::move(layout)};
-  co_await index::enter(store.sender(), draft.layout, seen->key, draft.deadline);
+  const auto entered =
+      co_await io::attempt(index::enter(store.sender(), draft.layout, seen->key, draft.deadline));
+  if (!entered) {
+    std::vector<cluster::Slot> shard(1, index::slot_of(draft.layout.id));
+    co_await draft.give_way(std::move(shard), entered.failure.message);
+  }
   co_return std::move(draft);
 }
 
 io::Task<std::vector<resp::Value>> Draft::write(std::vector<Command> commands) {
+  is_secure_ = false;
+  std::vector<cluster::Slot> slots;
+  const cluster::Topology& map = store_->sender().topology();
+  for (Command& command : commands) {
+    slots.push_back(command.slot());
+    if (map.owner(command.slot()) != map.owner(layout.start)) command.impatient();
+  }
   auto replies = co_await cluster::try_all(store_->sender(), std::move(commands));
   for (const resp::Value& reply : replies) {
     if (reply.is_wrong_type()) co_await io::fail(cluster::not_run(too_slow));
-    if (reply.is_error()) co_await io::fail(reply.text);
+    if (reply.is_error()) co_await give_way(slots, reply.text);
   }
   co_return std::move(replies);
+}
+
+io::Task<> Draft::give_way(std::vector<cluster::Slot> slots, std::string error) {
+  if (!cluster::says_outage(error)) co_await io::fail(error);
+  std::erase(slots, layout.start);
+  if (slots.empty()) co_await io::fail(error);
+  // It notes which node is in trouble. If none is, a slot was migrating, and the next try may find it done.
+  co_await barrier.pass_slots(std::move(slots));
+  co_return co_await abandon();
+}
+
+io::Task<> Draft::secure() {
+  if (is_abandoned_) co_await start_over();
+  if (!is_secure_) is_secure_ = co_await barrier.pass_slots(index::slots_behind(layout));
+  if (!is_secure_) co_await abandon();
+  co_return {};
+}
+
+io::Task<> Draft::abandon() {
+  is_abandoned_ = true;
+  co_await io::attempt(retire(*store_, layout, key_, false, false));
+  co_await start_over();
+  co_return {};
 }
 
 io::Task<> Draft::keep_alive() {
@@ -115,8 +159,7 @@ io::Task<bool> install(Store& store, Seen seen, Draft& draft, Expiry expiry, boo
                        std::optional<std::string>* old_text) {
   co_await draft.keep_alive();
   if (!plain) {
-    const bool replicated = co_await draft.barrier.pass();
-    if (!replicated) co_await io::fail(unreplicated());
+    co_await draft.secure();
     const bool indexed = co_await index::contains(store.sender(), draft.layout.id);
     if (!indexed) {
       co_await io::attempt(draft.discard());
@@ -145,7 +188,7 @@ io::Task<Seen> adopt(Store& store, Seen seen, std::uint32_t rule, std::string sh
   layout.parts = *kind == Kind::list ? segments::own_parts() : PartSet::first(1);
   layout.shape = std::move(shape);
   Draft draft = co_await Draft::begin(store, seen, layout);
-  const bool replicated = co_await draft.barrier.pass();
+  const bool replicated = co_await draft.barrier.pass(index::slot_of(layout.id));
   if (!replicated) co_await io::fail(unreplicated());
   co_await check_may_split(store.sender(), seen->key, rule);
   // The deadline counts from the look, so that a stall cannot split a key long after its rule has ended.
@@ -168,18 +211,19 @@ io::Task<bool> remove(Store& store, Seen seen) { return end(store, seen, *seen->
 
 io::Task<> finish_dying(Store& store, Seen seen) {
   const Descriptor& dying = *seen->descriptor;
+  const io::Instant leases_end = store.now() + lease_time;
   // A failover must not bring back a descriptor whose parts are fenced, but nobody can use the key until this
-  // is done. So past a replica that lags too long, a deletion goes ahead, and an overwrite only shuts the old
-  // value away.
+  // is done. So past a replica that lags, the old value is only shut away.
   const ReplicaBarrier barrier{store.sender()};
   const bool replicated = co_await barrier.pass(cluster::slot_of(seen->key));
-  if (replicated || !dying.successor) {
-    if (dying.layout.kind == Kind::list) co_await segments::free_all(store.sender(), dying.layout);
-    co_await retire(store, dying.layout, seen->key, dying.move != 0);
-  } else {
-    co_await shut_away(store, seen);
+  io::Task<> fencing = replicated ? free_parts(store, seen) : shut_away(store, seen);
+  const auto fenced = co_await io::attempt(std::move(fencing));
+  if (!fenced) {
+    if (!cluster::says_outage(fenced.failure.message)) co_await io::fail(fenced.failure.message);
+    // The janitor fences the parts that are out of reach. A command that still gets to one began before the
+    // leases ran out, and so before the key ended.
+    co_await io::sleep(store.sender().clock(), leases_end - store.now());
   }
-  if (dying.target) co_await retire(store, *dying.target, seen->key, false);
 
   const Expiry expiry = Expiry::set(dying.successor_expires);
   if (dying.successor && !dying.successor_is_plain) {

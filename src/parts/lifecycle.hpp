@@ -15,6 +15,9 @@ Descriptor first_descriptor(Store& store, Layout layout);
 
 /// A value that is being written under a new id, for a key that does not name it yet. If it is never
 /// installed, the janitor removes it.
+///
+/// If a node of a split value is away, or its replica lags, the step that notices fails with `outdated`, and
+/// Store::can_spread says no: the command starts over, and stores the value whole.
 class Draft {
  public:
   /// Enters the layout in the index. `seen` is any recent look at the key.
@@ -27,6 +30,9 @@ class Draft {
   /// Gives up the value now, and not only at the janitor's pass. Never after an install of unknown outcome.
   io::Task<> discard();
 
+  /// Returns once no failover can take what has been written.
+  io::Task<> secure();
+
   /// Its shape may still change, and its parts may shrink; index::cover must precede further parts.
   Layout layout;
   /// No descriptor may adopt the id after this, on the key's node.
@@ -36,9 +42,15 @@ class Draft {
  private:
   Draft(Store& store, const Seen& seen, Layout planned);
 
+  /// Fails: with `outdated` if the `error` of a step on these slots is trouble that a whole value may avoid.
+  io::Task<> give_way(std::vector<cluster::Slot> slots, std::string error);
+  io::Task<> abandon();
+
   Store* store_;
   std::string key_;
   io::Instant renewed_;
+  bool is_secure_ = false;
+  bool is_abandoned_ = false;
 };
 
 /// Makes the draft the key's value, in place of whatever `seen` showed. With `plain`, the draft's one part

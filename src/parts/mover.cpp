@@ -104,7 +104,8 @@ class Move {
         cursor = co_await cargo.copy(source(part), cursor);
       } while (cursor != 0);
     }
-    co_await replicate();
+    // The last wait is short if the bulk has arrived by then.
+    co_await replicate(mine_.target);
     enter("replaying");
     co_await gain_on_writers(cargo);
     enter("holding");
@@ -114,10 +115,11 @@ class Move {
   }
 
   io::Task<> carry(Cargo& cargo, bool to_plain) {
+    to_plain_ = to_plain;
     co_await load(cargo);
     const Layout target = co_await cargo.seal(*mine_.target);
-    co_await replicate();
     if (to_plain) co_return co_await commit_plain();
+    co_await replicate(target);
     const auto commit = [&](Descriptor& next) {
       mine_.layout.parts = next.layout.parts;  // A string may have gained some, which are retired too.
       next = {.layout = target, .generation = next.generation + 1, .expires = next.expires};
@@ -181,9 +183,16 @@ class Move {
 
   [[nodiscard]] bool is_alive() const { return is_mine() && seen_->now < seen_->descriptor->deadline; }
 
-  /// The source's parts are fences by now, so every lease on them has ended.
+  /// The source's parts are fences by now, so every lease on them has ended. It waits for no replica, since
+  /// the target lies beside the descriptor: a failover that takes some of it takes the later deadline too.
   io::Task<> commit_plain() {
-    while (is_alive()) {
+    const NodeTime last_deadline =
+        std::max(seen_->descriptor->deadline + Millis{1}, store_.node_now(*seen_) + owner_time);
+    const auto renew = [&](Descriptor& next) { next.deadline = last_deadline; };
+    co_await change(renew);
+    const bool is_whole = co_await barrier_.is_unbroken(cluster::slot_of(seen_->key));
+    if (!is_whole) co_await io::fail(unreplicated());
+    while (is_alive() && seen_->descriptor->deadline == last_deadline) {
       mine_.layout.parts = seen_->descriptor->layout.parts;
       const bool committed = co_await give_name_to_target(store_, seen_);
       if (committed) co_return {};
@@ -218,8 +227,9 @@ class Move {
     co_return co_await change(renew);
   }
 
-  io::Task<> replicate() {
-    const bool replicated = co_await barrier_.pass();
+  io::Task<> replicate(std::optional<Layout> target) {
+    if (!target || to_plain_) co_return {};
+    const bool replicated = co_await barrier_.pass_slots(index::slots_behind(*target));
     if (!replicated) co_await io::fail(unreplicated());
     co_return {};
   }
@@ -293,6 +303,7 @@ class Move {
   Descriptor mine_;
   ReplicaBarrier barrier_;
   MoveReport* report_;
+  bool to_plain_ = false;
 };
 
 /// Aborts after a step that failed. Being overtaken is no failure, nor is a fence in the target, which shows
@@ -307,6 +318,12 @@ io::Task<bool> give_up(Move& move, io::Failure failure) {
 io::Task<bool> move_into(Store& store, Seen seen, Layout target, Cargo& cargo, bool to_plain) {
   MoveReport report{seen->key, target};
   Move move{store, seen, &report};
+  if (!to_plain) {
+    // No copy is worth making that could not be committed.
+    const ReplicaBarrier barrier{store.sender()};
+    const bool keeping_up = co_await barrier.pass_slots(index::slots_behind(target));
+    if (!keeping_up) co_await io::fail(unreplicated());
+  }
   const NodeTime deadline = store.node_now(*seen) + owner_time;
   co_await index::enter(store.sender(), target, seen->key, deadline);
   const bool begun = co_await move.begin_despite_changes(target, deadline);
@@ -416,11 +433,12 @@ io::Task<> abort_move(Store& store, Seen seen) {
   next.state = State::stable;
   const Seen stable = co_await store.swap(seen, std::move(next));
   if (!stable) co_return {};
-  if (target) co_await io::attempt(retire(store, *target, seen->key, false));
+  if (target) co_await io::attempt(retire(store, *target, seen->key, false, false));
   const auto is_retired = [](const resp::Value& reply) { return !reply.is_null() && reply.integer == 0; };
   if (std::ranges::any_of(replies, is_retired)) {
-    co_await io::fail("ERR key " + io::quoted(seen->key) +
-                      " was being deleted when a node failed: delete it again");
+    io::log_warning("key " + io::quoted(seen->key) +
+                    " was being deleted when a node failed; deleting the rest");
+    co_await remove(store, stable);
   }
   co_return {};
 }

@@ -63,7 +63,7 @@ io::Task<bool> end_while_held(Store& store, Seen seen, std::function<io::Task<bo
                               Cargo* cargo = nullptr);
 
 /// Undoes the move that `seen` showed, or finishes undoing it. Anyone may, at any time. On a stable key it
-/// reopens gates that a failover left closed.
+/// reopens gates that a failover left closed, and ends the key if the failover undid half of its deletion.
 io::Task<> abort_move(Store& store, Seen seen);
 
 }  // namespace keyfan::parts

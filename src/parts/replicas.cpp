@@ -2,86 +2,48 @@
 
 #include <algorithm>
 
+#include "cluster/owner.hpp"
 #include "cluster/redirect.hpp"
-#include "cluster/topology.hpp"
 #include "parts/layout.hpp"
-#include "parts/timing.hpp"
+#include "parts/marker.hpp"
+#include "parts/replica_watch.hpp"
 
 namespace keyfan::parts {
 namespace {
 
 using cluster::Command;
 
-constexpr std::size_t last_attempt = 2;
-
-const cluster::Script marker_script{"allow-oom", "return redis.call('SET', KEYS[1], 1, 'PX', 1000)"};
-
-/// The marker's name on `node`. Another `attempt` gives another slot, since one that migrates takes no new
-/// key.
-std::optional<std::string> marker_on(const cluster::Topology& topology, const config::Address& node,
-                                     std::size_t attempt) {
-  for (std::size_t step = 0; step < cluster::slot_count; ++step) {
-    const cluster::Slot slot = cluster::slot_numbered((attempt * 4099 + step) * 10125);
-    const auto owner = topology.owner(slot);
-    if (owner && topology.primaries()[*owner].address == node) {
-      return std::string{reserved_prefix} + "marker:{" + std::string{cluster::tag_for(slot)} + "}";
-    }
-  }
-  return std::nullopt;
-}
-
-io::Task<bool> replicas_catch_up(cluster::Sender& sender, config::Address node) {
-  const auto limit = std::chrono::ceil<Millis>(sender.timeout() / 4);
-  const auto [online, acknowledged] = co_await wait_for_replicas(sender, node, std::nullopt, limit);
-  co_return acknowledged >= online;
-}
-
 /// Writes follow a redirect at once, and the slot map only later. So this asks the `owner` that the map names
-/// whether the slot has gone, or is going, to another node, and waits there too.
-io::Task<bool> heir_catches_up(cluster::Sender& sender, config::Address owner, cluster::Slot slot) {
-  const resp::Frame reply =
-      co_await cluster::frame(sender, Command::on_node(owner, "EXISTS", never_key(slot)));
-  const std::optional<cluster::Redirect> redirect = cluster::redirect_in(reply, slot, owner);
-  if (!redirect) co_return true;
-  // A new node has no place for a marker until it owns its first slot.
-  if (!redirect->moved && !marker_on(sender.topology(), redirect->target, 0)) co_return true;
-  co_return co_await replicas_catch_up(sender, redirect->target);
+/// whether any of the slots has gone, or is going, to another node, and waits there too.
+io::Task<std::vector<Standing>> wait_at_heirs(cluster::Sender& sender, config::Address owner,
+                                              std::vector<cluster::Slot> slots) {
+  std::vector<Command> probes;
+  probes.reserve(slots.size());
+  for (const cluster::Slot slot : slots)
+    probes.push_back(Command::on_node(owner, "EXISTS", never_key(slot)).impatient());
+  const auto replies = co_await cluster::frames(sender, std::move(probes));
+  std::vector<io::Task<Standing>> waits;
+  for (std::size_t i = 0; i < slots.size(); ++i) {
+    if (const auto redirect = cluster::redirect_in(replies[i], slots[i], owner))
+      waits.push_back(ReplicaWatch::of(sender, redirect->target).wait(slots[i]));
+  }
+  co_return co_await io::all(std::move(waits));
+}
+
+io::Task<std::vector<Standing>> wait_at(cluster::Sender& sender, config::Address owner) {
+  const Standing standing = co_await ReplicaWatch::of(sender, owner).wait();
+  co_return std::vector<Standing>(1, standing);
 }
 
 }  // namespace
 
-std::vector<std::string> markers_on(const cluster::Topology& topology, const config::Address& node) {
-  std::vector<std::string> names;
-  for (std::size_t attempt = 0; attempt <= last_attempt; ++attempt) {
-    auto name = marker_on(topology, node, attempt);
-    if (name && std::ranges::count(names, *name) == 0) names.push_back(std::move(*name));
-  }
-  return names;
-}
-
 io::Task<Replication> wait_for_replicas(cluster::Sender& sender, config::Address node,
                                         std::optional<std::int64_t> wanted, Millis limit) {
-  // The node knows its replicas sooner, and misses a dead one sooner, than the slot map does.
-  const resp::Value info = co_await cluster::call(sender, Command::on_node(node, "INFO", "replication"));
-  if (info.text.find("role:master") == std::string::npos)
-    co_await io::fail("ERR node " + node.text() + " is no longer a primary");
-  Replication counts;
-  for (std::size_t at = 0; (at = info.text.find(",state=online", at + 1)) != std::string::npos;)
-    ++counts.online;
-  if (counts.online == 0) co_return counts;
-
-  for (std::size_t attempt = 0;; ++attempt) {
-    const auto marker = marker_on(sender.topology(), node, attempt);
-    if (!marker) co_await io::fail("ERR node " + node.text() + " owns no slot any more");
-    Command wait = Command::on_node(node, "WAIT", wanted.value_or(counts.online), limit.count());
-    wait.after(Command::eval(marker_script, {}, 1, *marker)).via(cluster::Line::wait);
-    const resp::Value reply = co_await cluster::try_call(sender, std::move(wait));
-    counts.acknowledged = reply.integer;
-    if (!reply.is_error()) co_return counts;
-    const bool redirected = reply.text.starts_with("ASK ") || reply.text.starts_with("MOVED ");
-    if (!redirected || attempt == last_attempt)
-      co_await io::fail("ERR node " + node.text() + " cannot wait for its replicas: " + reply.text);
-  }
+  const marker::Links links = co_await marker::read_links(sender, node, true);
+  Replication counts{.online = std::ssize(links.online)};
+  if (counts.online > 0)
+    counts.acknowledged = co_await marker::wait(sender, node, wanted.value_or(counts.online), limit);
+  co_return counts;
 }
 
 ReplicaBarrier::ReplicaBarrier(cluster::Sender& sender) : sender_(sender) {
@@ -92,28 +54,56 @@ io::Task<bool> ReplicaBarrier::pass(std::optional<cluster::Slot> slot) const {
   return pass_slots(slot ? std::vector{*slot} : std::vector<cluster::Slot>{});
 }
 
-io::Task<bool> ReplicaBarrier::pass_slots(std::vector<cluster::Slot> slots) const {
-  std::vector<io::Task<bool>> waits;
+io::Task<bool> ReplicaBarrier::pass_slots(std::vector<cluster::Slot> slots, Millis written_off) const {
   const cluster::Topology& topology = sender_.topology();
   const auto& primaries = topology.primaries();
-  const bool has_replicas = std::ranges::any_of(
-      primaries, [](const cluster::Primary& primary) { return !primary.replicas.empty(); });
-  std::vector<bool> is_awaited(primaries.size(), slots.empty());
+  std::ranges::sort(slots);
+  slots.erase(std::unique(slots.begin(), slots.end()), slots.end());
+  std::vector<std::vector<cluster::Slot>> owned(primaries.size());
   for (const cluster::Slot slot : slots) {
     const std::optional<std::size_t> owner = topology.owner(slot);
     if (!owner) co_return false;
-    is_awaited[*owner] = true;
-    if (has_replicas) waits.push_back(heir_catches_up(sender_, primaries[*owner].address, slot));
+    owned[*owner].push_back(slot);
   }
+  const bool has_replicas = std::ranges::any_of(
+      primaries, [](const cluster::Primary& primary) { return !primary.replicas.empty(); });
+
+  std::vector<io::Task<std::vector<Standing>>> waits;
   for (std::size_t i = 0; i < primaries.size(); ++i) {
-    if (is_awaited[i]) waits.push_back(replicas_catch_up(sender_, primaries[i].address));
+    if (!slots.empty() && owned[i].empty()) continue;
+    const config::Address& owner = primaries[i].address;
+    if (may_be_successor(owner)) co_return false;
+    waits.push_back(wait_at(sender_, owner));
+    if (has_replicas && !slots.empty()) waits.push_back(wait_at_heirs(sender_, owner, std::move(owned[i])));
   }
-  const bool replaced = std::ranges::any_of(primaries_, [&](const config::Address& earlier) {
-    return std::ranges::find(primaries, earlier, &cluster::Primary::address) == primaries.end();
-  });
-  if (replaced || waits.empty()) co_return false;
-  const auto results = co_await io::attempt_all(std::move(waits));
-  co_return std::ranges::all_of(results, [](const auto& result) { return result.value.value_or(false); });
+  if (waits.empty()) co_return false;
+  const std::size_t all_at_once = waits.size();
+  const auto found = co_await io::all(std::move(waits), all_at_once);
+  for (const std::vector<Standing>& some : found) {
+    for (const Standing& standing : some) {
+      if (!standing.is_safe(written_off)) co_return false;
+    }
+  }
+  co_return true;
+}
+
+io::Task<bool> ReplicaBarrier::is_unbroken(cluster::Slot slot) const {
+  const config::Address* owner = cluster::owner_address(sender_.topology(), slot);
+  if (owner == nullptr || may_be_successor(*owner)) co_return false;
+  const auto links = co_await io::attempt(marker::read_links(sender_, *owner, false));
+  co_return links.value.has_value();
+}
+
+bool ReplicaBarrier::may_be_successor(const config::Address& primary) const {
+  const auto has_left = [&](const config::Address& earlier) {
+    return std::ranges::count(sender_.topology().primaries(), earlier, &cluster::Primary::address) == 0;
+  };
+  return std::ranges::count(primaries_, primary) == 0 && std::ranges::any_of(primaries_, has_left);
+}
+
+bool is_troubled(cluster::Sender& sender, cluster::Slot slot) {
+  const config::Address* owner = cluster::owner_address(sender.topology(), slot);
+  return owner != nullptr && ReplicaWatch::of(sender, *owner).is_troubled();
 }
 
 }  // namespace keyfan::parts

@@ -20,23 +20,33 @@ struct Replication {
 io::Task<Replication> wait_for_replicas(cluster::Sender& sender, config::Address node,
                                         std::optional<std::int64_t> wanted, Millis limit);
 
-/// Every name that such a marker may have on the node.
-std::vector<std::string> markers_on(const cluster::Topology& topology, const config::Address& node);
+/// A replica whose link is down can still be promoted, so it counts until it has been away for this long.
+constexpr Millis replica_written_off = std::chrono::minutes{15};
 
-/// Waits for replicas to have what was written since its construction.
+/// Waits for replicas to have what was written since its construction. One sender's waiters share one wait
+/// for each node, and where a replica is known to be behind, the answer comes without waiting.
 class ReplicaBarrier {
  public:
   explicit ReplicaBarrier(cluster::Sender& sender);
 
   /// True once the replicas of every primary, or only of the owner of `slot`, have caught up. False if one
-  /// lags, or if a primary has been replaced meanwhile and its successor may lack those writes.
+  /// lags or is away, or if the primary has been replaced meanwhile and its successor may lack those writes.
   [[nodiscard]] io::Task<bool> pass(std::optional<cluster::Slot> slot = std::nullopt) const;
-  /// The same for the owners of `slots`, or for every primary if there are none.
-  [[nodiscard]] io::Task<bool> pass_slots(std::vector<cluster::Slot> slots) const;
+  /// The same for the owners of `slots`, or for every primary if there are none. A replica that has been away
+  /// for `written_off` does not count.
+  [[nodiscard]] io::Task<bool> pass_slots(std::vector<cluster::Slot> slots,
+                                          Millis written_off = replica_written_off) const;
+  /// Whether the slot's owner is still a primary, and has replaced none meanwhile. It waits for no replica.
+  [[nodiscard]] io::Task<bool> is_unbroken(cluster::Slot slot) const;
 
  private:
+  [[nodiscard]] bool may_be_successor(const config::Address& primary) const;
+
   cluster::Sender& sender_;
   std::vector<config::Address> primaries_;
 };
+
+/// Whether the slot's owner has held up a barrier of this sender within the last second. It asks no node.
+bool is_troubled(cluster::Sender& sender, cluster::Slot slot);
 
 }  // namespace keyfan::parts

@@ -1,9 +1,12 @@
 #include "parts/store.hpp"
 
 #include <algorithm>
+#include <bitset>
 
 #include "cluster/errors.hpp"
+#include "cluster/topology.hpp"
 #include "io/log.hpp"
+#include "parts/index.hpp"
 #include "parts/kinds.hpp"
 #include "parts/lifecycle.hpp"
 #include "parts/mover.hpp"
@@ -119,7 +122,7 @@ io::Task<Seen> Store::lease(std::string key) {
 
 io::Task<Seen> Store::swap(Seen seen, Descriptor next, Expiry expiry, std::optional<NodeTime> before) {
   next.revision = seen->descriptor->revision + 1;
-  if (expiry.changes) next.expires = expiry.at;
+  if (expiry.changes) next.expires = expiry.may_slip ? std::nullopt : expiry.at;
   return observe(seen->key,
                  Command::eval(swap_script, cluster::slot_of(seen->key), 1, seen->key, seen->stored,
                                next.text(), before ? std::to_string(millis_of(*before)) : "", expiry.text()));
@@ -135,8 +138,32 @@ io::Task<> Store::check_fresh(Seen seen) {
   co_return {};
 }
 
+bool Store::can_spread(std::string_view key, std::uint64_t parts) const {
+  const cluster::Topology& map = sender_.topology();
+  const Layout layout{.start = cluster::slot_of(key)};
+  std::vector<bool> asked(map.primaries().size());
+  for (std::uint32_t part = 0; part < std::min<std::uint64_t>(parts, cluster::slot_count); ++part) {
+    const auto owner = map.owner(layout.slot(part));
+    if (!owner || asked[*owner]) continue;
+    if (is_troubled(sender_, layout.slot(part))) return false;
+    asked[*owner] = true;
+  }
+  return true;
+}
+
 Layout Store::new_layout(std::string_view key, Kind kind, std::uint32_t rule) {
-  return {.kind = kind, .rule = rule, .id = Id{random()}, .start = cluster::slot_of(key)};
+  const cluster::Slot slot = cluster::slot_of(key);
+  const cluster::Topology& map = sender_.topology();
+  std::bitset<index::shard_count> fit;
+  for (std::size_t shard = 0; shard < fit.size(); ++shard)
+    fit[shard] = map.owner(index::slot_of(Id{shard})) == map.owner(slot);
+  if (fit.none()) {
+    for (std::size_t shard = 0; shard < fit.size(); ++shard)
+      fit[shard] = !is_troubled(sender_, index::slot_of(Id{shard}));
+  }
+  std::uint64_t id = random();
+  while (fit.any() && !fit[id % fit.size()]) id = random();
+  return {.kind = kind, .rule = rule, .id = Id{id}, .start = slot};
 }
 
 std::uint64_t Store::random() {

@@ -28,6 +28,7 @@ struct Expiry {
 
   bool changes = false;
   std::optional<NodeTime> at;
+  bool may_slip = false;  ///< If it lies within a lease, the key expires only once that has ended.
 };
 
 /// One thread's access to split keys: reading and changing descriptors, and the leases on them.
@@ -57,7 +58,10 @@ class Store {
   /// Fails if replies from the parts of `seen` come too late to be trusted. Await it after every such reply.
   io::Task<> check_fresh(Seen seen);
 
-  /// A new layout with a new id, starting at the key's slot. No part is in it yet.
+  /// Whether a value of so many parts may be split just now: none of their nodes has just held up a barrier.
+  [[nodiscard]] bool can_spread(std::string_view key, std::uint64_t parts) const;
+  /// A new layout with a new id, starting at the key's slot. No part is in it yet. Its entry in the index
+  /// needs no other node than the key's, if that has a shard.
   Layout new_layout(std::string_view key, Kind kind, std::uint32_t rule);
   std::uint64_t random();
 

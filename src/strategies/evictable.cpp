@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "parts/evictable.hpp"
+#include "parts/index.hpp"
 #include "parts/segments.hpp"
 #include "strategies/chunked/shape.hpp"
 #include "strategies/splitting.hpp"
@@ -57,6 +58,15 @@ io::Task<> offer(Engine& engine, std::string key, std::optional<parts::PartSet> 
 }
 
 }  // namespace
+
+void expect_expiry(Engine& engine, const parts::Sighting& seen, parts::Id id,
+                   std::optional<parts::NodeTime> at) {
+  // Beside a longer life, the wait for the janitor's usual pass adds little.
+  constexpr parts::Millis short_life{100'000};
+  if (!at || *at - seen.now >= short_life) return;
+  const parts::Millis left = std::max(parts::Millis{0}, *at - engine.store().node_now(seen));
+  engine.spawn(parts::index::expect_expiry(engine.sender(), id, left));
+}
 
 io::Task<> offer_for_eviction(Engine& engine, std::string key, std::optional<parts::PartSet> added) {
   co_await io::attempt(offer(engine, std::move(key), std::move(added)));

@@ -10,6 +10,10 @@
 // every other key with a TTL. So it may evict the parts of an expiring string or `evictable` collection too.
 namespace keyfan::strategies::splitting {
 
+/// Has the janitor free the parts as soon as the key expires, if that is soon. The key names `id` by now.
+void expect_expiry(Engine& engine, const parts::Sighting& seen, parts::Id id,
+                   std::optional<parts::NodeTime> at);
+
 /// Await it once a split key has gained an expiry, or an expiring one a layout or, if they are given, parts.
 /// Never fails: the janitor makes up for what it leaves undone.
 io::Task<> offer_for_eviction(Engine& engine, std::string key,

@@ -26,10 +26,13 @@ io::Task<splitting::Eviction> splitting::eviction(Engine& engine) {
   if (engine.store().now() < known.until) co_return known.policy;
   std::vector<cluster::Command> commands;
   for (const cluster::Primary& primary : engine.sender().topology().primaries()) {
-    commands.push_back(cluster::Command::on_node(primary.address, "INFO", "memory"));
+    commands.push_back(cluster::Command::on_node(primary.address, "INFO", "memory").impatient());
   }
-  const auto replies = co_await cluster::call_all(engine.sender(), std::move(commands));
-  Eviction policy;
+  const auto replies = co_await cluster::try_all(engine.sender(), std::move(commands));
+  if (!replies.empty() && std::ranges::all_of(replies, &resp::Value::is_error))
+    co_await io::fail(replies[0].text);
+  // A node that is away has the policy that it had.
+  Eviction policy = std::ranges::any_of(replies, &resp::Value::is_error) ? known.policy : Eviction{};
   for (const resp::Value& info : replies) {
     const auto says = [&](std::string_view text) { return info.text.find(text) != std::string::npos; };
     if (says("\nmaxmemory:0\r")) continue;

@@ -35,8 +35,19 @@ Reply expire(Engine& engine, Call call, parts::Seen seen) {
       co_return resp::integer(0);
     }
   }
-  co_await set_expiry(engine, seen, at);
+  co_await set_expiry(engine, seen, at, !name.ends_with("at"));
   co_return resp::integer(1);
+}
+
+/// After an expiry was brought forward to within a lease. Other proxies go on using the parts until their
+/// leases end, so the reply waits: until the `ttl` that is left ends with them, or for a date, until the key
+/// is gone.
+io::Task<> outlast_leases(parts::Store& store, parts::Seen changed, parts::Millis ttl, bool is_span) {
+  if (!changed->expires) co_return {};
+  const parts::Millis left = *changed->expires - changed->now;
+  co_await io::sleep(store.sender().clock(), is_span ? left - ttl : left + parts::Millis{1});
+  if (!is_span) co_await store.open(changed->key);
+  co_return {};
 }
 
 /// Runs `words`, with a staged key as word `word`, and makes that key's value the split key's successor.
@@ -75,7 +86,7 @@ std::optional<resp::Frame> read(const Call& call, const parts::Sighting& seen) {
                                              : static_cast<std::int64_t>(millis + 500) / 1000);
 }
 
-io::Task<> set_expiry(Engine& engine, parts::Seen seen, std::optional<NodeTime> expiry) {
+io::Task<> set_expiry(Engine& engine, parts::Seen seen, std::optional<NodeTime> expiry, bool is_span) {
   parts::Store& store = engine.store();
   if (!expiry || *expiry <= seen->now) {
     io::Task<bool> step = expiry ? parts::remove(store, seen) : parts::persist(store, seen);
@@ -83,13 +94,17 @@ io::Task<> set_expiry(Engine& engine, parts::Seen seen, std::optional<NodeTime> 
     if (!done) co_await parts::start_over();
     co_return {};
   }
-  const parts::Expiry change = parts::Expiry::set(expiry);
-  auto changed = co_await io::attempt(store.swap(seen, *seen->descriptor, change));
-  // Other threads' leases could outlast the key.
-  if (*expiry - store.node_now(*seen) < 2 * parts::lease_time)
-    store.recalls().recall(cluster::slot_of(seen->key));
-  if (!changed) co_await io::fail(changed.failure.message);
-  if (!*changed) co_await parts::start_over();
+  const bool is_cut = !seen->expires || *expiry < *seen->expires;
+  parts::Expiry change = parts::Expiry::set(expiry);
+  change.may_slip = is_cut && is_span;
+  const parts::Seen changed = co_await store.swap(seen, *seen->descriptor, change);
+  if (!changed) co_await parts::start_over();
+  // A write must know that the key has a TTL, which a new hash would not inherit.
+  if (!seen->expires) store.recalls().recall(cluster::slot_of(seen->key));
+  if (changed->descriptor)
+    splitting::expect_expiry(engine, *changed, changed->descriptor->layout.id, changed->expires);
+  if (is_cut && *expiry < changed->now + parts::lease_time)
+    co_await cluster::after_effect(outlast_leases(store, changed, *expiry - seen->now, is_span));
   if (!seen->expires) co_await splitting::offer_for_eviction(engine, seen->key);
   co_return {};
 }

@@ -12,8 +12,9 @@ std::optional<resp::Frame> read(const Call& call, const parts::Sighting& seen);
 Reply change(Engine& engine, Call call, parts::Seen seen);
 
 /// Gives a split key an expiry or none; one in the past deletes it. Fails with parts::outdated if the key has
-/// changed.
-io::Task<> set_expiry(Engine& engine, parts::Seen seen, std::optional<parts::NodeTime> expiry);
+/// changed. `is_span`: the client gave a TTL, not a date, so it may count from any moment before the reply.
+io::Task<> set_expiry(Engine& engine, parts::Seen seen, std::optional<parts::NodeTime> expiry,
+                      bool is_span = false);
 
 /// SET and its relatives on a split key of another type, which becomes a plain string.
 Reply overwrite(Engine& engine, Call call, parts::Seen seen);

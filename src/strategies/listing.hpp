@@ -22,11 +22,29 @@ struct Page {
 
 /// The logical keys that stored names stand for: none for keyfan's own names, nor for a split key that is
 /// dying or has expired.
-io::Task<std::vector<std::string>> logical_keys(Engine& engine, std::vector<std::string> names,
-                                                std::optional<std::string_view> type = std::nullopt);
+io::Task<std::vector<std::string>> logical_keys(Engine& engine, std::vector<std::string> names);
 
-/// One step of SCAN on one node.
-io::Task<Page> page(Engine& engine, config::Address node, std::uint64_t cursor, std::int64_t count,
+/// A listing goes round the nodes up to three times, in this order, so that it misses no key that changes its
+/// form.
+enum class Lap : std::uint8_t {
+  names,    ///< Keys under their own names, but for those of the other laps.
+  slots,    ///< Keys under packing rules, a slot at one instant.
+  objects,  ///< Grouped keys that are fields.
+};
+/// Those that may find a key for the filter.
+std::vector<Lap> laps(const Engine& engine, const Filter& filter);
+/// Tells the rules that decide a key's lap from any others.
+std::string holding_rules(const Engine& engine);
+
+/// A node, and a range that covers the slots in which it may have keys.
+struct Stop {
+  config::Address node;
+  std::size_t first_slot = 0;
+  std::size_t end_slot = cluster::slot_count;
+};
+
+/// One step of a lap on one node.
+io::Task<Page> page(Engine& engine, Stop stop, Lap lap, std::uint64_t cursor, std::int64_t count,
                     Filter filter);
 
 /// Whether any rule in force may have split a key.

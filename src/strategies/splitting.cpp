@@ -30,7 +30,8 @@ std::string cannot_serve(const Call& call, const parts::Sighting& seen) {
 Reply try_once(Engine& engine, Call call, const LiveRule& rule, Seen seen) {
   const Plan& plan = engine.plan(call);
   if (!seen) co_return co_await on_plain(engine, call);
-  if (plan.kind != parts::Kind::hash) co_await bucketed::field_ttls::end_if_expired(engine, seen);
+  if (plan.kind != parts::Kind::hash || bucketed::field_ttls::may_inherit(engine, call, *seen))
+    co_await bucketed::field_ttls::end_if_expired(engine, seen);
   if (auto answer = keyspace::read(call, *seen)) co_return std::move(*answer);
 
   const bool is_other_type = seen->exists() && (!plan.kind || seen->type != type_of(*plan.kind));
@@ -74,6 +75,8 @@ bool shortcut(Engine& engine, const Call& call, const LiveRule& rule, Shortcut& 
     shortcut.way = way(WayGroup::lease, lease->serial);
     shortcut.trusted_until = lease->sighting->asked + parts::reply_limit;
     if (!plan.handler->shortcut(call, descriptor, shortcut)) return false;
+    if (bucketed::field_ttls::may_inherit(engine, call, *lease->sighting))
+      bucketed::field_ttls::guard(shortcut);
   }
   shortcut.sample = should_sample(engine, call, rule, lease == nullptr ? nullptr : lease->sighting.get());
   return true;

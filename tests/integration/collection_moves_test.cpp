@@ -140,8 +140,15 @@ TEST_CASE("collection moves: an expiry within the lease is kept exactly") {
     CAPTURE(type.name);
     Stage stage{redis, type, 10};
     stage.split();
+    // Another proxy has set it, and is still waiting for the leases to end.
     stage.expiry = World::millis_at(stage.world.now() + 800ms);
-    REQUIRE(stage.proxy("PEXPIREAT", the_key, stage.expiry).integer == 1);
+    const auto cut = [&](parts::Store& store) -> io::Task<> {
+      const parts::Seen seen = co_await store.open(the_key);
+      const parts::Expiry expiry = parts::Expiry::set(parts::node_time(stage.expiry));
+      co_await store.swap(seen, *seen->descriptor, expiry);
+      co_return {};
+    };
+    REQUIRE(stage.world.run(cut(stage.proxy.engine.store())));
     REQUIRE(stage.world.run(stage.move_out(stage.mover)));
     CHECK(redis("TYPE", the_key) == type.name);
     CHECK(redis("PEXPIRETIME", the_key) == stage.expiry);

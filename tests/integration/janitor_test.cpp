@@ -164,9 +164,11 @@ TEST_CASE_METHOD(Yard, "janitor: fences go after their time, once the key has le
   age_fences(named);
   drive(janitor.pass(all_due));
   CHECK(is_gone(old));
+  // It is what a failover leaves of a key whose deletion it has dropped.
   CHECK(is_fenced(named));
+  CHECK(nodes.direct("EXISTS", "named") == 0);
 
-  nodes.direct("DEL", "named");
+  age_fences(named);
   drive(janitor.pass(10 * all_due));
   CHECK(nodes.keys().empty());
 }

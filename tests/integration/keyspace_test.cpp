@@ -245,14 +245,14 @@ TEST_CASE("keyspace: a flush outlasts leases, and keeps later writes and the rec
   const std::string part = cluster.node(1).keys("keyfan:1:*:[0-9]").at(0);
 
   INFO("the copy's node is flushed first, and a refill and a stale lease write to it");
-  cluster.node(2).freeze();
+  cluster.node(2).must("CLIENT", "PAUSE", 600'000, "WRITE");
   flusher.send("FLUSHALL");
   wait_until("one node is flushed", [&] { return cluster.node(1)("EXISTS", copy) == 0; });
   cluster.node(1).must("SET", copy, "old");
   cluster.node(1).must("UNLINK", part);
   cluster.node(1).must("HSET", part, "f", "old");
   const auto thawed = std::chrono::steady_clock::now();
-  cluster.node(2).thaw();
+  cluster.node(2).must("CLIENT", "UNPAUSE");
   wait_until("all are flushed",
              [&] { return cluster.direct("EXISTS", hot) == 0 && cluster.direct("EXISTS", "h:a") == 0; });
   writer("SET", "later", 1);

@@ -25,6 +25,24 @@ void split(Cluster& cluster, Client& client, const std::string& key) {
   });
 }
 
+TEST_CASE("newer commands: a new field inherits no TTL from a hash whose fields have all expired") {
+  Cluster cluster;
+  const Keyfan proxy(cluster, "rules: [" + hashes + "]");
+  Client client = proxy.client();
+  client("HSET", "h:1", "a", 1, "b", 2, "c", 3, "d", 4);
+  split(cluster, client, "h:1");
+  REQUIRE(client("EXPIRE", "h:1", 1000) == 1);
+  CHECK(client("HSET", "h:1", "a", "9007199254740992") == 0);
+  CHECK(client("HINCRBY", "h:1", "a", 1) == 9007199254740993);
+  CHECK(client("TTL", "h:1").integer() > 0);
+  if (!has_field_ttls(cluster.node(0))) return;
+
+  client("HPEXPIRE", "h:1", 50, "FIELDS", 4, "a", "b", "c", "d");
+  wait_until("the fields have gone", [&] { return client("HLEN", "h:1") == 0; });
+  CHECK(client("HSET", "h:1", "new", 1) == 1);
+  CHECK(client("TTL", "h:1") == -1);
+}
+
 TEST_CASE("newer commands: field TTLs that change at any step of a move arrive") {
   Redis redis;
   config::Rule rule = config::default_rule(config::Strategy::bucketed_hash);

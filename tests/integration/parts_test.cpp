@@ -150,17 +150,23 @@ TEST_CASE("parts: a fence in a value that is being written is no WRONGTYPE for t
   }
 }
 
-TEST_CASE("parts: a descriptor outlasts every lease, and an earlier deadline is enforced as a DEL") {
+TEST_CASE("parts: once an expiry that was cut short has passed, no lease reaches the old value") {
   Redis redis;
   Scene scene{redis};
-  const std::int64_t deadline = scene.in(100ms);
-  REQUIRE(scene.a("PEXPIREAT", the_key, deadline).integer == 1);
-  CHECK(redis("PEXPIRETIME", the_key).integer() >= deadline + 900);
-  CHECK(scene.a("PEXPIRETIME", the_key).integer == deadline);
-
-  scene.world.run_for(100ms);
-  CHECK(scene.a("EXISTS", the_key).integer == 0);
+  SECTION("a date is enforced as a DEL before the reply") {
+    const std::int64_t deadline = scene.in(100ms);
+    REQUIRE(scene.a("PEXPIREAT", the_key, deadline).integer == 1);
+    CHECK(scene.in(0ms) >= deadline);
+  }
+  SECTION("a TTL counts from the reply") {
+    REQUIRE(scene.a("PEXPIRE", the_key, 100).integer == 1);
+    CHECK(scene.b("HGET", the_key, "f").text == "1");
+    CHECK(scene.b("PTTL", the_key).integer == Approx(100).margin(20));
+    scene.world.run_for(101ms);
+  }
+  CHECK(scene.b("HGET", the_key, "f").is_null());
   CHECK(scene.b("HINCRBY", the_key, "f", 5).integer == 5);
+  scene.world.run_for(2s);
   CHECK(redis("HGET", the_key, "f") == "5");
 }
 

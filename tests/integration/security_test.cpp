@@ -129,8 +129,8 @@ TEST_CASE("security: missing commands are named, and keyfan does without those i
     CHECK(client("SET", "banner:1", "v") == "OK");
     CHECK(client("GET", "banner:1") == "v");
     CHECK(client("SETBIT", "bits:1", 1, 1) == 0);
-    CHECK(client("SETBIT", "bits:1", 100000, 1).is_error());
-    CHECK(client("BITCOUNT", "bits:1") == 1);
+    CHECK(client("SETBIT", "bits:1", 100000, 1) == 0);
+    CHECK(client("BITCOUNT", "bits:1") == 2);
     CHECK(node("TYPE", "cart:1") == "hash");
   }
   node.must("ACL", "SETUSER", "keyfan", "+@all", "-memory");

@@ -279,8 +279,8 @@ TEST_CASE_METHOD(Stored, "backup: what snapshots of different instants do to spl
   CHECK(client("LRANGE", "list:1", 0, -1).size() == 17);
   CHECK(client("BF.MEXISTS", "bloom:1", "ann", "bob", "cy", "dee")[0] == 0);
   CHECK(client("EXISTS", "bloom:1") == 0);
-  CHECK(client("HGET", "hash:1", "f2").contains("delete it again"));
-  CHECK(client("DEL", "hash:1") == 1);
+  CHECK(client("HGET", "hash:1", "f2") == nil);
+  CHECK(client("EXISTS", "hash:1") == 0);
   CHECK(client("HSET", "hash:1", "f2", "new") == 1);
 }
 

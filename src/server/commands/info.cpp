@@ -8,6 +8,7 @@
 #include "cluster/info.hpp"
 #include "hot/cache.hpp"
 #include "server/commands/common.hpp"
+#include "server/keyspace/census.hpp"
 #include "server/session.hpp"
 #include "server/worker.hpp"
 
@@ -185,6 +186,24 @@ std::string cache_lines(const Shared& shared) {
          line("keyfan_cache_evictions", all.evictions) + line("keyfan_cache_bytes", all.bytes);
 }
 
+/// Has a node's `db0:keys=…,expires=…` count logical keys.
+io::Task<> count_logical_keys(strategies::Engine& engine, config::Address node, std::string& info) {
+  const std::string_view old = cluster::info_field(info, "db0");
+  if (old.empty()) co_return {};
+  std::string_view rest = old;
+  const auto next_count = [&rest] {
+    resp::next_word(rest, '=');
+    return resp::to_integer(resp::next_word(rest, ',')).value_or(0);
+  };
+  const keyspace::Census stored{next_count(), next_count()};
+  const keyspace::Census logical = co_await keyspace::take_census(engine, std::move(node), stored);
+  const std::string counts = "keys=" + std::to_string(logical.keys) +
+                             ",expires=" + std::to_string(logical.expiring) + "," + std::string{rest};
+  const std::size_t start = info.find(line("db0", old));
+  info.replace(start, line("db0", old).size(), logical.keys > 0 ? line("db0", counts) : "");
+  co_return {};
+}
+
 /// Nothing for a section that cannot be combined.
 std::optional<std::string> combined_lines(const Section& section) {
   std::string text;
@@ -215,6 +234,10 @@ Reply info(Session& session, Call call) {
     commands.push_back(cluster::Command::on_node(node, call.words).impatient());
   std::vector<resp::Value> replies = co_await cluster::try_all(worker.router(), std::move(commands));
   if (std::ranges::all_of(replies, &resp::Value::is_error)) co_return resp::error(replies[0].text);
+  std::vector<io::Task<>> counts;
+  for (std::size_t i = 0; i < nodes.size() && !worker.engine().rules()->all().empty(); ++i)
+    counts.push_back(count_logical_keys(worker.engine(), nodes[i], replies[i].text));
+  co_await io::attempt_all(std::move(counts));
   std::erase_if(replies, std::mem_fn(&resp::Value::is_error));
   std::vector<Section> sections;
   for (const resp::Value& reply : replies) gather(reply.text, sections);

@@ -1,16 +1,13 @@
-#include <xxhash.h>
-
 #include <array>
 #include <cerrno>
 #include <cstdlib>
-#include <functional>
 #include <unordered_set>
 
-#include "cluster/errors.hpp"
+#include "parts/marker.hpp"
 #include "parts/record.hpp"
-#include "parts/replicas.hpp"
 #include "server/keyspace/flush.hpp"
-#include "server/primaries.hpp"
+#include "server/keyspace/holders.hpp"
+#include "server/keyspace/tour.hpp"
 #include "server/session.hpp"
 #include "server/worker.hpp"
 #include "strategies/listing.hpp"
@@ -20,96 +17,14 @@ namespace {
 
 namespace listing = strategies::listing;
 using cluster::Command;
+using keyspace::Holders;
+using keyspace::Repeats;
 using strategies::Engine;
 
 const cluster::Script count_script{
     "",
 #include "server/keyspace/count.lua.inc"
 };
-
-/// The most names that a node is asked to go through in one step.
-constexpr std::int64_t batch = 1000;
-constexpr std::uint64_t mark_count = 1 << 14;
-
-/// The order in which a scan visits the primaries. A cursor is `(node's cursor * nodes + node) * 2^14 +
-/// mark`.
-struct Tour {
-  static io::Task<Tour> read(cluster::Sender& sender) {
-    const cluster::Topology map = co_await current_map(sender);
-    Tour tour;
-    tour.nodes = addresses_in(map);
-    std::string text;
-    for (const config::Address& node : tour.nodes) text += node.text() + ' ';
-    for (std::size_t slot = 0; slot < cluster::slot_count; ++slot) {
-      const auto owner = map.owner(cluster::slot_numbered(slot));
-      if (slot == 0 || owner != map.owner(cluster::slot_numbered(slot - 1)))
-        text += std::to_string(slot) + '=' + std::to_string(owner.value_or(tour.nodes.size())) + ' ';
-    }
-    tour.mark = 1 + XXH3_64bits(text.data(), text.size()) % (mark_count - 1);
-    co_return std::move(tour);
-  }
-
-  std::vector<config::Address> nodes;
-  /// Of the slot map, the same on every proxy, and 0 only before it is read. Under another map, keys may have
-  /// gone to a node that was visited, and a node's cursor means nothing to its successor.
-  std::uint64_t mark = 0;
-};
-
-/// Goes on from `cursor` until there are about `count` keys or a node has more. Starts over if the map has
-/// changed.
-io::Task<listing::Page> scan_step(Engine& engine, std::uint64_t cursor, std::int64_t count,
-                                  listing::Filter filter) {
-  Tour& remembered = engine.local<Tour>();
-  Tour tour = remembered;
-  if (cursor == 0 || tour.mark == 0 || cursor % mark_count != tour.mark) {
-    tour = co_await Tour::read(engine.sender());
-    remembered = tour;
-  }
-  const std::uint64_t place = cursor % mark_count == tour.mark ? cursor / mark_count : 0;
-  const std::uint64_t nodes = tour.nodes.size();
-  std::uint64_t node = place % nodes;
-  std::uint64_t inner = place / nodes;
-
-  listing::Page result;
-  for (std::int64_t left = count; left > 0 && node < nodes;) {
-    const std::int64_t step = std::min(left, batch);
-    auto page = co_await io::attempt(listing::page(engine, tour.nodes[node], inner, step, filter));
-    if (!page) {
-      remembered.mark = 0;
-      co_await io::fail(page.failure.message);
-    }
-    inner = page->cursor;
-    left -= inner == 0 ? std::ssize(page->keys) : step;
-    if (inner == 0) ++node;
-    std::ranges::move(page->keys, std::back_inserter(result.keys));
-  }
-  if (node < nodes) {
-    result.cursor = (inner * nodes + node) * mark_count + tour.mark;
-    co_return std::move(result);
-  }
-  const Tour at_end = co_await Tour::read(engine.sender());
-  remembered = at_end;
-  result.cursor = at_end.mark == tour.mark ? 0 : at_end.mark;
-  co_return std::move(result);
-}
-
-/// Shows every logical key to `visit`, in batches, until that says false. Fails if slots change hands
-/// meanwhile.
-io::Task<> walk(Engine& engine, listing::Filter filter,
-                std::function<bool(std::vector<std::string>&)> visit) {
-  const Tour tour = co_await Tour::read(engine.sender());
-  for (const config::Address& node : tour.nodes) {
-    for (std::uint64_t cursor = 0;;) {
-      listing::Page page = co_await listing::page(engine, node, cursor, batch, filter);
-      if (!visit(page.keys)) co_return {};
-      cursor = page.cursor;
-      if (cursor == 0) break;
-    }
-  }
-  const Tour at_end = co_await Tour::read(engine.sender());
-  if (at_end.mark != tour.mark) co_await io::fail(cluster::not_run("slots moved while it listed the keys"));
-  co_return {};
-}
 
 /// As Redis reads one, which takes a sign and an empty word too.
 std::optional<std::uint64_t> cursor_in(std::string_view word) {
@@ -142,7 +57,7 @@ Reply scan(Session& session, Call call) {
       co_return resp::error(resp::syntax_error);
     }
   }
-  const listing::Page page = co_await scan_step(session.worker().engine(), *cursor, count, filter);
+  const listing::Page page = co_await keyspace::scan_step(session.worker().engine(), *cursor, count, filter);
   resp::Writer reply;
   reply.array(2).bulk(std::to_string(page.cursor)).array(page.keys.size());
   for (const std::string& key : page.keys) reply.bulk(key);
@@ -156,7 +71,7 @@ Reply keys(Session& session, Call call) {
     return true;
   };
   const listing::Filter filter{.match = call.words[1]};
-  co_await walk(session.worker().engine(), filter, collect);
+  co_await keyspace::walk(session.worker().engine(), filter, Repeats::harmless, collect);
   resp::Writer reply;
   reply.array(found.size());
   for (const std::string& key : found) reply.bulk(key);
@@ -174,14 +89,15 @@ Reply dbsize(Session& session, Call /*call*/) {
       return true;
     };
     const listing::Filter everything;
-    co_await walk(engine, everything, count);
+    co_await keyspace::walk(engine, everything, Repeats::avoided, count);
     co_return resp::integer(total);
   }
   // With no rule, all that keyfan ever stores is the marker of a WAIT.
-  const cluster::Topology map = co_await current_map(engine.sender());
+  const Holders holders = co_await Holders::read(engine.sender());
   std::vector<Command> counts;
-  for (const config::Address& node : addresses_in(map))
-    counts.push_back(Command::on_node(node, "EVAL_RO", count_script.text(), 0, parts::markers_on(map, node)));
+  for (const config::Address& node : holders.all())
+    counts.push_back(Command::on_node(node, "EVAL_RO", count_script.text(), 0,
+                                      parts::marker::names_on(holders.map, node)));
   const auto replies = co_await cluster::call_all(engine.sender(), std::move(counts));
   for (const resp::Value& reply : replies) total += reply.integer;
   co_return resp::integer(total);
@@ -189,8 +105,8 @@ Reply dbsize(Session& session, Call /*call*/) {
 
 /// Stored names, each as likely as any other. None if the cluster is empty.
 io::Task<std::vector<std::string>> random_names(Engine& engine, std::size_t count) {
-  const cluster::Topology map = co_await current_map(engine.sender());
-  const std::vector<config::Address> nodes = addresses_in(map);
+  const Holders holders = co_await Holders::read(engine.sender());
+  const std::vector<config::Address> nodes = holders.all();
   std::vector<Command> commands;
   commands.reserve(nodes.size());
   for (const config::Address& node : nodes) commands.push_back(Command::on_node(node, "DBSIZE"));
@@ -223,7 +139,7 @@ Reply randomkey(Session& session, Call call) {
       return found.empty();
     };
     const listing::Filter everything;
-    co_await walk(engine, everything, take_first);
+    co_await keyspace::walk(engine, everything, Repeats::harmless, take_first);
   }
   co_return found.empty() ? resp::null(call.protocol)
                           : resp::bulk(found[engine.store().random() % found.size()]);

@@ -1,11 +1,13 @@
 #include "server/keyspace/flush.hpp"
 
 #include "cluster/errors.hpp"
+#include "cluster/owner.hpp"
 #include "cluster/redirect.hpp"
 #include "parts/janitor_scan.hpp"
 #include "parts/record.hpp"
 #include "parts/replicas.hpp"
 #include "resp/framer.hpp"
+#include "server/keyspace/holders.hpp"
 #include "server/primaries.hpp"
 #include "server/session.hpp"
 #include "server/worker.hpp"
@@ -66,17 +68,21 @@ Reply flush(Session& session, Call call) {
       (call.words.size() == 2 && (resp::is(call.words[1], "sync") || resp::is(call.words[1], "async")));
   if (!is_valid) co_return resp::error(resp::syntax_error);
 
-  const cluster::Topology map = co_await current_map(worker.router());
-  const std::vector<config::Address> nodes = addresses_in(map);
+  const Holders holders = co_await Holders::read(worker.router());
+  const config::Address* keeper = cluster::owner_address(holders.map, cluster::slot_of(parts::record_key));
+  const auto flush_one = [&](const config::Address& node) {
+    return flush_node(worker.router(), node, keeper != nullptr && node == *keeper, call.words);
+  };
   std::vector<Reply> flushes;
-  for (std::size_t i = 0; i < nodes.size(); ++i) {
-    const bool has_record = map.owner(cluster::slot_of(parts::record_key)) == i;
-    flushes.push_back(flush_node(worker.router(), nodes[i], has_record, call.words));
+  std::ranges::transform(holders.others, std::back_inserter(flushes), flush_one);
+  std::vector<resp::Frame> replies = co_await io::all(std::move(flushes), holders.others.size());
+  for (const config::Address& node : holders.importing) {
+    resp::Frame one = co_await flush_one(node);
+    replies.push_back(std::move(one));
   }
-  const auto replies = co_await io::all(std::move(flushes), nodes.size());
   const resp::Frame reply = all_or_error(replies);
   if (resp::is_error(reply) && !cluster::says_unknown_outcome(resp::payload(reply))) co_return reply;
-  const auto settled = co_await io::attempt(settle(worker, nodes));
+  const auto settled = co_await io::attempt(settle(worker, holders.all()));
   co_return settled || resp::is_error(reply) ? reply : resp::error(settled.failure.message);
 }
 

@@ -1,6 +1,7 @@
 #include "strategies/bucketed/field_ttls.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "parts/through.hpp"
 #include "resp/framer.hpp"
@@ -9,10 +10,16 @@
 #include "strategies/bucketed/emptiness.hpp"
 #include "strategies/dialect.hpp"
 #include "strategies/packed/place.hpp"
+#include "strategies/plain.hpp"
 #include "strategies/refusal.hpp"
 
 namespace keyfan::strategies::bucketed::field_ttls {
 namespace {
+
+const cluster::Script unless_empty_script{
+    "",
+#include "strategies/bucketed/unless_empty.lua.inc"
+};
 
 /// Every batch repeats the options, and a gate takes only so many words.
 constexpr std::size_t most_options = 100;
@@ -106,6 +113,26 @@ std::string_view refuses(const Call& call) {
   if (has_option(*fields, "nx") || has_option(*fields, "xx"))
     return "NX and XX would not be atomic over several buckets; use FNX or FXX";
   return {};
+}
+
+bool may_inherit(const Engine& engine, const Call& call, const parts::Sighting& seen) {
+  constexpr std::array<std::string_view, 6> adding{"hset",   "hmset",   "hsetnx",
+                                                   "hsetex", "hincrby", "hincrbyfloat"};
+  return seen.expires && std::ranges::count(adding, call.info->name) > 0 && fields_may_expire(engine);
+}
+
+void guard(Shortcut& shortcut) {
+  std::vector<std::string_view> words = resp::elements(shortcut.wire.view());
+  std::ranges::transform(words, words.begin(), resp::payload);
+  // The script goes in full: a NOSCRIPT would let the commands behind this one overtake it.
+  const std::array<std::string_view, 4> head{"EVAL", unless_empty_script.text(), "1", words[1]};
+  shortcut.wire = resp::request(head, words);
+  shortcut.way ^=
+      std::uint64_t{1} << 31;  // A read of the field is never turned back, so it must not fly along.
+  shortcut.settle = [](io::Bytes& reply, resp::Protocol protocol) {
+    if (reply.view().starts_with("+:")) reply.remove_prefix(1);
+    return splitting::unless_wrong_type(reply, protocol);
+  };
 }
 
 io::Task<> end_if_expired(Engine& engine, parts::Seen seen) {

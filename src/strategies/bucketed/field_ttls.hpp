@@ -18,8 +18,13 @@ Reply run(Engine& engine, Call call, const LiveRule& rule, parts::Seen seen);
 bool one_field(const Call& call, const parts::Descriptor& descriptor, Shortcut& shortcut);
 std::string_view refuses(const Call& call);
 
-/// Before a command that tells whether the split key exists. If that is a hash whose last field has expired,
-/// this ends it and fails with parts::outdated.
+/// Whether the command may add a field to a hash that has a TTL, and that may have ended with its last field.
+bool may_inherit(const Engine& engine, const Call& call, const parts::Sighting& seen);
+/// Has the shortcut of such a command turned back unless its bucket shows that the hash exists.
+void guard(Shortcut& shortcut);
+
+/// Before such a command, or one that tells whether the split key exists. If that is a hash whose last field
+/// has expired, this ends it and fails with parts::outdated.
 io::Task<> end_if_expired(Engine& engine, parts::Seen seen);
 
 }  // namespace keyfan::strategies::bucketed::field_ttls

@@ -113,7 +113,7 @@ io::Task<> NewValue::begin(std::uint64_t members) {
   const auto count = static_cast<double>(members);
   const double bytes = count * static_cast<double>(held_bytes_) / static_cast<double>(held_.size());
   const std::uint32_t buckets = co_await buckets_for_new(engine_, type_, rules->find(key_), count, bytes);
-  if (buckets > 0) co_return co_await begin_draft(buckets);
+  if (buckets > 0 && engine_.store().can_spread(key_, buckets)) co_return co_await begin_draft(buckets);
   staged_ = std::string{parts::reserved_prefix} + "staged:{" +
             std::string{cluster::tag_for(cluster::slot_of(key_))} + "}" +
             std::to_string(engine_.store().random());

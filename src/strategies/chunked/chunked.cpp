@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "cluster/errors.hpp"
 #include "strategies/chunked/commands.hpp"
 #include "strategies/chunked/fields.hpp"
 #include "strategies/chunked/replacement.hpp"
@@ -65,14 +66,25 @@ bool take_shortcut(Engine& engine, const Call& call, const LiveRule& rule, Short
   return splitting::shortcut(engine, call, rule, shortcut);
 }
 
+/// Leaves the split to the background.
+Reply write_whole(Engine& engine, Call call) {
+  resp::Frame reply = co_await splitting::on_plain(engine, call);
+  engine.sample(call.key());
+  co_return std::move(reply);
+}
+
 Reply execute(Engine& engine, Call call, const LiveRule& rule) {
   const Handler* handler = engine.plan(call).handler;
   const Reach reach = reach_of(call, handler);
   if (!may_split(rule, reach)) co_return co_await splitting::execute(engine, call, rule);
 
   parts::Seen seen = co_await engine.store().lease(std::string{call.key()});
-  if (handler->run == set || is_split_string(*seen))
-    co_return co_await handler->run(engine, call, rule, seen);
+  if (is_split_string(*seen)) co_return co_await handler->run(engine, call, rule, seen);
+  if (handler->run == set) {
+    if (seen->descriptor || splits_now(engine, call.key(), &rule, reach.bytes))
+      co_return co_await set(engine, call, rule, seen);
+    co_return co_await write_whole(engine, call);
+  }
   if (seen->descriptor) co_return co_await splitting::execute(engine, call, rule);
 
   std::uint64_t length = 0;
@@ -85,11 +97,16 @@ Reply execute(Engine& engine, Call call, const LiveRule& rule) {
   } else if (seen->exists()) {
     co_return resp::error(resp::wrong_type);
   }
-  if (!splits_first(rule, length, reach)) {
-    if (splits_at(&rule, length)) engine.sample(call.key());
+  if (!splits_at(&rule, std::max(length, reach.on(length))))
     co_return co_await splitting::on_plain(engine, call);
+  if (!splits_first(rule, length, reach) || !splits_now(engine, call.key(), &rule, reach.on(length)))
+    co_return co_await write_whole(engine, call);
+  if (seen->exists()) {
+    auto raw = co_await io::attempt(make_raw(engine, seen, rule));
+    if (!raw && cluster::says_not_run(raw.failure.message)) co_return co_await write_whole(engine, call);
+    if (!raw) co_await io::fail(raw.failure.message);
+    seen = *raw;
   }
-  if (seen->exists()) seen = co_await make_raw(engine, seen, rule);
   if (!seen || (seen->exists() && !is_split_string(*seen))) co_await io::fail(std::string{parts::outdated});
   co_return co_await handler->run(engine, call, rule, seen);
 }

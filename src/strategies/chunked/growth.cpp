@@ -7,6 +7,7 @@
 #include "parts/fences.hpp"
 #include "parts/index.hpp"
 #include "parts/lifecycle.hpp"
+#include "strategies/chunked/reshape.hpp"
 #include "strategies/evictable.hpp"
 
 namespace keyfan::strategies::chunked {
@@ -204,10 +205,14 @@ io::Task<bool> grow(Engine& engine, const Value& value, const LiveRule& rule, co
   if (done && !whole.patches.empty()) {
     // A failover must not keep the new length and drop the bytes, which would read as zeros, or a new part,
     // which would take the whole key with it.
-    std::optional<cluster::Slot> only;
-    if (whole.patches.size() == 1) only = locked.layout().slot(whole.patches.begin()->first);
-    const bool replicated = co_await barrier.pass(only);
-    if (!replicated) co_await io::fail(parts::unreplicated());
+    std::vector<cluster::Slot> slots;
+    for (const auto& [part, patches] : whole.patches) slots.push_back(locked.layout().slot(part));
+    const bool replicated = co_await barrier.pass_slots(std::move(slots));
+    if (!replicated) {
+      co_await unlock(engine, locked);
+      co_await move_out(engine, value.seen->key, rule);
+      co_await parts::start_over();
+    }
   }
   if (done) done = co_await commit(engine, locked, whole);
   if (done && added.size() > 0 && value.seen->expires)

@@ -48,6 +48,7 @@ struct Growth {
 
 /// Makes the growth visible all at once. False, with nothing visible, if another writer came first: look
 /// again, and plan again. An absent key is created; if it exists by then, this fails with parts::outdated.
+/// So it does once it has made the string whole, because the replicas of the new bytes lag.
 ///
 /// The writer locks the descriptor with a new stamp, writes the parts, and commits length and parts in one
 /// compare-and-set. Nothing needs undoing if it never does: whoever next exposes a range of a part clears it

@@ -14,6 +14,11 @@ bool splits_at(const LiveRule* rule, std::uint64_t length) {
   return strategy.splits && strategy.kind == parts::Kind::string;
 }
 
+bool splits_now(Engine& engine, std::string_view key, const LiveRule* rule, std::uint64_t length) {
+  if (!splits_at(rule, length)) return false;
+  return engine.store().can_spread(key, length / span_for(rule->layout.part_size) + 1);
+}
+
 Command whole_part(const parts::Layout& layout, std::uint32_t part, std::string_view bytes) {
   Command command{layout.slot(part), "SETRANGE", layout.name(part), 0,
                   std::string{unstamped_marker}.append(bytes)};
@@ -24,7 +29,7 @@ Command whole_part(const parts::Layout& layout, std::uint32_t part, std::string_
 io::Task<Replacement> Replacement::begin(Engine& engine, parts::Seen seen, const LiveRule* rule,
                                          std::uint64_t length) {
   Shape shape;
-  shape.raw = !splits_at(rule, length);
+  shape.raw = !splits_now(engine, seen->key, rule, length);
   shape.span = shape.raw ? batch_bytes : span_for(rule->layout.part_size);
   parts::Layout layout =
       engine.store().new_layout(seen->key, parts::Kind::string, rule != nullptr ? rule->number : 0);
@@ -92,7 +97,11 @@ io::Task<bool> Replacement::install(parts::Seen seen, parts::Expiry expiry,
   const bool installed =
       co_await parts::install(engine_->store(), seen, draft_, expiry, shape_.raw, old_text);
   const bool expires = expiry.changes ? expiry.at.has_value() : seen->expires.has_value();
-  if (installed && expires && !shape_.raw) co_await splitting::offer_for_eviction(*engine_, seen->key);
+  if (installed && shape_.raw && splits_at(engine_->rules()->find(seen->key), shape_.length))
+    engine_->sample(seen->key);
+  if (!installed || !expires || shape_.raw) co_return installed;
+  splitting::expect_expiry(*engine_, *seen, draft_.layout.id, expiry.changes ? expiry.at : seen->expires);
+  co_await splitting::offer_for_eviction(*engine_, seen->key);
   co_return installed;
 }
 

@@ -134,9 +134,15 @@ io::Task<Value> for_write(Engine& engine, parts::Seen seen, const LiveRule& rule
   for (;;) {
     Value value = co_await current(engine, seen->key);
     if (!value.shape.raw || !splits_first(rule, value.shape.length, reach)) co_return std::move(value);
-    bool moved = false;
-    if (value.is_stable()) moved = co_await split(engine, value, rule);
-    if (!moved) co_await turns.wait(value);
+    // A raw string takes any write, so one that cannot be split just now waits for the background.
+    if (!splits_now(engine, seen->key, &rule, reach.on(value.shape.length))) {
+      engine.sample(seen->key);
+      co_return std::move(value);
+    }
+    io::Result<bool> moved{false, {}};
+    if (value.is_stable()) moved = co_await io::attempt(split(engine, value, rule));
+    if (!moved && !cluster::says_not_run(moved.failure.message)) co_await io::fail(moved.failure.message);
+    if (!moved || !*moved) co_await turns.wait(value);
   }
 }
 

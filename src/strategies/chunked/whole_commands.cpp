@@ -59,7 +59,9 @@ Reply getex(Engine& engine, Call call, const LiveRule& /*rule*/, parts::Seen see
   seen = co_await engine.store().open(seen->key);
   if (!seen->descriptor || seen->descriptor->layout.id != value.layout().id)
     co_await io::fail(std::string{parts::outdated});
-  co_await keyspace::set_expiry(engine, seen, expiry.at);
+  const auto names_span = [](std::string_view word) { return resp::is(word, "ex") || resp::is(word, "px"); };
+  const bool is_span = std::ranges::any_of(call.words.subspan(2), names_span);
+  co_await keyspace::set_expiry(engine, seen, expiry.at, is_span);
   co_return std::move(reply);
 }
 
@@ -82,6 +84,7 @@ Reply set(Engine& engine, Call call, const LiveRule& rule, parts::Seen seen) {
     if (!replacement) {
       replacement.emplace(co_await Replacement::begin(engine, seen, &rule, request.value.size()));
       co_await replacement->append(request.value);
+      co_await replacement->secure();
       patience.emplace(engine.sender());
     }
     std::optional<std::string> old;

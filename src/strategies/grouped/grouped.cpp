@@ -83,7 +83,9 @@ Reply read(Engine& engine, Call call, const LiveRule& rule) {
 }
 
 Reply write(Engine& engine, Call call, const LiveRule& rule) {
-  const Target target = co_await prepare_write(engine, call.key(), rule);
+  const bool may_delete = deletes(call) || call.info->name.find("del") != std::string::npos;
+  const Sequel sequel = may_delete ? Sequel::deletion : Sequel::change;
+  const Target target = co_await prepare_write(engine, call.key(), rule, sequel);
   if (target.form == Form::announced || target.form == Form::pinned)
     co_return co_await write_in_place(engine, call, rule, target);
   bool dropped = false;

@@ -123,6 +123,24 @@ io::Task<std::vector<std::string>> keys_in(Engine& engine, std::span<const std::
   co_return std::move(keys);
 }
 
+io::Task<std::vector<std::string>> without_fields(Engine& engine, std::vector<std::string> names) {
+  const auto rules = engine.rules();
+  const auto is_plain = [&](const std::string& name) {
+    return name.starts_with(parts::reserved_prefix) || !groups(rules->find(name));
+  };
+  const auto doubtful = std::ranges::partition(names, is_plain);
+  std::vector<io::Task<resp::Value>> questions;
+  for (const std::string& name : doubtful)
+    questions.push_back(on_object(engine, "HEXISTS", place_of(*rules->find(name), name)));
+  const auto answers = co_await io::all(std::move(questions));
+  std::size_t kept = names.size() - answers.size();
+  for (std::size_t i = 0, first = kept; i < answers.size(); ++i) {
+    if (answers[i].integer != 1) std::swap(names[kept++], names[first + i]);
+  }
+  names.resize(kept);
+  co_return std::move(names);
+}
+
 bool may_start_with(const Engine& engine, std::string_view start) {
   return std::ranges::any_of(engine.rules()->all(),
                              [&](const LiveRule& rule) { return may_start_with(rule, start); });

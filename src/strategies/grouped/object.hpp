@@ -35,6 +35,9 @@ io::Task<std::vector<std::string>> keys_of(Engine& engine, std::string object, c
 /// The keys that are fields of those of `names` that are objects.
 io::Task<std::vector<std::string>> keys_in(Engine& engine, std::span<const std::string> names);
 
+/// The names, less those of grouped keys that have a field as well.
+io::Task<std::vector<std::string>> without_fields(Engine& engine, std::vector<std::string> names);
+
 /// Whether a grouped key could start with `start`.
 bool may_start_with(const Engine& engine, std::string_view start);
 

@@ -115,11 +115,14 @@ io::Task<bool> fill_field(Engine& engine, std::string_view key, const LiveRule& 
 
 /// Removes the plain key, once a failover can no longer take the field that replaces it. If the rule is no
 /// longer active, it becomes a mirror instead.
-io::Task<> retire(Engine& engine, std::string_view key, const LiveRule& rule, parts::ReplicaBarrier barrier) {
+io::Task<> retire(Engine& engine, std::string_view key, const LiveRule& rule, parts::ReplicaBarrier barrier,
+                  Sequel sequel) {
   const Place place = place_of(rule, key);
   co_await after_write(engine, place);
   const bool is_safe = co_await barrier.pass(place.slot());
-  if (!is_safe) co_await io::fail(cluster::not_run("a replica lags, so its key cannot move into its hash"));
+  if (!is_safe && (sequel == Sequel::any || !rule.active))
+    co_await io::fail(cluster::not_run("a replica lags, so its key cannot move into its hash"));
+  if (!is_safe && sequel == Sequel::change) co_return {};
   const std::int64_t until = co_await permit(engine, rule, key);
   if (until != 0) {
     co_await drop(engine, key, rule, std::to_string(until));
@@ -159,7 +162,7 @@ io::Task<std::optional<parts::NodeTime>> stays_plain(Engine& engine, std::string
 
 }  // namespace
 
-io::Task<Form> move(Engine& engine, std::string_view key, const LiveRule& rule) {
+io::Task<Form> move(Engine& engine, std::string_view key, const LiveRule& rule, Sequel sequel) {
   const cluster::Slot slot = cluster::slot_of(key);
   const resp::Value plain = co_await cluster::call(
       engine.sender(), Command::eval(seal_script, slot, 3, key, seal_of(rule, key), mirrors_in(rule, slot),
@@ -172,23 +175,23 @@ io::Task<Form> move(Engine& engine, std::string_view key, const LiveRule& rule) 
   const parts::ReplicaBarrier barrier{engine.sender()};
   const bool filled = co_await fill_field(engine, key, rule);
   if (!filled) co_return Form::blocked;
-  co_await retire(engine, key, rule, barrier);
+  co_await retire(engine, key, rule, barrier, sequel);
   co_return Form::field;
 }
 
-io::Task<Target> prepare_write(Engine& engine, std::string_view key, const LiveRule& rule) {
+io::Task<Target> prepare_write(Engine& engine, std::string_view key, const LiveRule& rule, Sequel sequel) {
   const Place place = place_of(rule, key);
   Target target;
   if (!rule.active && !rule.draining) {
     const auto deadline = co_await stays_plain(engine, key, rule);
     if (deadline) co_return Target{Form::announced, *deadline};
   }
-  if (!rule.migrated) target.form = co_await move(engine, key, rule);
+  if (!rule.migrated) target.form = co_await move(engine, key, rule, sequel);
   if (target.form == Form::pinned) {
     const parts::ReplicaBarrier barrier{engine.sender()};
     const bool field_wins = co_await has_field(engine, place);
     if (!field_wins) co_return target;
-    co_await retire(engine, key, rule, barrier);
+    co_await retire(engine, key, rule, barrier, sequel);
     target.form = Form::field;
   }
   if (target.form == Form::field) co_await make_room(engine, place);

@@ -14,7 +14,7 @@
 /// 3. read the key, and fill the field if the claim still stands, which uses it up;
 /// 4. wait for replicas, and remove the key.
 ///
-/// Anyone may repeat any of it. No field is changed or deleted before its plain key has gone, and by then no
+/// Anyone may repeat any of it. No field is deleted before its plain key has gone, and by then no
 /// claim stands from before the field was filled. So a deletion needs no tombstone.
 namespace keyfan::strategies::grouped {
 
@@ -31,11 +31,19 @@ struct Target {
   parts::NodeTime deadline{};
 };
 
+/// What follows a move, which decides what becomes of the plain key if the object's replica lags.
+enum class Sequel : std::uint8_t {
+  any,       ///< The move fails.
+  change,    ///< It stays for now, hidden by the field, in case a failover takes that.
+  deletion,  ///< It goes all the same.
+};
+
 /// Moves the key into its field where it can. For an active or draining rule.
-io::Task<Form> move(Engine& engine, std::string_view key, const LiveRule& rule);
+io::Task<Form> move(Engine& engine, std::string_view key, const LiveRule& rule, Sequel sequel = Sequel::any);
 
 /// Where a write must go, having moved the key if it is time for that.
-io::Task<Target> prepare_write(Engine& engine, std::string_view key, const LiveRule& rule);
+io::Task<Target> prepare_write(Engine& engine, std::string_view key, const LiveRule& rule,
+                               Sequel sequel = Sequel::any);
 
 /// Runs a write on an announced or pinned key. Fails with parts::outdated if it is no longer that.
 Reply write_in_place(Engine& engine, Call call, const LiveRule& rule, Target target);

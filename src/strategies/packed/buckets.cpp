@@ -29,7 +29,7 @@ io::Task<std::vector<std::string>> read_bucket(cluster::Sender& sender, std::str
 bool may_match(const Engine& engine, std::optional<std::string_view> glob) {
   const std::string start = config::split_glob(glob.value_or("*")).prefix;
   return std::ranges::any_of(engine.rules()->all(), [&](const LiveRule& rule) {
-    if (!strategy_of(rule).packs) return false;
+    if (rule.strategy != config::Strategy::packed_strings) return false;
     const std::string prefix = prefix_of(rule);
     return prefix.starts_with(start) || start.starts_with(prefix);
   });

@@ -17,6 +17,13 @@ std::uint32_t buckets_per_slot(const parts::LiveRule& rule) {
       (std::max<std::uint64_t>(rule.layout.expected_keys, 1) - 1) / keys_per_step + 1);
 }
 
+std::string bucket_name(const parts::LiveRule& rule, cluster::Slot slot, std::uint32_t number) {
+  std::string name{parts::reserved_prefix};
+  name.append(std::to_string(rule.number)).append(":{").append(cluster::tag_for(slot)).append("}:pack:");
+  name.append(std::to_string(number));
+  return name;
+}
+
 }  // namespace
 
 std::string prefix_of(const parts::LiveRule& rule) {
@@ -31,10 +38,15 @@ std::string prefix_of(const parts::LiveRule& rule) {
 std::optional<Place> place_of(const parts::LiveRule& rule, std::string_view key) {
   Place place{.slot = cluster::slot_of(key), .field = key.substr(prefix_of(rule).size())};
   if (place.field.size() > longest) return std::nullopt;
-  place.bucket.append(parts::reserved_prefix).append(std::to_string(rule.number));
-  place.bucket.append(":{").append(cluster::tag_for(place.slot)).append("}:pack:");
-  place.bucket.append(std::to_string(parts::bucket_of(place.field, buckets_per_slot(rule))));
+  place.bucket = bucket_name(rule, place.slot, parts::bucket_of(place.field, buckets_per_slot(rule)));
   return place;
+}
+
+std::vector<std::string> buckets_in(const parts::LiveRule& rule, cluster::Slot slot) {
+  std::vector<std::string> names;
+  for (std::uint32_t number = 0; number < buckets_per_slot(rule); ++number)
+    names.push_back(bucket_name(rule, slot, number));
+  return names;
 }
 
 std::optional<std::uint32_t> rule_of_bucket(std::string_view name) {

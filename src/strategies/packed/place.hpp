@@ -26,6 +26,9 @@ std::string prefix_of(const parts::LiveRule& rule);
 /// For a key that the rule matches. Nothing if its name is too long ever to be packed.
 std::optional<Place> place_of(const parts::LiveRule& rule, std::string_view key);
 
+/// The names of all buckets that the rule may have in the slot.
+std::vector<std::string> buckets_in(const parts::LiveRule& rule, cluster::Slot slot);
+
 /// The number of the rule whose bucket has this name.
 std::optional<std::uint32_t> rule_of_bucket(std::string_view name);
 

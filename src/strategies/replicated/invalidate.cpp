@@ -64,8 +64,11 @@ class Invalidation {
     for (const resp::Value& reply : replies) {
       if (reply.is_error()) co_await io::fail(reply.text);
     }
-    // A replica that is promoted without the removals would bring the old copies back.
-    const bool replicated = co_await barrier.pass_slots(slots_);
+    // A replica that is promoted without the removals would bring the old copies back, unless it has
+    // been away for longer than any copy lives.
+    const Millis life =
+        expired_at_ ? std::chrono::ceil<Millis>(*expired_at_ - start_) : parts::replica_written_off;
+    const bool replicated = co_await barrier.pass_slots(slots_, life);
     if (!replicated) co_await io::fail("a replica did not confirm the removal");
     co_return io::Done{};
   }

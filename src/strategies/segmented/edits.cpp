@@ -2,6 +2,7 @@
 #include <set>
 
 #include "cluster/errors.hpp"
+#include "cluster/outage.hpp"
 #include "resp/framer.hpp"
 #include "strategies/dialect.hpp"
 #include "strategies/segmented/commands.hpp"
@@ -51,8 +52,10 @@ io::Task<std::int64_t> commit(const List& list, std::vector<Change> changes) {
       ++shares[i];
     }
   }
-  Written written = co_await list.write(std::move(contents));
-  co_return co_await list.supersede(std::move(old), std::move(shares), std::move(written));
+  auto written = co_await io::attempt(list.write(contents));
+  if (!written && !cluster::says_outage(written.failure.message)) co_await io::fail(written.failure.message);
+  if (!written) written.value = co_await list.write(contents, List::Placement::home);
+  co_return co_await list.supersede(std::move(old), std::move(shares), std::move(*written));
 }
 
 /// A search for an element through a directory that may change meanwhile. No segment that lacks the element

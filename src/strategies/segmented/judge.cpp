@@ -51,7 +51,7 @@ io::Task<bool> spill(Engine& engine, parts::Seen seen, std::string_view side) {
   std::vector<Elements> contents;
   contents.reserve(pieces.items.size());
   for (resp::Value& piece : pieces.items) contents.push_back(elements_in(std::move(piece.items[1])));
-  Written written = co_await list.write(std::move(contents));
+  Written written = co_await list.write(contents);
   cluster::Command script = list.script(spill_script, side, "commit", parts::millis_of(written.deadline));
   for (std::size_t i = 0; i < written.ids.size(); ++i)
     script.add(text_of(written.ids[i]), written.sizes[i], pieces[i][0].text);

@@ -231,29 +231,39 @@ io::Task<std::vector<std::vector<std::int64_t>>> List::search(std::span<const Se
   co_return std::move(matches);
 }
 
-io::Task<Written> List::write(std::vector<Elements> contents) const {
+io::Task<Written> List::write(const std::vector<Elements>& contents, Placement placement) const {
   cluster::Sender& sender = engine_.sender();
   const parts::ReplicaBarrier barrier{sender};
   Written written{.deadline = engine_.store().node_now(*seen_) + parts::owner_time};
   if (contents.empty()) co_return std::move(written);
   std::vector<io::Task<>> entries;
   std::vector<Command> pushes;
+  std::vector<cluster::Slot> slots;
   for (const Elements& elements : contents) {
-    const Id id = written.ids.emplace_back(Id{engine_.store().random()});
+    std::uint64_t number = engine_.store().random();
+    if (placement == Placement::home)
+      number += cluster::number_of(layout().start) - number % cluster::slot_count;
+    const Id id = written.ids.emplace_back(Id{number});
     written.sizes.push_back(elements.size());
     entries.push_back(
         parts::index::enter(sender, stored::layout_of(layout(), id), seen_->key, written.deadline));
     pushes.push_back(stored::on(layout(), id, "RPUSH", elements));
     pushes.back().via(cluster::Line::bulk);
+    if (placement == Placement::home) continue;
+    pushes.back().impatient();
+    slots.insert(slots.end(), {pushes.back().slot(), parts::index::slot_of(id)});
   }
-  co_await io::all(std::move(entries));
+  // A segment at home is safe without its entry, which the janitor's scan makes up for.
+  const auto entered = co_await io::attempt(io::all(std::move(entries)));
+  if (!entered && placement != Placement::home) co_await io::fail(entered.failure.message);
   const auto replies = co_await cluster::try_all(sender, std::move(pushes), cluster::bulk_window);
   std::string failure;
   for (const resp::Value& reply : replies) {
     if (reply.is_error()) failure = reply.is_wrong_type() ? std::string{parts::outdated} : reply.text;
   }
   if (failure.empty()) {
-    const bool replicated = co_await barrier.pass();
+    bool replicated = slots.empty();
+    if (!replicated) replicated = co_await barrier.pass_slots(std::move(slots));
     if (replicated) co_return std::move(written);
     failure = parts::unreplicated();
   }

@@ -84,7 +84,10 @@ class List {
   /// For each, where `element` is among its elements.
   io::Task<std::vector<std::vector<std::int64_t>>> search(std::span<const Segment> segments,
                                                           std::string_view element) const;
-  io::Task<Written> write(std::vector<Elements> contents) const;
+  /// At `home`, segments lie in the key's slot, and so need neither another node nor a wait for replicas.
+  enum class Placement : std::uint8_t { spread, home };
+  io::Task<Written> write(const std::vector<Elements>& contents,
+                          Placement placement = Placement::spread) const;
   /// Puts the written segments in the place of the old ones, all or none: `shares` says how many, in order,
   /// go to each. Frees those that are left out, and gives the list's length. Fails with parts::outdated if an
   /// old one has changed or gone.

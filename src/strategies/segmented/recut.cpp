@@ -44,7 +44,8 @@ std::vector<Elements> cut(const std::vector<resp::Frame>& contents, std::size_t 
 /// Replaces a run of segments, and gives the ids of the new ones.
 io::Task<std::vector<parts::Id>> rewrite(const List& list, std::span<const Segment> run, std::size_t size) {
   const auto contents = co_await list.read(run);
-  Written written = co_await list.write(cut(contents, size));
+  const std::vector<Elements> pieces = cut(contents, size);
+  Written written = co_await list.write(pieces);
   // Nothing can come between two segments that both stay as they are, so the first may stand for the run.
   std::vector<Segment> old(run.begin(), run.end());
   std::vector<std::size_t> shares(run.size());

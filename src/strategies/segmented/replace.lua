@@ -4,12 +4,21 @@
 local list = open(1)
 if not list then return outdated end
 if now() >= tonumber(ARGV[2]) then return nil end
+-- A new segment in the list's own slot has waited for no replica, so a failover may have taken it.
+local home = tonumber(string.match(ARGV[1], '^.-/.-/.-/(%d+)'))
+local function is_lost(id)
+  local name = string.gsub(list.directory, '%x+:%d+$', id .. ':0')
+  return tonumber(string.sub(id, -4), 16) % 16384 == home and redis.call('EXISTS', name) == 0
+end
 local successors, first, last, growth = {}, math.huge, 0, 0
 for i = 3, #ARGV, 4 do
   local rank = redis.call('ZRANK', list.directory, ARGV[i])
   local old = rank and ranked(list, rank, rank)[1]
   if not old or (ARGV[i + 1] ~= '' and not is_same(old, unpack(ARGV, i, i + 2))) then return nil end
-  for count in string.gmatch(ARGV[i + 3], '=(%d+)') do growth = growth + count end
+  for id, count in string.gmatch(ARGV[i + 3], '(%x+)=(%d+)') do
+    if is_lost(id) then return nil end
+    growth = growth + count
+  end
   successors[ARGV[i]], growth = ARGV[i + 3], growth - old[3]
   first, last = math.min(first, rank), math.max(last, rank)
 end

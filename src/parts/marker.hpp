@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cluster/command.hpp"
+#include "parts/timing.hpp"
+
+// The steps of a wait for one primary's replicas.
+namespace keyfan::parts::marker {
+
+struct Links {
+  std::int64_t offset = 0;           ///< The primary's own.
+  std::vector<std::int64_t> online;  ///< What each replica that is online has acknowledged.
+  bool has_had_replicas = false;
+};
+/// Fails unless the node is a primary.
+io::Task<Links> read_links(cluster::Sender& sender, config::Address node, bool patient);
+
+/// Writes a marker, and gives how many replicas have it within `limit`. With no slot of its own in the map,
+/// the node takes the marker in the slot that it is `taking`.
+io::Task<std::int64_t> wait(cluster::Sender& sender, config::Address node, std::int64_t wanted, Millis limit,
+                            std::optional<cluster::Slot> taking = std::nullopt);
+
+/// Every name that a marker may have in the node's own slots.
+std::vector<std::string> names_on(const cluster::Topology& topology, const config::Address& node);
+
+}  // namespace keyfan::parts::marker

@@ -1,0 +1,124 @@
+#include "parts/replica_watch.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "cluster/members.hpp"
+#include "cluster/outage.hpp"
+#include "parts/marker.hpp"
+#include "parts/replicas.hpp"
+
+namespace keyfan::parts {
+namespace {
+
+using cluster::Command;
+
+/// For how long a list of replicas, and a failed wait, are remembered.
+constexpr Millis memory{1000};
+
+struct Watches {
+  std::map<std::string, ReplicaWatch> by_address;
+};
+
+std::size_t replicas_in(const cluster::Topology& map, const config::Address& node) {
+  const auto primary = std::ranges::find(map.primaries(), node, &cluster::Primary::address);
+  return primary == map.primaries().end() ? 0 : primary->replicas.size();
+}
+
+}  // namespace
+
+/// Woken with the outcome of a wait, or without one to run the next.
+struct ReplicaWatch::Waiter : std::suspend_always {
+  void await_suspend(std::coroutine_handle<> self) { wake = io::Sleeper{self}; }
+
+  io::Sleeper wake;
+  std::optional<Standing> outcome;
+};
+
+ReplicaWatch& ReplicaWatch::of(cluster::Sender& sender, const config::Address& node) {
+  return sender.notes.get<Watches>().by_address.try_emplace(node.text(), sender, node).first->second;
+}
+
+io::Task<Standing> ReplicaWatch::wait(std::optional<cluster::Slot> taking) {
+  if (taking) taking_ = taking;
+  if (std::exchange(is_running_, true)) {
+    Waiter self;
+    waiting_.push_back(&self);
+    co_await self;
+    if (self.outcome) co_return *self.outcome;
+  }
+  const std::list<Waiter*> riders = std::exchange(waiting_, {});
+  auto found = co_await io::attempt(look());
+  const Standing standing = found.value.value_or(Standing{});
+  troubled_until_ = standing.is_safe(replica_written_off) ? io::Instant::min() : now() + memory;
+
+  is_running_ = !waiting_.empty();
+  if (is_running_) {
+    const Waiter* next = waiting_.front();
+    waiting_.pop_front();
+    next->wake();
+  }
+  for (Waiter* rider : riders) {
+    rider->outcome = standing;
+    rider->wake();
+  }
+  co_return standing;
+}
+
+io::Task<Standing> ReplicaWatch::look() {
+  const marker::Links links = co_await marker::read_links(sender_, node_, false);
+  const bool may_have_replicas = links.has_had_replicas || replicas_in(sender_.topology(), node_) > 0;
+  if (may_have_replicas && now() >= listed_until_) co_await read_members();
+
+  Standing standing;
+  if (may_have_replicas && links.online.size() < listed_.size()) {
+    if (!short_since_) short_since_ = now();
+    // Of those that may be the missing ones, the last to be heard of.
+    const std::optional<io::Instant> down_since = listed_[links.online.size()];
+    const io::Instant since = down_since ? std::min(*down_since, *short_since_) : *short_since_;
+    standing.away = std::chrono::duration_cast<Millis>(now() - since);
+    // One that the cluster hears from is about to be back, however long that takes.
+    if (!down_since) standing.away = std::min(*standing.away, replica_written_off - memory);
+  } else {
+    short_since_.reset();
+  }
+
+  const auto is_behind = [&](std::int64_t offset) { return offset < owed_ && owed_ <= links.offset; };
+  if (std::ranges::any_of(links.online, is_behind)) co_return standing;
+  const std::int64_t wanted = std::ssize(links.online);
+  std::int64_t acknowledged = 0;
+  const auto limit = std::chrono::ceil<Millis>(sender_.timeout() / 4);
+  if (wanted > 0) acknowledged = co_await marker::wait(sender_, node_, wanted, limit, taking_);
+  standing.caught_up = acknowledged >= wanted;
+  owed_ = standing.caught_up ? 0 : links.offset;
+  co_return standing;
+}
+
+io::Task<> ReplicaWatch::read_members() {
+  std::vector<Command> questions;
+  questions.push_back(Command::on_node(node_, "CLUSTER", "NODES").impatient());
+  questions.push_back(Command::on_node(node_, "TIME").impatient());
+  const auto replies = co_await cluster::try_all(sender_, std::move(questions));
+  for (const resp::Value& reply : replies) {
+    if (reply.is_error() && cluster::says_outage(reply.text)) co_await io::fail(reply.text);
+  }
+  listed_until_ = now() + memory;
+  listed_.clear();
+  if (replies[0].is_error()) {
+    listed_.resize(
+        replicas_in(sender_.topology(), node_));  // It lacks only those that are agreed to be down.
+    co_return {};
+  }
+  const Millis time = std::chrono::seconds{resp::to_integer(replies[1][0].text).value_or(0)};
+  const std::vector<cluster::Member> members = cluster::members_in(replies[0].text, node_);
+  const auto myself = std::ranges::find(members, true, &cluster::Member::is_myself);
+  for (const cluster::Member& member : members) {
+    if (myself == members.end() || member.primary != myself->id) continue;
+    listed_.emplace_back();
+    if (member.is_down) listed_.back() = now() - std::max(Millis{0}, time - member.heard);
+  }
+  std::ranges::sort(listed_, std::greater{}, [](auto since) { return since.value_or(io::Instant::max()); });
+  co_return {};
+}
+
+}  // namespace keyfan::parts

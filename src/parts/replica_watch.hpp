@@ -1,0 +1,56 @@
+#pragma once
+
+#include <list>
+#include <optional>
+#include <string>
+
+#include "cluster/command.hpp"
+#include "io/tab.hpp"
+#include "parts/timing.hpp"
+
+namespace keyfan::parts {
+
+/// What one wait found of a primary's replicas.
+struct Standing {
+  [[nodiscard]] bool is_safe(Millis written_off) const {
+    return caught_up && (!away || *away >= written_off);
+  }
+
+  bool caught_up = false;  ///< Those that are online.
+  /// If the cluster lists more replicas than are online: for how long all of the others have been away.
+  std::optional<Millis> away;
+};
+
+/// One sender's waits for one primary's replicas. One runs at a time, for all who came before it began.
+class ReplicaWatch {
+ public:
+  static ReplicaWatch& of(cluster::Sender& sender, const config::Address& node);
+  ReplicaWatch(cluster::Sender& sender, config::Address node) : sender_(sender), node_(std::move(node)) {}
+
+  /// Never fails. `taking` is a slot that the node has, or is importing, although the map may not say so.
+  io::Task<Standing> wait(std::optional<cluster::Slot> taking = std::nullopt);
+  [[nodiscard]] bool is_troubled() const { return now() < troubled_until_; }
+
+ private:
+  struct Waiter;
+
+  [[nodiscard]] io::Instant now() const { return sender_.clock().now(); }
+  io::Task<Standing> look();
+  io::Task<> read_members();
+
+  cluster::Sender& sender_;
+  config::Address node_;
+  std::optional<cluster::Slot> taking_;
+  bool is_running_ = false;
+  std::list<Waiter*> waiting_;
+
+  /// For each replica that the cluster lists, the most recent first: since when it is down; nothing if it is
+  /// not.
+  std::vector<std::optional<io::Instant>> listed_;
+  io::Instant listed_until_ = io::Instant::min();
+  std::optional<io::Instant> short_since_;  ///< Since when every look has found fewer online.
+  std::int64_t owed_ = 0;                   ///< An offset that a replica failed to reach in time.
+  io::Instant troubled_until_ = io::Instant::min();
+};
+
+}  // namespace keyfan::parts
