@@ -134,12 +134,14 @@ struct Stage {
   /// Brings the journal's deadlines forward, and waits until the proxy has seen every rename through.
   void wait_for_journal() {
     using strategies::rename::journal::Entry;
-    for (const auto& [id, text] : cluster.direct("HGETALL", "keyfan:renames").pairs()) {
-      Entry entry = Entry::parse(text).value_or(Entry{});
-      entry.deadline = {};
-      cluster.direct("HSET", "keyfan:renames", id, entry.text());
+    for (const std::string& journal : cluster.keys("keyfan:renames*")) {
+      for (const auto& [id, text] : cluster.direct("HGETALL", journal).pairs()) {
+        Entry entry = Entry::parse(text).value_or(Entry{});
+        entry.deadline = {};
+        cluster.direct("HSET", journal, id, entry.text());
+      }
     }
-    wait_until("the journal is empty", [&] { return cluster.keys("keyfan:renames").empty(); });
+    wait_until("the journals are empty", [&] { return cluster.keys("keyfan:renames*").empty(); });
     CHECK(cluster.keys("keyfan:parcel:*").empty());
     CHECK(cluster.keys("keyfan:ticket:*").empty());
   }
@@ -264,6 +266,38 @@ TEST_CASE("rename faults: an object's last field returns with the object's TTL")
   CHECK(stage.renamer.finish() == std::vector<resp::Frame>{":0\r\n"});
   CHECK(stage.client("GET", "g.ann-age") == "30");
   CHECK(stage.client("PEXPIRETIME", "g.ann") == far);
+}
+
+TEST_CASE("rename faults: both names of a RENAMENX are written while its value is away") {
+  Stage stage;
+  Client& client = stage.client;
+  const auto race = [&](const std::string& source, const Command& before, const Command& meanwhile) {
+    client("DEL", source, "taken");
+    client(before);
+    client("PEXPIREAT", source, far);
+    stage.renamer.stop_before_landing({"RENAMENX", source, "taken"});
+    client("SET", "taken", "meanwhile");
+    wait_until("the source is written", [&] {
+      client(meanwhile);
+      return !source.starts_with("h:") || stage.cluster.direct("TYPE", source) == "stream";
+    });
+    CHECK(stage.renamer.finish() == std::vector<resp::Frame>{":0\r\n"});
+    CHECK(client("GET", "taken") == "meanwhile");
+    CHECK(stage.cluster.keys("keyfan-*").empty());
+    CHECK(stage.cluster.keys("keyfan:parcel:*").empty());
+  };
+  for (const CollectionType& type : collection_types()) {
+    CAPTURE(type.name);
+    race("k", type.adding("k", 0, 3), type.adding("k", 3, 5));
+    CHECK(type.are_numbered(client(type.reading("k")).strings(), 5));
+    CHECK(client("PEXPIRETIME", "k") == far);
+  }
+  race("h:k", stage.hashes.adding("h:k", 0, 3), stage.hashes.adding("h:k", 3, fields));
+  stage.check_value("h:k");
+  race("k", {"XADD", "k", "5-1", "f", "old"}, {"XADD", "k", "2-1", "f", "new"});
+  CHECK(client("XLEN", "k") == 2);
+  race("k", {"SET", "k", "old"}, {"SET", "k", "new"});
+  CHECK(client("GET", "k") == "new");
 }
 
 TEST_CASE("rename faults: a proxy that missed the end of a rule splits no destination") {

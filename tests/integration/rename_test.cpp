@@ -56,7 +56,7 @@ void leave_parcel(Cluster& cluster, const Entry& entry) {
 }
 
 TEST_CASE("rename: the journal's format") {
-  const std::string text = "1 00000000000000ff 1700000000000 renamenx 0 1 3 a \n\0b"s;
+  const std::string text = "2 00000000000000ff 1700000000000 renamenx 0 1 3 a \n\0b"s;
   const auto entry = Entry::parse(text).value_or(Entry{});
   CHECK(entry.source == "a \n");
   CHECK(entry.destination == "\0b"s);
@@ -64,7 +64,7 @@ TEST_CASE("rename: the journal's format") {
   CHECK(entry.parcel() == "keyfan:parcel:{3560}:00000000000000ff");
   CHECK(entry.ticket() ==
         "keyfan:ticket:{" + std::string{cluster::tag_for(entry.destination_slot)} + "}:00000000000000ff");
-  CHECK_FALSE(Entry::parse("2" + text.substr(1)));
+  CHECK_FALSE(Entry::parse("3" + text.substr(1)));
 }
 
 TEST_CASE("rename: plain keys across slots") {
@@ -136,10 +136,65 @@ TEST_CASE("rename: another proxy finishes what a dead one left, with no rule") {
   for (const std::string& name : {"a"s, spare}) cluster.direct("SET", name, "newer");
   leave_parcel(cluster, entry);
   const std::int64_t readings = cluster.calls("hrandfield");
-  wait_until("the proxy has tried", [&] { return cluster.calls("hrandfield") >= readings + 2; });
+  wait_until("the proxy has tried", [&] { return cluster.calls("hrandfield") >= readings + 30; });
   CHECK(cluster.direct("HLEN", "keyfan:renames") == 1);
   cluster.direct("DEL", "a");
   wait_until("the value is back", [&] { return cluster.direct("GET", "a") == "value"; });
+}
+
+TEST_CASE("rename: an abandoned RENAMENX ends under one of its own names") {
+  Cluster cluster;
+  const Keyfan proxy(cluster);
+  Entry entry = abandoned_entry();
+  entry.replaces = false;
+  const auto wait_for_end = [&] {
+    wait_until("the rename is over", [&] { return leftovers(cluster).empty(); });
+  };
+
+  // Its ticket is void, and its source has a new value.
+  cluster.direct("SET", "a", "newer");
+  leave_parcel(cluster, entry);
+  wait_for_end();
+  CHECK(proxy.client()("MGET", "a", "b") == array("newer", "value"));
+  CHECK(cluster.direct("PEXPIRETIME", "b") == far);
+
+  cluster.direct("SET", "b", "taken");
+  leave_parcel(cluster, entry);
+  wait_for_end();
+  CHECK(proxy.client()("MGET", "a", "b") == array("newer", "taken"));
+}
+
+TEST_CASE("rename: a journal that no node uses any more is read too") {
+  Cluster cluster;
+  const Entry entry = abandoned_entry();
+  const std::string tag{cluster::tag_for(cluster::slot_numbered(9 * 10125))};
+  cluster.direct("SET", entry.parcel(), "value");
+  cluster.direct("HSET", "keyfan:renames:{" + tag + "}", text_of(entry.id), entry.text());
+  const Keyfan proxy(cluster);
+  wait_until("the rename is over", [&] { return leftovers(cluster).empty(); });
+  CHECK(cluster.direct("GET", "a") == "value");
+}
+
+TEST_CASE("rename: no third node is needed") {
+  Cluster cluster({.replicas_each = 1, .options = {"--cluster-node-timeout", "600000"}});
+  const Keyfan proxy(cluster, no_rules);
+  Client client = proxy.client();
+  for (Redis* third : cluster.primaries()) {
+    std::vector<std::string> keys;
+    for (Redis* node : cluster.primaries()) {
+      if (node != third) keys.push_back(cluster.key_on(*node));
+    }
+    Redis& replica = cluster.replica_of(*third);
+    client("DEL", keys);
+    client("SET", keys[0], "value");
+    replica.freeze();
+    third->freeze();
+    CHECK(client("RENAME", keys[0], keys[1]) == "OK");
+    CHECK(client("RENAMENX", keys[1], keys[0]) == 1);
+    CHECK(client("MGET", keys) == array("value", nil));
+    third->thaw();
+    replica.thaw();
+  }
 }
 
 TEST_CASE("rename: a grouped key has its object's TTL") {
@@ -308,7 +363,7 @@ TEST_CASE("rename: split keys") {
   for (const char* name : {"brief", "plain", "h:b"})
     CHECK(client("RENAME", name, "g.ann-age").contains("a string with no TTL"));
   CHECK(client("EXISTS", "brief", "plain", "h:b", "g.ann") == 3);
-  CHECK(cluster.keys("keyfan:renames").empty());
+  CHECK(cluster.keys("keyfan:renames*").empty());
 }
 
 }  // namespace

@@ -106,7 +106,7 @@ TEST_CASE_METHOD(Stored, "stored format: format 1 is read, with the rules from t
 TEST_CASE_METHOD(Stored, "stored format: what format 1 left half done is finished or undone") {
   load(folder + "/under_way");
   // A newer keyfan's rename is its own to finish.
-  const std::string newer = "2 0000000000000001 1 rename 0 0 1 ab";
+  const std::string newer = "3 0000000000000001 1 rename 0 0 1 ab";
   nodes.direct("HSET", "keyfan:renames", "0000000000000001", newer);
   const Keyfan proxy(nodes.seeds(), rules);
   wait_until("the renames are over", [&] { return nodes.direct("HLEN", "keyfan:renames") == 1; });

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,9 @@
 
 /// The renames that are under way, so that anyone can see one through. An entry is made before its source is
 /// touched, and removed after everything else that the rename has stored.
+///
+/// It goes to a journal on the source's own node, so that no third node is needed. Any slot may have a
+/// journal, and a node uses the first of its slots in a fixed order.
 namespace keyfan::strategies::rename::journal {
 
 struct Entry {
@@ -31,17 +35,30 @@ struct Entry {
   cluster::Slot destination_slot{};
   std::string source;
   std::string destination;
+  std::string journal;  ///< The hash that holds it.
 };
 
 /// `seen` is a look at the source.
 Entry entry_for(const Site& source, const parts::Sighting& seen, const Site& destination, bool replaces);
+
+/// The same rename under a new id, and so with a new parcel and ticket. `seen` is a look at its parcel.
+Entry successor_of(const Entry& entry, parts::Store& store, const parts::Sighting& seen);
 
 /// Makes the entry and opens its ticket. Any failure says that the command did not run.
 io::Task<> open(cluster::Sender& sender, const Entry& entry);
 /// Removes the ticket and the entry, once the source no longer depends on them.
 io::Task<> close(cluster::Sender& sender, const Entry& entry);
 
-/// All entries, or of very many some at random.
-io::Task<std::vector<Entry>> read(cluster::Sender& sender);
+/// Finds entries, also in journals whose slots have moved since.
+class Reader {
+ public:
+  /// The entries of every journal that it has known to be in use, and of the next few others. Of very many it
+  /// gives some at random. Never fails: a node that is away keeps only its own entries from it.
+  io::Task<std::vector<Entry>> read(cluster::Sender& sender);
+
+ private:
+  std::set<std::string> in_use_;
+  std::size_t next_ = 0;
+};
 
 }  // namespace keyfan::strategies::rename::journal

@@ -4,8 +4,10 @@
 
 #include "cluster/errors.hpp"
 #include "io/log.hpp"
+#include "io/sha1.hpp"
 #include "parts/ticket.hpp"
 #include "strategies/rename/landing.hpp"
+#include "strategies/rename/rejoin.hpp"
 #include "strategies/rename/transfer.hpp"
 
 namespace keyfan::strategies::rename {
@@ -64,20 +66,38 @@ io::Task<End> unless_still_parcel(cluster::Sender& sender, const Entry& entry) {
   co_return End::unknown;
 }
 
-/// Settles the ticket, and drops the parcel or returns it.
-io::Task<End> conclude(const Site& source, const Entry& entry) {
+/// Starts the rename anew, for whoever finishes it. Its ticket is void, and the parcel has no name to return
+/// to.
+io::Task<End> send_again(Engine& engine, const Entry& entry) {
+  const Site stored{engine, entry.parcel()};
+  const Seen parcel = co_await stored.open();
+  const Entry next = journal::successor_of(entry, engine.store(), *parcel);
+  co_await journal::open(engine.sender(), next);
+  co_await fetch(stored, parcel, &next, false);
+  co_return co_await unless_still_parcel(engine.sender(), entry);
+}
+
+/// Settles the ticket, and drops the parcel or returns it. `is_taken` if the destination has another value.
+io::Task<End> conclude(const Site& source, const Entry& entry, bool is_taken) {
   cluster::Sender& sender = source.engine->sender();
   const bool used = co_await parts::ticket::settle(sender, entry.ticket());
   if (used) {
     co_await cluster::call(sender, Command::on_key("UNLINK", entry.parcel()));
     co_return End::delivered;
   }
-  if (source.slot() == entry.source_slot) {
+  for (parts::Patience patience{sender}; source.key == entry.source && source.slot() == entry.source_slot;) {
     const Delivery delivery{.staged = entry.parcel()};
     const Landing back = co_await land(source, nullptr, delivery);
     if (back.is_done()) co_return End::returned;
     if (back.outcome == Outcome::late) co_return co_await unless_still_parcel(sender, entry);
+    if (entry.replaces || !is_taken || back.outcome != Outcome::exists) break;
+    const bool rejoined = co_await rejoin(source, entry);
+    if (rejoined) co_return End::returned;
+    const resp::Value left = co_await cluster::call(sender, Command::on_key("EXISTS", entry.parcel()));
+    if (left.integer == 0) co_return End::unknown;
+    co_await patience.wait();
   }
+  if (!entry.replaces) co_return co_await send_again(*source.engine, entry);
   const Site spare{*source.engine, entry.last_resort()};
   const Delivery delivery{.staged = entry.parcel()};
   const Landing kept = co_await land(spare, nullptr, delivery);
@@ -97,7 +117,8 @@ io::Task<bool> deliver(const Transfer& transfer, const Entry& entry, const resp:
     if (!now || (*now)->exists())
       co_await io::fail(cluster::unknown_outcome("the rename will be finished shortly"));
   }
-  auto end = co_await io::attempt(conclude(transfer.source, entry));
+  const bool is_taken = landing && landing->outcome == Outcome::exists;
+  auto end = co_await io::attempt(conclude(transfer.source, entry, is_taken));
   if (end) co_await io::attempt(journal::close(transfer.engine().sender(), entry));
 
   const End how = end.value.value_or(End::unknown);
@@ -114,6 +135,41 @@ io::Task<bool> deliver(const Transfer& transfer, const Entry& entry, const resp:
   co_return co_await result_of(*landing);
 }
 
+io::Task<bool> send(const Transfer& transfer) {
+  cluster::Sender& sender = transfer.engine().sender();
+  const Entry entry =
+      journal::entry_for(transfer.source, *transfer.at_source, transfer.destination, transfer.replaces);
+  co_await journal::open(sender, entry);
+  const resp::Value fetched =
+      co_await fetch(transfer.source, transfer.at_source, &entry, transfer.destination.is_grouped());
+  if (fetched.items.empty()) {
+    co_await io::attempt(journal::close(sender, entry));
+    co_await io::fail(fault_in(fetched, transfer.destination));
+  }
+  co_return co_await deliver(transfer, entry, fetched);
+}
+
+io::Task<bool> send_unless_taken(const Transfer& transfer) {
+  const Seen seen = co_await transfer.destination.open();
+  if (seen->exists()) co_return false;
+  co_return co_await send(transfer);
+}
+
+/// RENAMENXs to one name take turns, so that the losers never touch their sources. Nothing relies on that.
+io::Task<bool> send_in_turn(const Transfer& transfer) {
+  cluster::Sender& sender = transfer.engine().sender();
+  const std::string turn = "keyfan:renamenx:{" + std::string{cluster::tag_for(transfer.destination.slot())} +
+                           "}:" + io::sha1_hex(transfer.destination.key);
+  const auto time = std::chrono::ceil<parts::Millis>(sender.timeout() / 2);
+  const resp::Value taken =
+      co_await cluster::try_call(sender, Command::on_key("SET", turn, 1, "NX", "PX", time.count()));
+  if (taken.is_null()) co_await io::fail(std::string{parts::outdated});
+  auto done = co_await io::attempt(send_unless_taken(transfer));
+  if (!taken.is_error()) co_await cluster::frame(sender, Command::on_key("UNLINK", turn));
+  if (!done) co_await io::fail(done.failure.message);
+  co_return *done;
+}
+
 }  // namespace
 
 io::Task<bool> transfer_plain(const Transfer& transfer) {
@@ -126,16 +182,8 @@ io::Task<bool> transfer_plain(const Transfer& transfer) {
     co_return co_await result_of(landing);
   }
 
-  cluster::Sender& sender = transfer.engine().sender();
-  const Entry entry =
-      journal::entry_for(transfer.source, *transfer.at_source, transfer.destination, transfer.replaces);
-  co_await journal::open(sender, entry);
-  const resp::Value fetched = co_await fetch(transfer.source, transfer.at_source, &entry, needs_text);
-  if (fetched.items.empty()) {
-    co_await io::attempt(journal::close(sender, entry));
-    co_await io::fail(fault_in(fetched, transfer.destination));
-  }
-  co_return co_await deliver(transfer, entry, fetched);
+  io::Task<bool> moving = transfer.replaces ? send(transfer) : send_in_turn(transfer);
+  co_return co_await std::move(moving);
 }
 
 io::Task<> forward_parcel(Engine& engine, const Entry& entry, Seen parcel) {
@@ -157,7 +205,10 @@ io::Task<> forward_parcel(Engine& engine, const Entry& entry, Seen parcel) {
         co_await io::fail(landing.failure.message);
     }
   }
-  co_await conclude(source, entry);
+  Seen at_destination;
+  if (destination && !entry.replaces) at_destination = co_await destination->open();
+  const bool is_taken = at_destination && at_destination->exists();
+  co_await conclude(source, entry, is_taken);
   if (destination) co_await destination->tell_object();
   co_return co_await source.tell_object();
 }

@@ -128,7 +128,7 @@ Reply execute(Engine& engine, Call call) {
 }
 
 io::Task<> finish_abandoned(Engine& engine) {
-  std::vector<journal::Entry> entries = co_await journal::read(engine.sender());
+  std::vector<journal::Entry> entries = co_await engine.local<journal::Reader>().read(engine.sender());
   std::vector<io::Task<>> tasks;
   tasks.reserve(entries.size());
   for (journal::Entry& entry : entries) tasks.push_back(finish(engine, std::move(entry)));
