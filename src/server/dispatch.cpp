@@ -128,7 +128,7 @@ bool Dispatch::run() {
     if (session_.subscriber->is_changing()) return false;
     if (const auto reply = session_.subscriber->intercept(call_)) return answer(*reply);
   }
-  const Route& route = worker_.route(info);
+  const Route route = worker_.route(call_);
   if (!route.refusal.empty()) {
     return answer(resp::error("ERR keyfan does not serve " + resp::upper_case(info.name) + ": " +
                               std::string{route.refusal}));
@@ -320,7 +320,7 @@ bool Dispatch::run_alone(Claim claim, Reply (*job)(Session&, Call)) {
   Pending& pending = place();
   pending.request = std::move(request_);
   if (job != by_engine && job != as_first_write)
-    pending.writes = call_.info != nullptr && worker_.route(*call_.info).writes;
+    pending.writes = call_.info != nullptr && worker_.route(call_).writes;
   pending.waits = job == run_blocking || job == wait;
   session_.pipeline_.start(pending, claim);
   spawn(run_job(pending, call_, job));

@@ -27,7 +27,6 @@ constexpr std::array refusals{
             "it describes the real cluster, which clients do not see; send it to a node"},
     Refusal{"shutdown replicaof slaveof failover migrate restore-asking cluster|*",
             "it could break the cluster; send it to the node that it is meant for"},
-    Refusal{"swapdb", "a cluster has only database 0"},
     Refusal{"acl|*", "keyfan has only the user default, with the `password` setting; send it to a node"},
     Refusal{"module|*", "replicas need the same modules as their primaries; send it to each node"},
     Refusal{"slowlog|* commandlog|* hotkeys|* latency|* memory|doctor memory|stats memory|malloc-stats",
@@ -55,8 +54,8 @@ const Local* find_in(std::span<const Local> table, std::string_view name) {
 
 const Local* local_named(std::string_view name) {
   static const std::vector<std::span<const Local>> tables{
-      client_commands(), connection_commands(), keyspace_commands(),    pubsub_commands(),
-      server_commands(), script_commands(),     transaction_commands(),
+      client_commands(), connection_commands(),  keyspace_commands(), pubsub_commands(), server_commands(),
+      script_commands(), transaction_commands(), database_commands(), sort_commands(),
   };
   for (const std::span<const Local> table : tables) {
     if (const Local* local = find_in(table, name)) return local;

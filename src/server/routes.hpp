@@ -24,6 +24,8 @@ struct Local {
   Claim (*forward)(const Call& call) = nullptr;
   /// It is also served before the cluster's commands are known, with no `call.info` and any number of words.
   bool offline = false;
+  /// If set, it serves only the calls that this accepts by their words, and the others go by their keys.
+  bool (*takes)(const strategies::Engine& engine, const Call& call) = nullptr;
 };
 
 /// What the proxy does with a command. With neither member set, it goes by its keys.
@@ -42,10 +44,12 @@ const Local* offline_command(resp::Words words);
 std::span<const Local> client_commands();
 std::span<const Local> cluster_commands();
 std::span<const Local> connection_commands();
+std::span<const Local> database_commands();
 std::span<const Local> keyspace_commands();
 std::span<const Local> script_commands();
 std::span<const Local> pubsub_commands();
 std::span<const Local> server_commands();
+std::span<const Local> sort_commands();
 std::span<const Local> transaction_commands();
 
 }  // namespace keyfan::server

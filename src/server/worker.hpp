@@ -77,7 +77,12 @@ class Worker {
   [[nodiscard]] const Knowledge& knowledge() const { return knowledge_; }
   /// Those of the latest file that this thread has learned of. Do not keep them across a wait.
   [[nodiscard]] const config::Settings& settings() const;
-  [[nodiscard]] const Route& route(const cluster::CommandInfo& info) const { return routes_[info.index]; }
+  [[nodiscard]] Route route(const Call& call) const {
+    Route route = routes_[call.info->index];
+    if (route.local != nullptr && route.local->takes != nullptr && !route.local->takes(engine_, call))
+      route.local = nullptr;
+    return route;
+  }
 
   /// What this thread keeps of hot keys.
   std::shared_ptr<hot::Cache> cache;

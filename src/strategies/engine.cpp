@@ -18,6 +18,7 @@
 #include "strategies/segmented/segmented.hpp"
 #include "strategies/set_options.hpp"
 #include "strategies/several_keys.hpp"
+#include "strategies/sort/sort.hpp"
 #include "strategies/splitting.hpp"
 
 namespace keyfan::strategies {
@@ -123,6 +124,7 @@ Reply Engine::run_once(Call call) {
   // Its last word would pass for a key, perhaps of another slot.
   if (name == "msetnx" && call.words.size() % 2 == 0) return io::ready(resp::error(resp::wrong_arity(name)));
   if (rename::covers(call)) return rename::execute(*this, call);
+  if (sort::covers(*this, call)) return sort::execute(*this, call);
   // First, since all that follows takes a key that is not split to be plain.
   if (grouped::has_key(*this, call)) return grouped::execute_together(*this, call);
   if (packed::has_key(*this, call)) return packed::execute_together(*this, call, key_by_key(name));

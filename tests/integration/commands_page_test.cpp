@@ -34,7 +34,7 @@ std::string handling_of(const cluster::CommandInfo& info) {
   const server::Route usual = server::route_for(info, {.mode = config::Mode::cluster});
   const server::Route admin = server::route_for(info, {.mode = config::Mode::cluster, .allow_admin = true});
   if (!usual.refusal.empty()) return admin.refusal.empty() ? "admin" : "refused";
-  if (usual.local == nullptr) return "by key";
+  if (usual.local == nullptr || usual.local->takes != nullptr) return "by key";
   return server::route_for(info, {}).local == usual.local ? "keyfan" : "cluster mode";
 }
 

@@ -74,7 +74,7 @@ TEST_CASE("observe: a rule counts just the commands that it refuses once it is l
                                       {"PFADD", "{k}-p", "1"},
                                       {"GEOADD", "{k}-g", "1", "1", "m"},
                                       {"BLMOVE", "{k}-l", "{k}-m", "LEFT", "LEFT", "0.01"},
-                                      {"MOVE", "{k}-a", "1"},
+                                      {"MOVE", "{k}-a", "0"},
                                       {"EVAL", "return 1", "1", "{k}-a"},
                                       {"WATCH", "{k}-a"}};
   Cluster cluster({.primaries = 1});

@@ -20,16 +20,6 @@ resp::Frame quit(Session& session, const Call& /*call*/) {
   return resp::ok();
 }
 
-resp::Frame select(Session& session, const Call& call) {
-  if (call.words.size() != 2) return resp::error(resp::wrong_arity("select"));
-  const auto index = resp::to_integer(call.words[1]);
-  if (!index) return resp::error(resp::not_an_integer);
-  if (*index == 0) return resp::ok();
-  return resp::error(session.worker().shared().settings.mode == config::Mode::cluster
-                         ? "ERR SELECT is not allowed in cluster mode"
-                         : "ERR DB index is out of range");
-}
-
 constexpr std::string_view wrong_password = "WRONGPASS invalid username-password pair or user is disabled.";
 
 /// A failure leaves the client as it was.
@@ -108,7 +98,6 @@ constexpr std::array table{
     Local{.name = "ping", .answer = ping, .offline = true},
     Local{.name = "quit", .answer = quit, .offline = true},
     Local{.name = "reset", .run = reset, .offline = true},
-    Local{.name = "select", .answer = select, .offline = true},
 };
 
 }  // namespace

@@ -55,11 +55,11 @@ void Observer::try_on(const Trial::Candidate& candidate, const Call& call, bool 
 std::string Observer::refused_as(const parts::LiveRule& rule, const Call& call, bool queued) const {
   const strategies::Strategy& strategy = strategies::strategy_of(rule);
   if (!strategy.splits && !strategy.packs) return {};
-  const Route& route = worker_.route(*call.info);
+  const Route route = worker_.route(call);
   // A blocking command runs as the form that does not wait, which only a grouping rule refuses.
   const bool may_wait = route.blocks && has_plain_form(call) && !strategies::grouped::groups(&rule);
-  const bool is_allowed =
-      route.local != nullptr || may_wait || (route.script && rule.scripts_while_plain && strategy.splits);
+  const bool is_allowed = (route.local != nullptr && route.local->run == nullptr) || may_wait ||
+                          (route.script && rule.scripts_while_plain && strategy.splits);
   if (call.info->name == "watch" || (!is_allowed && !engine_.refusal(call, rule).empty()))
     return resp::upper_case(call.info->name);
   return queued && worker_.settings().transactions == config::Transactions::strict ? "MULTI" : "";

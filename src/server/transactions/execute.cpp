@@ -27,7 +27,6 @@ struct Step {
   std::vector<cluster::KeyPosition> keys;
   /// Settled before anything is sent, since the worker's routes are those of the latest command table.
   Route route;
-  bool is_for_node = false;
 };
 
 resp::Frame discarded(std::string_view error) {
@@ -58,8 +57,7 @@ class Execution {
       Step& step = steps_.emplace_back(*commands, request.view());
       if (step.info == nullptr) co_return discarded(commands->unknown(step.words));
       calls_.push_back({step.info, step.words, step.keys, protocol_});
-      step.route = worker_.route(*step.info);
-      step.is_for_node = goes_to_node(worker_, calls_.back());
+      step.route = worker_.route(calls_.back());
       reach.add(worker_, calls_.back());
     }
     if (const std::string error = strict_refusal(worker_, reach); !error.empty()) co_return discarded(error);
@@ -82,7 +80,7 @@ class Execution {
   Reply atomically(std::optional<Slot> slot) {
     std::vector<Call> for_node;
     for (std::size_t i = 0; i < calls_.size(); ++i) {
-      if (steps_[i].is_for_node) for_node.push_back(calls_[i]);
+      if (steps_[i].route.local == nullptr) for_node.push_back(calls_[i]);
     }
     resp::Frame committed = "*0\r\n";
     if (slot || !for_node.empty()) committed = co_await commit(slot.value_or(Slot{}), for_node);
@@ -99,7 +97,7 @@ class Execution {
     resp::Writer reply;
     reply.array(calls_.size());
     for (std::size_t i = 0; i < calls_.size(); ++i) {
-      if (steps_[i].is_for_node) {
+      if (steps_[i].route.local == nullptr) {
         reply.raw(replies[next++]);
       } else {
         reply.raw(co_await alone(i));

@@ -36,7 +36,7 @@ std::string refusal(Worker& worker, const Call& call) {
   if (info.name.ends_with("subscribe") || std::ranges::find(unfit, info.name) != unfit.end())
     return "ERR keyfan does not serve " + resp::upper_case(info.name) +
            " inside MULTI: send it before or after";
-  const Route& route = worker.route(info);
+  const Route route = worker.route(call);
   if (route.script) return scripts::refusal(worker, call);
   const bool is_judged_later = route.local != nullptr || (route.blocks && has_plain_form(call));
   return is_judged_later ? "" : worker.engine().refusal(call);
@@ -175,9 +175,13 @@ void Reach::add(cluster::Slot other) {
 void Reach::add(const Worker& worker, const Call& call) {
   if (!obstacle.empty()) return;
   const cluster::CommandInfo& info = *call.info;
-  if (!goes_to_node(worker, call)) {
-    if (info.has("@keyspace") || info.has("@scripting"))
+  if (const Local* local = worker.route(call).local) {
+    if (local->run == nullptr) return;
+    if (info.has("@keyspace") || info.has("@scripting")) {
       obstacle = resp::upper_case(info.name) + " concerns every node";
+    } else if (!call.keys.empty()) {
+      obstacle = "its " + resp::upper_case(info.name) + " may read keys under a rule";
+    }
   } else if (const parts::LiveRule* rule = splitting_rule(worker.engine(), call)) {
     obstacle = "a key of its " + resp::upper_case(info.name) + " is under rule " + io::quoted(rule->name) +
                ", which may " + (strategies::strategy_of(*rule).packs ? "pack" : "split") + " it";
@@ -190,10 +194,6 @@ std::string strict_refusal(const Worker& worker, const Reach& reach) {
   if (reach.obstacle.empty() || worker.settings().transactions == config::Transactions::relaxed) return {};
   return "ERR keyfan cannot make this transaction atomic: " + reach.obstacle +
          "; `transactions: relaxed` runs it in order, without isolation";
-}
-
-bool goes_to_node(const Worker& worker, const Call& call) {
-  return worker.route(*call.info).local == nullptr || (!call.keys.empty() && !call.info->has("pubsub"));
 }
 
 bool skips_queue(const Call& call) {

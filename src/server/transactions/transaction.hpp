@@ -53,8 +53,6 @@ resp::Frame refuse_exec(Session& session, std::string_view error);
 
 /// The error for a transaction that `reach` has found an obstacle to, unless the settings allow it.
 std::string strict_refusal(const Worker& worker, const Reach& reach);
-/// Whether the command is one for the node of a real transaction, and not one that the proxy serves after it.
-bool goes_to_node(const Worker& worker, const Call& call);
 
 /// EXEC's reply. The transaction's lines are used up.
 Reply execute(Session& session, std::shared_ptr<Transaction> transaction);

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "cluster/errors.hpp"
+#include "parts/failures.hpp"
 #include "strategies/bucketed/batches.hpp"
 #include "strategies/bucketed/judge.hpp"
 #include "strategies/bucketed/size.hpp"
@@ -23,14 +24,23 @@ constexpr std::size_t most_held_bytes = std::size_t{512} << 10;
 constexpr parts::Millis staged_time{60'000};
 constexpr std::string_view lost = "Redis lost some of the new value";
 
-io::Task<> delete_key(Engine& engine, std::string key) {
-  std::vector<std::string> words{"UNLINK", std::move(key)};
-  const resp::Frame reply = co_await engine.step(std::move(words));
+}  // namespace
+
+io::Task<parts::Seen> NewValue::look() {
+  return hold_ != nullptr ? io::ready(hold_->seen()) : engine_.store().open(key_);
+}
+
+io::Task<> NewValue::delete_key() {
+  if (hold_ != nullptr) {
+    const bool removed = co_await parts::remove(engine_.store(), hold_->seen());
+    if (!removed) co_await parts::start_over();
+    co_return {};
+  }
+  std::vector<std::string> words{"UNLINK", key_};
+  const resp::Frame reply = co_await engine_.step(std::move(words));
   if (resp::is_error(reply)) co_await io::fail(std::string{resp::payload(reply)});
   co_return {};
 }
-
-}  // namespace
 
 io::Task<> NewValue::add(std::vector<Member> members) {
   for (Member& member : members) {
@@ -41,6 +51,7 @@ io::Task<> NewValue::add(std::vector<Member> members) {
     co_await flush();
   }
   if (draft_) co_await draft_->keep_alive();
+  if (hold_ != nullptr) co_await hold_->keep_alive();
   if (!staged_.empty() && engine_.store().now() - staged_at_ > staged_time / 3) co_await flush();
   co_return {};
 }
@@ -81,14 +92,14 @@ io::Task<std::vector<std::optional<std::string>>> NewValue::scores_of(std::span<
 
 io::Task<std::int64_t> NewValue::install() {
   if (!is_begun() && held_.empty()) {
-    co_await delete_key(engine_, key_);
+    co_await delete_key();
     co_return 0;
   }
   if (!is_begun()) co_await begin(held_.size());
   const bool plain = !draft_;
   bool installed = false;
   if (plain) {
-    installed = co_await stage(key_);
+    if (hold_ == nullptr) installed = co_await stage(key_);
     if (!installed) {
       // Only a draft can succeed a split key.
       co_await begin_draft(1);
@@ -99,8 +110,9 @@ io::Task<std::int64_t> NewValue::install() {
   }
   const parts::Expiry never = parts::Expiry::set(std::nullopt);
   for (parts::Patience patience{engine_.sender()}; !installed;) {
-    const parts::Seen seen = co_await engine_.store().open(key_);
+    const parts::Seen seen = co_await look();
     installed = co_await parts::install(engine_.store(), seen, *draft_, never, plain);
+    if (!installed && hold_ != nullptr) co_await parts::start_over();
     if (!installed) co_await patience.wait();
   }
   // Its size was a guess.
@@ -124,7 +136,7 @@ io::Task<> NewValue::begin_draft(std::uint32_t buckets) {
   parts::Store& store = engine_.store();
   const LiveRule* rule = engine_.rules()->find(key_);
   parts::Layout layout = layout_for(store, type_, key_, rule != nullptr ? *rule : LiveRule{}, buckets);
-  const parts::Seen seen = co_await store.open(key_);
+  const parts::Seen seen = co_await look();
   parts::Draft draft = co_await parts::Draft::begin(store, seen, std::move(layout));
   draft_.emplace(std::move(draft));
   co_return {};

@@ -54,17 +54,21 @@ io::Task<std::optional<resp::Frame>> try_natively(Engine& engine, Call call) {
   co_return std::move(*reply);
 }
 
-io::Task<std::vector<Operand>> Operand::open_all(Engine& engine, resp::Words keys, bool or_sorted) {
+io::Task<std::vector<Operand>> Operand::open_all(Engine& engine, resp::Words keys, bool or_sorted,
+                                                 const stores::Hold* hold) {
   std::vector<io::Task<Operand>> looks;
   looks.reserve(keys.size());
-  for (const std::string_view key : keys) looks.push_back(open(engine, std::string{key}, or_sorted));
+  for (const std::string_view key : keys) looks.push_back(open(engine, std::string{key}, or_sorted, hold));
   return io::all(std::move(looks));
 }
 
-io::Task<Operand> Operand::open(Engine& engine, std::string key, bool or_sorted) {
-  const parts::Seen seen = co_await engine.store().open(key);
+io::Task<Operand> Operand::open(Engine& engine, std::string key, bool or_sorted, const stores::Hold* hold) {
+  if (hold != nullptr && hold->seen()->key != key) hold = nullptr;
+  parts::Seen seen = hold != nullptr ? hold->seen() : nullptr;
+  if (!seen) seen = co_await engine.store().open(key);
   const Collection& type = or_sorted && seen->type == parts::name_of(zsets.kind) ? zsets : sets;
   Operand operand{engine, type, seen};
+  operand.hold_ = hold;
   if (!seen->exists() && is_packed(engine, key)) {
     std::vector<std::string> words{"TYPE", key};
     const resp::Frame hidden = co_await engine.step(std::move(words));
@@ -92,7 +96,8 @@ io::Task<Operand> Operand::open(Engine& engine, std::string key, bool or_sorted)
 
 /// A long command outlasts the time for which one look at a descriptor is trusted.
 io::Task<> Operand::renew() {
-  if (engine_->store().now() - seen_->asked < parts::lease_time) co_return {};
+  if (hold_ != nullptr) seen_ = hold_->seen();
+  if (hold_ != nullptr || engine_->store().now() - seen_->asked < parts::lease_time) co_return {};
   parts::Seen now = co_await engine_->store().lease(seen_->key);
   if (!now->descriptor || now->descriptor->layout.id != seen_->descriptor->layout.id)
     co_await io::fail(std::string{parts::outdated});
@@ -146,6 +151,22 @@ io::Task<std::vector<Member>> Operand::page() {
   co_return std::move(members);
 }
 
+io::Task<std::vector<Answer>> Operand::look_up_aside(Elements elements) {
+  Reader reader{engine_->store(), *type_, hold_->seen()};
+  std::vector<Answer> answers;
+  const std::vector<Wave> waves = waves_of(elements, elements.places(), reader.buckets);
+  for (const Wave& wave : waves) {
+    std::vector<Query> queries;
+    for (const Batch& batch : wave) {
+      const auto names = batch.words(elements);
+      queries.push_back({batch.bucket, type_->look_up, {names.begin(), names.end()}});
+    }
+    auto replies = co_await reader.ask(std::move(queries), cluster::Line::bulk);
+    for (std::size_t i = 0; i < wave.size(); ++i) answers.push_back({wave[i].places, std::move(replies[i])});
+  }
+  co_return std::move(answers);
+}
+
 io::Task<std::vector<std::optional<std::string>>> Operand::look_up(std::span<const Member> members) {
   std::vector<std::optional<std::string>> scores(members.size());
   if (members.empty() || size_ == 0) co_return std::move(scores);
@@ -161,6 +182,8 @@ io::Task<std::vector<std::optional<std::string>>> Operand::look_up(std::span<con
     if (names.size() > bucket_page) command.via(cluster::Line::bulk);
     resp::Frame reply = co_await on_plain_key(*engine_, std::move(command));
     answers.push_back({elements.places(), std::move(reply)});
+  } else if (hold_ != nullptr) {
+    answers = co_await look_up_aside(elements);
   } else {
     if (seen_->descriptor) co_await renew();
     answers = co_await on_elements(*engine_, *type_, seen_, type_->look_up, elements, Effect::reads);

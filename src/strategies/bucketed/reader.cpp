@@ -18,14 +18,21 @@ constexpr std::uint64_t page_size = 512;
 /// The most elements that are read at once from any other bucket.
 constexpr std::uint64_t whole_size = 8192;
 
+/// Only its holder reads a held key, whose parts lie aside.
+bool is_held(const parts::Sighting& seen) {
+  return seen.descriptor && seen.descriptor->state == parts::State::held;
+}
+
 }  // namespace
 
 cluster::Command command_for(const parts::Sighting& seen, const Query& query) {
   using cluster::Command;
   const std::vector<std::string_view> arguments(query.arguments.begin(), query.arguments.end());
-  if (!seen.descriptor) {
-    if (query.script == nullptr) return Command::on_key(query.name, seen.key, arguments);
-    return Command::eval(*query.script, cluster::slot_of(seen.key), 1, seen.key, arguments);
+  if (!seen.descriptor || is_held(seen)) {
+    const std::string name =
+        seen.descriptor ? parts::gate_keys(seen.descriptor->layout, query.bucket)[1] : seen.key;
+    if (query.script == nullptr) return Command::on_key(query.name, name, arguments);
+    return Command::eval(*query.script, cluster::slot_of(name), 1, name, arguments);
   }
   if (query.script == nullptr) return parts::on_part(seen, query.bucket, query.name, arguments);
   const parts::Layout& layout = seen.descriptor->layout;
@@ -54,7 +61,7 @@ io::Task<std::vector<resp::Frame>> Reader::ask(std::vector<Query> queries, clust
   std::iota(pending.begin(), pending.end(), 0);
   std::optional<parts::Patience> patience;
   const bool is_plain = !seen_->descriptor;
-  if (!is_plain && store_.now() - seen_->asked >= parts::lease_time)
+  if (!is_plain && !is_held(*seen_) && store_.now() - seen_->asked >= parts::lease_time)
     co_await follow(store_.lease(seen_->key));
   while (true) {
     std::vector<cluster::Command> commands;
@@ -77,7 +84,7 @@ io::Task<std::vector<resp::Frame>> Reader::ask(std::vector<Query> queries, clust
     }
     if (!is_plain) co_await store_.check_fresh(seen_);
     if (turned_back.empty()) co_return std::move(replies);
-    if (is_plain) co_await io::fail(std::string{parts::outdated});
+    if (is_plain || is_held(*seen_)) co_await io::fail(std::string{parts::outdated});
 
     pending = std::move(turned_back);
     if (!patience) patience.emplace(store_.sender());

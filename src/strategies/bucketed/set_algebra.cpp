@@ -66,8 +66,8 @@ Reply list(Outcome& outcome, resp::Protocol protocol) {
   co_return reply.take();
 }
 
-Reply store(Engine& engine, Outcome& outcome, std::string key) {
-  NewValue value{engine, sets, std::move(key), outcome.bound()};
+Reply store(Engine& engine, Outcome& outcome, std::string key, stores::Hold* hold) {
+  NewValue value{engine, sets, std::move(key), outcome.bound(), hold};
   while (!outcome.at_end()) {
     std::vector<Member> page = co_await outcome.page();
     co_await value.add(std::move(page));
@@ -99,22 +99,26 @@ Reply sintercard(Engine& engine, Call call) {
   co_return resp::integer(std::min(count, limit));
 }
 
-}  // namespace
-
-Reply set_algebra(Engine& engine, Call call) {
-  auto native = co_await try_natively(engine, call);
-  if (native) co_return std::move(*native);
+Reply compute(Engine& engine, Call call, stores::Hold* hold) {
   const std::string& name = call.info->name;
   if (name == "sintercard") co_return co_await sintercard(engine, call);
 
   const bool stores = name.ends_with("store");
   const resp::Words keys = call.words.subspan(stores ? 2 : 1);
-  auto operands = co_await Operand::open_all(engine, keys, false);
+  auto operands = co_await Operand::open_all(engine, keys, false, hold);
   Operation operation = name.starts_with("sunion") ? Operation::unite : Operation::subtract;
   if (name.starts_with("sinter")) operation = Operation::intersect;
   Outcome outcome{operation, std::move(operands)};
-  if (stores) co_return co_await store(engine, outcome, std::string{call.words[1]});
+  if (stores) co_return co_await store(engine, outcome, std::string{call.words[1]}, hold);
   co_return co_await list(outcome, call.protocol);
+}
+
+}  // namespace
+
+Reply set_algebra(Engine& engine, Call call) {
+  auto native = co_await try_natively(engine, call);
+  if (native) co_return std::move(*native);
+  co_return co_await run_algebra(engine, call, compute);
 }
 
 }  // namespace keyfan::strategies::bucketed

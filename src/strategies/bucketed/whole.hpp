@@ -9,7 +9,8 @@
 
 #include "parts/lifecycle.hpp"
 #include "strategies/bucketed/collections.hpp"
-#include "strategies/engine.hpp"
+#include "strategies/bucketed/elements.hpp"
+#include "strategies/stores/own_source.hpp"
 
 // Whole sets and sorted sets under any rule or none, for commands of several keys. Anything here may fail
 // with parts::outdated, which starts the command over: the destination is then unchanged.
@@ -25,11 +26,17 @@ struct Member {
 /// or if one is split, packed or of the wrong type.
 io::Task<std::optional<resp::Frame>> try_natively(Engine& engine, Call call);
 
+/// Runs a command of the algebra, or ZRANGESTORE, by `compute`. That gets a hold if the command stores into
+/// one of its sources and that is split. If it is not split, Redis runs the command on copies of the others.
+using Compute = Reply (*)(Engine& engine, Call call, stores::Hold* hold);
+Reply run_algebra(Engine& engine, Call call, Compute compute);
+
 /// A set or sorted set that is read: plain, split or absent.
 class Operand {
  public:
   /// Fails with Redis's WRONGTYPE unless each key is absent, a set or, with `or_sorted`, a sorted set.
-  static io::Task<std::vector<Operand>> open_all(Engine& engine, resp::Words keys, bool or_sorted);
+  static io::Task<std::vector<Operand>> open_all(Engine& engine, resp::Words keys, bool or_sorted,
+                                                 const stores::Hold* hold = nullptr);
 
   /// As it was when opened.
   [[nodiscard]] std::uint64_t size() const { return size_; }
@@ -53,13 +60,15 @@ class Operand {
   Operand(Engine& engine, const Collection& type, parts::Seen seen)
       : engine_(&engine), type_(&type), seen_(std::move(seen)) {}
 
-  static io::Task<Operand> open(Engine& engine, std::string key, bool or_sorted);
+  static io::Task<Operand> open(Engine& engine, std::string key, bool or_sorted, const stores::Hold* hold);
   io::Task<> renew();
+  io::Task<std::vector<Answer>> look_up_aside(Elements elements);
   io::Task<std::vector<resp::Frame>> scan(std::span<const Unread> buckets);
 
   Engine* engine_;
   const Collection* type_;
   parts::Seen seen_;
+  const stores::Hold* hold_ = nullptr;  ///< If this key is the one that it holds.
   std::uint64_t size_ = 0;
   std::vector<Unread> unread_;
 };
@@ -68,9 +77,11 @@ class Operand {
 /// makes that kind and it is big. Only a few thousand members are held at a time.
 class NewValue {
  public:
-  /// `expected` is a guess at the number of members, for the number of buckets.
-  NewValue(Engine& engine, const Collection& type, std::string key, std::uint64_t expected)
-      : engine_(engine), type_(type), key_(std::move(key)), expected_(expected) {}
+  /// `expected` is a guess at the number of members, for the number of buckets. It keeps any `hold` on the
+  /// key alive, and fails with parts::outdated if that is lost.
+  NewValue(Engine& engine, const Collection& type, std::string key, std::uint64_t expected,
+           stores::Hold* hold)
+      : engine_(engine), type_(type), key_(std::move(key)), expected_(expected), hold_(hold) {}
 
   /// A member may come again. Await it every few seconds, if need be with none, or the value is given up.
   io::Task<> add(std::vector<Member> members);
@@ -87,11 +98,14 @@ class NewValue {
   /// Adds what is held to a plain value. True if it then took `final_name`, which a split key prevents.
   io::Task<bool> stage(std::optional<std::string> final_name);
   io::Task<> flush();
+  io::Task<parts::Seen> look();
+  io::Task<> delete_key();
 
   Engine& engine_;
   const Collection& type_;
   std::string key_;
   std::uint64_t expected_;
+  stores::Hold* hold_;
   std::vector<Member> held_;
   std::size_t held_bytes_ = 0;
   std::optional<parts::Draft> draft_;

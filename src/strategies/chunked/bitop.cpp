@@ -2,12 +2,15 @@
 #include <cstring>
 #include <utility>
 
+#include "parts/failures.hpp"
 #include "strategies/chunked/chunked.hpp"
 #include "strategies/chunked/replacement.hpp"
 #include "strategies/dialect.hpp"
 #include "strategies/grouped/place.hpp"
 #include "strategies/packed/packed.hpp"
 #include "strategies/splitting.hpp"
+#include "strategies/stores/own_source.hpp"
+#include "strategies/stores/staging.hpp"
 
 namespace keyfan::strategies::chunked {
 namespace {
@@ -40,6 +43,7 @@ struct Operand {
   std::string key;
   std::optional<Value> split;
   bool ended = false;
+  const stores::Hold* hold = nullptr;  ///< If this key is the one that it holds.
 };
 
 /// A stretch of a string: `bytes`, and zeros after them up to `size`.
@@ -55,8 +59,13 @@ io::Task<resp::Value> run(Engine& engine, std::vector<std::string> words) {
   co_return std::move(reply);
 }
 
-io::Task<Operand> open_operand(Engine& engine, std::string key) {
+io::Task<Operand> open_operand(Engine& engine, std::string key, const stores::Hold* hold) {
   Operand operand{key};
+  if (hold != nullptr && hold->seen()->key == key) {
+    operand.hold = hold;
+    operand.split = co_await value_of(engine, hold->seen(), true);
+    co_return std::move(operand);
+  }
   const LiveRule* rule = engine.rules()->find(key);
   if (rule == nullptr || !strategy_of(*rule).splits) co_return std::move(operand);
   const parts::Seen seen = co_await engine.store().open(key);
@@ -72,7 +81,9 @@ io::Task<Stretch> fetch(Engine& engine, Operand& operand, std::uint64_t begin, s
     const std::vector<Piece> pieces = operand.split->stored(begin, begin + count);
     if (!pieces.empty()) {
       // A long BITOP outlasts the time for which one look at the descriptor is trusted.
-      if (engine.store().now() - operand.split->seen->asked > parts::lease_time) {
+      if (operand.hold != nullptr) {
+        operand.split->seen = operand.hold->seen();
+      } else if (engine.store().now() - operand.split->seen->asked > parts::lease_time) {
         const parts::Seen seen = co_await engine.store().open(operand.key);
         if (!seen->descriptor || seen->descriptor->layout.id != operand.split->layout().id)
           co_await io::fail(std::string{parts::outdated});
@@ -175,6 +186,70 @@ Reply store_whole(Engine& engine, std::string key, Stretch result) {
   co_return resp::integer(static_cast<std::int64_t>(result.size));
 }
 
+Reply in_proxy(Engine& engine, Call call, Operation operation, stores::Hold* hold) {
+  const std::string key{call.key()};
+  const auto rules = engine.rules();
+  const LiveRule* rule = rules->find(key);
+  std::vector<io::Task<Operand>> looks;
+  for (const std::string_view name : call.words.subspan(3))
+    looks.push_back(open_operand(engine, std::string{name}, hold));
+  std::vector<Operand> operands = co_await io::all(std::move(looks));
+  // The first stretch is long enough to tell whether the result is to be split.
+  const std::uint64_t span =
+      splits_at(rule, longest_string) ? span_for(rule->layout.part_size) : batch_bytes / 2;
+  // A field can only be written whole.
+  const std::uint64_t count =
+      grouped::groups(rule) ? longest_string + 1 : std::max(batch_bytes / span, std::uint64_t{2}) * span;
+  Stretch stretch = co_await compute(engine, operation, operands, 0, count);
+  if (stretch.size < count && hold == nullptr)
+    co_return co_await store_whole(engine, key, std::move(stretch));
+
+  const auto look = [&] { return hold != nullptr ? io::ready(hold->seen()) : engine.store().open(key); };
+  parts::Seen seen = co_await look();
+  Replacement result = co_await Replacement::begin(engine, seen, rule, stretch.size);
+  std::uint64_t length = 0;
+  while (stretch.size > 0) {
+    if (stretch.bytes.empty()) {
+      co_await result.append_zeros(stretch.size);
+    } else {
+      stretch.bytes.resize(stretch.size);
+      co_await result.append(stretch.bytes);
+    }
+    length += stretch.size;
+    if (hold != nullptr) co_await hold->keep_alive();
+    stretch = co_await compute(engine, operation, operands, length, count);
+  }
+  parts::Patience patience{engine.sender()};
+  for (;;) {
+    seen = co_await look();
+    const bool installed = co_await result.install(seen, parts::Expiry::set(std::nullopt));
+    if (installed) co_return resp::integer(static_cast<std::int64_t>(length));
+    if (hold != nullptr) co_await parts::start_over();
+    co_await patience.wait();
+  }
+}
+
+Reply stage_and_run(Engine& engine, Call call, stores::Staging& staging) {
+  for (const cluster::KeyPosition& source : call.keys.subspan(1)) {
+    if (call.words[source.word] == call.key()) continue;
+    staging.replace(source.word, "STRLEN", "APPEND");
+    Operand operand = co_await open_operand(engine, std::string{call.words[source.word]}, nullptr);
+    for (std::uint64_t at = 0; !operand.ended; at += batch_bytes) {
+      Stretch stretch = co_await fetch(engine, operand, at, batch_bytes);
+      stretch.bytes.resize(stretch.size);
+      const std::string_view bytes = stretch.bytes;
+      if (!bytes.empty()) co_await staging.add(source.word, std::span{&bytes, 1});
+    }
+  }
+  co_return co_await staging.run();
+}
+
+/// For a destination that is one of the sources, and not split.
+Reply in_place(Engine& engine, Call call) {
+  stores::Staging staging{engine, call.words, call.key()};
+  co_return co_await staging.tidy_after(stage_and_run(engine, call, staging));
+}
+
 }  // namespace
 
 Reply bitop(Engine& engine, Call call) {
@@ -200,39 +275,10 @@ Reply bitop(Engine& engine, Call call) {
     if (native.failure.message != parts::outdated) co_await io::fail(native.failure.message);
   }
 
-  std::vector<io::Task<Operand>> looks;
-  for (const std::string_view name : call.words.subspan(3))
-    looks.push_back(open_operand(engine, std::string{name}));
-  std::vector<Operand> operands = co_await io::all(std::move(looks));
-  // The first stretch is long enough to tell whether the result is to be split.
-  const std::uint64_t span =
-      splits_at(rule, longest_string) ? span_for(rule->layout.part_size) : batch_bytes / 2;
-  // A field can only be written whole.
-  const std::uint64_t count =
-      grouped::groups(rule) ? longest_string + 1 : std::max(batch_bytes / span, std::uint64_t{2}) * span;
-  Stretch stretch = co_await compute(engine, *operation, operands, 0, count);
-  if (stretch.size < count) co_return co_await store_whole(engine, key, std::move(stretch));
-
-  parts::Seen seen = co_await engine.store().open(key);
-  Replacement result = co_await Replacement::begin(engine, seen, rule, count);
-  std::uint64_t length = 0;
-  while (stretch.size > 0) {
-    if (stretch.bytes.empty()) {
-      co_await result.append_zeros(stretch.size);
-    } else {
-      stretch.bytes.resize(stretch.size);
-      co_await result.append(stretch.bytes);
-    }
-    length += stretch.size;
-    stretch = co_await compute(engine, *operation, operands, length, count);
-  }
-  parts::Patience patience{engine.sender()};
-  for (;;) {
-    seen = co_await engine.store().open(key);
-    const bool installed = co_await result.install(seen, parts::Expiry::set(std::nullopt));
-    if (installed) co_return resp::integer(static_cast<std::int64_t>(length));
-    co_await patience.wait();
-  }
+  if (!stores::reads_destination(call)) co_return co_await in_proxy(engine, call, *operation, nullptr);
+  const auto held = [&](stores::Hold& hold) { return in_proxy(engine, call, *operation, &hold); };
+  const auto plain = [&] { return in_place(engine, call); };
+  co_return co_await stores::onto_own_source(engine, call, held, plain);
 }
 
 }  // namespace keyfan::strategies::chunked

@@ -38,12 +38,6 @@ class DraftCargo final : public parts::Cargo {
   parts::Draft& draft_;
 };
 
-/// Takes over the mover's hold, which the mover then leaves alone.
-io::Task<bool> take_over(Source& source, Seen held) {
-  co_await source.hold(std::move(held));
-  co_return true;
-}
-
 io::Task<bool> has_elements(cluster::Sender& sender, parts::Layout layout) {
   const std::vector<std::uint32_t> parts = layout.parts.list();
   for (std::size_t first = 0, count = 4; first < parts.size(); first += count, count *= 2) {
@@ -77,9 +71,7 @@ io::Task<> copy_collection(const Transfer& transfer, Source& source, Copy& copy,
 
   bucketed::Cargo elements{engine.sender(), type, copy.draft->layout, bytes / length};
   DraftCargo cargo{elements, *copy.draft};
-  const auto hold = [&source](Seen held) { return take_over(source, std::move(held)); };
-  const bool held = co_await parts::end_while_held(engine.store(), source.seen(), hold, &cargo);
-  if (!held) co_await parts::start_over();
+  co_await source.hold_parts(&cargo);
   const bool filled = co_await has_elements(engine.sender(), copy.draft->layout);
   if (!filled) co_await parts::start_over();
   co_return {};
@@ -87,10 +79,7 @@ io::Task<> copy_collection(const Transfer& transfer, Source& source, Copy& copy,
 
 /// Writes to a string or a filter are not logged, so a rename holds them from the start.
 io::Task<> hold_unless_kept(const Transfer& transfer, Source& source) {
-  if (transfer.keeps_source) co_return {};
-  const auto hold = [&source](Seen held) { return take_over(source, std::move(held)); };
-  const bool held = co_await parts::end_while_held(transfer.engine().store(), source.seen(), hold);
-  if (!held) co_await parts::start_over();
+  if (!transfer.keeps_source) co_await source.hold_parts();
   co_return {};
 }
 

@@ -19,7 +19,20 @@ bool is_alike(const Descriptor& before, const parts::Sighting& seen) {
          (now->layout == before.layout || before.layout.kind == parts::Kind::bloom);
 }
 
+/// Takes over the mover's hold, which the mover then leaves alone.
+io::Task<bool> take_over(Source& source, Seen held) {
+  co_await source.hold(std::move(held));
+  co_return true;
+}
+
 }  // namespace
+
+io::Task<> Source::hold_parts(parts::Cargo* cargo) {
+  const auto end = [this](Seen held) { return take_over(*this, std::move(held)); };
+  const bool held = co_await parts::end_while_held(store_, seen_, end, cargo);
+  if (!held) co_await parts::start_over();
+  co_return {};
+}
 
 io::Task<> Source::hold(Seen seen) {
   Descriptor first = *seen->descriptor;

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "parts/store.hpp"
+#include "parts/mover.hpp"
 
 namespace keyfan::strategies::rename {
 
@@ -15,6 +15,8 @@ class Source {
   /// `seen` shows a stable list, whose scripts all check the descriptor, or the caller's own move with every
   /// part held.
   io::Task<> hold(parts::Seen seen);
+  /// Holds every part of a key that is stable and no list. Any `cargo` is first filled under traffic.
+  io::Task<> hold_parts(parts::Cargo* cargo = nullptr);
   /// Await it between batches: it renews the hold, or else the look, when that is due.
   io::Task<> keep_alive();
   /// From now on the hold ends as the ticket says.

@@ -85,7 +85,7 @@ io::Task<> Site::tell_object() const {
 }
 
 std::string refusal(const Site& site, std::string_view why) {
-  std::string text = "ERR keyfan refuses RENAME, RENAMENX or COPY with " + io::quoted(site.key);
+  std::string text = "ERR keyfan refuses to move a value to or from " + io::quoted(site.key);
   if (site.rule != nullptr) {
     text += " under rule " + io::quoted(site.rule->name) + " (" +
             std::string{config::name_of(site.rule->strategy)} + ")";

@@ -41,9 +41,10 @@ double or_zero(double score) { return std::isnan(score) ? 0 : score; }
 /// One command of the algebra, page by page.
 class Algebra {
  public:
-  Algebra(Engine& engine, const Call& call)
+  Algebra(Engine& engine, const Call& call, stores::Hold* hold)
       : engine_(engine),
         call_(call),
+        hold_(hold),
         stores_(call.info->name.ends_with("store")),
         counts_(call.info->name == "zintercard") {
     if (call.info->name.starts_with("zinter")) operation_ = Operation::intersect;
@@ -55,7 +56,7 @@ class Algebra {
     const std::size_t count = call_.keys.size() - (stores_ ? 1 : 0);
     if (count == 0)
       co_return resp::error("ERR at least 1 input key is needed for '" + call_.info->name + "' command");
-    auto operands = co_await Operand::open_all(engine_, call_.words.subspan(first, count), true);
+    auto operands = co_await Operand::open_all(engine_, call_.words.subspan(first, count), true, hold_);
     sources_.reserve(count);
     for (Operand& operand : operands) sources_.push_back({std::move(operand)});
     const std::string_view fault = read_options(call_.words.subspan(first + count));
@@ -73,7 +74,7 @@ class Algebra {
     for (const Source& source : sources_) total += source.operand.size();
     if (stores_)
       value_.emplace(engine_, zsets, std::string{call_.words[1]},
-                     sources_[unites ? count - 1 : 0].operand.size());
+                     sources_[unites ? count - 1 : 0].operand.size(), hold_);
 
     if (!unites) {
       co_await filter_first();
@@ -142,7 +143,7 @@ class Algebra {
         }
       }
     }
-    if (stores_) value_.emplace(engine_, zsets, std::string{call_.words[1]}, sums.size());
+    if (stores_) value_.emplace(engine_, zsets, std::string{call_.words[1]}, sums.size(), hold_);
     while (!sums.empty()) {
       std::vector<Scored> some;
       while (!sums.empty() && some.size() < emitted_at_once) {
@@ -246,6 +247,7 @@ class Algebra {
 
   Engine& engine_;
   const Call& call_;
+  stores::Hold* hold_;
   const bool stores_;
   const bool counts_;
   Operation operation_ = Operation::unite;
@@ -260,13 +262,17 @@ class Algebra {
   std::optional<NewValue> value_;
 };
 
+Reply compute(Engine& engine, Call call, stores::Hold* hold) {
+  Algebra command{engine, call, hold};
+  co_return co_await command.run();
+}
+
 }  // namespace
 
 Reply algebra(Engine& engine, Call call) {
   auto native = co_await try_natively(engine, call);
   if (native) co_return std::move(*native);
-  Algebra command{engine, call};
-  co_return co_await command.run();
+  co_return co_await run_algebra(engine, call, compute);
 }
 
 }  // namespace keyfan::strategies::bucketed::sorted

@@ -11,27 +11,25 @@ namespace {
 /// Members of a stored range that are held at a time, unless there are very many buckets.
 constexpr std::uint64_t stored_at_once = 16'384;
 
-}  // namespace
-
-Reply zrangestore(Engine& engine, Call call) {
-  auto native = co_await try_natively(engine, call);
-  if (native) co_return std::move(*native);
-  Range range;
-  const std::string_view fault = range.parse(call.info->name, call.words.subspan(3));
-  if (!fault.empty()) co_return resp::error(fault);
-  co_await range.window.check_dialect(engine.sender(), call.key());
-
-  // Only the key's strategy knows every form in which it could have another type.
-  std::vector<std::string> words{"ZCARD", std::string{call.words[2]}};
+/// Only the key's strategy knows every form in which it could have another type.
+io::Task<parts::Seen> open_source(Engine& engine, std::string key) {
+  std::vector<std::string> words{"ZCARD", key};
   const resp::Frame length = co_await engine.step(std::move(words));
-  if (resp::is_error(length)) co_return length;
-  const parts::Seen seen = co_await engine.store().lease(std::string{call.words[2]});
+  if (resp::is_error(length)) co_await io::fail(std::string{resp::payload(length)});
+  co_return co_await engine.store().lease(std::move(key));
+}
+
+Reply compute(Engine& engine, Call call, stores::Hold* hold) {
+  Range range;
+  range.parse(call.info->name, call.words.subspan(3));
+  parts::Seen seen = hold != nullptr ? hold->seen() : nullptr;
+  if (!seen) seen = co_await open_source(engine, std::string{call.words[2]});
   if (seen->exists() && seen->type != parts::name_of(zsets.kind)) co_return resp::error(resp::wrong_type);
   Reader reader{engine.store(), zsets, seen};
   Slice slice = co_await slice_of(reader, range);
 
-  const auto most = resp::to_number<std::uint64_t>(resp::payload(length)).value_or(0);
-  NewValue value{engine, zsets, std::string{call.words[1]}, std::min(slice.limit, most)};
+  const std::uint64_t most = co_await reader.length();
+  NewValue value{engine, zsets, std::string{call.words[1]}, std::min(slice.limit, most), hold};
   Window window = range.window;
   for (std::uint64_t left = slice.limit; left > 0; left -= slice.limit, slice.offset = 0) {
     slice.limit = std::min(left, std::max(stored_at_once, std::uint64_t{4} * reader.buckets));
@@ -46,6 +44,18 @@ Reply zrangestore(Engine& engine, Call call) {
     if (found.size() < slice.limit) break;
   }
   co_return resp::integer(co_await value.install());
+}
+
+}  // namespace
+
+Reply zrangestore(Engine& engine, Call call) {
+  auto native = co_await try_natively(engine, call);
+  if (native) co_return std::move(*native);
+  Range range;
+  const std::string_view fault = range.parse(call.info->name, call.words.subspan(3));
+  if (!fault.empty()) co_return resp::error(fault);
+  co_await range.window.check_dialect(engine.sender(), call.key());
+  co_return co_await run_algebra(engine, call, compute);
 }
 
 }  // namespace keyfan::strategies::bucketed::sorted
