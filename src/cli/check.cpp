@@ -16,8 +16,8 @@ int check(const config::Loaded& loaded) {
   for (const config::Rule& rule : loaded.all_rules) {
     std::cout << "rule " << config::describe(rule) << '\n';
     if (rule.strategy == config::Strategy::sharded_bloom)
-      std::cout << "  each filter that is not reserved: "
-                << strategies::bloom::Shape::of(rule.layout).summary() << '\n';
+      std::cout << "  each filter that is not reserved: " << strategies::bloom::Shape::of(rule).summary()
+                << '\n';
   }
   std::cout << "ok: " << loaded.all_rules.size() << (loaded.all_rules.size() == 1 ? " rule\n" : " rules\n");
   return 0;

@@ -8,8 +8,17 @@
 namespace keyfan::parts {
 namespace {
 
-constexpr std::string_view format = "1";
 constexpr std::array<std::string_view, 5> state_names{"stable", "moving", "aborting", "dying", "held"};
+
+/// The oldest that can hold the descriptor, so that an older proxy refuses only the keys that it would
+/// misread.
+std::string_view format_of(const Descriptor& descriptor) {
+  const auto has_layers = [](const Layout& layout) {
+    return layout.kind == Kind::bloom && layout.shape.find(';') != std::string::npos;
+  };
+  return has_layers(descriptor.layout) || (descriptor.successor && has_layers(*descriptor.successor)) ? "2"
+                                                                                                      : "1";
+}
 
 template <class Number>
 bool read(std::string_view text, Number& out) {
@@ -51,7 +60,7 @@ bool read_field(std::string_view name, std::string_view text, Descriptor& descri
 }  // namespace
 
 std::optional<Descriptor> Descriptor::parse(std::string_view text) {
-  if (resp::next_word(text) != format) return std::nullopt;
+  const std::string_view format = resp::next_word(text);
   const auto* state = std::ranges::find(state_names, resp::next_word(text));
   auto layout = Layout::parse(resp::next_word(text));
   if (state == state_names.end() || !layout) return std::nullopt;
@@ -62,11 +71,12 @@ std::optional<Descriptor> Descriptor::parse(std::string_view text) {
     const std::string_view name = resp::next_word(value, '=');
     if (!read_field(name, value, descriptor)) return std::nullopt;
   }
+  if (format != format_of(descriptor)) return std::nullopt;
   return descriptor;
 }
 
 std::string Descriptor::text() const {
-  std::string text{format};
+  std::string text{format_of(*this)};
   text.append(" ").append(state_names[static_cast<std::size_t>(state)]).append(" ").append(layout.text());
   const auto add = [&](std::string_view name, const std::string& value) {
     text.append(" ").append(name).append("=").append(value);

@@ -159,7 +159,7 @@ io::Task<bool> install(Store& store, Seen seen, Draft& draft, Expiry expiry, boo
                        std::optional<std::string>* old_text) {
   co_await draft.keep_alive();
   if (!plain) {
-    co_await draft.secure();
+    if (draft.needs_replicas) co_await draft.secure();
     const bool indexed = co_await index::contains(store.sender(), draft.layout.id);
     if (!indexed) {
       co_await io::attempt(draft.discard());

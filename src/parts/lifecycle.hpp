@@ -38,6 +38,8 @@ class Draft {
   /// No descriptor may adopt the id after this, on the key's node.
   NodeTime deadline;
   ReplicaBarrier barrier;
+  /// False for a value that stays whole if a failover drops what was written to its parts.
+  bool needs_replicas = true;
 
  private:
   Draft(Store& store, const Seen& seen, Layout planned);

@@ -21,6 +21,13 @@ struct Warned {
 
 }  // namespace
 
+splitting::Eviction eviction_in(std::string_view info) {
+  const auto says = [&](std::string_view text) { return info.find(text) != std::string_view::npos; };
+  if (says("\nmaxmemory:0\r")) return {};
+  return {.any_key = says("\nmaxmemory_policy:allkeys-"),
+          .expiring_keys = says("\nmaxmemory_policy:volatile-")};
+}
+
 io::Task<splitting::Eviction> splitting::eviction(Engine& engine) {
   auto& known = engine.local<KnownEviction>();
   if (engine.store().now() < known.until) co_return known.policy;
@@ -34,10 +41,9 @@ io::Task<splitting::Eviction> splitting::eviction(Engine& engine) {
   // A node that is away has the policy that it had.
   Eviction policy = std::ranges::any_of(replies, &resp::Value::is_error) ? known.policy : Eviction{};
   for (const resp::Value& info : replies) {
-    const auto says = [&](std::string_view text) { return info.text.find(text) != std::string::npos; };
-    if (says("\nmaxmemory:0\r")) continue;
-    policy.any_key |= says("\nmaxmemory_policy:allkeys-");
-    policy.expiring_keys |= says("\nmaxmemory_policy:volatile-");
+    const Eviction own = eviction_in(info.text);
+    policy.any_key |= own.any_key;
+    policy.expiring_keys |= own.expiring_keys;
   }
   known.policy = policy;
   known.until = engine.store().now() + std::chrono::seconds{5};

@@ -4,6 +4,9 @@
 
 namespace keyfan::strategies {
 
+/// The policy of one node, from its INFO.
+splitting::Eviction eviction_in(std::string_view info);
+
 /// Whether the cluster's eviction policy lets this rule split a collection. If not, the log says so, once.
 io::Task<bool> may_split(Engine& engine, const LiveRule& rule);
 

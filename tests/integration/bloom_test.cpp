@@ -15,7 +15,7 @@ cluster:
   timeout: 20s
 rules:
   - {name: small, match: 'f:*', strategy: sharded_bloom, shards: 16, part_size: 4096}
-  - {name: usual, match: 'big:*', strategy: sharded_bloom}
+  - {name: usual, match: 'big:*', strategy: sharded_bloom, shards: 1024}
   - {name: cached, match: 'e:*', strategy: sharded_bloom, shards: 16, part_size: 4096, evictable: true}
 )";
 
@@ -38,6 +38,12 @@ struct Lab {
     std::vector<std::string> names = cluster.keys("keyfan:[0-9]*");
     std::erase_if(names, [&](const std::string& name) { return cluster.direct("TYPE", name) != "string"; });
     return names;
+  }
+
+  /// A shard is noted in the background.
+  void wait_for_descriptor(const std::string& key, const std::string& text) {
+    wait_until("the descriptor has " + text,
+               [&] { return cluster.direct("XRANGE", key, "-", "+")[0][1][1].contains(text); });
   }
 
   Cluster cluster;
@@ -94,8 +100,7 @@ TEST_CASE_METHOD(Lab, "bloom: bad arguments get RedisBloom's errors or a refusal
     CHECK(on_key(words).is_error("ERR could not create filter \"f:k\": under rule \"small\""));
   }
   for (const Command& words :
-       {command("BF.RESERVE", "0.01", 9, "EXPANSION", 2), command("BF.INSERT", "EXPANSION", 2, "ITEMS", "a"),
-        command("BF.SCANDUMP", 0), command("BF.LOADCHUNK", 1, "x"), command("BF.DEBUG")}) {
+       {command("BF.SCANDUMP", 0), command("BF.LOADCHUNK", 1, "x"), command("BF.DEBUG")}) {
     CHECK(on_key(words).is_error("ERR keyfan refuses " + words[0] + " on keys under rule \"small\""));
   }
   CHECK(client("EXISTS", "f:k") == 0);
@@ -113,16 +118,17 @@ TEST_CASE_METHOD(Lab, "bloom: shards are stored as documented, whole, spread, an
   REQUIRE(shards().size() == 1);
   const std::string shard = shards()[0];
   CHECK_THAT(shard, Catch::EndsWith(":1"));
-  CHECK(cluster.direct("STRLEN", shard) == 4080);
-  CHECK(cluster.direct("BITCOUNT", shard) == 14);
+  CHECK(cluster.direct("STRLEN", shard) == 4084);
+  CHECK(cluster.direct("BITCOUNT", shard) == 15);
   for (const int bit :
-       {26198, 24713, 7702, 20351, 3090, 15898, 18181, 21518, 23202, 716, 24542, 28425, 32332, 32639})
+       {26198, 24713, 7702, 20351, 3090, 15898, 18181, 21518, 23202, 716, 24542, 28425, 32332, 32639, 32671})
     CHECK(cluster.direct("GETBIT", shard, bit) == 1);
-  CHECK_THAT(cluster.direct("XRANGE", "f:k", "-", "+")[0][1][1].text,
-             Contains("stable bloom/") && Contains("/0-15/4080:13:27844:0:2000 "));
+  wait_for_descriptor("f:k", "2 stable bloom/");
+  wait_for_descriptor("f:k", ":2:4096:2000;16:4080:13:27844:1991 ");
 
   CHECK(yeses(client("BF.MADD", "f:k", items("in", 3000))) == 3000);
-  CHECK(client("BF.CARD", "f:k").integer() == Approx(3001).epsilon(0.01));
+  CHECK(client("BF.CARD", "f:k") == 3001);
+  wait_for_descriptor("f:k", ":ffff;");
   CHECK(shards().size() == 16);
   for (Redis* node : cluster.primaries()) CHECK(node->keys("keyfan:[0-9]*").size() >= 4);
 
@@ -133,8 +139,9 @@ TEST_CASE_METHOD(Lab, "bloom: shards are stored as documented, whole, spread, an
   }
   cluster.on_primaries("CONFIG", "RESETSTAT");
   CHECK(std::ranges::count(client.pipeline(singles), Reply{Reply::Type::integer, "1", {}}) == 2000);
-  CHECK(cluster.calls("bitfield") == 1000);
-  CHECK(cluster.calls("bitfield_ro") == 1000);
+  CHECK(cluster.calls("eval") == 1000);
+  // Beside the lookups, each script reads a bit or two.
+  CHECK(cluster.calls("bitfield_ro") < 2500);
   // What is left are renewals of the lease.
   CHECK(cluster.calls("type") < 200);
 
@@ -142,7 +149,7 @@ TEST_CASE_METHOD(Lab, "bloom: shards are stored as documented, whole, spread, an
   CHECK(yeses(client("BF.MADD", "big:k", items("in", 5))) == 5);
   CHECK(shards().size() == 5);
   for (const std::string& name : shards()) {
-    CHECK(cluster.direct("STRLEN", name) == (512 << 10) - 16);
+    CHECK(cluster.direct("STRLEN", name) == (512 << 10) - 12);
     CHECK(cluster.owner(name)("MEMORY", "USAGE", name).integer() < 513 << 10);
   }
 }
@@ -185,14 +192,12 @@ TEST_CASE_METHOD(Lab, "bloom: COMMAND, MULTI, SCAN, explain and check know of fi
   CHECK(replies.back() == array(1, array(1, 0), 1));
   CHECK(client.scan({"SCAN"}, {"TYPE", "MBbloom--"}) == Command{"f:k"});
 
-  CHECK_THAT(proxy.run("check").out,
-             Contains("up to 511.98 MiB") && Contains("capacity 228996377 items at an error rate of 0.012%"));
+  CHECK_THAT(proxy.run("check").out, Contains("capacity 228996377 items in 511.99 MiB, in 1024 parts"));
   const std::string stored = proxy.run("explain", {"BF.EXISTS", "f:k", "foo"}).out;
-  CHECK_THAT(stored,
-             Contains("capacity 27844 items at an error rate of 0.012%") && Contains("1 stored key\n"));
+  CHECK_THAT(stored, Contains("capacity 27844 items in 63.81 KiB") && Contains("1 stored key\n"));
   CHECK(stored.find("stored:") == stored.rfind("stored:"));
   CHECK_THAT(proxy.run("explain", {"BF.RESERVE", "f:new", "0.01", "5000"}).out,
-             Contains("capacity 5000 items at an error rate of 0.5%"));
+             Contains("capacity 5000 items") && Contains("expansion 2; error rate at most 1%"));
 
   CHECK(client("PEXPIRE", "f:k", 50) == 1);
   wait_until("the filter has expired", [&] { return client("BF.EXISTS", "f:k", "a") == 0; });
@@ -281,6 +286,7 @@ TEST_CASE_METHOD(Lab, "bloom: a full cluster changes nothing, and a lost shard m
   for (const auto& [words, answer] : first_touches) {
     CAPTURE(words);
     CHECK(client("BF.MADD", "e:k", "foo", "") == array(1, 1));
+    wait_for_descriptor("e:k", ":2010;");
     for (const std::string& name : shards()) {
       if (name.ends_with(":1")) cluster.direct("DEL", name);
     }

@@ -103,6 +103,40 @@ TEST_CASE_METHOD(Stored, "stored format: format 1 is read, with the rules from t
   CHECK(wait_until([&] { return janitor_pass() && nodes.direct("GET", hash_bucket) == "fence"; }));
 }
 
+TEST_CASE_METHOD(Stored, "stored format: format 2 is read") {
+  load(source_path("tests/fixtures/format2"));
+  const Keyfan proxy(nodes.seeds(), rules);
+  Client client = proxy.client();
+  for (int item = 1; item <= 60; ++item)
+    CHECK(client("BF.EXISTS", "bloom:grown", item) == (item <= 56 ? 1 : 0));
+  CHECK(client("BF.MADD", "bloom:grown", 1, 3, 56, 57) == array(0, 0, 0, 1));
+  CHECK(client("BF.CARD", "bloom:grown") == 57);
+  CHECK(client("BF.INFO", "bloom:grown", "CAPACITY") == array(1302));
+}
+
+TEST_CASE_METHOD(Stored,
+                 "stored format: a Bloom filter of format 1 stays so until it is full, and then grows") {
+  const Keyfan proxy(nodes.seeds(), rules);
+  Client client = proxy.client();
+  const auto descriptor = [&] { return nodes.direct("XRANGE", "bloom:1", "-", "+")[0][1][1].text; };
+  auto add_up_to = [&, next = 0](int last) mutable {
+    Command items;
+    while (next < last) append(items, next++);
+    const Reply answers = client("BF.MADD", "bloom:1", items);
+    return std::ranges::count_if(answers.elements, [](const Reply& answer) { return answer == 1; });
+  };
+  CHECK(client("BF.CARD", "bloom:1") == 4);
+  std::int64_t count = 4 + add_up_to(15'000);
+  CHECK(client("BF.CARD", "bloom:1") == count);
+  CHECK(descriptor().starts_with("1 stable "));
+
+  count += add_up_to(20'000);
+  CHECK(descriptor().starts_with("2 stable "));
+  CHECK(client("BF.CARD", "bloom:1") == count);
+  CHECK(client("BF.INFO", "bloom:1", "CAPACITY") == array(3 * 15'082));
+  CHECK(client("BF.MEXISTS", "bloom:1", "ann", "bob", "cy", "dee", 0, 19'999) == array(1, 1, 1, 1, 1, 1));
+}
+
 TEST_CASE_METHOD(Stored, "stored format: what format 1 left half done is finished or undone") {
   load(folder + "/under_way");
   // A newer keyfan's rename is its own to finish.
@@ -130,7 +164,7 @@ TEST_CASE_METHOD(Stored, "stored format: what format 1 left half done is finishe
 TEST_CASE_METHOD(Stored,
                  "stored format: a newer descriptor or index entry gets an error, and stays with its parts") {
   nodes.direct("XADD", "hash:1", "MAXLEN", 1, "*", "keyfan:descriptor",
-               "2 stable hash/1/ac7207c7560c87c2/1688/0-2/");
+               "3 stable hash/1/ac7207c7560c87c2/1688/0-2/");
   const std::string shard = "keyfan:index:{3635}:27";
   nodes.direct("HSET", shard, "40726fa3bfb2c21b", "2 live 1 set 2 7719 0-2 set:1");
   nodes.direct("DEL", "set:1");

@@ -39,12 +39,6 @@ Reply execute(Engine& engine, Call call, const LiveRule& rule) {
   return splitting::execute(engine, call, rule);
 }
 
-std::string_view refuses(const Call& call) {
-  if (call.info->name != "bf.reserve" && call.info->name != "bf.insert") return {};
-  return Request::of(call).expands ? "a filter does not grow; leave out EXPANSION and give the full capacity"
-                                   : "";
-}
-
 std::vector<std::string> touches(const Call& call, const LiveRule& /*rule*/, const parts::Sighting& seen) {
   const auto shape = seen.descriptor ? Shape::of(seen.descriptor->layout) : std::nullopt;
   if (!seen.descriptor || !shape) return {seen.key};
@@ -57,7 +51,9 @@ std::vector<std::string> touches(const Call& call, const LiveRule& /*rule*/, con
     shards = layout.parts;
   } else if (name.starts_with("bf.")) {
     const Request request = Request::of(call);
-    for (const std::string_view item : request.items) shards.add(shape->place_of(item).shard);
+    for (const std::string_view item : request.items) {
+      for (const Layer& layer : shape->layers) shards.add(layer.part_of(Hash::of(item)));
+    }
   }
   std::vector<std::string> names;
   names.reserve(shards.size());
@@ -75,7 +71,6 @@ const Strategy& strategy() {
                                 .splits = true,
                                 .kind = parts::Kind::bloom,
                                 .handlers = handlers,
-                                .refuses = refuses,
                                 .touches = touches};
   return row;
 }
@@ -91,7 +86,7 @@ std::string summary(const Call& call, const LiveRule& rule, const parts::Sightin
   }
   if (seen.exists() || rule.strategy != config::Strategy::sharded_bloom) return {};
   const Request request = call.info->name.starts_with("bf.") ? Request::of(call) : Request{};
-  const auto shape = request.shape(rule.layout);
+  const auto shape = request.shape(rule);
   if (!shape) return "none, since it would need over 64 hashes or 16,384 shards";
   return (request.capacity || request.error_rate ? "once created, " : "unless reserved, ") + shape->summary();
 }

@@ -4,8 +4,8 @@
 
 namespace keyfan::strategies::bloom {
 
-/// `sharded_bloom`: RedisBloom's commands on stock Redis. A filter is split from its first item. Each shard
-/// is a whole filter in a string, and an item belongs to one, so adding or testing it is one BITFIELD.
+/// `sharded_bloom`: RedisBloom's commands on stock Redis. A filter is split from its first item. It is a
+/// chain of layers, each cut into shards, and an item belongs to one shard of each; see shards.hpp.
 const Strategy& strategy();
 
 /// Whether this is one of RedisBloom's commands that the servers do not have, so that only a rule serves it.

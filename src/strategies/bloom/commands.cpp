@@ -8,6 +8,7 @@
 #include "parts/kinds.hpp"
 #include "parts/lifecycle.hpp"
 #include "parts/through.hpp"
+#include "strategies/bloom/growth.hpp"
 #include "strategies/bloom/policy.hpp"
 #include "strategies/bloom/request.hpp"
 #include "strategies/bloom/shards.hpp"
@@ -33,17 +34,12 @@ bool is_left_to_redis(const parts::Sighting& seen, const LiveRule& rule) {
   return !rule.active || rule.strategy != config::Strategy::sharded_bloom;
 }
 
-io::Task<Shape> shape_of(Seen seen) {
-  const auto shape = Shape::of(seen->descriptor->layout);
-  if (shape) co_return *shape;
-  co_await io::fail("ERR keyfan cannot read the descriptor of " + io::quoted(seen->key));
-  co_return {};
-}
+bool is_open(const Item& item) { return !item.answer; }
 
 /// Gives the absent key a filter that holds `items` and answers them, or changes nothing.
 io::Task<> create(Engine& engine, Seen seen, const LiveRule& rule, const Request& request,
                   std::span<Item> items) {
-  const std::optional<Shape> wanted = request.shape(rule.layout);
+  const std::optional<Shape> wanted = request.shape(rule);
   if (!wanted) {
     co_await io::fail("ERR could not create filter " + io::quoted(seen->key) + ": under rule " +
                       io::quoted(rule.name) +
@@ -51,20 +47,24 @@ io::Task<> create(Engine& engine, Seen seen, const LiveRule& rule, const Request
   }
   const Shape shape = wanted.value_or(Shape{});
   parts::Layout layout = engine.store().new_layout(seen->key, parts::Kind::bloom, rule.number);
-  layout.parts = parts::PartSet::first(shape.shards);
+  layout.parts = parts::PartSet::first(shape.parts());
   // A full node refuses this, though it writes nothing; it would take the descriptor.
   cluster::Command probe{layout.start, "BITFIELD", parts::never_key(layout.start)};
   co_await cluster::call(engine.sender(), std::move(probe));
 
   parts::Draft draft = co_await parts::Draft::begin(engine.store(), seen, layout);
+  // The descriptor relies on no part in another slot, since it calls none of those used.
+  draft.needs_replicas = false;
   std::vector<Item> drafted{items.begin(), items.end()};
-  const Visit result = co_await visit(engine, layout, shape, drafted, true);
+  const Visit result = co_await add(engine, layout, shape, drafted);
   if (result.error.empty() && !result.fenced) {
-    draft.layout.shape = shape.text(result.created);
+    const bool is_beside_key = result.created.contains(0);
+    draft.layout.shape = is_beside_key ? shape.text(result.created) : shape.text();
     const parts::Expiry never = parts::Expiry::set(std::nullopt);
     const bool installed = co_await parts::install(engine.store(), seen, draft, never);
     if (installed) {
       std::ranges::copy(drafted, items.begin());
+      if (!is_beside_key) note_used(engine, seen->key, layout.id, result.created, draft.barrier);
       co_return {};
     }
   }
@@ -82,7 +82,7 @@ class Items {
   Items(Engine& engine, Call call, const LiveRule& rule, const Request& request)
       : engine_(engine), call_(call), rule_(rule), request_(request), writes_(!call.info->read_only) {
     items_.reserve(request.items.size());
-    for (const std::string_view text : request.items) items_.push_back({.text = text});
+    for (const std::string_view text : request.items) items_.push_back({.hash = Hash::of(text)});
   }
 
   Reply run() {
@@ -100,6 +100,18 @@ class Items {
     return std::ranges::any_of(items_, [](const Item& item) { return item.answer.has_value(); });
   }
 
+  /// RedisBloom's reply ends at the first item that finds the filter full. Where another shard has taken a
+  /// later item, ours goes on to the next such.
+  bool ends_within(std::span<const Item> batch) {
+    const Item* last = nullptr;
+    for (const Item& item : batch) {
+      if (item.answer == Answer::yes) last = nullptr;
+      if (item.answer == Answer::full && last == nullptr) last = &item;
+    }
+    if (last != nullptr) items_.resize(last + 1 - items_.data());
+    return last != nullptr;
+  }
+
   Reply answer_all() {
     for (std::size_t first = 0; first < items_.size(); first += batch_size) {
       const auto batch = std::span{items_}.subspan(first, std::min(batch_size, items_.size() - first));
@@ -115,10 +127,11 @@ class Items {
         if (done.failure.message != parts::outdated) co_await io::fail(done.failure.message);
         seen = co_await parts::reopen(engine_.store(), seen, patience);
       }
+      if (ends_within(batch)) break;
     }
     resp::Writer reply{call_.protocol};
     if (call_.info->name != "bf.add" && call_.info->name != "bf.exists") reply.array(items_.size());
-    for (const Item& item : items_) reply.raw(frame_of(item.answer == true, call_.protocol));
+    for (const Item& item : items_) reply.raw(frame_of(item.answer.value_or(Answer::no), call_.protocol));
     co_return reply.take();
   }
 
@@ -128,7 +141,10 @@ class Items {
     const parts::Lease* lease = store.leases().find(call_.key());
     if (lease != nullptr && store.leases().holds(*lease, store.now())) {
       const auto shape = Shape::of(lease->sighting->descriptor->layout);
-      const auto is_used = [&](const Item& item) { return shape->is_used(shape->place_of(item.text).shard); };
+      const auto is_used = [&](const Item& item) {
+        return std::ranges::all_of(
+            shape->layers, [&](const Layer& layer) { return shape->is_used(layer.part_of(item.hash)); });
+      };
       if (shape && (!writes_ || std::ranges::all_of(batch, is_used))) return io::ready(lease->sighting);
     }
     return store.open(std::string{call_.key()});
@@ -139,14 +155,13 @@ class Items {
     if (is_filter(*seen)) co_return co_await answer_from_shards(seen, batch);
     if (!writes_) {
       // RedisBloom finds nothing in a key of another type, and gives no error.
-      for (Item& item : batch) item.answer = item.answer.value_or(false);
+      for (Item& item : batch) item.answer = item.answer.value_or(Answer::no);
       co_return {};
     }
     if (seen->exists()) co_await io::fail(std::string{resp::wrong_type});
     if (!request_.creates) co_await io::fail(std::string{not_found});
     if (!has_begun()) co_await check_policy(engine_, call_, rule_, true);
     // Only one item goes into the draft: clients that race to create a filter each fill their own.
-    const auto is_open = [](const Item& item) { return !item.answer; };
     const auto first = std::ranges::find_if(batch, is_open);
     if (first == batch.end()) co_return {};
     const std::span<Item> founder{first, 1};
@@ -156,18 +171,41 @@ class Items {
   }
 
   io::Task<> answer_from_shards(Seen seen, std::span<Item> batch) {
+    if (!writes_) co_return co_await look_up_all(seen, batch);
     // A refusal says that nothing happened.
-    if (writes_ && !has_begun()) co_await check_policy(engine_, call_, rule_, false);
+    if (!has_begun()) co_await check_policy(engine_, call_, rule_, false);
+    while (std::ranges::any_of(batch, is_open)) {
+      const parts::Layout& layout = seen->descriptor->layout;
+      const Shape shape = co_await shape_of(seen);
+      const parts::ReplicaBarrier barrier{engine_.sender()};
+      const Visit result = co_await add(engine_, layout, shape, batch);
+      co_await check(seen, result);
+      note_used(engine_, seen->key, layout.id, result.created, barrier);
+      if (result.outgrown) seen = co_await grow(engine_, seen, rule_);
+    }
+    co_return {};
+  }
+
+  io::Task<> look_up_all(Seen seen, std::span<Item> batch) {
     const Shape shape = co_await shape_of(seen);
-    std::optional<parts::ReplicaBarrier> barrier;
-    if (writes_) barrier.emplace(engine_.sender());
-    const Visit result = co_await visit(engine_, seen->descriptor->layout, shape, batch, writes_);
+    const Visit result = co_await look_up(engine_, seen->descriptor->layout, shape, batch);
+    co_await check(seen, result);
+    if (!result.outgrown) co_return {};
+    // Whoever sealed the shard may not have added a layer yet, or may have died.
+    const Seen now = co_await engine_.store().open(seen->key);
+    const bool is_same = now->descriptor && now->descriptor->layout.id == seen->descriptor->layout.id;
+    if (!is_same) co_await parts::start_over();
+    const Shape latest = co_await shape_of(now);
+    if (latest.layers.size() != shape.layers.size()) co_return co_await look_up_all(now, batch);
+    for (Item& item : batch) item.answer = item.answer.value_or(Answer::no);
+    co_return {};
+  }
+
+  io::Task<> check(Seen seen, const Visit& result) {
     co_await engine_.store().check_fresh(seen);
     if (!result.error.empty()) co_await io::fail(result.error);
     if (result.fenced) co_await parts::start_over();
     if (result.lost) co_await chunked::give_up(engine_, seen);
-    if (barrier && result.created.size() > 0)
-      co_await io::attempt(note_used(engine_, seen, result.created, *barrier));
     co_return {};
   }
 
@@ -190,12 +228,13 @@ Reply information(Engine& engine, Call call, Seen seen, Shape shape) {
   const bool is_whole = call.words.size() == 2;
   std::int64_t items = 0;
   if (is_whole || resp::is(call.words[2], "items")) items = co_await count_items(engine, seen, shape);
-  // RedisBloom gives null only after NONSCALING, and some clients cannot read that.
   std::optional<std::uint64_t> expansion;
-  if (!shape.non_scaling) expansion = 0;
+  if (shape.scales()) expansion = shape.expansion;
   const std::array figures{
-      Figure{"capacity", "Capacity", shape.capacity},   Figure{"size", "Size", shape.shards * shape.bytes},
-      Figure{"filters", "Number of filters", 1},        Figure{"items", "Number of items inserted", items},
+      Figure{"capacity", "Capacity", shape.capacity()},
+      Figure{"size", "Size", shape.size()},
+      Figure{"filters", "Number of filters", shape.layers.size()},
+      Figure{"items", "Number of items inserted", items},
       Figure{"expansion", "Expansion rate", expansion},
   };
   const auto is_asked = [&](const Figure& figure) {

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "io/log.hpp"
-#include "strategies/splitting.hpp"
+#include "strategies/eviction.hpp"
 
 namespace keyfan::strategies::bloom {
 namespace {
@@ -11,7 +11,7 @@ namespace {
 constexpr std::chrono::seconds trusted_for{1};
 
 struct Policy {
-  bool safe = false;
+  std::optional<bool> safe;
   io::Instant until;
   std::set<std::string> warned;  ///< Names of rules.
 };
@@ -31,7 +31,7 @@ io::Task<> try_to_learn(Engine& engine) {
 
 bool is_cleared(Engine& engine, const LiveRule& rule) {
   const auto& policy = engine.local<Policy>();
-  return rule.evictable || (policy.safe && engine.recent < policy.until);
+  return rule.evictable || (policy.safe == true && engine.recent < policy.until);
 }
 
 io::Task<> check_policy(Engine& engine, Call call, const LiveRule& rule, bool creates) {
@@ -40,12 +40,17 @@ io::Task<> check_policy(Engine& engine, Call call, const LiveRule& rule, bool cr
   const io::Instant now = engine.store().now();
   const bool is_due = now >= policy.until;
   if (is_due) policy.until = now + trusted_for;
-  if (creates || !policy.safe) {
+  if (policy.safe == false) {
     co_await learn(engine);
-  } else if (is_due) {
-    engine.spawn(try_to_learn(engine));
+  } else {
+    if (!policy.safe || (creates && is_due)) {
+      cluster::Command question{cluster::slot_of(call.key()), "INFO", "memory"};
+      const resp::Value info = co_await cluster::call(engine.sender(), std::move(question));
+      policy.safe = policy.safe != false && !eviction_in(info.text).any_key;
+    }
+    if (is_due && policy.safe == true) engine.spawn(try_to_learn(engine));
   }
-  if (policy.safe) co_return {};
+  if (policy.safe == true) co_return {};
 
   const std::string refusal = "keyfan refuses " + resp::upper_case(call.info->name) + " on keys under rule " +
                               io::quoted(rule.name) +

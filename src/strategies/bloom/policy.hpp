@@ -8,8 +8,8 @@ namespace keyfan::strategies::bloom {
 /// Whether a write may go ahead without `check_policy`.
 bool is_cleared(Engine& engine, const LiveRule& rule);
 
-/// Fails with the refusal if the rule takes no writes on this cluster. Once the policy has been found safe,
-/// only a write that `creates` a filter waits for the nodes' answers, so that a dead node stops no other.
+/// Fails with the refusal if the rule takes no writes on this cluster. While nothing speaks against
+/// that, a write waits for no node but its key's own, and for that only at first or if it `creates` a filter.
 io::Task<> check_policy(Engine& engine, Call call, const LiveRule& rule, bool creates);
 
 }  // namespace keyfan::strategies::bloom

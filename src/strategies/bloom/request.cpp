@@ -44,8 +44,8 @@ Request read_reserve(const Call& call) {
   if (!expansion) return faulty("ERR bad expansion");
   if (*expansion != 0 && request.non_scaling) return faulty("Nonscaling filters cannot expand");
   if (!is_expansion(*expansion)) return faulty("ERR expansion must be in the range [0, 32768]");
-  request.expands = *expansion != 0;
-  request.non_scaling = !request.expands;
+  request.expansion = *expansion;
+  request.non_scaling = *expansion == 0;
   return request;
 }
 
@@ -84,7 +84,7 @@ Request read_insert(const Call& call) {
   }
   if (request.items.empty()) return wrong_arity(call);
   request.non_scaling = request.non_scaling || expansion == 0;
-  request.expands = expansion && request.creates && !request.non_scaling;
+  request.expansion = expansion;
   return request;
 }
 
@@ -101,14 +101,13 @@ Request Request::of(const Call& call) {
   return {.items = call.words.subspan(2)};
 }
 
-std::optional<Shape> Request::shape(const config::Layout& rule) const {
-  std::optional<Shape> shape = Shape::of(rule);
+std::optional<Shape> Request::shape(const config::Rule& rule) const {
+  std::optional<Shape> shape = Shape::of(rule, !non_scaling);
   if (capacity || error_rate) {
-    // RedisBloom, too, starts a filter that may scale at half the rate.
-    const double rate = error_rate.value_or(default_error_rate) / (non_scaling ? 1 : 2);
-    shape = Shape::fitting(capacity.value_or(shape->capacity), rate, rule.part_size);
+    shape = Shape::reserved(capacity.value_or(shape->capacity()), error_rate.value_or(default_error_rate),
+                            !non_scaling, rule.layout.part_size);
   }
-  if (shape) shape->non_scaling = non_scaling;
+  if (shape && expansion && !non_scaling) shape->expansion = *expansion;
   return shape;
 }
 

@@ -14,7 +14,7 @@ struct Request {
   static Request of(const Call& call);
 
   /// That of the filter which it would create. Nothing if that would pass a shape's limits.
-  [[nodiscard]] std::optional<Shape> shape(const config::Layout& rule) const;
+  [[nodiscard]] std::optional<Shape> shape(const config::Rule& rule) const;
 
   /// RedisBloom's error for these words, whatever the key holds. If there is one, the rest means nothing.
   std::string error;
@@ -24,8 +24,7 @@ struct Request {
   std::optional<std::uint64_t> capacity;
   std::optional<double> error_rate;
   bool non_scaling = false;
-  /// It names a rate at which the filter is to grow.
-  bool expands = false;
+  std::optional<std::uint32_t> expansion;  ///< Counts unless `non_scaling`.
 };
 
 }  // namespace keyfan::strategies::bloom

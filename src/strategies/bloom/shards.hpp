@@ -5,44 +5,49 @@
 #include <string>
 #include <vector>
 
-#include "parts/replicas.hpp"
 #include "strategies/bloom/shape.hpp"
 #include "strategies/engine.hpp"
 
-/// The commands on a filter's shards. Every shard is in the layout from the start, so it gets a fence whether
-/// or not it exists, and any lease may create it: a write to a shard that is not known to be used also sets
-/// the marker, its last bit, which makes Redis allocate it whole. Other commands only read the marker.
+/// The commands on a filter's shards. Every shard is in the layout before it is written, so it gets a fence
+/// whether or not it exists, and anyone may create it.
+///
+/// An item has one shard in each layer, and goes into the first of those that has room. A shard counts its
+/// own items, and the first item that it turns away seals it; after that it never changes. So two writers of
+/// an item meet in one shard, and whoever finds the last shard that it knows of unsealed has missed no layer,
+/// however old its lease.
 namespace keyfan::strategies::bloom {
 
-/// An item, and the reply for it once there is one: whether it was new to a write, or is known to a read.
+/// Whether the item was new to a write, or is known to a read; or that a NONSCALING filter had no room for
+/// it.
+enum class Answer : std::uint8_t { no, yes, full };
+
 struct Item {
-  std::string_view text;
-  std::optional<bool> answer;
+  Hash hash;
+  std::optional<Answer> answer;
 };
 
-/// What came of the items that got no answer, and which shards are new.
+/// What came of the items that got no answer, and which parts are new.
 struct Visit {
-  parts::PartSet created;  ///< Shards not known as used that a write has, or may have, reached.
+  parts::PartSet created;  ///< Parts not known as used that a write has, or may have, reached.
+  bool outgrown = false;   ///< Some item belongs beyond the shape's last layer.
   bool fenced = false;
-  bool lost = false;  ///< A used shard lacks its marker.
+  bool lost = false;  ///< A used part lacks its marker.
   std::string error;  ///< One of unknown outcome, if there is any such.
 };
 
-/// Adds or looks up the items that have no answer yet, in their order, with one command for each shard.
-io::Task<Visit> visit(Engine& engine, const parts::Layout& layout, Shape shape, std::span<Item> items,
-                      bool writes);
+/// These two work on the items that have no answer yet, with one command for each part.
+io::Task<Visit> look_up(Engine& engine, const parts::Layout& layout, const Shape& shape,
+                        std::span<Item> items);
+/// An item that meets a shard which has just been sealed stays unanswered, with nothing in the result to say
+/// so.
+io::Task<Visit> add(Engine& engine, const parts::Layout& layout, const Shape& shape, std::span<Item> items);
 
-/// Notes in the descriptor that these shards exist, once replicas have them. It may give up: until a later
-/// write succeeds in this, their loss would go unnoticed.
-io::Task<> note_used(Engine& engine, parts::Seen seen, parts::PartSet shards, parts::ReplicaBarrier barrier);
+io::Task<std::int64_t> count_items(Engine& engine, parts::Seen seen, const Shape& shape);
 
-/// The number of items, estimated from the bits that are set.
-io::Task<std::int64_t> count_items(Engine& engine, parts::Seen seen, Shape shape);
-
-/// BF.ADD on a used shard, or BF.EXISTS on any.
+/// For a filter of one tier: BF.ADD on a used part, or BF.EXISTS on any.
 bool item_shortcut(const Call& call, const parts::Descriptor& descriptor, Shortcut& shortcut);
 
 /// An item's reply.
-std::string_view frame_of(bool answer, resp::Protocol protocol);
+std::string_view frame_of(Answer answer, resp::Protocol protocol);
 
 }  // namespace keyfan::strategies::bloom

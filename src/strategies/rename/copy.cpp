@@ -120,7 +120,8 @@ io::Task<> copy_filter(const Transfer& transfer, Source& source, Copy& copy) {
   co_await begin_copy(transfer, copy, from.parts.size());
   parts::Layout& to = copy.draft->layout;
   to.shape = from.shape;
-  const std::uint64_t bytes = bloom::Shape::of(from).value_or(bloom::Shape{}).bytes;
+  const auto shape = bloom::Shape::of(from);
+  const std::uint64_t bytes = shape ? shape->longest_part() : 0;
   const auto batch = static_cast<std::uint32_t>(chunked::batch_for(bytes + 1) / (bytes + 1));
 
   for (std::uint32_t first = 0; first < from.parts.size(); first += batch) {

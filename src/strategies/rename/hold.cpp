@@ -11,7 +11,7 @@ using parts::Descriptor;
 using parts::Seen;
 using parts::State;
 
-/// Whether no more has changed than the expiry, or a filter's note of its used shards.
+/// Whether no more has changed than the expiry, or a filter's layers and its note of used shards.
 bool is_alike(const Descriptor& before, const parts::Sighting& seen) {
   const auto& now = seen.descriptor;
   return now && !seen.expired() && now->state == before.state && now->move == before.move &&

@@ -14,7 +14,7 @@ local function open(n, despite_job)
   local text = descriptor(key)
   local list = {key = key, LEFT = key, RIGHT = key, first = 0, last = 0}
   if not text then return ARGV[n] == '' and list end
-  local state, layout = string.match(text, '^1 (%l+) (%S+)')
+  local state, layout = string.match(text, '^[12] (%l+) (%S+)')
   if not layout or unshaped(layout) ~= unshaped(ARGV[n]) or (state ~= 'stable' and state ~= 'moving') then return nil end
   local expires = string.match(text, ' expires=(%d+)')
   if expires and tonumber(expires) <= now() then

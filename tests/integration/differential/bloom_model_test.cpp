@@ -115,7 +115,7 @@ class Model {
         {"capacity", "Capacity", number(key_->capacity)},
         {"FILTERS", "Number of filters", number(1)},
         {"Items", "Number of items inserted", count},
-        {"expansion", "Expansion rate", key_->non_scaling ? null() : number(0)},
+        {"expansion", "Expansion rate", key_->non_scaling ? null() : number(2)},
     };
     const auto& [option, title, value] = figures[below(figures.size())];
     const Command words{"BF.INFO", name_, option};

@@ -197,6 +197,7 @@ TEST_CASE("simulation: migrating a list") { simulate(migrating(list_workload()),
 TEST_CASE("simulation: migrating a set") { simulate(migrating(set_workload()), 5); }
 TEST_CASE("simulation: migrating a sorted set") { simulate(migrating(zset_workload()), 5); }
 TEST_CASE("simulation: sharded_bloom") { simulate(bloom_workload(), 16); }
+TEST_CASE("simulation: a growing Bloom filter") { simulate(growing_bloom_workload(), 16); }
 TEST_CASE("simulation: packed_strings") { simulate(packed_workload(), 6); }
 TEST_CASE("simulation: grouped_strings") { simulate(grouped_workload(), 8); }
 TEST_CASE("simulation: chunked_string") { simulate(string_workload(), 10); }

@@ -311,6 +311,17 @@ Operation draw_bloom(World& world) {
   return choice < 98 ? deletion() : overwriting({"SET", the_key, "text"}, other_type);
 }
 
+/// Items are added by BF.INSERT, so a filter starts with room for one. Its first layers share a part.
+Operation draw_growing_bloom(World& world) {
+  Operation operation = draw_bloom(world);
+  if (operation.words[0] != "BF.MADD") return operation;
+  const Command options =
+      command("CAPACITY", 1, "ERROR", "1e-9", "EXPANSION", world.below(2) == 0 ? 1 : 1000, "ITEMS");
+  operation.words[0] = "BF.INSERT";
+  operation.words.insert(operation.words.begin() + 2, options.begin(), options.end());
+  return operation;
+}
+
 io::Task<> move_in(World& /*world*/, Actor& mover) {
   const parts::LiveRule& live = *mover.engine.rules()->find(the_key);
   co_await strategies::strategy_of(live).move_in(mover.engine, the_key, live);
@@ -318,6 +329,12 @@ io::Task<> move_in(World& /*world*/, Actor& mover) {
 }
 
 }  // namespace
+
+Workload growing_bloom_workload() {
+  Workload workload = bloom_workload();
+  workload.draw = draw_growing_bloom;
+  return workload;
+}
 
 Workload bloom_workload() {
   config::Rule rule = config::default_rule(config::Strategy::sharded_bloom);

@@ -37,6 +37,7 @@ Workload migrating(Workload workload);
 Workload bitmap_workload();
 Workload string_workload();
 Workload bloom_workload();
+Workload growing_bloom_workload();
 Workload packed_workload();
 Workload grouped_workload();
 Workload replicated_workload();
