@@ -17,4 +17,5 @@ admin: ${KEYFAN_ADMIN}
 cluster:
   seeds: [${KEYFAN_SEEDS}]
 
+# The examples touch only names that start with `demo:`.
 include: [rules/*.yaml]

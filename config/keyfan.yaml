@@ -17,4 +17,5 @@ cluster:
   timeout: 2s
 
 # Files that hold a `rules:` list, relative to this one. A key follows the first rule that matches it.
+# These examples touch only names that start with `demo:`.
 include: [rules/*.yaml]

@@ -70,11 +70,11 @@ cat <<END
 
 keyfan is ready on 127.0.0.1:$proxy_port. In another terminal, try:
 
-  redis-cli -p $proxy_port MSET a 1 b 2 c 3                  # keys in three slots
-  redis-cli -p $proxy_port HSET cart:1 apples 3              # split once it is big
-  redis-cli -p $proxy_port SETBIT active:today 4000000000 1  # a far bit costs one part
-  redis-cli -p $proxy_port SET banner:home hello             # read from copies on every node
-  build/keyfan explain --config config/keyfan.yaml HGET cart:1 apples
+  redis-cli -p $proxy_port MSET a 1 b 2 c 3                       # keys in three slots
+  redis-cli -p $proxy_port HSET demo:cart:1 apples 3              # split once it is big
+  redis-cli -p $proxy_port SETBIT demo:active:today 4000000000 1  # a far bit costs one part
+  redis-cli -p $proxy_port SET demo:banner:home hello             # read from copies on every node
+  build/keyfan explain --config config/keyfan.yaml HGET demo:cart:1 apples
 
 The status page is at http://127.0.0.1:$admin_port/. Ctrl-C stops everything.
 END

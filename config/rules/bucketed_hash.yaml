@@ -1,8 +1,8 @@
 # A hash that grows too big for one node: its fields are spread over buckets across the cluster.
 # A small one stays an ordinary Redis key. The values below are the defaults.
 rules:
-  - name: carts
-    match: "cart:*"
+  - name: demo-carts
+    match: "demo:cart:*"
     strategy: bucketed_hash
     split_at: 5000    # split past this many fields (0: from the first write)...
     split_size: 1MiB  # ...or past this size

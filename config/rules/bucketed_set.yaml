@@ -1,8 +1,8 @@
 # A set that grows too big for one node: its members are spread over buckets across the cluster.
 # A small one stays an ordinary Redis key. The values below are the defaults.
 rules:
-  - name: tags
-    match: "tags:*"
+  - name: demo-tags
+    match: "demo:tags:*"
     strategy: bucketed_set
     split_at: 5000    # split past this many members (0: from the first write)...
     split_size: 1MiB  # ...or past this size

@@ -1,7 +1,7 @@
-# Strings that are attributes of one object: `user.ann-age` is the field `age` of the real hash `user.ann`.
+# Strings that are attributes of one object: `demo:user.ann-age` is the field `age` of the real hash `demo:user.ann`.
 # Run `keyfan migrate` once, on an empty cluster too: until then every access also looks for a plain key.
 rules:
-  - name: attrs
-    match: "user.*-*"
+  - name: demo-attrs
+    match: "demo:user.*-*"
     strategy: grouped_strings
     separator: "-"  # recorded; a key is cut at its last one

@@ -30,7 +30,7 @@ source tests/check.sh
 count_nodes() { in_container redis-1 redis-cli CLUSTER NODES | grep -v fail | grep -c "$1.* connected"; }
 write_keys() { seq 200 | sed 's/.*/SET key:& &/' | keyfan | grep -c OK; }
 sum_keys() { seq 200 | sed 's/.*/GET key:&/' | keyfan | awk '{ sum += $1 } END { print sum }'; }
-write_cart() { { printf 'HSET cart:1' && seq 6000 | sed 's/.*/ f& &/' | tr -d '\n' && echo; } | keyfan; }
+write_cart() { { printf 'HSET demo:cart:1' && seq 6000 | sed 's/.*/ f& &/' | tr -d '\n' && echo; } | keyfan; }
 stored_type() { in_container redis-1 redis-cli -c TYPE "$1"; }
 
 http() { curl --silent --noproxy '*' --max-time 10 "$@"; }
@@ -43,9 +43,9 @@ count_services() { compose --profile prometheus ps --services | grep -cx "$1" ||
 
 check_data() {
   check "plain keys are there" 20100 sum_keys
-  check "the split hash is there" 6000 keyfan HLEN cart:1
-  check "the far bit is there" 1 keyfan GETBIT active:today 4000000000
-  check "the replicated key is there" hello keyfan GET banner:home
+  check "the split hash is there" 6000 keyfan HLEN demo:cart:1
+  check "the far bit is there" 1 keyfan GETBIT demo:active:today 4000000000
+  check "the replicated key is there" hello keyfan GET demo:banner:home
 }
 
 check_cluster() {
@@ -74,9 +74,9 @@ check "the health check fails where nothing listens" 1 \
 check_cluster
 check "plain keys are written" 200 write_keys
 check "a big hash is written" 6000 write_cart
-check "the mounted rule splits it" stream stored_type cart:1
-check "a far bit is set" 0 keyfan SETBIT active:today 4000000000 1
-check "a replicated key is set" OK keyfan SET banner:home hello
+check "the mounted rule splits it" stream stored_type demo:cart:1
+check "a far bit is set" 0 keyfan SETBIT demo:active:today 4000000000 1
+check "a replicated key is set" OK keyfan SET demo:banner:home hello
 check_data
 check "the status page is published" text/html page_type
 check "on loopback only" "127.0.0.1:$KEYFAN_ADMIN_PORT" compose port keyfan 9180
@@ -86,7 +86,7 @@ check "Prometheus does not run without its profile" 0 count_services prometheus
 echo "With Prometheus"
 compose --profile prometheus up --detach --no-build --no-recreate
 check "it scrapes keyfan" 1 value_of 'up{job="keyfan"}'
-check "it has the traffic of the rule" 1 value_of 'count({job="keyfan",rule="carts"}) > bool 0'
+check "it has the traffic of the rule" 1 value_of 'count({job="keyfan",rule="demo-carts"}) > bool 0'
 check "it evaluates every alert" "$(grep -c 'alert:' docker/prometheus/alerts.yaml)" count_working_alerts
 
 echo "Down, and up in another subnet"
@@ -94,7 +94,7 @@ compose --profile prometheus down
 files+=(--file tests/compose/addresses.yaml --file tests/compose/bare.yaml)
 up_with_addresses 0
 check_data
-check "a second proxy, given only a seed, reads the split hash" 6000 in_container bare redis-cli -p 6380 HLEN cart:1
+check "a second proxy, given only a seed, reads the split hash" 6000 in_container bare redis-cli -p 6380 HLEN demo:cart:1
 
 echo "Down, and up with a password, no status page, and each node at another's address"
 compose down

@@ -106,7 +106,7 @@ deb() {
   check "the user keyfan can serve" PONG keyfan PING
   in_root cp /usr/share/keyfan/rules/bucketed_hash.yaml /etc/keyfan/rules
   kill -HUP "$proxy"
-  check_split cart:deb
+  check_split demo:cart:deb
   stop_proxy
 
   dpkg-deb --raw-extract "$root/keyfan.deb" later
@@ -149,7 +149,7 @@ clone() {
   "$prefix/bin/keyfan" serve --config "$config" 2>proxy.log &
   proxy=$!
   check "it serves" PONG keyfan PING
-  check_split cart:clone
+  check_split demo:cart:clone
   stop_proxy
 }
 
