@@ -16,7 +16,7 @@ RUN --mount=type=cache,target=/var/cache/ccache ./dev build && strip build/keyfa
 FROM ${BASE_IMAGE}
 RUN apt-get update -qq \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
-      ca-certificates libhiredis0.14 libspdlog1.10 libssl3 libxxhash0 libyaml-cpp0.7 redis-tools \
+      ca-certificates libhiredis0.14 libspdlog1.10 libssl3 libxxhash0 libyaml-cpp0.7 openssl redis-tools \
  && rm -rf /var/lib/apt/lists/* \
  && useradd --uid 10001 --user-group --no-create-home --shell /usr/sbin/nologin keyfan
 COPY --from=build /keyfan/build/keyfan /usr/local/bin/keyfan

@@ -35,18 +35,18 @@ class Channel::State final : public Buffers, public Flushable, public std::enabl
  public:
   State(Loop& owner, Events& listener) : loop(owner), events(&listener), socket(owner.state_->context) {}
 
-  void adopt(int descriptor, const TlsContext* context) {
+  void adopt(int descriptor, const TlsContext* context, bool or_plain) {
     if (context != nullptr) {
       tls_ = std::make_unique<TlsStream>(socket, *context, "");
       flush_due = true;
       loop.after(handshake_time, [weak = weak_from_this()] {
-        if (const auto self = weak.lock(); self && !self->tls_->is_established())
+        if (const auto self = weak.lock(); self && self->tls_ && !self->tls_->is_established())
           self->fail(asio::error::timed_out);
       });
     }
     error_code error;
     std::ignore = socket.assign(asio::ip::tcp::v4(), descriptor, error);
-    if (!error) return start();
+    if (!error) return tls_ && or_plain ? start_by_first_byte() : start();
     ::close(descriptor);
     asio::post(socket.get_executor(), [self = shared_from_this(), error] { self->fail(error); });
   }
@@ -132,6 +132,8 @@ class Channel::State final : public Buffers, public Flushable, public std::enabl
     std::ignore = socket.close(ignored);
   }
 
+  [[nodiscard]] bool is_encrypted() const { return tls_ != nullptr; }
+
   Loop& loop;
   Events* events;
   Socket socket;
@@ -153,6 +155,20 @@ class Channel::State final : public Buffers, public Flushable, public std::enabl
     if (tls_) return start_tls();
     reading_ = false;
     read();
+  }
+
+  void start_by_first_byte() {
+    constexpr char tls_handshake = 0x16;
+    const auto first = std::make_shared<char>();
+    socket.async_receive(asio::buffer(first.get(), 1), Socket::message_peek,
+                         [self = shared_from_this(), first](error_code error, std::size_t) {
+                           if (error || self->events == nullptr) return self->fail(error);
+                           if (*first != tls_handshake) {
+                             self->tls_.reset();
+                             self->flush_due = false;
+                           }
+                           self->start();
+                         });
   }
 
   /// `flush_due` is set meanwhile, so nothing is written before the peer is verified.
@@ -221,9 +237,9 @@ class Channel::State final : public Buffers, public Flushable, public std::enabl
   bool reading_ = true;  ///< Also while there is no connection, and after its input has ended.
 };
 
-Channel::Channel(Loop& loop, Events& events, int descriptor, const TlsContext* tls)
+Channel::Channel(Loop& loop, Events& events, int descriptor, const TlsContext* tls, bool or_plain)
     : state_(std::make_shared<State>(loop, events)), buffers_(state_.get()) {
-  state_->adopt(descriptor, tls);
+  state_->adopt(descriptor, tls, or_plain);
 }
 
 Channel::Channel(Loop& loop, Events& events, const std::string& host, std::uint16_t port,
@@ -247,6 +263,8 @@ void Channel::discard_on_close() {
   error_code ignored;
   std::ignore = state_->socket.set_option(asio::socket_base::linger{true, 0}, ignored);
 }
+
+bool Channel::is_encrypted() const { return state_->is_encrypted(); }
 
 std::string Channel::peer_address() const {
   error_code error;

@@ -40,8 +40,9 @@ class Channel {
     bool may_linger = false;
   };
 
-  /// Takes over an accepted socket. With `tls`, it breaks unless the peer completes the handshake in time.
-  Channel(Loop& loop, Events& events, int descriptor, const TlsContext* tls = nullptr);
+  /// Takes over an accepted socket. With `tls`, it breaks unless the peer completes the handshake in time;
+  /// with `or_plain` too, the peer's first byte says whether there is one.
+  Channel(Loop& loop, Events& events, int descriptor, const TlsContext* tls = nullptr, bool or_plain = false);
   /// Connects. What is sent meanwhile waits.
   Channel(Loop& loop, Events& events, const std::string& host, std::uint16_t port,
           const TlsContext* tls = nullptr);
@@ -73,6 +74,8 @@ class Channel {
   /// On closing, drop what the kernel has not yet delivered.
   void discard_on_close();
 
+  /// Known once there is input.
+  [[nodiscard]] bool is_encrypted() const;
   /// `address:port` of each end; empty if there is no connection.
   [[nodiscard]] std::string peer_address() const;
   [[nodiscard]] std::string local_address() const;

@@ -56,6 +56,7 @@ struct Server::State {
   Task<> answer(std::uint64_t id, Request request);
 
   Loop& loop;
+  Certificates certificates;
   Handler handler;
   std::map<std::uint64_t, std::unique_ptr<Connection>> connections;
   std::uint64_t accepted = 0;
@@ -66,7 +67,9 @@ struct Server::State {
 class Server::Connection final : Channel::Events {
  public:
   Connection(State& server, std::uint64_t id, int descriptor)
-      : server_(server), id_(id), channel_(server.loop, *this, descriptor) {
+      : server_(server),
+        id_(id),
+        channel_(server.loop, *this, descriptor, server.certificates().get(), true) {
     await_request();
   }
 
@@ -113,9 +116,13 @@ class Server::Connection final : Channel::Events {
 
     const std::string_view target = message.target();
     const std::size_t mark = std::min(target.find('?'), target.size());
-    Request request{
-        std::string{target.substr(0, mark)}, std::string{target.substr(std::min(mark + 1, target.size()))},
-        std::string{message[beast::field::host]}, std::string{message[beast::field::authorization]}};
+    const std::string peer = channel_.peer_address();
+    Request request{.path = std::string{target.substr(0, mark)},
+                    .query = std::string{target.substr(std::min(mark + 1, target.size()))},
+                    .host = std::string{message[beast::field::host]},
+                    .authorization = std::string{message[beast::field::authorization]},
+                    .peer = peer.substr(0, peer.rfind(':')),
+                    .is_encrypted = channel_.is_encrypted()};
     next_ = message.version() == 11 && message.keep_alive() ? Next::request : Next::close;
     parser_.reset();
     channel_.want_input(false);
@@ -177,8 +184,9 @@ Task<> Server::State::answer(std::uint64_t id, Request request) {
   co_return {};
 }
 
-Server::Server(Loop& loop, const std::string& host, std::uint16_t port, Handler handler)
-    : state_(std::make_unique<State>(State{loop, std::move(handler)})) {
+Server::Server(Loop& loop, const std::string& host, std::uint16_t port, Certificates certificates,
+               Handler handler)
+    : state_(std::make_unique<State>(State{loop, std::move(certificates), std::move(handler)})) {
   loop.listen(host, port, [this](int descriptor) { state_->accept(descriptor); });
   state_->sweep();
 }

@@ -12,7 +12,8 @@
 
 namespace keyfan::io {
 class Loop;
-}
+class TlsContext;
+}  // namespace keyfan::io
 
 namespace keyfan::io::http {
 
@@ -22,6 +23,8 @@ struct Request {
   std::string query;
   std::string host;
   std::string authorization;
+  std::string peer;  ///< Its IP address.
+  bool is_encrypted = false;
 };
 
 struct Response {
@@ -38,8 +41,11 @@ class Server {
   /// A failure is answered with 503.
   using Handler = std::function<Task<Response>(Request)>;
 
+  /// Asked for each connection. Unless it gives null, the port takes HTTPS as well.
+  using Certificates = std::function<std::shared_ptr<const TlsContext>()>;
+
   /// Throws if the address cannot be bound.
-  Server(Loop& loop, const std::string& host, std::uint16_t port, Handler handler);
+  Server(Loop& loop, const std::string& host, std::uint16_t port, Certificates certificates, Handler handler);
   ~Server();
 
  private:

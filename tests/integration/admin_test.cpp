@@ -141,6 +141,26 @@ TEST_CASE("admin: key names need the present password, and a draining proxy is n
   CHECK(client.read() == "OK");
 }
 
+TEST_CASE("admin: wrong passwords are throttled, and probes are not") {
+  const Port port = free_port();
+  const Keyfan proxy("[127.0.0.1:" + std::to_string(free_port()) + "]", admin_on(port) + "password: new");
+  const auto request = [](const std::string& path, const std::string& password) {
+    return "HEAD " + path + " HTTP/1.1\r\nAuthorization: Bearer " + password + "\r\n\r\n";
+  };
+  std::string guesses;
+  for (int i = 0; i < 20; ++i) guesses += request("/api/status", std::to_string(i));
+  const auto after_guesses = [&](const std::string& path) {
+    const std::string answers = send_raw(port, guesses + request(path, "bmV3"));
+    return Answer{answers.substr(answers.rfind("HTTP/1.1 "))};
+  };
+  wait_until("the right password waits too",
+             [&] { return after_guesses("/api/status").has("Retry-After: 1"); });
+  CHECK(after_guesses("/healthz").status == 200);
+  CHECK(get(port, "/api/status").status == 401);
+  wait_until("the guesses are forgiven",
+             [&] { return get(port, "/api/status", "Authorization: Bearer bmV3").status == 200; });
+}
+
 TEST_CASE("admin: a lookup measures a bounded number of parts, one key at a time") {
   Cluster cluster({.primaries = 1});
   const Port port = free_port();

@@ -3,11 +3,17 @@
 #include <arpa/inet.h>
 #include <yaml-cpp/binary.h>
 
+#include <algorithm>
+
 #include "resp/words.hpp"
 #include "server/password.hpp"
 
 namespace keyfan::server::admin {
 namespace {
+
+/// One wrong password is forgotten in this time.
+constexpr std::chrono::seconds guess_period{1};
+constexpr int most_guesses = 10;
 
 /// The password comes in base64, since a header cannot hold every text. It is compared in that form:
 /// yaml-cpp's decoder reads out of bounds on bytes that are not ASCII.
@@ -29,16 +35,27 @@ bool is_own_host(std::string_view header, const config::Address& admin) {
 
 }  // namespace
 
-std::optional<io::http::Response> refusal(const io::http::Request& request,
-                                          const config::Settings& settings) {
+std::optional<io::http::Response> Access::refusal(const io::http::Request& request,
+                                                  const config::Settings& settings, io::Instant now) {
   if (settings.password.empty()) {
-    if (is_own_host(request.host, *settings.admin)) return std::nullopt;
+    // Under TLS, a browser holds the name against the certificate.
+    if (request.is_encrypted || is_own_host(request.host, *settings.admin)) return std::nullopt;
     return io::http::Response{
         403,
         "Without a `password`, key names are shown only under an IP address, localhost or "
         "the name in `admin`. Use one of those, or set a password.\n"};
   }
-  if (has_password(request.authorization, settings.password)) return std::nullopt;
+  if (!request.authorization.empty()) {
+    io::Instant& forgiven_at = forgiven_at_[std::hash<std::string>{}(request.peer) % forgiven_at_.size()];
+    // The right password waits too, or the answer would still tell it from a wrong one.
+    if (forgiven_at > now + (most_guesses - 1) * guess_period) {
+      return io::http::Response{.status = 429,
+                                .body = "Too many wrong passwords. Try again in a second.\n",
+                                .headers = {{"Retry-After", "1"}}};
+    }
+    if (has_password(request.authorization, settings.password)) return std::nullopt;
+    forgiven_at = std::max(forgiven_at, now) + guess_period;
+  }
   return io::http::Response{.status = 401,
                             .body = "send `Authorization: Bearer` and the clients' password in base64\n",
                             .headers = {{"WWW-Authenticate", "Bearer realm=\"keyfan\""}}};

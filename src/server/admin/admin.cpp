@@ -5,6 +5,7 @@
 
 #include "cluster/router.hpp"
 #include "config/load.hpp"
+#include "config/tls.hpp"
 #include "io/http.hpp"
 #include "io/log.hpp"
 #include "resp/words.hpp"
@@ -32,14 +33,17 @@ class Admin::State {
   State(const Shared& shared, const config::Address& address, const std::atomic<Phase>& phase)
       : shared_(shared),
         phase_(phase),
-        server_(loop_, address.host, address.port,
-                [this](io::http::Request request) { return answer(std::move(request)); }) {
+        server_(
+            loop_, address.host, address.port,
+            [&shared] { return config::context_of(shared.settings.tls, io::TlsContext::Side::server); },
+            [this](io::http::Request request) { return answer(std::move(request)); }) {
     thread_ = std::thread{[this] {
       status_.emplace(router_.emplace(loop_, shared_.settings.cluster), shared_);
       keys_.emplace(*router_, shared_);
       loop_.run();
     }};
-    io::log_info("the status page is at http://" + address.text() + '/');
+    io::log_info(std::string{"the status page is at "} + (shared.settings.tls ? "https://" : "http://") +
+                 address.text() + '/');
   }
   ~State() {
     loop_.stop();
@@ -70,8 +74,14 @@ class Admin::State {
   }
 
   io::Task<Response> answer(io::http::Request request) {
+    // A probe seldom has a certificate, and learns nothing that a connection to `listen` would not tell.
+    const bool is_probe = request.path == "/healthz" || request.path == "/readyz";
+    if (shared_.settings.tls && !request.is_encrypted && !is_probe)
+      co_return Response{403,
+                         "use https://; since `tls` is set, plain HTTP serves only /healthz and /readyz\n"};
     if (request.path != "/api/status" && request.path != "/api/key") co_return answer_anyone(request.path);
-    if (auto refused = refusal(request, shared_.knowledge().file->settings)) co_return std::move(*refused);
+    if (auto refused = access_.refusal(request, shared_.knowledge().file->settings, loop_.now()))
+      co_return std::move(*refused);
     if (request.path == "/api/status") {
       const auto after = resp::to_number<std::uint64_t>(parameter(request.query, "after=").value_or("0"));
       if (!after) co_return Response{400, "`after` must be a number\n"};
@@ -84,6 +94,7 @@ class Admin::State {
 
   const Shared& shared_;
   const std::atomic<Phase>& phase_;
+  Access access_;
   io::Loop loop_;
   io::http::Server server_;
   // These are made on the thread.

@@ -15,8 +15,8 @@ namespace keyfan::server::admin {
 /// What the proxy does with its clients' port.
 enum class Phase : std::uint8_t { starting, listening, draining };
 
-/// Serves health checks, metrics and the status page over HTTP. It has a thread and connections to the
-/// cluster of its own, so that neither clients nor housekeeping wait for it.
+/// Serves health checks, metrics and the status page over HTTP or HTTPS. It has a thread and connections to
+/// the cluster of its own, so that neither clients nor housekeeping wait for it.
 class Admin {
  public:
   /// Throws if the address cannot be bound.

@@ -83,7 +83,7 @@ async function poll() {
     return poll();
   }
   nextPoll = setTimeout(poll, 1000);
-  if (code === 403) return showLink('Refused', body);
+  if (code === 403 || code === 429) return showLink('Refused', body);
   if (code !== 200) {
     const stale = status ? ` The figures below are from ${status.received.toLocaleTimeString()}.` : '';
     return showLink('Disconnected', `keyfan does not answer. The page keeps trying.${stale}`);
