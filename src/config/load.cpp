@@ -18,6 +18,7 @@
 #include <utility>
 
 #include "config/document.hpp"
+#include "config/exemptions.hpp"
 #include "config/field.hpp"
 #include "config/hidden.hpp"
 #include "config/rules.hpp"
@@ -209,6 +210,8 @@ Loaded load(const std::string& path) {
   if (draft.settings.cluster.seeds.empty()) {
     file.fail("cluster.seeds is missing; name a node, as in `cluster: {seeds: [127.0.0.1:7000]}`");
   }
+  note_exemptions(draft.settings.rules);
+  note_exemptions(draft.all_rules);
   std::ranges::move(warn_of_hidden_rules(draft.settings.rules), std::back_inserter(draft.warnings));
   return std::move(static_cast<Loaded&>(draft));
 }

@@ -1,6 +1,7 @@
 #include "config/matcher.hpp"
 
 #include <algorithm>
+#include <map>
 #include <string>
 #include <utility>
 #include <vector>
@@ -26,6 +27,7 @@ struct Node {
   std::size_t exact = no_rule;     ///< The first rule with nothing after the prefix.
   std::size_t any_tail = no_rule;  ///< The first rule with only `*` after it.
   std::vector<Tail> tails;         ///< The others, in rule order.
+  std::vector<Tail> qualified;     ///< Instead of those, the whole globs of rules that have an `except`.
 };
 
 /// The node for `prefix`, made if need be by cutting a label in two.
@@ -64,15 +66,22 @@ const Node* child_for(const Node& node, std::string_view key) {
 /// A radix tree of fixed prefixes: a key meets only the globs whose prefix it starts with.
 struct Matcher::Index {
   Node root;
+  std::map<std::size_t, Matcher> exceptions;  ///< By rule.
 };
 
 Matcher::Matcher(std::span<const Rule> rules) {
   auto index = std::make_shared<Index>();
   for (std::size_t rule = 0; rule < rules.size(); ++rule) {
+    if (!rules[rule].except.empty()) {
+      const Rule exempt{.match = rules[rule].except};
+      index->exceptions.try_emplace(rule, std::span{&exempt, 1});
+    }
     for (const std::string& glob : rules[rule].match) {
       const auto [prefix, rest] = split_glob(glob);
       Node& node = node_for(index->root, prefix);
-      if (rest.empty()) {
+      if (!rules[rule].except.empty()) {
+        node.qualified.push_back({rule, glob});
+      } else if (rest.empty()) {
         node.exact = std::min(node.exact, rule);
       } else if (rest.find_first_not_of('*') == std::string_view::npos) {
         node.any_tail = std::min(node.any_tail, rule);
@@ -85,10 +94,16 @@ Matcher::Matcher(std::span<const Rule> rules) {
 }
 
 std::size_t Matcher::first_match(std::string_view key) const {
+  const std::string_view whole = key;
   std::size_t first = no_rule;
   for (const Node* node = &index_->root; node != nullptr; node = child_for(*node, key)) {
     key.remove_prefix(node->label.size());
     first = std::min(first, node->any_tail);
+    for (const auto& [rule, glob] : node->qualified) {
+      if (rule < first && (glob == "*" || glob_match(glob, whole)) &&
+          !index_->exceptions.at(rule).find(whole))
+        first = rule;
+    }
     if (key.empty()) {
       first = std::min(first, node->exact);
       break;

@@ -10,7 +10,8 @@
 
 namespace keyfan::config {
 
-/// Finds the first rule whose glob matches a key. Immutable, so threads may share one.
+/// Finds the first rule whose glob matches a key, and whose `except` does not. Immutable, so threads may
+/// share one.
 class Matcher {
  public:
   explicit Matcher(std::span<const Rule> rules);

@@ -213,6 +213,8 @@ Rule read_rule(const Field& item) {
 std::string describe(const Rule& rule) {
   std::string line = rule.name + ":";
   for (const std::string& glob : rule.match) line += " " + quote(glob);
+  if (!rule.except.empty()) line += " except";
+  for (const std::string& glob : rule.except) line += " " + quote(glob);
   line.append(" -> ").append(rule.strategy == Strategy::none ? "left plain" : name_of(rule.strategy));
   for (const Option& option : options) {
     const std::string value = option.tunes(rule.strategy) ? option.show(rule) : "";

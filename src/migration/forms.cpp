@@ -11,24 +11,28 @@ namespace {
 
 using parts::LiveRule;
 
-bool covers(const LiveRule& rule, std::string_view glob) {
-  return std::ranges::any_of(
-      rule.match, [&](const std::string& own) { return own == glob || config::glob_covers(own, glob); });
+/// Whether the rule has every key of a glob of `other` that `other` does not exempt.
+bool covers(const LiveRule& rule, std::string_view glob, const LiveRule& other) {
+  const auto is_gap = [&](const std::string& exempt) {
+    return std::ranges::count(other.except, exempt) == 0 && config::globs_may_overlap(exempt, glob);
+  };
+  const auto is_wider = [&](const std::string& own) { return own == glob || config::glob_covers(own, glob); };
+  return std::ranges::any_of(rule.match, is_wider) && std::ranges::none_of(rule.except, is_gap);
 }
 
-bool is_shadowed(std::span<const LiveRule> earlier, std::string_view glob) {
-  return std::ranges::any_of(earlier, [&](const LiveRule& rule) { return covers(rule, glob); });
+bool is_shadowed(std::span<const LiveRule> earlier, std::string_view glob, const LiveRule& its_rule) {
+  return std::ranges::any_of(earlier, [&](const LiveRule& rule) { return covers(rule, glob, its_rule); });
 }
 
 bool may_lose(std::span<const LiveRule> earlier, const LiveRule& rule, std::string_view glob,
               std::span<const LiveRule> to) {
-  if (is_shadowed(earlier, glob)) return false;
-  const auto takes_some = [&](const std::string& other) {
-    return config::globs_may_overlap(glob, other) && !is_shadowed(earlier, other);
-  };
+  if (is_shadowed(earlier, glob, rule)) return false;
   for (const LiveRule& heir : to) {
+    const auto takes_some = [&](const std::string& other) {
+      return config::globs_may_overlap(glob, other) && !is_shadowed(earlier, other, heir);
+    };
     if (keeps_form(rule, heir)) {
-      if (covers(heir, glob)) return false;
+      if (covers(heir, glob, rule)) return false;
     } else if (std::ranges::any_of(heir.match, takes_some)) {
       return true;
     }

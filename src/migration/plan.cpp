@@ -56,6 +56,7 @@ Record edited(Record record, Chosen chosen, Edit edit) {
 std::string differences(const RecordedRule& before, const RecordedRule& after) {
   std::string text;
   if (before.match != after.match) text += ", match";
+  if (before.except != after.except) text += ", exemptions";
   if (before.strategy != after.strategy) {
     text += ", strategy";
   } else if (before.layout != after.layout) {
@@ -126,6 +127,7 @@ void Plan::arrange(const Goal& goal) {
           is_new ? RecordedRule{number++, rule.name, RuleState::announced, target_.version} : *line);
       next.strategy = rule.strategy;
       next.match = rule.match;
+      next.except = rule.except;
       next.layout = rule.layout;
     }
     if (line != nullptr) place_waiting_before(line);

@@ -12,7 +12,9 @@ namespace keyfan::parts {
 inline const RecordedRule* first_rule(const Record& record, std::string_view key) {
   const auto matches = [&](const std::string& glob) { return config::glob_match(glob, key); };
   for (const RecordedRule& rule : record.rules) {
-    if (rule.state != RuleState::removed && std::ranges::any_of(rule.match, matches)) return &rule;
+    if (rule.state != RuleState::removed && std::ranges::any_of(rule.match, matches) &&
+        std::ranges::none_of(rule.except, matches))
+      return &rule;
   }
   return nullptr;
 }

@@ -27,6 +27,7 @@ LiveRule as_obeyed(const RecordedRule& recorded, const FileRules& file) {
   rule.migrated &= !rule.draining;
   rule.name = recorded.name;
   rule.match = recorded.match;
+  rule.except = recorded.except;
   rule.strategy = recorded.strategy;
   rule.layout = recorded.layout;
   return rule;
@@ -47,6 +48,7 @@ void Record::add_new(const std::vector<config::Rule>& file, RuleState state) {
   for (const config::Rule& rule : file) {
     if (rule.strategy == config::Strategy::none || names.contains(rule.name)) continue;
     rules.push_back({number++, rule.name, state, version, rule.strategy, rule.match, rule.layout});
+    rules.back().except = rule.except;
   }
 }
 
@@ -120,8 +122,8 @@ std::vector<std::string> Record::contradictions(const std::vector<config::Rule>&
       continue;
     }
     const RecordedRule& recorded = *found->second;
-    if (recorded.match != rule.match || recorded.strategy != rule.strategy ||
-        recorded.layout != rule.layout) {
+    if (recorded.match != rule.match || recorded.except != rule.except ||
+        recorded.strategy != rule.strategy || recorded.layout != rule.layout) {
       notes.push_back(subject + " differs from the cluster's record; obeying the record (" +
                       config::describe(as_obeyed(recorded, own)) + "), since stored data follows it");
     }

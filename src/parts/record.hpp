@@ -21,6 +21,10 @@ enum class RuleState : std::uint8_t {
 };
 std::string_view name_of(RuleState state);
 
+/// The error for data whose rule is neither in the record nor in the file. `finding` says which.
+std::string lost_record(std::string_view finding);
+bool says_lost(std::string_view error);
+
 struct RecordedRule {
   std::uint32_t number = 0;
   std::string name;
@@ -34,6 +38,7 @@ struct RecordedRule {
   bool closed = false;
   /// A grouping rule has drained, and its notes on which strings mirror a field are still to be cleared.
   bool mirrored = false;
+  std::vector<std::string> except{};  ///< See config::Rule.
 
   bool operator==(const RecordedRule&) const = default;
 };

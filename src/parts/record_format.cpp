@@ -96,6 +96,7 @@ bool read_field(std::string_view name, std::string_view value, RecordedRule& rul
   if (name == "name") return read_text(value, rule.name);
   if (name == "since") return read_number(value, rule.since);
   if (name == "match") return read_text(value, rule.match.emplace_back());
+  if (name == "except") return read_text(value, rule.except.emplace_back());
   if (name == "migrated") return read_mark(value, rule.migrated);
   if (name == "mirrored") return read_mark(value, rule.mirrored);
   if (name == "closed") return read_mark(value, rule.closed);
@@ -138,6 +139,14 @@ io::Result<Record> damaged(std::string_view line) {
 
 std::string_view name_of(RuleState state) { return state_names.at(static_cast<std::size_t>(state)); }
 
+std::string lost_record(std::string_view finding) {
+  return refusal("is lost or out of date, and " + std::string{finding} +
+                 "; put the rule back in the file as it was, or restore the record from a backup")
+      .failure.message;
+}
+
+bool says_lost(std::string_view error) { return error.starts_with(refusal("is lost").failure.message); }
+
 io::Result<Record> Record::parse(std::string_view text) {
   const std::string_view first_line = resp::next_word(text, '\n');
   std::string_view head = first_line;
@@ -174,6 +183,7 @@ std::string Record::text() const {
     body.append(" state=").append(name_of(rule.state)).append(" since=").append(std::to_string(rule.since));
     body.append(" strategy=").append(config::name_of(rule.strategy));
     for (const std::string& glob : rule.match) body += " match=" + escaped(glob);
+    for (const std::string& glob : rule.except) body += " except=" + escaped(glob);
     for (const LayoutField& field : layout_fields) {
       const std::string value = field.show(rule.layout);
       if (!value.empty()) body.append(" ").append(field.name).append("=").append(value);

@@ -83,7 +83,7 @@ io::Task<> RecordKeeper::refresh() {
     if (std::exchange(file_is_new_, false)) in_step_ = false;
     if (in_step_ && first_seen_.empty()) co_return {};
 
-    Record next = wanted();
+    Record next = co_await wanted();
     if (next.rules != reading_.record->rules) {
       // Should the write keep failing, what others have recorded must be obeyed all the same.
       if (rules_ && next.rules.size() == reading_.record->rules.size()) obey(*reading_.record);
@@ -135,7 +135,7 @@ void RecordKeeper::accept(Reading reading) {
   }
 }
 
-Record RecordKeeper::wanted() const {
+io::Task<Record> RecordKeeper::wanted() {
   Record next = *reading_.record.value;
   next.version = std::max(next.version, known_.version) + 1;
   for (RecordedRule& rule : next.rules) {
@@ -147,8 +147,11 @@ Record RecordKeeper::wanted() const {
     rule.since = next.version;
   }
   next.restore(known_);
+  const Record known = next;
   next.add_new(file_, RuleState::announced);
-  return next;
+  if (!vet_ || (next.rules == known.rules && (rules_ || !known.rules.empty()))) co_return std::move(next);
+  std::optional<Record> fitted = co_await vet_(known, next);
+  co_return fitted ? std::move(*fitted) : std::move(next);
 }
 
 void RecordKeeper::obey(const Record& record) {

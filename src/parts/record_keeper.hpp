@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -38,8 +39,12 @@ io::Task<> check_may_split(cluster::Sender& sender, std::string key, std::uint32
 /// One proxy's share in keeping the record.
 class RecordKeeper {
  public:
-  RecordKeeper(cluster::Sender& sender, std::vector<config::Rule> file)
-      : sender_(sender), file_(std::move(file)) {}
+  /// Has a say before rules are added to `known`, or a proxy first serves with no record: it may give `next`
+  /// with other numbers for the new rules, or fail.
+  using Vet = std::function<io::Task<std::optional<Record>>(Record known, Record next)>;
+
+  RecordKeeper(cluster::Sender& sender, std::vector<config::Rule> file, Vet vet = {})
+      : sender_(sender), file_(std::move(file)), vet_(std::move(vet)) {}
 
   /// Rereads the record, and writes what is due: what a flush took, the file's new rules, and the activation
   /// of any rule that this keeper has seen announced for `step_time`. With nothing due and nothing changed,
@@ -63,12 +68,13 @@ class RecordKeeper {
   using Announcement = std::pair<std::string, std::uint64_t>;
 
   void accept(Reading reading);
-  [[nodiscard]] Record wanted() const;
+  io::Task<Record> wanted();
   void obey(const Record& record);
   void make_rules();
 
   cluster::Sender& sender_;
   std::vector<config::Rule> file_;
+  Vet vet_;
   Reading reading_;
   Record known_;
   std::shared_ptr<const RuleSet> rules_;

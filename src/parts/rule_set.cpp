@@ -53,7 +53,9 @@ struct RuleSet::State {
 };
 
 RuleSet::RuleSet(std::vector<LiveRule> recorded, const std::vector<config::Rule>& file)
-    : state_(std::make_unique<State>(std::move(recorded), file)), keeps_any_(!state_->keepers.empty()) {}
+    : state_(std::make_unique<State>(std::move(recorded), file)),
+      keeps_any_(!state_->keepers.empty()),
+      has_objects_(!state_->objects.empty()) {}
 
 RuleSet::~RuleSet() = default;
 

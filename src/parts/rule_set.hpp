@@ -27,7 +27,7 @@ struct LiveRule : config::Rule {
 class RuleSet {
  public:
   /// `recorded` in the record's order. Where the first rule of `file` that matches a key has no strategy,
-  /// the key is exempt.
+  /// but the record lacks that exemption, the key's rule is not active.
   RuleSet(std::vector<LiveRule> recorded, const std::vector<config::Rule>& file);
   ~RuleSet();
 
@@ -43,6 +43,7 @@ class RuleSet {
   }
   /// The file, up to the last such rule.
   [[nodiscard]] const std::vector<config::Rule>& file() const;
+  [[nodiscard]] bool has_objects() const { return has_objects_; }
   /// False only if no grouped key has an object of this name.
   [[nodiscard]] bool may_be_object(std::string_view name) const;
   /// What the objects of a grouping rule start with: one of these.
@@ -54,6 +55,7 @@ class RuleSet {
   struct State;
   std::unique_ptr<const State> state_;
   bool keeps_any_;
+  bool has_objects_;
 };
 
 }  // namespace keyfan::parts

@@ -18,6 +18,7 @@
 #include "strategies/first_write.hpp"
 #include "strategies/grouped/grouped.hpp"
 #include "strategies/grouped/mirror.hpp"
+#include "strategies/grouped/overwrite.hpp"
 #include "strategies/grouped/place.hpp"
 #include "strategies/long_reply.hpp"
 #include "strategies/several_keys.hpp"
@@ -206,6 +207,12 @@ const parts::LiveRule* Dispatch::rule_for(std::string_view key) const {
   return call_.info->read_only && !strategy.splits && !strategy.packs ? nullptr : rule;
 }
 
+bool Dispatch::may_erase_object() const {
+  const strategies::Engine& engine = worker_.engine();
+  return !call_.info->read_only && engine.rules()->has_objects() &&
+         !strategies::grouped::overwrite_refusal(engine, call_).empty();
+}
+
 bool Dispatch::one_key() {
   std::string_view key = call_.key();
   const parts::LiveRule* rule = rule_for(key);
@@ -223,6 +230,16 @@ bool Dispatch::one_key() {
     if (const auto diverted = divert(*keeper, claim)) return *diverted;
   }
   if (strategies::grouped::writes_draining_object(engine, call_)) return run_alone(claim, by_engine);
+  if (may_erase_object()) [[unlikely]] {
+    const auto guarded = rule == nullptr ? strategies::grouped::sparing_objects(engine, call_) : std::nullopt;
+    if (guarded) {
+      strategies::Shortcut shortcut{.slot = claim.slot, .line = strategies::line_for(call_.protocol)};
+      strategies::send_as(*guarded, shortcut);
+      return take_shortcut(shortcut, claim);
+    }
+    // A packing rule's shortcut makes the check itself.
+    if (rule == nullptr || !strategies::strategy_of(*rule).packs) return run_alone(claim, by_engine);
+  }
   if (rule == nullptr) return forward(claim);
   if (const std::string error = engine.refusal(call_, *rule); !error.empty())
     return answer(resp::error(error));
@@ -245,7 +262,8 @@ bool Dispatch::several_keys() {
       call_.keys, [&](const auto& key) { return rule_for(call_.words[key.word]) != nullptr; });
   if (has_rule) find_sheet();
   Claim claim{.slot = cluster::slot_of(call_.key()), .everything = !strategies::is_in_one_slot(call_)};
-  if (has_rule || strategies::grouped::writes_draining_object(worker_.engine(), call_)) {
+  if (has_rule || may_erase_object() ||
+      strategies::grouped::writes_draining_object(worker_.engine(), call_)) {
     claim.everything |= strategies::grouped::has_key(worker_.engine(), call_);
     return run_alone(claim, by_engine);
   }

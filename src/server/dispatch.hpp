@@ -27,6 +27,7 @@ class Dispatch {
   bool unknown();
   bool local(const Local& command);
   bool script();
+  [[nodiscard]] bool may_erase_object() const;
   bool one_key();
   bool several_keys();
   /// For a command on one key, outside any transaction, whose rule has `cache`, `top` or `touch_every`.

@@ -15,6 +15,7 @@
 #include "server/survey.hpp"
 #include "strategies/engine.hpp"
 #include "strategies/evictable.hpp"
+#include "strategies/recovery.hpp"
 #include "strategies/rename/rename.hpp"
 
 namespace keyfan::server {
@@ -43,7 +44,10 @@ class Housekeeper::State {
         router_(loop, settings.cluster),
         engine_(router_, recalls, io::random_seed(), [this](std::string_view key) { sampler.sample(key); }),
         survey_(router_),
-        keeper_(router_, settings.rules),
+        keeper_(router_, settings.rules,
+                [this](parts::Record known, parts::Record next) {
+                  return strategies::fit_to_data(engine_.store(), std::move(known), std::move(next));
+                }),
         janitor_(engine_.store(), [this](parts::Seen seen) { return tidy(std::move(seen)); }) {
     loop.post([this] {
       tasks_.spawn(keep_beating());
@@ -110,6 +114,10 @@ class Housekeeper::State {
       const auto reloads = std::exchange(reloads_, {});
       auto outcome = co_await io::attempt(keeper_.refresh());
       if (keeper_.is_unreadable() && !keeper_.rules()) give_up(without_code(outcome.failure.message));
+      // A proxy that is running puts a lost record back within a second.
+      const bool is_lost = parts::says_lost(outcome.failure.message);
+      if (is_lost && !keeper_.rules() && loop_.now() > patient_until)
+        give_up(without_code(outcome.failure.message));
       if (given_up_) break;
       if (!outcome &&
           (last_failure.empty() || (keeper_.is_unreadable() && last_failure != outcome.failure.message))) {
@@ -123,14 +131,14 @@ class Housekeeper::State {
       if (outcome && !std::exchange(surveying, true)) tasks_.spawn(keep_surveying());
       publish();
       for (const auto& done : reloads) done(outcome.failure.message);
-      if (!outcome && loop_.now() > patient_until) announce_ready();
+      if (!outcome && !is_lost && loop_.now() > patient_until) announce_ready();
 
       // A reading that was asked for before a pause says nothing about the time after it.
       if (beat() != pauses) continue;
       paused_ = false;
       beat();
       sampler.hold(!in_touch_ || !known_.rules);
-      const io::Instant next = loop_.now() + (keeper_.rules() ? keeper_.rest() : retry_time);
+      const io::Instant next = loop_.now() + (keeper_.rules() || is_lost ? keeper_.rest() : retry_time);
       do {
         const io::Duration nap = std::min<io::Duration>(next - loop_.now(), beat_period);
         co_await io::sleep(loop_, nap);

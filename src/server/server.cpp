@@ -14,6 +14,7 @@
 #include "hot/tracker.hpp"
 #include "io/log.hpp"
 #include "io/log_style.hpp"
+#include "parts/record.hpp"
 #include "server/admin/admin.hpp"
 #include "server/admission.hpp"
 #include "server/key_warnings.hpp"
@@ -110,7 +111,7 @@ class Server {
   }
 
  private:
-  using Done = std::function<void(std::string error)>;
+  using Done = std::function<void(resp::Frame reply)>;
 
   void learned(Knowledge knowledge) {
     knowledge.file = file_;
@@ -122,13 +123,29 @@ class Server {
     for (Thread& thread : threads_) thread.loop.post([&thread] { thread.worker->catch_up(); });
   }
 
+  /// OK, and how the recorded rules stay although the file no longer asks for that.
+  [[nodiscard]] resp::Frame reloaded(const config::Loaded& before) const {
+    const std::shared_ptr<const parts::Record> record = shared_.knowledge().record;
+    std::vector<std::string> notes;
+    if (record) notes = record->contradictions(file_->settings.rules);
+    if (record && notes == record->contradictions(before.settings.rules)) notes.clear();
+    std::string text = "OK";
+    for (const std::string& note : notes) text += (text == "OK" ? ", but " : "; ") + note;
+    if (!notes.empty())
+      text += "; only `keyfan migrate` changes a recorded rule, and removes one with --prune";
+    std::ranges::replace_if(
+        text, [](char c) { return c == '\r' || c == '\n'; }, ' ');
+    return resp::Writer{}.status(text).take();
+  }
+
   void reload(const Done& done) {
+    const std::shared_ptr<const config::Loaded> before = file_;
     try {
       file_ = std::make_shared<config::Loaded>(config::reload(*file_));
     } catch (const std::exception& error) {
       const std::string complaint = std::string{"nothing was reloaded: "} + error.what();
       io::log_error(complaint);
-      return done("ERR " + complaint);
+      return done(resp::error("ERR " + complaint));
     }
     const config::Settings& settings = file_->settings;
     set_log_style(settings.log);
@@ -139,16 +156,17 @@ class Server {
     // Writes to a key went uncounted while no rule kept anything of it.
     shared_.changes.note_all();
     learned(shared_.knowledge());
-    housekeeper_.use_file(settings.rules, [done, path = file_->path](const std::string& failure) {
-      if (failure.empty()) {
-        io::log_info("reloaded " + path);
-        return done({});
-      }
-      const std::string complaint =
-          "reloaded " + path + ", but any new rule waits until the cluster can record it: " + failure;
-      io::log_warning(complaint);
-      done("ERR " + complaint);
-    });
+    housekeeper_.use_file(
+        settings.rules, [this, done, before, path = file_->path](const std::string& failure) {
+          if (failure.empty()) {
+            io::log_info("reloaded " + path);
+            return done(reloaded(*before));
+          }
+          const std::string complaint =
+              "reloaded " + path + ", but any new rule waits until the cluster can record it: " + failure;
+          io::log_warning(complaint);
+          done(resp::error("ERR " + complaint));
+        });
   }
 
   void listen() {

@@ -10,6 +10,7 @@
 #include "config/settings.hpp"
 #include "hot/changes.hpp"
 #include "hot/sketch.hpp"
+#include "resp/writer.hpp"
 #include "server/housekeeper.hpp"
 #include "server/scripts/book.hpp"
 
@@ -51,8 +52,8 @@ struct Shared {
   hot::Sketches sketches{started};
   /// As at the start. What a reload may change is in `knowledge().file` and `Worker::settings()`.
   config::Settings settings;
-  /// From any thread: rereads the file. The main thread calls `done` with an error reply's text, or none.
-  std::function<void(std::function<void(std::string error)> done)> reload;
+  /// From any thread: rereads the file. The main thread calls `done` with the reply.
+  std::function<void(std::function<void(resp::Frame reply)> done)> reload;
   parts::Recalls recalls;
   scripts::Book scripts;
   Housekeeper* housekeeper = nullptr;

@@ -10,6 +10,7 @@
 #include "strategies/chunked/chunked.hpp"
 #include "strategies/grouped/grouped.hpp"
 #include "strategies/grouped/mirror.hpp"
+#include "strategies/grouped/overwrite.hpp"
 #include "strategies/grouped/place.hpp"
 #include "strategies/packed/packed.hpp"
 #include "strategies/plain.hpp"
@@ -172,6 +173,8 @@ io::Task<> Engine::after_write(Call call) {
 
 Reply Engine::execute(Call call) {
   if (const std::string error = refusal(call); !error.empty()) co_return resp::error(error);
+  const auto spared = co_await io::attempt(grouped::spare_objects(*this, call));
+  if (!spared) co_return resp::error(spared.failure.message);
   resp::Frame reply = co_await run(call);
   // A script can return any error after it has written.
   const bool did_not_run =
@@ -223,6 +226,15 @@ bool Engine::should_sample(const Call& call, const LiveRule& rule, std::uint32_t
                                  share(bytes, rule.split_size));
   const double chance = parts == 0 ? std::max(8 * growth, 1.0 / 256) : 8 * growth / parts;
   return static_cast<double>(store_.random() >> 11) < chance * 0x1p53;
+}
+
+void send_as(const cluster::Command& command, Shortcut& shortcut) {
+  struct Prepared final : cluster::Request {
+    void finish(io::Bytes /*reply*/) override {}
+  } request;
+  command.prepare(request, true);
+  shortcut.wire = std::move(request.wire);
+  shortcut.preamble = request.preamble;
 }
 
 cluster::Command as_sent(const Call& call) {

@@ -76,4 +76,8 @@ class Engine {
 /// The client's command as it is, in the client's protocol, for the slot of its first key.
 cluster::Command as_sent(const Call& call);
 
+/// Has the shortcut send the command. A script goes in full: a NOSCRIPT would let the commands behind it
+/// overtake it.
+void send_as(const cluster::Command& command, Shortcut& shortcut);
+
 }  // namespace keyfan::strategies

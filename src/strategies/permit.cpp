@@ -53,7 +53,9 @@ bool stands(const parts::Record& record, const parts::RuleSet& known, const Live
   auto own = known.all().begin();
   for (const parts::RecordedRule& recorded : record.rules) {
     if (recorded.state == parts::RuleState::removed) continue;
-    if (own == known.all().end() || own->number != recorded.number || own->match != recorded.match) break;
+    if (own == known.all().end() || own->number != recorded.number || own->match != recorded.match ||
+        own->except != recorded.except)
+      break;
     if (recorded.number == rule.number) return recorded.state == parts::RuleState::active;
     ++own;
   }

@@ -53,6 +53,12 @@ TEST_CASE("record: format 1 stays as it is") {
   CHECK_FALSE(rules.find("b:1")->active);
   CHECK(rules.find("c:1")->name == "new");
 
+  const std::string exempting =
+      "number=1 name=a state=active since=1 strategy=bucketed_hash match=a:* except=a:%20*\n";
+  const Record second = Record::parse("keyfan-record 1 1 0\n" + exempting).value.value();
+  CHECK_THAT(second.text(), Catch::EndsWith(exempting));
+  CHECK(RuleSet(second.live({}), {}).find("a: 1") == nullptr);
+
   const auto refusal = [](const std::string& text) { return Record::parse(text).failure.message; };
   const std::string start = "keyfan-record 1 1 0\nnumber=1 name=a state=active since=1 match=* ";
   CHECK_THAT(refusal("keyfan-record 2 1 0\n"), Contains("format \"2\"") && Contains("newer keyfan"));

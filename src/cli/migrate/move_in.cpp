@@ -4,10 +4,12 @@
 #include <set>
 
 #include "cli/migrate/sweep.hpp"
+#include "io/log.hpp"
 #include "migration/forms.hpp"
 #include "parts/mover.hpp"
 #include "parts/replicas.hpp"
 #include "strategies/grouped/place.hpp"
+#include "strategies/grouped/plain_form.hpp"
 
 namespace keyfan::cli {
 namespace {
@@ -50,9 +52,21 @@ io::Task<> split_or_reshape(Run& run, std::string key, const LiveRule& rule) {
   co_return {};
 }
 
+io::Task<> stop_at_conflict(Run& run, std::string key, const LiveRule& rule) {
+  const bool is_in_conflict = co_await strategies::grouped::is_in_conflict(run.engine, key, rule);
+  if (!is_in_conflict) co_return {};
+  const strategies::grouped::Place place = strategies::grouped::place_of(rule, key);
+  co_await run.give_up("the string " + io::quoted(key) + " and the field " + io::quoted(place.field) +
+                       " of the hash " + io::quoted(place.object) +
+                       " hold different values, and clients now get the field's; delete one of them on the "
+                       "cluster itself, and run migrate again");
+  co_return {};
+}
+
 io::Task<> move_one(Run& run, std::string key, const LiveRule& rule) {
   const strategies::Strategy& strategy = strategies::strategy_of(rule);
   if (strategy.splits) co_return co_await split_or_reshape(run, std::move(key), rule);
+  if (strategies::grouped::groups(&rule)) co_await stop_at_conflict(run, key, rule);
   const bool moved = co_await strategy.move_in(run.engine, key, rule);
   count(run.tallies[rule.name], key, moved);
   co_return {};

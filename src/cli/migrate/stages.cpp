@@ -11,6 +11,7 @@
 #include "cli/migrate/sweep.hpp"
 #include "io/log.hpp"
 #include "parts/janitor.hpp"
+#include "strategies/recovery.hpp"
 
 namespace keyfan::cli {
 namespace {
@@ -68,6 +69,7 @@ class Stages {
   /// True once nothing is left to do.
   io::Task<bool> take_step() {
     co_await run_.read();
+    if (!has_checked_record_) co_await check_record();
     const Plan plan = co_await make_plan(run_);
     for (const std::string& note : plan.notes()) {
       if (told_.insert(note).second) std::cout << note << '\n';
@@ -94,6 +96,21 @@ class Stages {
   }
 
  private:
+  /// If the record was lost, the rules get back the numbers that their data carries.
+  io::Task<> check_record() {
+    parts::Record next = run_.record();
+    ++next.version;
+    next.add_new(run_.goal.in_force(), parts::RuleState::announced);
+    auto fitted =
+        co_await io::attempt(strategies::fit_to_data(run_.engine.store(), run_.record(), std::move(next)));
+    if (parts::says_lost(fitted.failure.message)) co_await run_.give_up(fitted.failure.message);
+    if (!fitted) co_await io::fail(fitted.failure.message);
+    std::optional<parts::Record> record = std::move(*fitted);
+    if (record && !run_.options.dry_run) co_await run_.write(std::move(*record));
+    has_checked_record_ = true;
+    co_return {};
+  }
+
   io::Task<> finish(const Plan& plan) {
     co_await move_in(run_, plan);
     if (run_.options.drop_hashes) co_await drop_kept_fields(run_);
@@ -103,6 +120,7 @@ class Stages {
 
   Run& run_;
   std::set<std::string> told_;
+  bool has_checked_record_ = false;
   bool has_checked_fields_ = false;
 };
 

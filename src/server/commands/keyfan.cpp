@@ -45,19 +45,19 @@ Reply big_keys(Session& session, Call call) { return io::ready(rows(session, cal
 /// Has the main thread reread the file, and goes on on the worker's.
 struct Reloading : std::suspend_always {
   void await_suspend(std::coroutine_handle<> self) {
-    worker->shared().reload([this, sleeper = io::Sleeper{self}](std::string text) {
-      error = std::move(text);
+    worker->shared().reload([this, sleeper = io::Sleeper{self}](resp::Frame frame) {
+      reply = std::move(frame);
       worker->loop().post(sleeper);
     });
   }
   Worker* worker;
-  std::string error;
+  resp::Frame reply;
 };
 
 Reply reload(Session& session, Call /*call*/) {
   Reloading reloading{{}, &session.worker(), {}};
   co_await reloading;
-  co_return reloading.error.empty() ? resp::ok() : resp::error(reloading.error);
+  co_return std::move(reloading.reply);
 }
 
 Reply help(Session& /*session*/, Call call) {

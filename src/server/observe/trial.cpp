@@ -41,10 +41,7 @@ Trial::Trial(const config::Loaded& file, const Trial* earlier, Sampler& sampler)
     }
     const std::vector<parts::LiveRule> alone{{rule, 0, true}};
     const auto old = kept.find(config::describe(rule));
-    // No file can exempt a key from grouping.
-    const bool groups = rule.strategy == config::Strategy::grouped_strings;
-    candidates_.push_back({std::make_shared<parts::RuleSet>(alone, std::vector<config::Rule>{}),
-                           groups ? 0 : live_before,
+    candidates_.push_back({std::make_shared<parts::RuleSet>(alone, std::vector<config::Rule>{}), live_before,
                            old != kept.end() ? old->second : std::make_shared<Findings>()});
   }
 }

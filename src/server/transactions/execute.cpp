@@ -7,6 +7,7 @@
 #include "server/transactions/transaction.hpp"
 #include "server/worker.hpp"
 #include "server/writes.hpp"
+#include "strategies/grouped/overwrite.hpp"
 #include "strategies/several_keys.hpp"
 
 namespace keyfan::server {
@@ -129,7 +130,10 @@ class Execution {
     exec.speaking(protocol_).after(Command{slot, "MULTI"});
     // A node sees no write to a watched key that is on another node by now. This has it say so.
     if (watch.line) exec.after(Command{slot, "EXISTS", watch.keys});
-    for (const Call& call : calls) exec.after(Command{slot, call.words});
+    for (const Call& call : calls) {
+      const auto guarded = strategies::grouped::sparing_objects(worker_.engine(), call);
+      exec.after(guarded ? *guarded : Command{slot, call.words});
+    }
 
     Reply sending = watch.line ? send_watched(std::move(watch.line), slot, std::move(exec))
                                : cluster::frame(worker_.router(), std::move(exec));

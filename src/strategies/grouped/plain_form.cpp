@@ -179,6 +179,16 @@ io::Task<Form> move(Engine& engine, std::string_view key, const LiveRule& rule, 
   co_return Form::field;
 }
 
+io::Task<bool> is_in_conflict(Engine& engine, std::string_view key, const LiveRule& rule) {
+  const resp::Value field = co_await on_object(engine, "HGET", place_of(rule, key));
+  if (field.is_null()) co_return false;
+  // After the field, since a proxy that changes that has removed the plain key first.
+  const resp::Value plain = co_await cluster::try_call(engine.sender(), Command::on_key("GET", key));
+  if (plain.is_error() && !plain.is_wrong_type()) co_await io::fail(plain.text);
+  if (plain.is_null() || plain.is_error() || plain.text == field.text) co_return false;
+  co_return co_await has_plain_form(engine, key, rule);
+}
+
 io::Task<Target> prepare_write(Engine& engine, std::string_view key, const LiveRule& rule, Sequel sequel) {
   const Place place = place_of(rule, key);
   Target target;

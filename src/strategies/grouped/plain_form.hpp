@@ -41,6 +41,9 @@ enum class Sequel : std::uint8_t {
 /// Moves the key into its field where it can. For an active or draining rule.
 io::Task<Form> move(Engine& engine, std::string_view key, const LiveRule& rule, Sequel sequel = Sequel::any);
 
+/// Whether the key is plain although its field holds another value. A move would drop the plain one.
+io::Task<bool> is_in_conflict(Engine& engine, std::string_view key, const LiveRule& rule);
+
 /// Where a write must go, having moved the key if it is time for that.
 io::Task<Target> prepare_write(Engine& engine, std::string_view key, const LiveRule& rule,
                                Sequel sequel = Sequel::any);

@@ -6,6 +6,7 @@
 #include "cluster/errors.hpp"
 #include "io/log.hpp"
 #include "resp/framer.hpp"
+#include "strategies/grouped/overwrite.hpp"
 #include "strategies/packed/opening.hpp"
 #include "strategies/permit.hpp"
 #include "strategies/plain.hpp"
@@ -83,7 +84,8 @@ std::optional<Command> own_script(Engine& engine, const Call& call, const LiveRu
     command = mget(engine, call);
   } else if (name == "set" && call.words.size() == 3 && call.words[2].size() <= longest) {
     const std::int64_t until = packing_permit(engine, rule, call.key()).value_or(0);
-    command.emplace(on_forms(set_script, call.key(), place)).add(call.words[2], until);
+    command.emplace(on_forms(set_script, call.key(), place))
+        .add(call.words[2], until, grouped::overwrite_refusal(engine, call));
   } else if (name == "del" || name == "unlink") {
     command.emplace(on_forms(remove_script, call.key(), place)).add(name);
   } else if (is_look(call)) {
@@ -104,24 +106,16 @@ bool settle_transaction(io::Bytes& reply, resp::Protocol protocol) {
   return true;
 }
 
-/// Scripts go in full: a NOSCRIPT would let the commands behind this one overtake it.
-void send_as(const Command& command, Shortcut& shortcut) {
-  struct Prepared final : cluster::Request {
-    void finish(io::Bytes /*reply*/) override {}
-  } request;
-  command.prepare(request, true);
-  shortcut.wire = std::move(request.wire);
-  shortcut.preamble = request.preamble;
-}
-
 bool shortcut(Engine& engine, const Call& call, const LiveRule& rule, Shortcut& shortcut) {
   const auto place = place_of(rule, call.key());
+  const auto may_erase_object = [&] { return !grouped::overwrite_refusal(engine, call).empty(); };
   if (!place) {
     shortcut.way = way(WayGroup::native);
-    return true;
+    return !may_erase_object();
   }
   if (may_pack(call) && !packing_permit(engine, rule, call.key())) return false;
   const auto script = own_script(engine, call, rule, *place);
+  if (!script && may_erase_object()) return false;
   send_as(script ? *script : Opening{engine, call}.around(call), shortcut);
   const Path path = !script ? Path::transaction : is_look(call) ? Path::look : Path::script;
   shortcut.way = way(WayGroup::guarded, static_cast<std::uint32_t>(path));

@@ -1,5 +1,7 @@
--- KEYS: the stand-in, a key, its bucket. ARGV: its field, a value that fits, a permit.
+-- KEYS: the stand-in, a key, its bucket. ARGV: its field, a value that fits, a permit, and any error to give
+-- instead of overwriting a hash.
 -- SET, into the bucket while the permit holds. A full Redis refuses it before anything has changed.
+if ARGV[4] ~= '' and redis.call('TYPE', KEYS[2]).ok == 'hash' then return {err = ARGV[4]} end
 local time = redis.call('TIME')
 if time[1] * 1000 + time[2] / 1000 >= tonumber(ARGV[3]) then
   local reply = redis.pcall('SET', KEYS[2], ARGV[2])
