@@ -12,7 +12,7 @@ cluster:
   # Any nodes of your Redis Cluster; keyfan learns the others from them.
   seeds: [127.0.0.1:7000]
   # username: keyfan
-  # password: ${REDIS_PASSWORD}  # from keyfan.env
+  # password: ${REDIS_PASSWORD}  # from keyfan.env; clients then need the `password` above
 
 # Files that hold a `rules:` list, relative to this one. A key follows the first rule that matches it.
 include: [rules/*.yaml]

@@ -6,6 +6,7 @@
 #include <cctype>
 #include <cstddef>
 
+#include "config/near_miss.hpp"
 #include "config/rules.hpp"
 #include "config/values.hpp"
 #include "io/sha1.hpp"
@@ -103,15 +104,14 @@ std::string escape_glob(std::string_view text) {
   for (std::size_t i = 0; i < text.size(); ++i) {
     const char c = text[i];
     const char before = i == 0 ? '\0' : text[i - 1];
-    // Besides wildcards, the loader minds "${", "*, ", white space at the end and curly quotes at the start.
+    // Besides wildcards, the loader minds "${", white space at the end and curly quotes at the start.
     const bool wildcard = c == '*' || c == '?' || c == '[' || c == '\\';
     const bool variable = before == '$' && (c == '{' || std::iscntrl(static_cast<unsigned char>(c)) != 0);
-    const bool list = c == ',' && (i == 0 || before == '*');
     const bool quote = i == 0 && (c == '\xe2' || c == '\xc2');
     if (i + 1 == text.size() && (c == ' ' || c == '\n')) {
       glob += {'[', c, ']'};
     } else {
-      if (wildcard || variable || list || quote) glob += '\\';
+      if (wildcard || variable || quote) glob += '\\';
       glob += c;
     }
   }
@@ -120,7 +120,7 @@ std::string escape_glob(std::string_view text) {
 
 std::string literal_glob(std::string_view key) {
   if (key.size() <= config::max_glob_size) {
-    std::string glob = escape_glob(key);
+    std::string glob = config::unmistakable(escape_glob(key));
     if (glob.size() <= config::max_glob_size) return glob;
   }
   // Escapes at most double a text, and add one byte at its end.
@@ -134,7 +134,8 @@ std::string literal_glob(std::string_view key) {
 
 std::string rule_line(const config::Rule& rule) {
   std::string globs;
-  for (const std::string& glob : rule.match) globs += (globs.empty() ? "" : ", ") + yaml_text(glob);
+  for (const std::string& glob : rule.match)
+    globs += (globs.empty() ? "" : ", ") + yaml_text(config::unmistakable(glob));
   std::string line =
       "{name: " + rule.name + ", match: " + (rule.match.size() == 1 ? globs : "[" + globs + "]");
   if (rule.strategy != Strategy::none) line.append(", strategy: ").append(config::name_of(rule.strategy));

@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "config/error.hpp"
+#include "config/near_miss.hpp"
 #include "config/words.hpp"
 
 namespace keyfan::config {
@@ -32,10 +33,40 @@ void check_typing(const Field& field, std::string_view text) {
 
 bool is_name_byte(unsigned char c) { return std::isalnum(c) != 0 || c == '_'; }
 
+/// A key that belongs elsewhere, or is another program's word.
+struct Stray {
+  std::string_view key;
+  std::string_view instead;  ///< It counts in a map that takes this key.
+  std::string_view example;
+};
+
+constexpr std::array strays{
+    Stray{"seeds", "cluster", "cluster: {seeds: [127.0.0.1:7000]}"},
+    Stray{"timeout", "cluster", "cluster: {timeout: 2s}"},
+    Stray{"username", "cluster", "cluster: {username: keyfan}"},
+    Stray{"port", "listen", "listen: 127.0.0.1:6380"},
+    Stray{"bind", "listen", "listen: 127.0.0.1:6380"},
+    Stray{"host", "listen", "listen: 127.0.0.1:6380"},
+    Stray{"requirepass", "password", "password: ${KEYFAN_PASSWORD}"},
+    Stray{"port", "seeds", "seeds: [127.0.0.1:7000]"},
+    Stray{"host", "seeds", "seeds: [127.0.0.1:7000]"},
+    Stray{"nodes", "seeds", "seeds: [127.0.0.1:7000]"},
+    Stray{"ssl", "tls", "tls: {certificate: proxy.pem, key: proxy.key}"},
+    Stray{"pattern", "match", R"(match: "cart:*")"},
+    Stray{"prefix", "match", R"(match: "cart:*")"},
+    Stray{"keys", "match", R"(match: "cart:*")"},
+    Stray{"ttl", "cache", "cache: {ttl: 1s}"},
+    Stray{"refresh", "top", "top: {refresh: 1s}"},
+};
+
 std::string advice_for_key(const std::string& key, const std::vector<std::string_view>& valid) {
   if (key.find(':') != std::string::npos) return "put a space after the colon";
   if (!key.empty() && key.find_first_not_of("0123456789") == std::string::npos) {
     return "inside { } a comma ends the value, so write numbers like 5000 or 5_000";
+  }
+  for (const Stray& stray : strays) {
+    if (stray.key == key && std::ranges::find(valid, stray.instead) != valid.end())
+      return "write it as in `" + std::string(stray.example) + "`";
   }
   return suggest(key, valid);
 }
@@ -72,6 +103,12 @@ std::string Field::text() const {
   }
   if (node_->binary) fail(std::string(key_) + ": only a glob can be !!binary; write this value as text");
   check_typing(*this, node_->text);
+  // The value is not quoted, since it may be a password after all.
+  if (foreign_variable(node_->text)) {
+    fail(std::string(key_) +
+         " seems to name a variable; write that as ${NAME}. If the text is meant as it is, " +
+         (key_ == "match" ? "put a \\ before its $, % or {" : "pass it in a variable"));
+  }
   std::string expanded;
   for (std::string_view rest = node_->text; !rest.empty();) {
     if (rest.starts_with("$${")) {

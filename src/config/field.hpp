@@ -21,6 +21,8 @@ class Field {
   /// The value in quotes as it was written, so without the content of any variable.
   [[nodiscard]] std::string written() const;
 
+  /// Whether it is one value, not a list, a map or none.
+  [[nodiscard]] bool is_text() const { return node_->kind == Node::Kind::text; }
   /// The value with its variables expanded. Never empty.
   [[nodiscard]] std::string text() const;
   /// The same, or the bytes of a `!!binary` value as they are, which may be none.

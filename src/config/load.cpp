@@ -131,7 +131,7 @@ constexpr std::array cluster_settings{
     Setting{"timeout",
             [](const Field& f, Draft& d) { d.settings.cluster.timeout = read_duration(f, 10ms, 1h); }},
     Setting{"username", [](const Field& f, Draft& d) { d.settings.cluster.username = f.text(); }},
-    Setting{"password", [](const Field& f, Draft& d) { d.settings.cluster.password = f.text(); }},
+    Setting{"password", [](const Field& f, Draft& d) { d.settings.cluster.password = read_password(f); }},
     Setting{"tls",
             [](const Field& f, Draft& d) {
               d.settings.cluster.tls = read_tls(f, io::TlsContext::Side::client, d.folder);
@@ -164,6 +164,31 @@ constexpr std::array slowlog_settings{
     Setting{"length", [](const Field& f, Draft& d) { d.settings.slowlog.length = read_count(f, 0, 10'000); }},
 };
 
+void read_log(const Field& field, Draft& draft) {
+  if (field.is_text()) field.reject("must be a map, as in `log: {level: warning, format: json}`");
+  read_section(field, log_settings, draft, "log.");
+}
+
+/// A flag, `slower_than` alone, or a map.
+void read_slowlog(const Field& field, Draft& draft) {
+  if (!field.is_text()) return read_section(field, slowlog_settings, draft, "slowlog.");
+  const std::optional<bool> flag = as_flag(field);
+  if (flag == false) draft.settings.slowlog.length = 0;
+  if (!flag) slowlog_settings[0].read(field, draft);
+}
+
+/// Refuses a file under which anyone could use the cluster with keyfan's own credentials.
+void check_clients_are_known(const Loaded& file) {
+  const Settings& settings = file.settings;
+  if (settings.allow_anonymous || authenticates_clients(settings)) return;
+  const bool has_password = !settings.cluster.password.empty();
+  if (!has_password && (!settings.cluster.tls || settings.cluster.tls->certificate.empty())) return;
+  throw Error(file.origins.at(has_password ? "cluster.password" : "cluster.tls") + ": keyfan has a " +
+              (has_password ? "password" : "certificate") +
+              " for the cluster but asks its own clients for nothing, so anyone who reaches it gets in; set "
+              "`password` or `tls.ca`, or accept that with `allow_anonymous: true`");
+}
+
 /// `rules` stands before `include`, so that the main file's rules win over included ones.
 constexpr std::array main_settings{
     Setting{"listen", [](const Field& f, Draft& d) { d.settings.listen = read_listen_address(f); }},
@@ -175,9 +200,12 @@ constexpr std::array main_settings{
     Setting{"announce", [](const Field& f, Draft& d) { d.settings.announce = read_address(f); }},
     Setting{"admin",
             [](const Field& f, Draft& d) {
-              if (f.text() != "off") d.settings.admin = read_listen_address(f);
+              const std::optional<bool> flag = as_flag(f);
+              if (flag == true) f.reject("is no address; write one, as in `admin: 127.0.0.1:9180`");
+              if (!flag) d.settings.admin = read_listen_address(f);
             }},
-    Setting{"password", [](const Field& f, Draft& d) { d.settings.password = f.text(); }},
+    Setting{"password", [](const Field& f, Draft& d) { d.settings.password = read_password(f); }},
+    Setting{"allow_anonymous", [](const Field& f, Draft& d) { d.settings.allow_anonymous = read_flag(f); }},
     Setting{"tls", [](const Field& f,
                       Draft& d) { d.settings.tls = read_tls(f, io::TlsContext::Side::server, d.folder); }},
     Setting{"max_clients",
@@ -190,14 +218,18 @@ constexpr std::array main_settings{
     Setting{"cache_memory",
             [](const Field& f, Draft& d) { d.settings.cache_memory = read_size(f, 64 << 10, tebibyte); }},
     Setting{"warn_at", [](const Field& f, Draft& d) { read_section(f, threshold_settings, d, "warn_at."); }},
-    Setting{"log", [](const Field& f, Draft& d) { read_section(f, log_settings, d, "log."); }},
-    Setting{"slowlog", [](const Field& f, Draft& d) { read_section(f, slowlog_settings, d, "slowlog."); }},
+    Setting{"log", read_log},
+    Setting{"slowlog", read_slowlog},
     Setting{"cluster", [](const Field& f, Draft& d) { read_section(f, cluster_settings, d, "cluster."); }},
     Setting{"rules", read_rules},
     Setting{"include", read_includes},
 };
 
 }  // namespace
+
+bool authenticates_clients(const Settings& settings) {
+  return !settings.password.empty() || (settings.tls && !settings.tls->ca.empty());
+}
 
 Loaded load(const std::string& path) {
   const Node::Ptr root = read_document(path, path + ": cannot read the file");
@@ -212,6 +244,7 @@ Loaded load(const std::string& path) {
   }
   note_exemptions(draft.settings.rules);
   note_exemptions(draft.all_rules);
+  check_clients_are_known(draft);
   std::ranges::move(warn_of_hidden_rules(draft.settings.rules), std::back_inserter(draft.warnings));
   return std::move(static_cast<Loaded&>(draft));
 }

@@ -19,6 +19,9 @@ struct Loaded {
   std::vector<Rule> all_rules;
 };
 
+/// Whether clients must show a password or a certificate.
+bool authenticates_clients(const Settings& settings);
+
 /// Reads and checks a configuration file and the files that it includes, without using the network.
 /// Throws Error at the first mistake. It quotes values as written, with `${NAME}` unexpanded.
 Loaded load(const std::string& path);

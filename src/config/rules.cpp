@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "config/glob.hpp"
+#include "config/near_miss.hpp"
 #include "config/values.hpp"
 #include "config/words.hpp"
 
@@ -36,17 +37,24 @@ constexpr Strategies splitting = ~(only(Strategy::none) | only(Strategy::packed_
 
 constexpr Strategies every_strategy = ~Strategies{0};
 
-Cache read_cache(const Field& field) {
-  const std::vector<Field> entries = field.entries({"ttl"});
+/// A flag, the `ttl` alone, or a map.
+std::optional<Cache> read_cache(const Field& field) {
   Cache cache;
-  if (const Field* ttl = find_entry(entries, "ttl")) cache.ttl = read_duration(*ttl, 1ms, 24h);
+  if (const auto flag = as_flag(field)) return *flag ? std::optional{cache} : std::nullopt;
+  const std::vector<Field> entries = field.is_text() ? std::vector<Field>{} : field.entries({"ttl"});
+  if (const Field* ttl = field.is_text() ? &field : find_entry(entries, "ttl"))
+    cache.ttl = read_duration(*ttl, 1ms, 24h);
   return cache;
 }
 
-Top read_top(const Field& field) {
-  const std::vector<Field> entries = field.entries({"size", "refresh"});
+/// A flag, the `size` alone, or a map.
+std::optional<Top> read_top(const Field& field) {
   Top top;
-  if (const Field* size = find_entry(entries, "size")) top.size = read_count(*size, 1, 1000);
+  if (const auto flag = as_flag(field)) return *flag ? std::optional{top} : std::nullopt;
+  const std::vector<Field> entries =
+      field.is_text() ? std::vector<Field>{} : field.entries({"size", "refresh"});
+  if (const Field* size = field.is_text() ? &field : find_entry(entries, "size"))
+    top.size = read_count(*size, 1, 1000);
   if (const Field* refresh = find_entry(entries, "refresh")) top.refresh = read_duration(*refresh, 10ms, 1h);
   return top;
 }
@@ -90,7 +98,7 @@ constexpr std::array options{
              r.layout.shards = read_count(f, 1, 16384);
              r.names_shards = true;
            },
-           [](const Rule& r) { return std::to_string(r.layout.shards); }},
+           [](const Rule& r) { return starts_sharded(r) ? std::to_string(r.layout.shards) : ""; }},
     Option{"hashes", only(Strategy::sharded_bloom),
            [](const Field& f, Rule& r) { r.layout.hashes = read_count(f, 1, 64); },
            [](const Rule& r) { return std::to_string(r.layout.hashes); }},
@@ -125,6 +133,7 @@ constexpr std::array options{
            }},
     Option{"touch_every", every_strategy,
            [](const Field& f, Rule& r) {
+             if (as_flag(f) == false) return;
              if (!r.cache && r.strategy != Strategy::replicated)
                f.fail(
                    "touch_every needs `cache` or `strategy: replicated` in its rule; add one, or remove it");
@@ -138,6 +147,8 @@ constexpr std::array options{
 Strategy read_strategy(const Field& field) {
   const std::string name = field.text();
   const auto strategy = strategy_named(name);
+  if (const std::string word = lower_case(name); word == "cache" || word == "top" || word == "observe")
+    field.reject("is not a strategy but a key of the rule; write `" + word + ": true` instead");
   if (!strategy) field.reject("is not a strategy; " + suggest(name, strategy_names()));
   return *strategy;
 }
@@ -159,9 +170,7 @@ std::vector<std::string> read_globs(const Field& field) {
     if (split_glob(glob).prefix.starts_with("keyfan:")) {
       item.reject("can only match names that start with \"keyfan:\", which keyfan keeps for itself");
     }
-    if (glob.find("*, ") != std::string::npos) {
-      item.reject(R"(looks like several globs; list them as ["a:*", "b:*"], or write [,] for a real comma)");
-    }
+    if (const std::string complaint = glob_complaint(glob); !complaint.empty()) item.reject(complaint);
     globs.push_back(std::move(glob));
   }
   if (globs.empty()) field.fail("match needs a glob in quotes, such as \"cart:*\"");
@@ -208,6 +217,11 @@ Rule read_rule(const Field& item) {
   if (rule.strategy == Strategy::packed_strings && rule.layout.expected_keys == 0)
     item.fail("rule " + name->written() + " has no `expected_keys`; say how many keys it will match at most");
   return rule;
+}
+
+bool starts_sharded(const Rule& rule) {
+  // A proxy whose file lacks the rule has only the record to go by.
+  return rule.names_shards || rule.layout.shards != default_rule(rule.strategy).layout.shards;
 }
 
 std::string describe(const Rule& rule) {

@@ -16,4 +16,7 @@ Rule read_rule(const Field& item);
 /// The rule on one line: its name, globs, strategy and every setting of that strategy.
 std::string describe(const Rule& rule);
 
+/// Whether a Bloom filter that nobody reserved starts with the rule's `shards`, and not small.
+bool starts_sharded(const Rule& rule);
+
 }  // namespace keyfan::config

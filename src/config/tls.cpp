@@ -10,7 +10,7 @@
 #include <system_error>
 #include <tuple>
 
-#include "config/field.hpp"
+#include "config/values.hpp"
 
 namespace keyfan::config {
 namespace {
@@ -36,10 +36,12 @@ Context in_use(const Tls& tls, Side side, Context fresh = nullptr) {
 
 }  // namespace
 
-Tls read_tls(const Field& map, Side side, const std::string& folder) {
+std::optional<Tls> read_tls(const Field& map, Side side, const std::string& folder) {
+  const std::optional<bool> flag = as_flag(map);
+  if (flag == false) return std::nullopt;
   std::vector<std::string_view> keys{"certificate", "key", "ca"};
   if (side == Side::client) keys.emplace_back("server_name");
-  const std::vector<Field> entries = map.entries(keys);
+  const std::vector<Field> entries = flag ? std::vector<Field>{} : map.entries(keys);
   const auto path_under = [&](std::string_view key) {
     const Field* field = find_entry(entries, key);
     if (field == nullptr) return std::string{};
@@ -56,7 +58,7 @@ Tls read_tls(const Field& map, Side side, const std::string& folder) {
   if (const Field* name = find_entry(entries, "server_name")) tls.server_name = name->text();
 
   if (tls.certificate.empty() != tls.key.empty() || (side == Side::server && tls.key.empty()))
-    map.fail("tls needs both `certificate` and `key`");
+    map.fail("tls needs both `certificate` and `key`, as in `tls: {certificate: proxy.pem, key: proxy.key}`");
   try {
     read_files(tls, side);  // They may have changed since they came into use.
     in_use(tls, side);

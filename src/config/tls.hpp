@@ -11,8 +11,8 @@ namespace keyfan::config {
 
 class Field;
 
-/// A `tls` map, with its paths taken from `folder`. Throws Error unless its files can be used.
-Tls read_tls(const Field& map, io::TlsContext::Side side, const std::string& folder);
+/// A `tls` map, with its paths taken from `folder`, or a flag. Throws Error unless its files can be used.
+std::optional<Tls> read_tls(const Field& map, io::TlsContext::Side side, const std::string& folder);
 
 /// Null without TLS. The files are read at the first call, which `read_tls` has made for its results.
 std::shared_ptr<const io::TlsContext> context_of(const std::optional<Tls>& tls, io::TlsContext::Side side);

@@ -125,6 +125,13 @@ std::uint32_t count_or_reject(const Field& field, std::uint32_t least, std::uint
   return static_cast<std::uint32_t>(quantity->number);
 }
 
+std::optional<bool> flag_named(std::string_view text) {
+  const std::string word = lower_case(text);
+  if (word == "true" || word == "yes" || word == "on") return true;
+  if (word == "false" || word == "no" || word == "off") return false;
+  return std::nullopt;
+}
+
 bool is_ip_address(int family, const std::string& host) {
   in6_addr ignored{};
   return inet_pton(family, host.c_str(), &ignored) == 1;
@@ -132,6 +139,7 @@ bool is_ip_address(int family, const std::string& host) {
 
 bool is_host(const std::string& host) {
   if (host.find_first_not_of("0123456789.") == npos) return is_ip_address(AF_INET, host);
+  if (host.starts_with('.') || host.find("..") != npos) return false;
   return host.size() <= 253 && std::ranges::all_of(host, [](unsigned char c) {
            return std::isalnum(c) != 0 || c == '-' || c == '.' || c == '_';
          });
@@ -141,6 +149,7 @@ Address parse_address(const Field& field, std::string_view text) {
   // Not repeated in the message: a URL may hold a password.
   if (text.find_first_of("/@") != npos)
     field.fail(std::string(field.key()) + ": write host:port, not a URL or path");
+  if (text.starts_with('-')) field.reject("starts with a dash; put a space after the dash of a list's item");
   const std::size_t colon = text.rfind(':');
   if (colon == npos || text.ends_with(']'))
     field.reject("has no port; write host:port, such as 127.0.0.1:7000");
@@ -208,11 +217,21 @@ Address read_address(const Field& field) {
   return std::move(addresses.front());
 }
 
+std::optional<bool> as_flag(const Field& field) {
+  return field.is_text() ? flag_named(field.text()) : std::nullopt;
+}
+
 bool read_flag(const Field& field) {
-  const std::string word = lower_case(field.text());
-  if (word == "true" || word == "yes" || word == "on") return true;
-  if (word == "false" || word == "no" || word == "off") return false;
-  field.reject("must be true or false");
+  const auto flag = flag_named(field.text());
+  if (!flag) field.reject("must be true or false");
+  return *flag;
+}
+
+std::string read_password(const Field& field) {
+  std::string password = field.text();
+  if (field.written() == quote(password) && (flag_named(password) || lower_case(password) == "none"))
+    field.fail("password takes the password itself, as in `password: ${NAME}`; for none, remove this line");
+  return password;
 }
 
 Address read_listen_address(const Field& field) {

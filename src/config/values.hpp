@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,9 @@ std::uint64_t read_size(const Field& field, std::uint64_t least, std::uint64_t m
 std::chrono::milliseconds read_duration(const Field& field, std::chrono::milliseconds least,
                                         std::chrono::milliseconds most);
 bool read_flag(const Field& field);
+/// Nothing unless the value is a flag: for a setting that takes one in place of its details.
+std::optional<bool> as_flag(const Field& field);
+std::string read_password(const Field& field);
 /// The place of the value among `choices`, in any letter case.
 std::size_t read_choice(const Field& field, const std::vector<std::string_view>& choices);
 /// One `host:port`.

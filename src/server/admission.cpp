@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "config/load.hpp"
 #include "io/log.hpp"
 
 namespace keyfan::server {
@@ -50,12 +51,12 @@ void turn_away(int descriptor, const config::Settings& settings) {
 }
 
 void warn_if_exposed(const config::Settings& settings) {
-  if (settings.admin && settings.password.empty() && !is_loopback(settings.admin->host)) {
+  if (config::authenticates_clients(settings)) return;
+  if (settings.admin && !is_loopback(settings.admin->host)) {
     io::log_warning("anyone who can reach " + settings.admin->text() +
                     " can see key names on the status page; set `password`, or put `admin` on 127.0.0.1");
   }
-  const bool guarded = !settings.password.empty() || (settings.tls && !settings.tls->ca.empty());
-  if (guarded || is_loopback(settings.listen.host)) return;
+  if (is_loopback(settings.listen.host)) return;
   io::log_warning("anyone who can reach " + settings.listen.text() +
                   " can read and change the cluster's data; set `password`, or listen on 127.0.0.1");
 }

@@ -111,7 +111,8 @@ TEST_CASE("reload: a mistake, or a setting that needs a restart, changes nothing
   for (const auto& [yaml, complaint] : std::vector<std::pair<std::string, std::string>>{
            {"thread: 3" + kept, "keyfan.yaml:2: unknown key"},
            {"threads: 3" + kept, "keyfan.yaml:2: `threads` has changed, which needs a restart"},
-           {"cluster:\n  password: secret" + kept, "keyfan.yaml:4: `cluster.password` has changed"},
+           {"password: own\ncluster:\n  password: secret" + kept,
+            "keyfan.yaml:5: `cluster.password` has changed"},
            {"warn_at: {size: 1KiB}" + kept, "keyfan.yaml:2: `warn_at.size` has changed"},
            {"include: ['" + included + "']" + kept, "more.yaml:2: unknown key"},
            {carts, "keyfan.yaml:2: `cache_memory` was removed"},

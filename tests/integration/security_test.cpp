@@ -11,7 +11,8 @@ using Catch::Contains;
 
 namespace {
 
-const std::string login = "cluster:\n  timeout: 20s\n  username: keyfan\n  password: PASSWORD\n";
+const std::string login =
+    "allow_anonymous: true\ncluster:\n  timeout: 20s\n  username: keyfan\n  password: PASSWORD\n";
 const std::string rules = R"(rules:
   - {name: carts, match: "cart:*", strategy: bucketed_hash, split_at: 10}
   - {name: bits, match: "bits:*", strategy: sharded_bitmap, part_size: 1KiB}
@@ -31,8 +32,9 @@ Command documented_acl() {
 /// What a `keyfan serve` that must not start says. `cluster` is the rest of that map.
 std::string refusal(const std::string& seed, const std::string& cluster, const std::string& rest = "") {
   const TempDir directory;
-  const std::string yaml = "listen: " + std::to_string(free_port()) + "\nthreads: 1\ncluster: {seeds: [" +
-                           seed + "], " + cluster + "}\n" + rest;
+  const std::string yaml = "listen: " + std::to_string(free_port()) +
+                           "\nthreads: 1\nallow_anonymous: true\ncluster: {seeds: [" + seed + "], " +
+                           cluster + "}\n" + rest;
   const Outcome outcome = run_keyfan({"serve", "--config", directory.write("keyfan.yaml", yaml)});
   CHECK(outcome.status == 2);
   return outcome.err;
@@ -159,12 +161,12 @@ TEST_CASE("security: a wrong password stops the start, and no log shows a passwo
   CHECK_THAT(refusal(seed, "password: s3cre7"),
              Contains("WRONGPASS") && Contains("`cluster.password`") && !Contains("s3cre"));
   CHECK_THAT(refusal(seed, ""), Contains("set `cluster.password`"));
-  const Keyfan proxy(cluster, "cluster:\n  password: s3cret");
+  const Keyfan proxy(cluster, "allow_anonymous: true\ncluster:\n  password: s3cret");
   CHECK(proxy.client(2)("SET", "k", "v") == "OK");
   CHECK(proxy.client(3)("GET", "k") == "v");
 
   const Redis echoing({"--rename-command", "AUTH", ""});
-  const Keyfan other("[" + echoing.address() + "]", "cluster:\n  password: s3cret");
+  const Keyfan other("[" + echoing.address() + "]", "allow_anonymous: true\ncluster:\n  password: s3cret");
   CHECK_THAT(other.log(), Contains("unknown command 'AUTH'") && !Contains("s3cret"));
   CHECK_THAT(proxy.log(), !Contains("s3cret") && !Contains("anyone who can reach"));
 }
@@ -211,7 +213,7 @@ TEST_CASE("security: TLS on both sides") {
   CHECK(cluster.direct("GET", "n") == "2000");
 
   const Keyfan named("[localhost:" + std::to_string(tls_port) + "]",
-                     "cluster:\n  tls: {server_name: node.test, " + trust + "}");
+                     "allow_anonymous: true\ncluster:\n  tls: {server_name: node.test, " + trust + "}");
   CHECK(named.client()("GET", "n") == "2000");
   CHECK_THAT(refusal("localhost:" + std::to_string(tls_port), "tls: {" + trust + "}"),
              Contains("hostname mismatch"));
@@ -239,7 +241,7 @@ TEST_CASE("security: a reload takes renewed certificates on both sides, or nothi
   Cluster cluster({.primaries = 1, .options = files.node_options(tls_port)});
   Keyfan proxy("[127.0.0.1:" + std::to_string(tls_port) + "]",
                "tls: {" + files.pair("proxy") + "}\ncluster:\n  timeout: 20s\n  tls: {" +
-                   files.pair("proxy") + ", ca: " + files.pem("node") + "}");
+                   files.pair("proxy") + ", ca: " + files.pem("node") + "}\nallow_anonymous: true");
   const auto answer = [&](const std::string& authority, const Command& words) {
     return run(command("redis-cli", "-p", proxy.port(), "--tls", "--cacert", authority, words)).out;
   };
@@ -256,6 +258,54 @@ TEST_CASE("security: a reload takes renewed certificates on both sides, or nothi
   cluster.node(0).must("CONFIG", "SET", "tls-session-caching", "no");  // It reads its files again.
   cluster.node(0).must("CLIENT", "KILL", "TYPE", "normal");
   CHECK(wait_until([&] { return answer(files.pem("proxy"), {"SET", "k", "v"}) == "OK\n"; }));
+}
+
+TEST_CASE("security: the admin port follows tls, and probes need neither it nor a certificate") {
+  const Certificates files;
+  const Cluster cluster({.primaries = 1});
+  const Port port = free_port();
+  const std::string address = "127.0.0.1:" + std::to_string(port);
+  const Keyfan proxy(cluster, "admin: " + address + "\npassword: new\ntls: {" + files.pair("proxy") +
+                                  ", ca: " + files.pem("node") + "}");
+  const auto request = [](const std::string& path) {
+    return "GET " + path + " HTTP/1.0\r\nAuthorization: Bearer bmV3\r\n\r\n";
+  };
+  const auto plain = [&](const std::string& path) {
+    Client connection{port};
+    connection.send_bytes(request(path));
+    return connection.read_until_closed();
+  };
+  const auto encrypted = [&](const std::string& path, const std::string& identity) {
+    Command words = command("sh", "-c", R"("$@" <"$0")", files.directory.write("request", request(path)),
+                            "openssl", "s_client", "-quiet", "-verify_return_error", "-connect", address,
+                            "-CAfile", files.pem("proxy"));
+    if (!identity.empty()) words = command(words, "-cert", files.pem(identity), "-key", files.key(identity));
+    return run(words).out;
+  };
+  proxy.wait_for_log("https://" + address);
+  wait_until("it is ready", [&] { return plain("/readyz").starts_with("HTTP/1.1 200 "); });
+  CHECK_THAT(plain("/healthz"), Catch::StartsWith("HTTP/1.1 200 "));
+  for (const char* path : {"/", "/metrics", "/api/status", "/api/key?hex=6b"}) {
+    CAPTURE(path);
+    CHECK_THAT(plain(path), Catch::StartsWith("HTTP/1.1 403 ") && Contains("https://"));
+    CHECK_THAT(encrypted(path, "node"), Catch::StartsWith("HTTP/1.1 200 "));
+    CHECK(encrypted(path, "").empty());
+    CHECK(encrypted(path, "proxy").empty());
+  }
+  CHECK(run({"bash", source_path("docker/health.sh")}, {"KEYFAN_PORT=" + std::to_string(proxy.port())})
+            .status == 0);
+}
+
+TEST_CASE("security: keyfan's certificate for the cluster is not lent to anonymous clients") {
+  const Certificates files;
+  const auto check = [&](const std::string& rest) {
+    const std::string yaml =
+        "cluster: {seeds: [127.0.0.1:7000], tls: {" + files.pair("proxy") + "}}\n" + rest;
+    return run_keyfan({"check", "--config", files.directory.write("keyfan.yaml", yaml)}).err;
+  };
+  CHECK_THAT(check(""), Contains("keyfan.yaml:1: ") && Contains("allow_anonymous"));
+  CHECK_THAT(check("tls: {" + files.pair("proxy") + "}"), Contains("allow_anonymous"));
+  CHECK(check("tls: {" + files.pair("proxy") + ", ca: " + files.pem("node") + "}").empty());
 }
 
 TEST_CASE("security: TLS files are checked with the configuration") {

@@ -2,11 +2,14 @@
 
 #include <chrono>
 #include <cstdlib>
+#include <random>
 #include <string>
 #include <vector>
 
+#include "config/glob.hpp"
 #include "config/load.hpp"
 #include "config/matcher.hpp"
+#include "config/near_miss.hpp"
 #include "config/rules.hpp"
 #include "support/files.hpp"
 #include "support/paths.hpp"
@@ -58,7 +61,7 @@ class Files {
   test::TempDir dir_;
 };
 
-TEST_CASE("the example configuration loads, and shows the defaults") {
+TEST_CASE("the example configuration loads, shows the defaults, and touches only demo: names") {
   const Loaded loaded = load(test::source_path("config/keyfan.yaml"));
   CHECK(loaded.warnings.empty());
   CHECK(loaded.settings.cluster.seeds.size() == 3);
@@ -71,6 +74,7 @@ TEST_CASE("the example configuration loads, and shows the defaults") {
     if (rule.top) defaults.top.emplace();
     if (rule.cache) defaults.cache.emplace();
     CHECK(describe(rule) == describe(defaults));
+    for (const std::string& glob : rule.match) CHECK_THAT(glob, Catch::StartsWith("demo:"));
     strategies.emplace_back(name_of(rule.strategy));
   }
   for (const std::string_view name : strategy_names())
@@ -139,12 +143,12 @@ TEST_CASE_METHOD(Files, "a mistake in cache, top or touch_every names its line a
   const auto [strategy, option, cause] = GENERATE(table<std::string, std::string, std::string>({
       {"bucketed_hash", "top: {size: 10}", "top"},
       {"replicated", "top: {}", "top"},
-      {"bucketed_zset", "top: 10", "top"},
+      {"bucketed_zset", "top: 10s", "whole number"},
       {"bucketed_zset", "top: {size: 0}", "1000"},
       {"bucketed_zset", "top: {size: 1001}", "1000"},
       {"bucketed_zset", "top: {refresh: 1ms}", "10ms"},
       {"bucketed_zset", "top: {refesh: 1s}", "refresh"},
-      {"bucketed_hash", "cache: true", "cache"},
+      {"bucketed_hash", "cache: 5", "without a unit"},
       {"bucketed_hash", "cache: {ttl: 25h}", "1ms"},
       {"bucketed_hash", "cache: {ttl: soon}", "soon"},
       {"replicated", "touch_every: 1ms", "10ms"},
@@ -197,6 +201,18 @@ TEST_CASE_METHOD(Files, "a mistake is named with its line and cause") {
       {"cluster:\n  seeds: 127.0.0:1", 2, "host name or IP"},
       {"cluster:\n  seeds: '::1:7000'", 2, "[::1]:7000"},
       {"cluster:\n  seeds: redis://a:1", 2, "not a URL"},
+      {"cluster:\n  seeds:\n    -a:1", 2, "space after the dash"},
+      {"cluster:\n  seeds:\n    -a:1\n    -b:2", 2, "space after the dash"},
+      {"cluster:\n  seeds: $HOST:7000", 2, "${NAME}"},
+      {"seeds: a:1", 1, "`cluster: {seeds: "},
+      {seeds + "port: 6380", 2, "`listen: 127.0.0.1:6380`"},
+      {seeds + "admin: true", 2, "`admin: 127.0.0.1:9180`"},
+      {seeds + "tls: true", 2, "`tls: {certificate: "},
+      {seeds + "log: json", 2, "format: json}`"},
+      {seeds + "password: false", 2, "remove this line"},
+      {one_rule("cache", ""), 5, "write `cache: true`"},
+      {one_rule("top", ""), 5, "write `top: true`"},
+      {one_rule("none", "ttl: 5s"), 6, "`cache: {ttl: 1s}`"},
       {"cluster:\n\tseeds: a:1", 2, "not tabs"},
       {"listen:\u00a0a:1\n# note\n" + seeds, 1, "no-break space"},
       {"rules:\n  - name:\u00a0a\n    match: a\n" + seeds, 3, "no-break space (U+00A0) in the line above"},
@@ -242,6 +258,82 @@ TEST_CASE_METHOD(Files, "a mistake is named with its line and cause") {
   for (const auto& [text, line, cause] : cases) {
     CAPTURE(text);
     CHECK_THAT(mistake(text), Contains("main.yaml:" + std::to_string(line) + ": ") && Contains(cause));
+  }
+}
+
+TEST_CASE_METHOD(Files, "a flag or the main value stands for a map") {
+  CHECK(describe(rule(one_rule("none", "cache: true"))) == describe(rule(one_rule("none", "cache: {}"))));
+  CHECK(describe(rule(one_rule("none", "top: yes"))) == describe(rule(one_rule("none", "top: {}"))));
+  CHECK(rule(one_rule("none", "cache: 5s")).cache.value_or(Cache{}).ttl == 5s);
+  CHECK(rule(one_rule("none", "top: 25")).top.value_or(Top{}).size == 25);
+  for (const char* option : {"cache: false", "top: off", "touch_every: No"})
+    CHECK(describe(rule(one_rule("none", option))) == "a: \"a:*\" -> left plain");
+  const Settings off =
+      read("admin: false\ntls: false\nslowlog: false\ncluster: {seeds: a:1, tls: false}").settings;
+  CHECK_FALSE((off.admin || off.tls || off.cluster.tls || off.slowlog.length > 0));
+  const Settings on = read("slowlog: 5ms\ncluster: {seeds: a:1, tls: true}").settings;
+  CHECK(on.cluster.tls);
+  CHECK(on.slowlog.slower_than == 5ms);
+}
+
+TEST_CASE_METHOD(Files, "the cluster's password is given to anonymous clients only on request") {
+  const std::string cluster = "cluster:\n  seeds: a:1\n  password: secret\n";
+  CHECK_THAT(mistake(cluster), Contains("main.yaml:3: ") && Contains("`allow_anonymous: true`"));
+  CHECK_THAT(mistake(cluster + "allow_anonymous: false"), Contains("main.yaml:3: "));
+  CHECK(mistake(cluster + "allow_anonymous: true") == "accepted");
+  CHECK(mistake(cluster + "password: other") == "accepted");
+}
+
+TEST_CASE_METHOD(Files, "a variable in another syntax is a mistake, which does not show it") {
+  for (const std::string value : {"$SECRET", "$secret", "$(SECRET)", "%SECRET%", "{{ .SECRET }}"}) {
+    CHECK_THAT(
+        mistake(seeds + "password: '" + value + "'"),
+        Contains("main.yaml:2: ") && Contains("${NAME}") && !Contains("secret", Catch::CaseSensitive::No));
+  }
+  for (const std::string value : {"$", "pa$$WORD", "$ecretWord", "$2b$12$AB", "100%", "a$B"})
+    CHECK(read(seeds + "password: '" + value + "'").settings.password == value);
+}
+
+TEST_CASE_METHOD(Files, "a glob that seems meant as something else is a mistake") {
+  const std::vector<std::pair<std::string, Strings>> mistakes{
+      {"regular expression",
+       {"^a:*", "a:*$", "a:.*", ".*", "a.+", "a:\\d*", "a:[0-9]+", "[a-f]{4}", "(a|b):*"}},
+      {"several globs", {"a:*,b:*", "a,b", "*:a,*:b", "a:*,", "{a,b}:*", "a:*|b:*", "a:*; b:*", "a:* b:*"}},
+      {"never closed", {"a:[0-9", "a:[\\]"}},
+      {"matches nothing", {"a[]"}},
+      {"[^...]", {"[!a]*"}},
+      {"[0-9]", {"[[:digit:]]"}},
+      {"after the dash", {"-a:*", "-\"a:*\""}},
+      {"one pair", {"\"a:*\""}},
+      {"write *", {"a:%"}},
+      {"end it in *", {"a:"}},
+      {"${NAME}", {"$PREFIX:*"}},
+  };
+  for (const auto& [cause, globs] : mistakes) {
+    for (const std::string& glob : globs) {
+      CAPTURE(glob);
+      CHECK_THAT(mistake(with_match("'" + glob + "'")), Contains("main.yaml:4: ") && Contains(cause));
+    }
+  }
+  for (const std::string glob :
+       {"user.*", "user.*-*", "geo:*,*", "a|*|b*", "{a}:*", "[ab]{tag}", "a[,]b", "a\\,b", "\\^a", "a:\\[0",
+        "c++:*", "*:", "a (b) *", "a$b", "-1:*", "\\$SYS/*"}) {
+    CHECK(rule(with_match("'" + glob + "'")).match == Strings{glob});
+  }
+}
+
+TEST_CASE("any name has a glob that draws no complaint") {
+  constexpr std::string_view alphabet = "aAB1^$.+(|),; -\"%:{}/";
+  std::mt19937 random{std::mt19937::default_seed};  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  for (int i = 0; i < 20'000; ++i) {
+    std::string name;
+    std::string glob;
+    for (std::size_t left = 1 + random() % 6; left > 0; --left) {
+      name += alphabet[random() % alphabet.size()];
+      glob += random() % 5 == 0 ? '*' : name.back();
+    }
+    glob = unmistakable(glob);
+    if (!glob_match(glob, name) || !glob_complaint(glob).empty() || foreign_variable(glob)) FAIL(glob);
   }
 }
 

@@ -9,6 +9,7 @@
 #include <numbers>
 #include <sstream>
 
+#include "config/rules.hpp"
 #include "resp/words.hpp"
 
 namespace keyfan::strategies::bloom {
@@ -154,9 +155,7 @@ std::optional<Shape> Shape::of(const parts::Layout& layout) {
 
 Shape Shape::of(const config::Rule& rule, bool scales) {
   const config::Layout& layout = rule.layout;
-  // A proxy whose file lacks the rule has only the record to go by.
-  const bool is_sized =
-      rule.names_shards || layout.shards != config::default_rule(rule.strategy).layout.shards;
+  const bool is_sized = config::starts_sharded(rule);
   Layer first{.shards = is_sized ? layout.shards : 1,
               .bytes = (is_sized ? layout.part_size : small_start) - header_room,
               .hashes = layout.hashes};
