@@ -7,6 +7,5 @@ if redis.call('TYPE', key).ok ~= ARGV[1] or is_past(ARGV[3]) then return nil end
 local expiry = expiry_of(key, ARGV[4])
 redis.call('RENAME', key, part)
 redis.call('PERSIST', part)
-write_descriptor(key, ARGV[2])
-set_expiry(key, expiry)
+put_descriptor(key, ARGV[2], expiry, KEYS[3])
 return sighting(key)

@@ -2,6 +2,7 @@
 
 #include "cluster/outage.hpp"
 #include "cluster/topology.hpp"
+#include "parts/endings.hpp"
 #include "parts/failures.hpp"
 #include "parts/fences.hpp"
 #include "parts/index.hpp"
@@ -26,6 +27,8 @@ const cluster::Script replace_script{
     "allow-oom",
 #include "parts/descriptor.lua.inc"
 #include "parts/sighting.lua.inc"
+#include "parts/endings.lua.inc"
+
 #include "parts/replace.lua.inc"
 };
 
@@ -35,8 +38,10 @@ constexpr std::string_view too_slow = "writing the value took too long";
 io::Task<resp::Value> replace(Store& store, const Sighting& seen, const std::optional<Layout>& next,
                               bool plain, const Expiry& expiry, const std::string& before, bool wants_old) {
   const cluster::Slot slot = cluster::slot_of(seen.key);
-  Command command = Command::eval(replace_script, slot, next ? 2 : 1, seen.key);
-  if (next) command.add(plain ? next->name(0) : never_key(slot));
+  std::vector<std::string> keys{seen.key};
+  if (next) keys.push_back(plain ? next->name(0) : never_key(slot));
+  if (!next && is_end_awaited(seen.key)) keys.insert(keys.end(), {never_key(slot), endings_in(slot)});
+  Command command = Command::eval(replace_script, slot, keys.size(), keys);
   command.add(seen.descriptor ? seen.stored : seen.type, before,
               next && !plain ? first_descriptor(store, *next).text() : "", expiry.text(),
               Expiry::set(seen.expires).text(), wants_old ? "1" : "0");

@@ -1,4 +1,5 @@
--- KEYS: the key; if it gets a value, the staged key that holds it or else the slot's never-key.
+-- KEYS: the key; if it gets a value, the staged key that holds it or else the slot's never-key. If its end is
+-- awaited, the never-key and the slot's endings.
 -- ARGV: the expected descriptor (dying, and fenced), or else the expected type of a plain or absent key;
 -- a deadline or ''; the new descriptor or ''; the expiry; the expiry last seen; '1' to have the old text.
 -- Gives the name to its new value, or to none, in one step. Answers {old text}, or nil with nothing changed.
@@ -8,12 +9,11 @@ if (text or kind) ~= ARGV[1] or is_past(ARGV[2]) then return nil end
 local old = ARGV[6] == '1' and kind == 'string' and redis.call('GET', key)
 local expiry = ARGV[4] == 'keep' and expiry_of(key, ARGV[5]) or ARGV[4]
 if ARGV[3] ~= '' then
-  redis.call('UNLINK', key)
-  write_descriptor(key, ARGV[3])
-  set_expiry(key, expiry)
+  put_descriptor(key, ARGV[3], expiry, KEYS[2])
+elseif KEYS[3] then
+  end_quietly(key, KEYS[2], KEYS[3])
 elseif KEYS[2] and redis.call('EXISTS', KEYS[2]) == 1 then
-  redis.call('RENAME', KEYS[2], key)
-  set_expiry(key, expiry)
+  take_name(KEYS[2], key, expiry)
 else
   redis.call('UNLINK', key)
 end

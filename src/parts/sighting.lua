@@ -31,3 +31,28 @@ local function expiry_of(key, seen)
   if time < 0 then return 'none' end
   return time == tonumber(seen) and seen or string.format('%.0f', math.min(time, 2 ^ 63 - 1024))
 end
+
+-- Subscribers are not told of a RENAME of a key under a rule. So what is no command of a client goes by way of a
+-- name of keyfan's own, which ends as absent.
+local function drop_quietly(key, stand_in)
+  if redis.call('EXISTS', key) == 0 then return end
+  redis.call('RENAME', key, stand_in)
+  redis.call('UNLINK', stand_in)
+end
+
+local function take_name(staged, key, expiry)
+  set_expiry(staged, expiry)
+  if redis.call('EXISTS', staged) == 1 then redis.call('RENAME', staged, key) else redis.call('UNLINK', key) end
+end
+
+local function put_descriptor(key, text, expiry, stand_in)
+  drop_quietly(key, stand_in)
+  write_descriptor(stand_in, text)
+  take_name(stand_in, key, expiry)
+end
+
+local function set_expiry_quietly(key, expiry, stand_in)
+  redis.call('RENAME', key, stand_in)
+  set_expiry(stand_in, expiry, true)
+  redis.call('RENAME', stand_in, key)
+end

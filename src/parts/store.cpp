@@ -123,9 +123,12 @@ io::Task<Seen> Store::lease(std::string key) {
 io::Task<Seen> Store::swap(Seen seen, Descriptor next, Expiry expiry, std::optional<NodeTime> before) {
   next.revision = seen->descriptor->revision + 1;
   if (expiry.changes) next.expires = expiry.may_slip ? std::nullopt : expiry.at;
-  return observe(seen->key,
-                 Command::eval(swap_script, cluster::slot_of(seen->key), 1, seen->key, seen->stored,
-                               next.text(), before ? std::to_string(millis_of(*before)) : "", expiry.text()));
+  const cluster::Slot slot = cluster::slot_of(seen->key);
+  std::vector<std::string> keys{seen->key};
+  const bool is_ending = next.state == State::dying || seen->descriptor->state == State::dying;
+  if (is_ending && expiry.changes && expiry.at != seen->expires) keys.push_back(never_key(slot));
+  return observe(seen->key, Command::eval(swap_script, slot, keys.size(), keys, seen->stored, next.text(),
+                                          before ? std::to_string(millis_of(*before)) : "", expiry.text()));
 }
 
 NodeTime Store::node_now(const Sighting& seen) const {

@@ -66,6 +66,7 @@ class Housekeeper::State {
   }
 
   Sampler sampler;
+  strategies::events::Classes event_classes;
   std::atomic<io::Instant> current_until{io::Instant::max()};
 
  private:
@@ -128,7 +129,10 @@ class Housekeeper::State {
       last_failure = outcome.failure.message;
       in_touch_ = static_cast<bool>(outcome);
 
-      if (outcome && !std::exchange(surveying, true)) tasks_.spawn(keep_surveying());
+      if (outcome && !std::exchange(surveying, true)) {
+        tasks_.spawn(keep_reading_event_classes());
+        tasks_.spawn(keep_surveying());
+      }
       publish();
       for (const auto& done : reloads) done(outcome.failure.message);
       if (!outcome && !is_lost && loop_.now() > patient_until) announce_ready();
@@ -186,6 +190,15 @@ class Housekeeper::State {
       co_await io::sleep(loop_, survey_period);
     }
     co_return {};
+  }
+
+  io::Task<> keep_reading_event_classes() {
+    for (;;) {
+      bool is_allowed = true;
+      if (!keeper_.record().rules.empty()) is_allowed = co_await event_classes.refresh(router_);
+      const io::Duration rest = is_allowed ? survey_period : 60s;
+      co_await io::sleep(loop_, rest);
+    }
   }
 
   void publish() {
@@ -295,6 +308,8 @@ void Housekeeper::use_file(std::vector<config::Rule> rules, std::function<void(s
 }
 
 void Housekeeper::sample(std::string_view key) { state_->sampler.sample(key); }
+
+strategies::events::Classes& Housekeeper::event_classes() const { return state_->event_classes; }
 
 bool Housekeeper::is_current(io::Instant now) const { return now <= state_->current_until.load(); }
 

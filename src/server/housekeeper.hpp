@@ -10,6 +10,7 @@
 #include "io/loop.hpp"
 #include "parts/leases.hpp"
 #include "parts/rule_set.hpp"
+#include "strategies/events/classes.hpp"
 
 namespace keyfan::config {
 struct Loaded;
@@ -59,6 +60,8 @@ class Housekeeper {
   /// From any thread, at the cost of one atomic load: false from a pause of the process until `learned` has
   /// told what the record says now, or the record has proved unreachable.
   [[nodiscard]] bool is_current(io::Instant now) const;
+  /// From any thread. It is refreshed every second, if there are rules.
+  [[nodiscard]] strategies::events::Classes& event_classes() const;
 
  private:
   class State;

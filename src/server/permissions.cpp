@@ -71,7 +71,7 @@ constexpr std::array needs{
     Need{"clients' WATCH, and `scripts: while_plain`", Vital::never, "WATCH k,UNWATCH"},
     Need{"keeping scripts and functions on every primary", Vital::never,
          "SCRIPT EXISTS s,FUNCTION LIST,FUNCTION LOAD s"},
-    Need{"clients' CONFIG GET", Vital::never, "CONFIG GET p"},
+    Need{"clients' CONFIG GET, and keyspace events of keys under a rule", Vital::never, "CONFIG GET p"},
 };
 
 constexpr std::array<std::string_view, 7> safe_to_try{"COMMAND", "CLUSTER SLOTS", "GET",       "GETRANGE",

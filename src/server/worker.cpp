@@ -20,6 +20,7 @@ Worker::Worker(io::Loop& loop, Shared& shared)
               [&shared](std::string_view key) { shared.housekeeper->sample(key); }) {
   cache = std::make_shared<hot::Cache>(engine_, hot::Witnesses{shared.changes, *shared.tracker},
                                        shared.settings.cache_memory / shared.settings.threads);
+  engine_.event_classes = &shared.housekeeper->event_classes();
   learn();
   shared.enlist(*this);
 }

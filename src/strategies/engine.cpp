@@ -8,6 +8,7 @@
 #include "strategies/bucketed/set.hpp"
 #include "strategies/bucketed/sorted/zset.hpp"
 #include "strategies/chunked/chunked.hpp"
+#include "strategies/events/announce.hpp"
 #include "strategies/grouped/grouped.hpp"
 #include "strategies/grouped/mirror.hpp"
 #include "strategies/grouped/overwrite.hpp"
@@ -147,6 +148,10 @@ Reply Engine::run_once(Call call) {
 }
 
 Reply Engine::run(Call call) {
+  return events::concern(*this, call) ? events::announce(*this, call, keep_trying(call)) : keep_trying(call);
+}
+
+Reply Engine::keep_trying(Call call) {
   for (parts::Patience patience{sender()};;) {
     const auto rules = rules_;  // Keeps the rule of this attempt alive.
     auto reply = co_await io::attempt(run_once(call));

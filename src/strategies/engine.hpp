@@ -12,6 +12,10 @@
 
 namespace keyfan::strategies {
 
+namespace events {
+class Classes;
+}
+
 /// Runs commands that need more than forwarding: those on keys under a rule, and those across slots.
 /// One per thread.
 class Engine {
@@ -56,9 +60,12 @@ class Engine {
   [[nodiscard]] const Plan& plan(const Call& call) const;
   /// The time, as of the latest event; set by whoever offers commands for shortcuts.
   io::Instant recent;
+  /// The keyspace events to publish; with null, none.
+  const events::Classes* event_classes = nullptr;
 
  private:
   Reply run(Call call);
+  Reply keep_trying(Call call);
   Reply run_once(Call call);
   Reply run_words(std::vector<std::string> words, resp::Protocol protocol, bool whole);
 

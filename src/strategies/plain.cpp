@@ -3,6 +3,7 @@
 #include <array>
 
 #include "resp/framer.hpp"
+#include "strategies/events/announce.hpp"
 #include "strategies/splitting.hpp"
 #include "strategies/value_reads.hpp"
 
@@ -108,6 +109,7 @@ Reply on_plain(Engine& engine, Call call) {
       std::ranges::any_of(call.keys, [&](const auto& key) { return !is_guarded(plan, key); });
   if (reply == turned_back || (unguarded && may_be_descriptor(reply)))
     co_await io::fail(std::string{parts::outdated});
+  events::note(engine, call, events::Teller::redis);
   co_return std::move(reply);
 }
 

@@ -5,6 +5,7 @@
 
 #include "cluster/errors.hpp"
 #include "resp/framer.hpp"
+#include "strategies/events/announce.hpp"
 #include "strategies/plain.hpp"
 #include "strategies/splitting.hpp"
 
@@ -90,6 +91,7 @@ Reply scatter(Engine& engine, Call call) {
   }
 
   // The pieces run side by side, so a key that is named twice is written once, with its last value.
+  events::note(engine, call, events::Teller::steps);
   const bool writes = !call.info->read_only;
   std::unordered_set<std::string_view> written;
   std::vector<Reply> pieces;

@@ -5,6 +5,7 @@
 #include "parts/through.hpp"
 #include "strategies/bucketed/field_ttls.hpp"
 #include "strategies/dialect.hpp"
+#include "strategies/events/announce.hpp"
 #include "strategies/introspection.hpp"
 #include "strategies/keyspace.hpp"
 #include "strategies/plain.hpp"
@@ -63,6 +64,7 @@ bool shortcut(Engine& engine, const Call& call, const LiveRule& rule, Shortcut& 
   const Plan& plan = engine.plan(call);
   const parts::Leases& leases = engine.store().leases();
   const parts::Lease* lease = leases.find(call.key());
+  if (events::concern(engine, call, lease == nullptr)) return false;
   if (lease == nullptr) {
     if (!plain_shortcut(call, plan, shortcut)) return false;
   } else {

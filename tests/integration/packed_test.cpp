@@ -120,7 +120,7 @@ TEST_CASE("packed: keys change their form unseen") {
                    {"EXPIRE", "user.1", "1000"},
                    {"SET", "user.1", "v"},
                    {"APPEND", "user.1", "w"}});
-  for (const char* event : {"incrby", "expire", "append"}) CHECK(listener.read()[2] == event);
+  for (const char* event : {"incrby", "expire", "set", "append"}) CHECK(listener.read()[2] == event);
 
   CHECK(client("RPUSH", "user.list", "a", "b") == 2);
   cluster.on_primaries("CONFIG", "SET", "maxmemory", 1);

@@ -202,7 +202,7 @@ TEST_CASE("pubsub: notifications come from every primary, for logical keys") {
   client("HSET", "h:a", "f", 2);
   client("EXPIRE", "h:a", 100);
   client("PERSIST", "h:a");
-  CHECK(events(watcher, client, "h:a") == "expire persist");
+  CHECK(events(watcher, client, "h:a") == "hset expire persist");
   client("DEL", "h:a");
   CHECK(events(watcher, client, "h:a") == "del");
   split();

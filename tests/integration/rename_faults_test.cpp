@@ -256,6 +256,22 @@ TEST_CASE("rename faults: a source stays until the destination's replica has the
   }
 }
 
+TEST_CASE("rename faults: a split value needs no replica of a third node") {
+  Stage stage({.replicas_each = 1});
+  const std::string source = "h:" + stage.from;
+  const std::string destination = "h:" + stage.to;
+  wait_until("the source is split", [&] {
+    stage.client(stage.hashes.adding(source, 0, fields));
+    return stage.cluster.direct("TYPE", source) == "stream";
+  });
+  stage.proxy.wait_for_log("moved \"" + source);
+  stage.client("PEXPIREAT", source, far);
+  stage.cluster.replica_of(stage.cluster.node(0)).must("CLIENT", "PAUSE", 600'000, "WRITE");
+  stage.renamer.limit = 4s;
+  CHECK(stage.renamer({"RENAME", source, destination}) == "+OK\r\n");
+  stage.check_done({{"RENAME", source, destination}});
+}
+
 TEST_CASE("rename faults: an object's last field returns with the object's TTL") {
   Stage stage;
   stage.client("SET", "g.ann-age", 30);

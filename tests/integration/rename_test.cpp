@@ -221,55 +221,6 @@ TEST_CASE("rename: a grouped key has its object's TTL") {
   CHECK(client("EXISTS", "g.ann") == 0);
 }
 
-TEST_CASE("rename: keyspace events") {
-  Cluster cluster({.options = {"--notify-keyspace-events", "KA"}});
-  const Keyfan proxy(cluster, rules);
-  Client client = proxy.client();
-  Client watcher = proxy.client();
-  watcher("PSUBSCRIBE", "__keyspace@0__:*");
-  using Events = std::map<std::string, std::string>;
-  // Each key's events since the last call. They are in order for each node, so each node marks their end.
-  const auto events = [&] {
-    for (Redis* node : cluster.primaries()) node->must("SET", cluster.key_on(*node, "end"), 1);
-    Events seen;
-    for (std::size_t ends = 0; ends < cluster.size();) {
-      const Reply message = watcher.read();
-      const std::string key = message[2].text.substr(message[2].text.find(':') + 1);
-      if (key.starts_with("end")) {
-        ++ends;
-      } else {
-        seen[key] += (seen[key].empty() ? "" : " ") + message[3].text;
-      }
-    }
-    return seen;
-  };
-  const auto events_of = [&](const auto&... words) {
-    events();
-    REQUIRE_FALSE(client(words...).is_error());
-    return events();
-  };
-
-  client("SET", "a", "v", "PXAT", far);
-  CHECK(events_of("RENAME", "a", "b") == Events{{"a", "rename_from"}, {"b", "rename_to"}});
-  CHECK(events_of("COPY", "b", "h:small") == Events{{"h:small", "rename_to"}});
-  CHECK(events_of("RENAME", "h:small", "b") == Events{{"b", "rename_to"}});
-
-  client("HSET", "h:a", numbered(400));
-  wait_until_split(cluster, client, "h:a", {"HSET", "h:a", "e0", "e1"});
-  CHECK(events_of("COPY", "h:a", "h:b").empty());
-  CHECK(events_of("RENAME", "h:a", "h:b") == Events{{"h:a", "del"}});
-  CHECK(events_of("COPY", "h:b", "plain") == Events{{"plain", "rename_to"}});
-  client("SET", "h:c", "small");
-  client("PEXPIREAT", "h:b", far);
-  CHECK(events_of("COPY", "h:b", "h:c", "REPLACE") == Events{{"h:c", "del expire"}});
-  CHECK(events_of("RENAME", "h:b", "h:c") == Events{{"h:b", "persist del"}, {"h:c", "persist expire"}});
-  CHECK(events_of("RENAME", "b", "h:c") == Events{{"b", "rename_from"}, {"h:c", "persist rename_to expire"}});
-
-  leave_parcel(cluster, abandoned_entry());
-  wait_until("the value is back", [&] { return cluster.direct("EXISTS", "a") == 1; });
-  CHECK(events() == Events{{"a", "rename_to"}});
-}
-
 TEST_CASE("rename: under traffic, no write is lost and the destination is never absent") {
   Cluster cluster({.replicas_each = 1});
   const Keyfan one(cluster, rules);

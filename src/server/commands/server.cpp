@@ -123,10 +123,12 @@ Reply config_set(Session& session, Call call) {
   for (std::size_t i = 2; i < call.words.size(); i += 2) {
     const std::string name = lower_case(call.words[i]);
     if (!is_private(name) && !own.contains(name)) continue;
-    return io::ready(resp::error("ERR keyfan does not serve CONFIG SET " + io::quoted(name) +
-                                 ": it decides how a node is reached; set it on each node"));
+    co_return resp::error("ERR keyfan does not serve CONFIG SET " + io::quoted(name) +
+                          ": it decides how a node is reached; set it on each node");
   }
-  return every_primary(session, call);
+  resp::Frame reply = co_await every_primary(session, call);
+  co_await session.worker().shared().housekeeper->event_classes().refresh(session.worker().router());
+  co_return std::move(reply);
 }
 
 /// Most of DEBUG can crash a node, put keys on the wrong one, or confuse a shared connection.

@@ -1,7 +1,7 @@
 #include "server/pubsub/notification.hpp"
 
 #include "config/glob.hpp"
-#include "strategies/engine.hpp"
+#include "strategies/events/announce.hpp"
 
 namespace keyfan::server {
 namespace {
@@ -23,13 +23,8 @@ std::optional<Notification> Notification::in(std::string_view channel, std::stri
 
 bool Notification::is_internal(const parts::RuleSet& rules) const {
   if (key.starts_with(parts::reserved_prefix)) return true;
-  const bool by_splitting = event == "rename_from" || event == "xadd" || event == "xtrim";
-  const bool by_packing =
-      event == "rename_from" || event == "rename_to" || event == "new" || event == "keymiss";
-  const parts::LiveRule* rule = by_splitting || by_packing ? rules.find(key) : nullptr;
-  if (rule == nullptr) return false;
-  const strategies::Strategy& strategy = strategies::strategy_of(*rule);
-  return strategy.packs ? by_packing : strategy.splits && by_splitting;
+  const parts::LiveRule* rule = rules.find(key);
+  return rule != nullptr && strategies::events::is_muted(*rule, event);
 }
 
 bool may_match_notifications(const Topic& topic) {

@@ -4,6 +4,7 @@
 #include "server/pubsub/notification.hpp"
 #include "server/session.hpp"
 #include "server/worker.hpp"
+#include "strategies/events/announce.hpp"
 
 namespace keyfan::server {
 namespace {
@@ -18,6 +19,13 @@ constexpr io::Duration soft_time = std::chrono::seconds{60};
 Kind kind_of(std::string_view message) {
   if (message == "pmessage") return Kind::pattern;
   return message == "smessage" ? Kind::shard : Kind::channel;
+}
+
+io::Bytes with_payload(std::span<const std::string_view> words, std::string_view payload) {
+  resp::Writer message{resp::Protocol::resp3};
+  message.push(words.size());
+  for (const std::string_view word : words.first(words.size() - 1)) message.bulk(word);
+  return io::Bytes::copy(message.bulk(payload).take());
 }
 
 }  // namespace
@@ -39,6 +47,10 @@ Reply Subscriber::subscribe(Kind kind, resp::Words names) {
     if (!names_of(kind).contains(name)) added.push_back({kind, std::string{name}});
   }
   changing_ = subscribing_ = true;
+  // A client may have turned the events on just before.
+  Worker& worker = session_.worker();
+  if (!worker.engine().rules()->all().empty() && std::ranges::any_of(added, may_match_notifications))
+    co_await worker.shared().housekeeper->event_classes().refresh(worker.router());
   const auto outcome = co_await io::attempt(subscriptions_.add(added));
   changing_ = subscribing_ = false;
 
@@ -101,9 +113,14 @@ void Subscriber::on_message(io::Bytes frame, std::span<const std::string_view> w
   if (cut_off_) return;
   const Kind kind = kind_of(words[0]);
   if (!subscribing_ && !names_of(kind).contains(words[1])) return;
-  if (const auto notification = Notification::in(words[words.size() - 2], words.back());
-      notification && kind != Kind::shard && notification->is_internal(*session_.worker().engine().rules())) {
-    return;
+  const auto notification = Notification::in(words[words.size() - 2], words.back());
+  const io::Bytes received = frame;  // The words view it.
+  if (notification && kind != Kind::shard) {
+    if (const auto published = strategies::events::Published::in(words.back())) {
+      frame = with_payload(words, published->payload);
+    } else if (notification->is_internal(*session_.worker().engine().rules())) {
+      return;
+    }
   }
   if (is_over_limit(session_.channel().unsent() + held_size_ + frame.size())) {
     io::log_warning("closing client " + std::to_string(session_.id()) +

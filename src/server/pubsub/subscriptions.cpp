@@ -6,6 +6,7 @@
 #include "cluster/owner.hpp"
 #include "cluster/redirect.hpp"
 #include "server/pubsub/notification.hpp"
+#include "strategies/events/announce.hpp"
 
 namespace keyfan::server {
 namespace {
@@ -177,8 +178,9 @@ void Subscriptions::on_message(const Feed& feed, io::Bytes frame, std::span<cons
     const auto found = topics_.find({Topic::Kind::shard, std::string{channel}});
     if (found != topics_.end() && found->second != feed.address()) return;
   } else if (Notification::in(channel, words.back())) {
-    // A replica repeats its primary's notifications.
-    if (!is_primary(feed.address())) return;
+    // A replica repeats its primary's notifications, and every node has those that a proxy publishes.
+    const auto published = strategies::events::Published::in(words.back());
+    if (published ? owner_of(published->slot) != feed.address() : !is_primary(feed.address())) return;
   } else {
     last_ordinary_ = loop_.recent();
     if (feed.address() != source_) return;

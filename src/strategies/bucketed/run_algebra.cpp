@@ -30,7 +30,7 @@ constexpr int most_rounds = 8;
 class InPlace {
  public:
   InPlace(Engine& engine, const Call& call)
-      : engine_(engine), call_(call), staging_(engine, call.words, call.key()) {}
+      : engine_(engine), call_(call), staging_(engine, call, call.words, call.key()) {}
 
   Reply run() { return staging_.tidy_after(stage_and_run()); }
 

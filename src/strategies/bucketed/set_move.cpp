@@ -8,6 +8,7 @@
 #include "strategies/bucketed/emptiness.hpp"
 #include "strategies/bucketed/set.hpp"
 #include "strategies/bucketed/whole.hpp"
+#include "strategies/events/announce.hpp"
 #include "strategies/permit.hpp"
 #include "strategies/several_keys.hpp"
 
@@ -61,7 +62,9 @@ std::vector<std::string> keys_of(const parts::Sighting& source, std::uint32_t bu
 /// Removes the member from the source, and never once the lock has ended: that could undo a move back. The
 /// removal's deadline is on its own node's clock, and counts from before the lock was renewed, so no stall of
 /// this proxy or of the request can stretch it.
-io::Task<> leave(Engine& engine, std::string_view from, std::string_view member, const Lock& lock) {
+io::Task<> leave(Engine& engine, Call call, const Lock& lock) {
+  const std::string_view from = call.words[1];
+  const std::string_view member = call.words[3];
   parts::Store& store = engine.store();
   parts::Seen seen = co_await store.lease(std::string{from});
   for (parts::Patience patience{engine.sender()}; seen->type == parts::name_of(sets.kind);) {
@@ -82,6 +85,7 @@ io::Task<> leave(Engine& engine, std::string_view from, std::string_view member,
       continue;
     }
     if (left.is_error()) co_await io::fail(left.text);
+    if (!seen->descriptor) events::note(engine, call, events::Teller::redis, from);
     if (seen->descriptor) co_await store.check_fresh(seen);
     if (left.integer == 0) co_await end_when_empty(store, sets, seen, bucket);
     break;
@@ -114,9 +118,10 @@ Reply move_member(Engine& engine, Call call, const Lock& lock) {
     co_return resp::integer(0);
   }
   const parts::ReplicaBarrier barrier{engine.sender()};
+  events::note(engine, call, events::Teller::steps, to);
   co_await on_member(engine, sets.add, to, member);
   co_await cluster::after_effect(secure(engine, to, member, barrier));
-  co_await cluster::after_effect(leave(engine, from, member, lock));
+  co_await cluster::after_effect(leave(engine, call, lock));
   co_return resp::integer(1);
 }
 

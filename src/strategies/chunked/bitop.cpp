@@ -6,6 +6,7 @@
 #include "strategies/chunked/chunked.hpp"
 #include "strategies/chunked/replacement.hpp"
 #include "strategies/dialect.hpp"
+#include "strategies/events/announce.hpp"
 #include "strategies/grouped/place.hpp"
 #include "strategies/packed/packed.hpp"
 #include "strategies/splitting.hpp"
@@ -201,8 +202,10 @@ Reply in_proxy(Engine& engine, Call call, Operation operation, stores::Hold* hol
   const std::uint64_t count =
       grouped::groups(rule) ? longest_string + 1 : std::max(batch_bytes / span, std::uint64_t{2}) * span;
   Stretch stretch = co_await compute(engine, operation, operands, 0, count);
-  if (stretch.size < count && hold == nullptr)
+  if (stretch.size < count && hold == nullptr) {
+    events::note(engine, call, events::Teller::steps);
     co_return co_await store_whole(engine, key, std::move(stretch));
+  }
 
   const auto look = [&] { return hold != nullptr ? io::ready(hold->seen()) : engine.store().open(key); };
   parts::Seen seen = co_await look();
@@ -246,7 +249,7 @@ Reply stage_and_run(Engine& engine, Call call, stores::Staging& staging) {
 
 /// For a destination that is one of the sources, and not split.
 Reply in_place(Engine& engine, Call call) {
-  stores::Staging staging{engine, call.words, call.key()};
+  stores::Staging staging{engine, call, call.words, call.key()};
   co_return co_await staging.tidy_after(stage_and_run(engine, call, staging));
 }
 

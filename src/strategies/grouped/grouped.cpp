@@ -7,6 +7,7 @@
 #include "resp/framer.hpp"
 #include "strategies/chunked/chunked.hpp"
 #include "strategies/dialect.hpp"
+#include "strategies/events/announce.hpp"
 #include "strategies/grouped/draining.hpp"
 #include "strategies/grouped/field.hpp"
 #include "strategies/grouped/mirror.hpp"
@@ -58,6 +59,7 @@ std::vector<Place> in_one_object(const Engine& engine, const Call& call, bool mu
 }
 
 bool shortcut(Engine& engine, const Call& call, const LiveRule& rule, Shortcut& shortcut) {
+  if (events::concern(engine, call)) return false;
   if (!rule.migrated || !field_shortcut(engine, call, place_of(rule, call.key()), shortcut)) return false;
   if (!call.info->read_only) shortcut.trusted_until = engine.recent + landing_time;
   return true;
@@ -129,6 +131,7 @@ Reply in_pieces(Engine& engine, Call call) {
 
 Reply msetnx(Engine& engine, Call call) {
   if (call.keys.size() == 1) {
+    events::note(engine, call, events::Teller::steps);
     std::vector<std::string> words{"SETNX", std::string{call.key()}, std::string{call.words[2]}};
     co_return co_await engine.step(std::move(words));
   }

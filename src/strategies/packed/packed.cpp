@@ -7,6 +7,7 @@
 #include "io/log.hpp"
 #include "resp/framer.hpp"
 #include "strategies/grouped/overwrite.hpp"
+#include "strategies/events/announce.hpp"
 #include "strategies/packed/opening.hpp"
 #include "strategies/permit.hpp"
 #include "strategies/plain.hpp"
@@ -77,6 +78,8 @@ Command mget(const Engine& engine, const Call& call) {
 std::optional<Command> own_script(Engine& engine, const Call& call, const LiveRule& rule,
                                   const Place& place) {
   const std::string& name = call.info->name;
+  // On a plain copy, Redis emits the command's events itself.
+  if (events::concern(engine, call)) return std::nullopt;
   std::optional<Command> command;
   if (name == "get") {
     command = on_forms(get_script, call.key(), place);
@@ -107,6 +110,7 @@ bool settle_transaction(io::Bytes& reply, resp::Protocol protocol) {
 }
 
 bool shortcut(Engine& engine, const Call& call, const LiveRule& rule, Shortcut& shortcut) {
+  if (events::concern(engine, call, true)) return false;
   const auto place = place_of(rule, call.key());
   const auto may_erase_object = [&] { return !grouped::overwrite_refusal(engine, call).empty(); };
   if (!place) {
@@ -128,6 +132,7 @@ bool shortcut(Engine& engine, const Call& call, const LiveRule& rule, Shortcut& 
 
 Reply execute(Engine& engine, Call call, const LiveRule& rule) {
   const auto place = place_of(rule, call.key());
+  events::note(engine, call, events::Teller::redis);
   if (!place) co_return co_await cluster::frame(engine.sender(), as_sent(call));
   if (!call.info->read_only && engine.should_sample(call, rule)) engine.sample(call.key());
   if (may_pack(call)) co_await await_permits(engine, call);
@@ -182,7 +187,7 @@ std::vector<std::string> touches(const Call& /*call*/, const LiveRule& rule, con
   return names;
 }
 
-bool has_key_that(bool Strategy::*trait, const Engine& engine, const Call& call) {
+bool has_key_that(bool Strategy::* trait, const Engine& engine, const Call& call) {
   return std::ranges::any_of(call.keys, [&](const cluster::KeyPosition& key) {
     const LiveRule* rule = engine.rules()->find(call.words[key.word]);
     return rule != nullptr && strategy_of(*rule).*trait;
@@ -255,6 +260,7 @@ Reply execute_together(Engine& engine, Call call, KeyByKey key_by_key) {
       (!is_batch || call.words.size() <= splitting::most_guarded_words)) {
     if (call.info->name == "mget") return cluster::frame(engine.sender(), mget(engine, call));
     sample_written(engine, call);
+    events::note(engine, call, events::Teller::redis);
     return run_opened(engine, call);
   }
   if (key_by_key == nullptr) return io::ready(resp::error(cluster::cross_slot));

@@ -64,8 +64,9 @@ io::Task<> copy_collection(const Transfer& transfer, Source& source, Copy& copy,
   Command weigh{source.layout().slot(0), "MEMORY", "USAGE", source.layout().name(0)};
   const resp::Value weight = co_await cluster::try_call(engine.sender(), std::move(weigh));
   const auto bytes = static_cast<std::uint64_t>(weight.integer) * reader.buckets;
-  const std::uint32_t buckets = co_await bucketed::buckets_for_new(
+  std::uint32_t buckets = co_await bucketed::buckets_for_new(
       engine, type, transfer.destination.rule, static_cast<double>(length), static_cast<double>(bytes));
+  if (!engine.store().can_spread(transfer.destination.key, buckets)) buckets = 0;
   co_await begin_copy(transfer, copy, buckets);
   if (buckets != 0) copy.draft->layout.shape = bucketed::shape_for(*transfer.destination.rule);
 
@@ -93,7 +94,7 @@ io::Task<> copy_string(const Transfer& transfer, Source& source, Copy& copy) {
 
   const LiveRule* rule = transfer.destination.rule;
   const std::uint64_t length = value.shape.length;
-  copy.is_plain = !chunked::splits_at(rule, length);
+  copy.is_plain = !chunked::splits_now(engine, transfer.destination.key, rule, length);
   const std::uint64_t batch =
       copy.is_plain ? chunked::batch_bytes : chunked::batch_for(chunked::span_for(rule->layout.part_size));
   auto replacement = co_await chunked::Replacement::begin(engine, transfer.at_destination, rule, length);

@@ -30,15 +30,12 @@ if field then
   redis.call('UNLINK', staged)
 elseif expected ~= '' then
   write_descriptor(key, next_text)
-  redis.call('PERSIST', key)
+  set_expiry_quietly(key, 'none', KEYS[3])
 elseif not is_plain then
-  redis.call('UNLINK', key)
-  write_descriptor(key, next_text)
-  set_expiry(key, expiry)
+  put_descriptor(key, next_text, expiry, KEYS[3])
 else
   redis.call('HDEL', bucket, packed_as)
-  set_expiry(staged, expiry)
-  if redis.call('EXISTS', staged) == 1 then redis.call('RENAME', staged, key) else redis.call('UNLINK', key) end
+  take_name(staged, key, expiry)
 end
 if ticket then redis.call('SET', ticket, 'used') end
 return {'landed'}

@@ -70,7 +70,8 @@ class SplitTransfer {
       co_await source_.bind(entry_->ticket(), entry_->deadline);
     }
     co_await copy_.draft->keep_alive();
-    const bool replicated = co_await barrier_.pass();
+    if (!copy_.is_plain) co_await copy_.draft->secure();
+    const bool replicated = co_await barrier_.pass(transfer_.source.slot());
     if (!replicated) co_await io::fail(parts::unreplicated());
     const bool indexed = co_await parts::index::contains(sender_, copy_.draft->layout.id);
     if (!indexed) co_await io::fail(cluster::not_run("a flush took some of the value while it was written"));

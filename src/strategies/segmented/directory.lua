@@ -78,7 +78,10 @@ local function face(list, side)
   end
 end
 
-local function end_list(list) redis.call('UNLINK', list.key, list.LEFT, list.RIGHT, list.directory, list.notes) end
+local function end_list(list)
+  redis.call('UNLINK', list.LEFT, list.RIGHT, list.directory, list.notes)
+  if #KEYS % 5 == 2 then end_quietly(list.key, list.notes, KEYS[#KEYS]) else redis.call('UNLINK', list.key) end
+end
 
 local function end_if_empty(list)
   if list.directory and length(list) == 0 then end_list(list) end

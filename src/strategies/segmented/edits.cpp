@@ -16,6 +16,7 @@ const cluster::Script edit_script{
 #include "parts/descriptor.lua.inc"
 #include "strategies/segmented/list.lua.inc"
 
+#include "parts/endings.lua.inc"
 #include "strategies/segmented/directory.lua.inc"
 
 #include "strategies/segmented/edit.lua.inc"

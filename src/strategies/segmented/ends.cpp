@@ -3,6 +3,7 @@
 
 #include "parts/segments.hpp"
 #include "resp/framer.hpp"
+#include "strategies/events/announce.hpp"
 #include "strategies/segmented/commands.hpp"
 #include "strategies/segmented/list.hpp"
 #include "strategies/segmented/segmented.hpp"
@@ -25,6 +26,7 @@ const cluster::Script pop_script{
 #include "parts/descriptor.lua.inc"
 #include "strategies/segmented/list.lua.inc"
 
+#include "parts/endings.lua.inc"
 #include "strategies/segmented/directory.lua.inc"
 
 #include "strategies/segmented/pop.lua.inc"
@@ -34,6 +36,7 @@ const cluster::Script trim_script{
 #include "parts/descriptor.lua.inc"
 #include "strategies/segmented/list.lua.inc"
 
+#include "parts/endings.lua.inc"
 #include "strategies/segmented/directory.lua.inc"
 
 #include "strategies/segmented/jobs.lua.inc"
@@ -91,7 +94,10 @@ resp::Frame array_of(const resp::Value& elements) {
 }
 
 Reply take_among(Engine& engine, Call call, std::vector<Seen> lists, Pop pop) {
-  const resp::Value taken = co_await take(engine, std::move(lists), pop);
+  const resp::Value taken = co_await take(engine, lists, pop);
+  for (const Seen& list : lists) {
+    if (!list->descriptor) events::note(engine, call, events::Teller::redis, list->key);
+  }
   if (!pop.to.empty()) co_return taken.is_null() ? resp::null(call.protocol) : resp::bulk(taken[1][0].text);
   if (taken.is_null()) co_return resp::Writer{call.protocol}.null_array().take();
   co_return resp::Writer{}.array(2).bulk(call.key(taken[0].integer - 1)).raw(array_of(taken[1])).take();

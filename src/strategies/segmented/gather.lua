@@ -36,7 +36,6 @@ redis.call('UNLINK', list.directory, list.notes)
 if head + tail == 0 then
   redis.call('UNLINK', list.key)
 else
-  redis.call('RENAME', list[long], list.key)
-  set_expiry(list.key, expiry)
+  take_name(list[long], list.key, expiry)
 end
 return {{}, 0}

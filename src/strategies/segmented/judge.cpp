@@ -20,6 +20,7 @@ const cluster::Script spill_script{
 #include "parts/descriptor.lua.inc"
 #include "strategies/segmented/list.lua.inc"
 
+#include "parts/endings.lua.inc"
 #include "strategies/segmented/directory.lua.inc"
 
 #include "strategies/segmented/spill.lua.inc"

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "io/log.hpp"
+#include "parts/endings.hpp"
 #include "parts/failures.hpp"
 #include "parts/index.hpp"
 #include "parts/lifecycle.hpp"
@@ -29,6 +30,7 @@ const cluster::Script between_script{
 #include "parts/descriptor.lua.inc"
 #include "strategies/segmented/list.lua.inc"
 
+#include "parts/endings.lua.inc"
 #include "strategies/segmented/directory.lua.inc"
 
 #include "strategies/segmented/between.lua.inc"
@@ -38,6 +40,7 @@ const cluster::Script replace_script{
 #include "parts/descriptor.lua.inc"
 #include "strategies/segmented/list.lua.inc"
 
+#include "parts/endings.lua.inc"
 #include "strategies/segmented/directory.lua.inc"
 
 #include "strategies/segmented/jobs.lua.inc"
@@ -49,6 +52,7 @@ const cluster::Script refill_script{
 #include "parts/descriptor.lua.inc"
 #include "strategies/segmented/list.lua.inc"
 
+#include "parts/endings.lua.inc"
 #include "strategies/segmented/directory.lua.inc"
 
 #include "strategies/segmented/refill.lua.inc"
@@ -58,6 +62,7 @@ const cluster::Script finish_script{
 #include "parts/descriptor.lua.inc"
 #include "strategies/segmented/list.lua.inc"
 
+#include "parts/endings.lua.inc"
 #include "strategies/segmented/directory.lua.inc"
 
 #include "strategies/segmented/jobs.lua.inc"
@@ -107,13 +112,15 @@ Elements elements_in(resp::Value reply) {
 
 Command on_lists(const cluster::Script& script, std::span<const parts::Seen> lists) {
   const cluster::Slot slot = cluster::slot_of(lists[0]->key);
-  Command command = Command::eval(script, slot, 5 * lists.size() + 1);
+  const bool is_awaited = parts::is_end_awaited(lists[0]->key);
+  Command command = Command::eval(script, slot, 5 * lists.size() + (is_awaited ? 2 : 1));
   for (const parts::Seen& seen : lists) {
     command.add(seen->key);
     for (const std::uint32_t part : {stored::head, stored::tail, stored::directory, stored::notes})
       command.add(is_split(*seen) ? seen->descriptor->layout.name(part) : seen->key);
   }
   command.add(parts::never_key(slot));
+  if (is_awaited) command.add(parts::endings_in(slot));
   for (const parts::Seen& seen : lists) command.add(seen->descriptor ? seen->descriptor->layout.text() : "");
   return command;
 }

@@ -1,5 +1,6 @@
 -- Functions for scripts on lists. They follow descriptor.lua.
--- KEYS: for each list its key, head, tail, directory and notes; then the slot's never-key.
+-- KEYS: for each list its key, head, tail, directory and notes; then the slot's never-key; then its endings, if
+-- a list's end is awaited.
 -- ARGV: first, for each list, the layout that its descriptor must have, or '' if it must have none.
 local outdated = {err = 'KEYFAN outdated'}
 

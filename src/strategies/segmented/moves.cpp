@@ -19,6 +19,7 @@ const cluster::Script gather_script{
 #include "parts/sighting.lua.inc"
 #include "strategies/segmented/list.lua.inc"
 
+#include "parts/endings.lua.inc"
 #include "strategies/segmented/directory.lua.inc"
 
 #include "strategies/segmented/gather.lua.inc"

@@ -13,6 +13,7 @@ const cluster::Script range_script{
 #include "parts/descriptor.lua.inc"
 #include "strategies/segmented/list.lua.inc"
 
+#include "parts/endings.lua.inc"
 #include "strategies/segmented/directory.lua.inc"
 
 #include "strategies/segmented/range.lua.inc"
@@ -22,6 +23,7 @@ const cluster::Script find_script{
 #include "parts/descriptor.lua.inc"
 #include "strategies/segmented/list.lua.inc"
 
+#include "parts/endings.lua.inc"
 #include "strategies/segmented/directory.lua.inc"
 
 #include "strategies/segmented/find.lua.inc"

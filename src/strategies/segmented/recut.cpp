@@ -14,6 +14,7 @@ const cluster::Script next_script{
 #include "parts/descriptor.lua.inc"
 #include "strategies/segmented/list.lua.inc"
 
+#include "parts/endings.lua.inc"
 #include "strategies/segmented/directory.lua.inc"
 
 #include "strategies/segmented/next.lua.inc"

@@ -81,7 +81,7 @@ class Sorting {
     const std::vector<Text> result = co_await project(in_limit());
     if (request_.destination) {
       const std::vector<std::string_view> words{"SORT", "", "BY", "nosort", "STORE", *request_.destination};
-      stores::Staging staging{engine_, words, words.back()};
+      stores::Staging staging{engine_, call_, words, words.back()};
       co_return co_await staging.tidy_after(store(staging, result, digest));
     }
     resp::Writer reply{call_.protocol};

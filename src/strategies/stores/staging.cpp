@@ -1,6 +1,7 @@
 #include "strategies/stores/staging.hpp"
 
 #include "cluster/errors.hpp"
+#include "strategies/events/announce.hpp"
 #include "strategies/grouped/place.hpp"
 #include "strategies/keyspace.hpp"
 #include "strategies/plain.hpp"
@@ -37,8 +38,12 @@ cluster::Slot home_of(const Engine& engine, std::string_view key) {
 
 }  // namespace
 
-Staging::Staging(Engine& engine, resp::Words words, std::string_view destination)
-    : engine_(engine), words_(words), destination_(destination), slot_(home_of(engine, destination)) {}
+Staging::Staging(Engine& engine, Call call, resp::Words words, std::string_view destination)
+    : engine_(engine),
+      call_(call),
+      words_(words),
+      destination_(destination),
+      slot_(home_of(engine, destination)) {}
 
 Reply Staging::tidy_after(Reply work) {
   auto reply = co_await io::attempt(std::move(work));
@@ -100,6 +105,7 @@ io::Task<resp::Value> Staging::run(const cluster::Script& script, std::string_vi
   resp::Value reply = co_await cluster::call(engine_.sender(), std::move(command));
   if (reply.text == "changed") co_await io::fail(std::string{parts::outdated});
   if (reply.text == "lost") co_await io::fail(cluster::not_run(lost));
+  events::note(engine_, call_, events::Teller::redis);
   if (site.may_be_split()) engine_.sample(site.key);
   co_await cluster::after_effect(site.tell_object());
   co_return std::move(reply);

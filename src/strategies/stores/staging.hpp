@@ -12,8 +12,8 @@ namespace keyfan::strategies::stores {
 /// slot. The copies expire if the proxy dies.
 class Staging {
  public:
-  /// `words` are the command, and outlive this object.
-  Staging(Engine& engine, resp::Words words, std::string_view destination);
+  /// `words` are the command that does the client's `call`, and outlive this object.
+  Staging(Engine& engine, Call call, resp::Words words, std::string_view destination);
 
   /// Runs `work`, which uses this object, and then removes the copies.
   Reply tidy_after(Reply work);
@@ -44,6 +44,7 @@ class Staging {
   [[nodiscard]] std::vector<std::string_view> words_on_copies() const;
 
   Engine& engine_;
+  Call call_;
   resp::Words words_;
   std::string destination_;
   cluster::Slot slot_;
