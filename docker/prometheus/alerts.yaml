@@ -66,6 +66,13 @@ groups:
           summary: "The janitor on {{ $labels.instance }} keeps leaving work undone"
           description: Unused parts go on taking memory. The proxy's log gives the cause.
 
+      - alert: KeyfanDamagedKeys
+        expr: increase(keyfan_damaged_keys_total[1h]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has found split keys that have lost data"
+          description: Its log and its status page name them.
+
       - alert: KeyfanClientsNearLimit
         expr: keyfan_clients > 0.9 * keyfan_max_clients
         for: 5m

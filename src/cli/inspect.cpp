@@ -7,6 +7,7 @@
 #include "cli/lookup.hpp"
 #include "strategies/bloom/shape.hpp"
 #include "strategies/chunked/shape.hpp"
+#include "strategies/loss.hpp"
 
 namespace keyfan::cli {
 namespace {
@@ -57,6 +58,10 @@ io::Task<int> print(Lookup& lookup, std::string key) {
   print_state(found.holder ? *found.holder : *found.seen);
   const auto all = co_await advice::measure_pieces(lookup.engine().sender(), found, in_full);
   for (const advice::Pieces& pieces : all) print_pieces(lookup, pieces);
+  const parts::Seen stored = found.holder ? found.holder : found.seen;
+  if (!stored->descriptor || stored->expired()) co_return 0;
+  auto loss = co_await io::attempt(strategies::find_loss(lookup.engine(), stored));
+  if (loss && !(*loss).empty()) std::cout << "  damaged: " << *loss << '\n';
   co_return 0;
 }
 

@@ -1,5 +1,7 @@
 #include "parts/activity.hpp"
 
+#include <algorithm>
+#include <deque>
 #include <mutex>
 
 namespace keyfan::parts {
@@ -7,8 +9,23 @@ namespace {
 
 std::mutex mutex;
 std::vector<const MoveInProgress*> listed;
+std::deque<Damage> damaged;
+constexpr std::size_t most_damaged = 100;
 
 }  // namespace
+
+void note_damage(std::string key, Id id) {
+  const std::scoped_lock lock{mutex};
+  if (std::ranges::count(damaged, id, &Damage::id) > 0) return;
+  ++activity.keys_damaged;
+  damaged.push_front({std::move(key), id, std::chrono::system_clock::now()});
+  if (damaged.size() > most_damaged) damaged.pop_back();
+}
+
+std::vector<Damage> damaged_keys() {
+  const std::scoped_lock lock{mutex};
+  return {damaged.begin(), damaged.end()};
+}
 
 std::vector<MoveInProgress> moves_in_progress() {
   const std::scoped_lock lock{mutex};

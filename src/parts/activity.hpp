@@ -23,6 +23,7 @@ struct Activity {
   Count entries_checked = 0;
   Count layouts_retired = 0;
   Count strays_removed = 0;
+  Count keys_damaged = 0;
 
   /// Has the janitor pass often until then.
   void expect_garbage(io::Instant when) {
@@ -33,6 +34,17 @@ struct Activity {
   std::atomic<io::Instant> garbage_until{io::Instant::min()};
 };
 inline Activity activity;
+
+struct Damage {
+  std::string key;
+  Id id{};
+  std::chrono::system_clock::time_point found;
+};
+
+/// From any thread: counts and lists a layout that has lost parts, unless it is listed already.
+void note_damage(std::string key, Id id);
+/// From any thread. The latest first, and a bounded number of them.
+std::vector<Damage> damaged_keys();
 
 struct MoveInProgress {
   std::string key;

@@ -11,6 +11,7 @@
 #include "parts/fences.hpp"
 #include "parts/mover.hpp"
 #include "parts/segments.hpp"
+#include "parts/turn.hpp"
 
 namespace keyfan::parts {
 namespace {
@@ -36,11 +37,6 @@ constexpr Millis eager_period = 1s;
 constexpr Millis rest_per_entry = 5ms;
 /// Within a pass, after each entry of a key that lives on. Garbage must go as fast as it comes.
 constexpr Millis pause_per_entry = 1ms;
-
-const cluster::Script turn_script{
-    "allow-oom",
-#include "parts/janitor_turn.lua.inc"
-};
 
 }  // namespace
 
@@ -181,8 +177,9 @@ io::Task<> Janitor::keep_passing() {
   for (;;) {
     co_await io::sleep(store_.sender().clock(), about(pass_period));
     if (!enabled_()) continue;
-    if (scanning_) co_await take_turn("scan", scan_turn, true);  // That of a large cluster takes hours.
-    const bool my_turn = co_await take_turn("pass", pass_turn);
+    if (scanning_)
+      co_await take_turn(store_.sender(), "scan", scan_turn, true);  // That of a large cluster takes hours.
+    const bool my_turn = co_await take_turn(store_.sender(), "pass", pass_turn);
     if (my_turn) co_await logging_failure(pass());
   }
 }
@@ -202,7 +199,7 @@ io::Task<> Janitor::keep_scanning() {
     co_await io::sleep(store_.sender().clock(), about(scan_check_period));
     if (!enabled_()) continue;
     // Only this janitor knows what its first look found, so the second is part of the same turn.
-    scanning_ = co_await take_turn("scan", scan_turn, strays_.has_suspects());
+    scanning_ = co_await take_turn(store_.sender(), "scan", scan_turn, strays_.has_suspects());
     if (scanning_) co_await logging_failure(scan());
     scanning_ = false;
   }
@@ -215,7 +212,7 @@ io::Task<> Janitor::watch_evictions() {
     if (!enabled_()) continue;
     const bool evicted = co_await has_evicted();
     if (!evicted) continue;
-    const bool my_turn = co_await take_turn("evictions", eviction_period / 2);
+    const bool my_turn = co_await take_turn(store_.sender(), "evictions", eviction_period / 2);
     if (my_turn) co_await logging_failure(pass(pass_period));
   }
 }
@@ -239,15 +236,6 @@ io::Task<bool> Janitor::has_evicted() {
     grown = grown || (count != "0" && (earlier == before.end() || earlier->second != count));
   }
   co_return grown;
-}
-
-io::Task<bool> Janitor::take_turn(std::string_view job, Millis length, bool prolonging) {
-  const std::string lock = std::string{reserved_prefix} + "janitor:" + std::string{job};
-  const resp::Value turn = co_await cluster::try_call(
-      store_.sender(),
-      Command::eval(turn_script, cluster::slot_of(lock), 1, lock, length.count(), prolonging));
-  // With the lock's node down, the others still need their janitor.
-  co_return turn.is_error() || turn.integer == 1;
 }
 
 io::Task<> Janitor::logging_failure(io::Task<> work) {

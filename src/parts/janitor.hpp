@@ -48,8 +48,6 @@ class Janitor {
   io::Task<> keep_scanning();
   io::Task<> watch_evictions();
   io::Task<bool> has_evicted();
-  /// False if a janitor has begun this job within `length`. Never fails.
-  io::Task<bool> take_turn(std::string_view job, Millis length, bool prolonging = false);
   io::Task<> logging_failure(io::Task<> work);
   Millis about(Millis period);
 

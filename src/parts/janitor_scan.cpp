@@ -29,21 +29,21 @@ io::Task<> StrayScan::look() {
 
   Strays strays;
   std::size_t count = 0;
-  const Visit note = [&](std::vector<std::string> names) {
+  const VisitNames note = [&](std::vector<std::string> names) {
     return note_strays(std::move(names), strays, count);
   };
-  co_await scan_primaries("MATCH", std::string{reserved_prefix} + "[0-9]*", note);
+  co_await scan_primaries(store_.sender(), "MATCH", std::string{reserved_prefix} + "[0-9]*", note, paced_);
   if (strays.empty()) co_return {};
 
   std::string failure;
-  const Visit rescue = [&](std::vector<std::string> keys) -> io::Task<> {
+  const VisitNames rescue = [&](std::vector<std::string> keys) -> io::Task<> {
     std::vector<io::Task<>> looks;
     looks.reserve(keys.size());
     for (std::string& key : keys) looks.push_back(enter_again(std::move(key), strays, failure));
     co_await io::all(std::move(looks), looks_at_once);
     co_return {};
   };
-  co_await scan_primaries("TYPE", "stream", rescue);
+  co_await scan_primaries(store_.sender(), "TYPE", "stream", rescue, paced_);
   if (!failure.empty()) co_await io::fail(failure);
   if (store_.sender().topology() != topology)
     co_await io::fail(cluster::not_run("slots moved during a scan"));
@@ -63,20 +63,20 @@ io::Task<> StrayScan::after_flush() {
   co_return co_await remove_confirmed(found);
 }
 
-io::Task<> StrayScan::scan_primaries(std::string filter, std::string value, Visit visit) {
-  cluster::Sender& sender = store_.sender();
+io::Task<> scan_primaries(cluster::Sender& sender, std::string option, std::string value, VisitNames visit,
+                          bool paced) {
   const std::vector<cluster::Primary> primaries = sender.topology().primaries();
   for (const cluster::Primary& primary : primaries) {
     std::string cursor = "0";
     for (;;) {
       const resp::Value page = co_await cluster::call(
-          sender, Command::on_node(primary.address, "SCAN", cursor, filter, value, "COUNT", keys_per_step));
+          sender, Command::on_node(primary.address, "SCAN", cursor, option, value, "COUNT", keys_per_step));
       std::vector<std::string> names;
       for (const resp::Value& name : page[1].items) names.push_back(name.text);
       co_await visit(std::move(names));
       cursor = page[0].text;
       if (cursor == "0") break;
-      if (paced_) co_await io::sleep(sender.clock(), pause_per_step);
+      if (paced) co_await io::sleep(sender.clock(), pause_per_step);
     }
   }
   co_return {};

@@ -10,6 +10,11 @@
 
 namespace keyfan::parts {
 
+using VisitNames = std::function<io::Task<>(std::vector<std::string> names)>;
+/// SCAN with one option, on each primary in turn. If it is paced, 10,000 names a second.
+io::Task<> scan_primaries(cluster::Sender& sender, std::string option, std::string value, VisitNames visit,
+                          bool paced = true);
+
 /// The janitor's slow scan for parts whose id is in no index: those that a stalled writer made after their
 /// fences had gone, and those whose entry was lost.
 ///
@@ -30,9 +35,7 @@ class StrayScan {
 
  private:
   using Strays = std::map<Id, std::set<std::string>>;
-  using Visit = std::function<io::Task<>(std::vector<std::string> names)>;
 
-  io::Task<> scan_primaries(std::string filter, std::string value, Visit visit);
   io::Task<> note_strays(std::vector<std::string> names, Strays& strays, std::size_t& count);
   io::Task<> enter_again(std::string key, Strays& strays, std::string& failure);
   io::Task<> remove_confirmed(Strays& strays);

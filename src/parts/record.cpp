@@ -25,6 +25,7 @@ LiveRule as_obeyed(const RecordedRule& recorded, const FileRules& file) {
                 recorded.state == RuleState::active, recorded.migrated};
   rule.draining = recorded.state == RuleState::draining;
   rule.migrated &= !rule.draining;
+  rule.is_in_file = own != file.end();
   rule.name = recorded.name;
   rule.match = recorded.match;
   rule.except = recorded.except;

@@ -21,6 +21,8 @@ struct LiveRule : config::Rule {
   /// Its data is moving out, so it is neither active nor migrated. Other proxies may still take it for
   /// active, or already for removed.
   bool draining = false;
+  /// Otherwise the settings that are not recorded have their defaults, and other proxies may have others.
+  bool is_in_file = false;
 };
 
 /// The rules in force. Immutable, so threads may share one.

@@ -7,6 +7,7 @@
 #include "cluster/router.hpp"
 #include "io/log.hpp"
 #include "io/seed.hpp"
+#include "parts/audit.hpp"
 #include "parts/janitor.hpp"
 #include "parts/record_keeper.hpp"
 #include "server/existing_keys.hpp"
@@ -15,6 +16,8 @@
 #include "server/survey.hpp"
 #include "strategies/engine.hpp"
 #include "strategies/evictable.hpp"
+#include "strategies/eviction.hpp"
+#include "strategies/loss.hpp"
 #include "strategies/recovery.hpp"
 #include "strategies/rename/rename.hpp"
 
@@ -48,7 +51,9 @@ class Housekeeper::State {
                 [this](parts::Record known, parts::Record next) {
                   return strategies::fit_to_data(engine_.store(), std::move(known), std::move(next));
                 }),
-        janitor_(engine_.store(), [this](parts::Seen seen) { return tidy(std::move(seen)); }) {
+        janitor_(engine_.store(), [this](parts::Seen seen) { return tidy(std::move(seen)); }),
+        audit_(engine_.store(),
+               [this](parts::Seen seen) { return strategies::examine(engine_, std::move(seen)); }) {
     loop.post([this] {
       tasks_.spawn(keep_beating());
       for (const config::Address& seed : seeds_) tasks_.spawn(try_seed(seed));
@@ -226,8 +231,9 @@ class Housekeeper::State {
   void start_upkeep() {
     tasks_.spawn(keep_finishing_renames());
     sampler.hold(!in_touch_ || paused_);
-    tasks_.spawn(
-        janitor_.run([this] { return !keeper_.is_unreadable() && !keeper_.record().rules.empty(); }));
+    const auto has_rules = [this] { return !keeper_.is_unreadable() && !keeper_.record().rules.empty(); };
+    tasks_.spawn(janitor_.run(has_rules));
+    tasks_.spawn(audit_.run(has_rules));
   }
 
   io::Task<> keep_beating() {
@@ -256,12 +262,18 @@ class Housekeeper::State {
     if (rule == nullptr || !rule->active) co_return 0.0;
     const strategies::Strategy& strategy = strategies::strategy_of(*rule);
     if (strategy.judge == nullptr) co_return 0.0;
+    if (strategy.splits) {
+      const bool is_sheltered = co_await strategies::shelter(engine_, key, *rule);
+      if (is_sheltered) co_return 0.0;
+    }
     co_return co_await strategy.judge(engine_, std::move(key), *rule);
   }
 
   io::Task<> tidy(parts::Seen seen) {
     const strategies::Strategy* strategy = strategies::strategy_of(seen->descriptor->layout.kind);
     if (strategy != nullptr && strategy->tidy != nullptr) co_await strategy->tidy(engine_, seen);
+    const bool is_exposed = co_await strategies::is_exposed(engine_, seen);
+    if (is_exposed) sampler.sample(seen->key);
     co_return co_await strategies::splitting::check_offer(engine_, std::move(seen));
   }
 
@@ -282,6 +294,7 @@ class Housekeeper::State {
   Survey survey_;
   parts::RecordKeeper keeper_;
   parts::Janitor janitor_;
+  parts::Audit audit_;
   Knowledge known_;
   std::vector<std::function<void(std::string)>>
       reloads_;  ///< Each waits for a refresh of the record to begin and end.

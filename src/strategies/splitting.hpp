@@ -24,6 +24,7 @@ Reply on_plain(Engine& engine, Call call);
 struct Eviction {
   bool any_key = false;        ///< `allkeys-*`, with a memory limit.
   bool expiring_keys = false;  ///< `volatile-*`, with a memory limit.
+  std::uint64_t memory = 0;    ///< The lowest limit among the nodes that evict any key.
 };
 io::Task<Eviction> eviction(Engine& engine);
 

@@ -47,6 +47,9 @@ struct Strategy {
   io::Task<double> (*judge)(Engine& engine, std::string key, const LiveRule& rule) = nullptr;
   /// Optional, for the janitor: ends a stable split key of this kind if a crash left it empty.
   io::Task<> (*tidy)(Engine& engine, parts::Seen seen) = nullptr;
+  /// For a stable split key of this kind: the names of the parts that lack what they should hold. A write
+  /// under way may cause a false alarm; see strategies/loss.hpp.
+  io::Task<std::vector<std::string>> (*lost_parts)(Engine& engine, parts::Seen seen) = nullptr;
   /// Optional, for `keyfan migrate`: moves one plain key into the rule's form. False if it stays as it is.
   io::Task<bool> (*move_in)(Engine& engine, std::string key, const LiveRule& rule) = nullptr;
   /// Optional, for `keyfan migrate`: makes one key of a draining rule an ordinary Redis key, with its TTL.

@@ -4,6 +4,7 @@
 #include <catch2/catch.hpp>
 #include <csignal>
 
+#include "support/http.hpp"
 #include "support/keyfan.hpp"
 
 using namespace keyfan::test;
@@ -11,29 +12,6 @@ using namespace keyfan::test;
 namespace {
 
 namespace json = boost::json;
-
-struct Answer {
-  explicit Answer(const std::string& text)
-      : status(std::stoi(text.substr(text.find(' ')))),
-        head(text.substr(0, text.find("\r\n\r\n") + 2)),
-        body(text.substr(head.size() + 2)) {}
-  bool has(const std::string& header) const { return head.find("\r\n" + header) != std::string::npos; }
-
-  int status;
-  std::string head;
-  std::string body;
-};
-
-std::string send_raw(Port port, const std::string& bytes) {
-  Client connection{port};
-  connection.send_bytes(bytes);
-  connection.finish_sending();
-  return connection.read_until_closed();
-}
-
-Answer get(Port port, const std::string& target, const std::string& header = "Host: localhost") {
-  return Answer{send_raw(port, "GET " + target + " HTTP/1.1\r\n" + header + "\r\n\r\n")};
-}
 
 std::string admin_on(Port port) { return "admin: 127.0.0.1:" + std::to_string(port) + "\n"; }
 

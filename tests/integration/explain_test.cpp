@@ -27,12 +27,13 @@ TEST_CASE("explain: it shows rules, stored keys, slots and nodes, and writes not
     return outcome.out;
   };
   CHECK_THAT(shown({"HINCRBY", "cart:1", "--config", "-1"}),
-             Contains("carts: \"cart:*\" -> bucketed_hash") && Contains("not recorded yet") &&
-                 Contains("absent") &&
+             Contains(R"(carts: "cart:*" except "cart:small:*" -> bucketed_hash)") &&
+                 Contains("not recorded yet") && Contains("absent") &&
                  Contains("slot " + std::to_string(nodes.slot_of("cart:1")) + ", on " +
                           nodes.owner("cart:1").address()));
-  CHECK_THAT(shown({"mget", "[a,b]", "--", "cart:small:1"}),
-             Contains("key \"[a,b]\"") && Contains("key \"--\"") && Contains("none") && Contains("exempts"));
+  CHECK_THAT(shown({"mget", "[a,b]", "--", "cart:small:1"}), Contains("key \"[a,b]\"") &&
+                                                                 Contains("key \"--\"") && Contains("none") &&
+                                                                 Contains("left plain"));
   CHECK_THAT(shown({"EVAL", "return 1", "1", "cart:1"}), Contains("refused: ") && !Contains("touches"));
   CHECK_THAT(shown({"PING"}), Contains("no key"));
   CHECK(nodes.keys().empty());

@@ -117,7 +117,7 @@ TEST_CASE("observe: a rule hides and exempts nothing, and KEYFAN RULES shows the
   CHECK(shown(client, "carts", "file") == proxy.config_path() + ":5");
 
   proxy.write_config("rules: [{name: sets, match: 's:*', strategy: bucketed_set}]");
-  REQUIRE(client("KEYFAN", "RELOAD") == "OK");
+  REQUIRE(client("KEYFAN", "RELOAD").contains("OK, but rule \"carts\" is recorded"));
   CHECK(client("KEYFAN", "RULES").size() == 2);
   CHECK(shown(client, "carts", "file") == nil);
   CHECK(shown(client, "carts", "state") == "active");

@@ -52,7 +52,7 @@ TEST_CASE("reload: a new rule splits big keys while their writers stay connected
   CHECK(wait_until([&] { return cluster.direct("TYPE", "cart:idle") == "stream"; }));
   for (int i = 0; i < 5; ++i) CHECK(client("KEYFAN", "RELOAD") == "OK");
   // The record still has the rule, so the data stays in sight.
-  CHECK(reload(proxy, "cluster:\n  timeout: 20s") == "OK");
+  CHECK(reload(proxy, "cluster:\n  timeout: 20s").contains("OK, but rule \"carts\" is recorded"));
   stopping = true;
   const std::int64_t count = writer.get();
   CHECK(client("HGET", "cart:busy", "count") == std::to_string(count));

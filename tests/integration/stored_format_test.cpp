@@ -112,6 +112,11 @@ TEST_CASE_METHOD(Stored, "stored format: format 2 is read") {
   CHECK(client("BF.MADD", "bloom:grown", 1, 3, 56, 57) == array(0, 0, 0, 1));
   CHECK(client("BF.CARD", "bloom:grown") == 57);
   CHECK(client("BF.INFO", "bloom:grown", "CAPACITY") == array(1302));
+
+  wait_until("the rename is finished", [&] { return client("GET", "final") == "text"; });
+  CHECK(client("MSET", "more:1", "packed", "more:plain:1", "plain") == "OK");
+  CHECK_THAT(inspect("more:1"), Contains("rule:    more: "));
+  CHECK_THAT(inspect("more:plain:1"), Contains("rule:    none") && Contains("a plain string"));
 }
 
 TEST_CASE_METHOD(Stored,

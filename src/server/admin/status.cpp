@@ -4,6 +4,7 @@
 
 #include "config/load.hpp"
 #include "hot/ranking.hpp"
+#include "parts/activity.hpp"
 #include "server/admin/json.hpp"
 #include "server/hot_keys.hpp"
 #include "server/observe/findings.hpp"
@@ -144,6 +145,18 @@ json::object moves_in(const Snapshot& counters) {
   return {{"done", counters.moves_done}, {"failed", counters.moves_failed}, {"running", std::move(running)}};
 }
 
+json::array damaged_lately() {
+  json::array keys;
+  for (const parts::Damage& damage : parts::damaged_keys()) {
+    const auto age = std::chrono::system_clock::now() - damage.found;
+    if (keys.size() == keys_listed || age > std::chrono::hours{24}) break;
+    keys.push_back(json::object{{"key", hex(std::string_view{damage.key}.substr(0, hot::longest_key))},
+                                {"cut", damage.key.size() > hot::longest_key},
+                                {"age_ms", millis(age)}});
+  }
+  return keys;
+}
+
 json::array primaries_in(const Snapshot& counters) {
   json::array nodes;
   for (const Snapshot::Node& node : counters.nodes) {
@@ -179,6 +192,7 @@ std::string Status::text(std::uint64_t after, std::string_view why_unready) {
       {"traffic_ms", millis(latest.time - history_.earlier().time)},
       {"latency_bounds_us", json::array(bounds.begin(), bounds.end())},
       {"moves", moves_in(latest.counters)},
+      {"damaged", damaged_lately()},
   });
 }
 

@@ -119,6 +119,7 @@ void write_upkeep(Page& page, const Snapshot& snapshot) {
   page.one("janitor_checked_entries_total", "Entries of the index looked at.", janitor.entries_checked);
   page.one("janitor_retired_layouts_total", "Unused layouts removed.", janitor.layouts_retired);
   page.one("janitor_removed_strays_total", "Parts in no index removed.", janitor.strays_removed);
+  page.one("damaged_keys_total", "Split keys found to have lost parts.", snapshot.keys_damaged);
 }
 
 }  // namespace

@@ -78,6 +78,7 @@ void add_upkeep(Snapshot& snapshot, const Knowledge& known) {
   const parts::Activity& activity = parts::activity;
   snapshot.moves_done = activity.moves_done;
   snapshot.moves_failed = activity.moves_failed;
+  snapshot.keys_damaged = activity.keys_damaged;
   snapshot.janitor = {activity.janitor_passes, activity.janitor_failures, activity.entries_checked,
                       activity.layouts_retired, activity.strays_removed};
 }

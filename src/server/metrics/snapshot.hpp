@@ -77,6 +77,7 @@ struct Snapshot {
   std::uint64_t moves_failed = 0;
   std::vector<Move> moves;  ///< Oldest first.
   Janitor janitor;
+  std::uint64_t keys_damaged = 0;
   std::uint64_t clients = 0;
   std::uint64_t max_clients = 0;
   std::uint64_t buffer_bytes = 0;

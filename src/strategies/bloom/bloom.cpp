@@ -6,6 +6,7 @@
 #include "strategies/bloom/policy.hpp"
 #include "strategies/bloom/request.hpp"
 #include "strategies/bloom/shards.hpp"
+#include "strategies/loss.hpp"
 #include "strategies/splitting.hpp"
 
 namespace keyfan::strategies::bloom {
@@ -62,6 +63,22 @@ std::vector<std::string> touches(const Call& call, const LiveRule& /*rule*/, con
   return names;
 }
 
+io::Task<std::vector<std::string>> lost_parts(Engine& engine, parts::Seen seen) {
+  const parts::Layout& layout = seen->descriptor->layout;
+  const auto shape = Shape::of(layout);
+  std::vector<std::string> names;
+  std::vector<cluster::Command> markers;
+  for (std::size_t tier = 0; shape && tier < shape->tiers(); ++tier) {
+    const Layer& layer = shape->tier(tier).front();
+    for (std::uint32_t part = layer.first_part; part < layer.first_part + layer.shards; ++part) {
+      if (!shape->is_used(part)) continue;
+      names.push_back(layout.name(part));
+      markers.emplace_back(layout.slot(part), "GETBIT", names.back(), layer.marker());
+    }
+  }
+  return denied(engine, std::move(names), std::move(markers));
+}
+
 }  // namespace
 
 const Strategy& strategy() {
@@ -71,6 +88,7 @@ const Strategy& strategy() {
                                 .splits = true,
                                 .kind = parts::Kind::bloom,
                                 .handlers = handlers,
+                                .lost_parts = lost_parts,
                                 .touches = touches};
   return row;
 }

@@ -10,6 +10,7 @@
 #include "strategies/bucketed/judge.hpp"
 #include "strategies/bucketed/moves.hpp"
 #include "strategies/bucketed/scan.hpp"
+#include "strategies/bucketed/shortfall.hpp"
 #include "strategies/splitting.hpp"
 
 // The handlers, and the shape of a table of them, that do not depend on the collection's type.
@@ -80,6 +81,8 @@ constexpr Strategy strategy_for(config::Strategy name, std::span<const Handler> 
       .judge = [](Engine& engine, std::string key,
                   const LiveRule& rule) { return judge(engine, type, std::move(key), rule); },
       .tidy = [](Engine& engine, parts::Seen seen) { return tidy(engine, type, std::move(seen)); },
+      .lost_parts = [](Engine& engine,
+                       parts::Seen seen) { return lost_parts(engine, type, std::move(seen)); },
       .move_out = move_out,
       .misfits = misfits,
       .reshape = reshape,

@@ -8,6 +8,7 @@
 #include "strategies/chunked/fields.hpp"
 #include "strategies/chunked/replacement.hpp"
 #include "strategies/chunked/reshape.hpp"
+#include "strategies/loss.hpp"
 #include "strategies/splitting.hpp"
 
 namespace keyfan::strategies::chunked {
@@ -158,6 +159,19 @@ std::vector<std::string> touches(const Call& call, const LiveRule& /*rule*/, con
   return names;
 }
 
+io::Task<std::vector<std::string>> lost_parts(Engine& engine, parts::Seen seen) {
+  const parts::Layout& layout = seen->descriptor->layout;
+  const auto shape = Shape::parse(layout.shape);
+  std::vector<std::string> names;
+  std::vector<cluster::Command> markers;
+  for (const std::uint32_t part : layout.parts.list()) {
+    if (!shape || shape->raw || shape->blank.contains(part)) continue;
+    names.push_back(layout.name(part));
+    markers.emplace_back(layout.slot(part), "BITCOUNT", names.back(), 0, marker_start.size() - 1);
+  }
+  return denied(engine, std::move(names), std::move(markers));
+}
+
 constexpr Strategy named(config::Strategy name) {
   return {.name = name,
           .shortcut = take_shortcut,
@@ -167,6 +181,7 @@ constexpr Strategy named(config::Strategy name) {
           .handlers = handlers,
           .refuses = refuses,
           .judge = judge,
+          .lost_parts = lost_parts,
           .move_out = move_out,
           .misfits = misfits,
           .reshape = reshape,

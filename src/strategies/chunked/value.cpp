@@ -9,6 +9,7 @@
 #include "parts/lifecycle.hpp"
 #include "parts/through.hpp"
 #include "resp/framer.hpp"
+#include "strategies/loss.hpp"
 
 namespace keyfan::strategies::chunked {
 namespace {
@@ -212,9 +213,10 @@ io::Task<> give_up(Engine& engine, parts::Seen seen) {
   if (state == parts::State::moving || state == parts::State::held)
     co_await io::fail(std::string{parts::outdated});
   const bool removed = co_await parts::remove(engine.store(), seen);
-  if (removed)
-    io::log_warning("removed " + io::quoted(seen->key) + ": Redis has evicted or lost one of its parts");
-
+  if (removed) {
+    co_await report_loss(engine, seen,
+                         "removed " + io::quoted(seen->key) + ": Redis has evicted or lost one of its parts");
+  }
   co_await io::fail(std::string{parts::outdated});
   co_return {};
 }

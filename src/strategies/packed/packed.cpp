@@ -6,8 +6,8 @@
 #include "cluster/errors.hpp"
 #include "io/log.hpp"
 #include "resp/framer.hpp"
-#include "strategies/grouped/overwrite.hpp"
 #include "strategies/events/announce.hpp"
+#include "strategies/grouped/overwrite.hpp"
 #include "strategies/packed/opening.hpp"
 #include "strategies/permit.hpp"
 #include "strategies/plain.hpp"
@@ -187,7 +187,7 @@ std::vector<std::string> touches(const Call& /*call*/, const LiveRule& rule, con
   return names;
 }
 
-bool has_key_that(bool Strategy::* trait, const Engine& engine, const Call& call) {
+bool has_key_that(bool Strategy::*trait, const Engine& engine, const Call& call) {
   return std::ranges::any_of(call.keys, [&](const cluster::KeyPosition& key) {
     const LiveRule* rule = engine.rules()->find(call.words[key.word]);
     return rule != nullptr && strategy_of(*rule).*trait;

@@ -10,6 +10,7 @@
 #include "parts/segments.hpp"
 #include "parts/window.hpp"
 #include "resp/framer.hpp"
+#include "strategies/loss.hpp"
 
 namespace keyfan::strategies::segmented {
 namespace {
@@ -169,7 +170,7 @@ io::Task<> List::miss(Id id) const {
   if (!length) co_await io::fail(outdated);
   const std::string loss = "a segment of the list " + io::quoted(seen_->key) +
                            " was evicted or deleted behind keyfan, and the list goes on without its elements";
-  io::log_warning(loss);
+  co_await report_loss(engine_, now, loss);
   co_await io::fail("ERR " + loss + ": send the command again");
   co_return {};
 }

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "parts/segments.hpp"
+#include "strategies/loss.hpp"
 #include "strategies/segmented/commands.hpp"
 #include "strategies/segmented/list.hpp"
 #include "strategies/segmented/moves.hpp"
@@ -40,6 +42,24 @@ io::Task<> tidy(Engine& engine, parts::Seen seen) {
   co_return {};
 }
 
+io::Task<std::vector<std::string>> lost_parts(Engine& engine, parts::Seen seen) {
+  const parts::Layout& layout = seen->descriptor->layout;
+  std::vector<std::string> lost;
+  const parts::segments::Visit check = [&](std::vector<parts::Id> page) -> io::Task<> {
+    std::vector<std::string> names;
+    std::vector<cluster::Command> lengths;
+    for (const parts::Id id : page) {
+      names.push_back(parts::segments::layout_of(layout, id).name(0));
+      lengths.push_back(cluster::Command::on_key("LLEN", names.back()));
+    }
+    const std::vector<std::string> some = co_await denied(engine, std::move(names), std::move(lengths));
+    lost.insert(lost.end(), some.begin(), some.end());
+    co_return {};
+  };
+  co_await parts::segments::for_each(engine.sender(), layout, check);
+  co_return lost;
+}
+
 /// Which segments a command goes on to, only the directory says.
 std::vector<std::string> touches(const Call& /*call*/, const LiveRule& /*rule*/,
                                  const parts::Sighting& seen) {
@@ -63,6 +83,7 @@ const Strategy& list() {
       .refuses = refuses,
       .judge = judge,
       .tidy = tidy,
+      .lost_parts = lost_parts,
       .move_out = move_out,
       .misfits = misfits,
       .reshape = reshape,

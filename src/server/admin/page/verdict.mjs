@@ -67,10 +67,17 @@ function judge(status, seconds) {
   return ['over', `${busiest.address} is carrying more than its share`, ['It takes ', share, ' ', cause(status, recent, worst)]];
 }
 
+function losses({ damaged }) {
+  if (damaged.length === 0) return null;
+  const found = damaged.length === 1 ? ' has lost data, found ' : ' have lost data, the last found ';
+  return html('p', { class: 'bad' }, listed(damaged.map(keyLink)), found, `${duration(damaged[0].age_ms)} ago. `,
+    'Restore each, or delete it and write it again. The log has the details.');
+}
+
 export function showVerdict(status, seconds) {
   const [tone, headline, reason] = judge(status, seconds);
   byId('verdict').dataset.tone = tone;
   show(byId('headline'), headline);
   const effect = tone !== 'bad' && effectOfRules(seconds);
-  show(byId('reasons'), html('p', {}, reason), effect && html('p', {}, effect));
+  show(byId('reasons'), html('p', {}, reason), effect && html('p', {}, effect), losses(status));
 }
