@@ -1,4 +1,4 @@
-# What `cmake --install` and the Debian package put in place; see docs/install.md.
+# What `cmake --install` and the Debian package put in place; see docs/guides/install.md.
 set(CMAKE_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ
                                                 WORLD_EXECUTE)
 

@@ -1,5 +1,5 @@
 # keyfan in a container: the same rules as keyfan.yaml, with the addresses from the environment.
-# See docs/deployment.md.
+# See docs/guides/install.md.
 
 # The image's health check asks the same port, by default 6380.
 listen: 0.0.0.0:${KEYFAN_PORT}

@@ -1,4 +1,4 @@
-# Every setting is described in docs/configuration.md. After an edit, run:
+# Every setting is described in docs/reference/configuration.md. After an edit, run:
 #   keyfan check --config config/keyfan.yaml
 
 # Where clients connect.

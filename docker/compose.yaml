@@ -1,4 +1,4 @@
-# keyfan in front of three primaries and three replicas; see docs/deployment.md.
+# keyfan in front of three primaries and three replicas; see docs/guides/install.md.
 name: keyfan
 
 x-redis: &redis

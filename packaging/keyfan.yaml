@@ -1,4 +1,4 @@
-# keyfan's settings; the manual's configuration.md describes them all.
+# keyfan's settings; the manual's reference/configuration.md describes them all.
 # After an edit, run `systemctl reload keyfan`. A change to an address or to `cluster` needs a restart.
 
 # Where clients connect. Set a password before you listen beyond loopback.

@@ -1,4 +1,4 @@
-# Alerts for proxies scraped under the job name `keyfan`. docs/monitoring.md describes the metrics.
+# Alerts for proxies scraped under the job name `keyfan`. docs/reference/monitoring.md describes the metrics.
 groups:
   - name: keyfan
     rules:

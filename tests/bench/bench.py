@@ -1,4 +1,4 @@
-"""Measures keyfan on processes of its own. docs/performance.md describes each suite's method."""
+"""Measures keyfan on processes of its own. docs/reference/performance.md describes each suite's method."""
 
 import argparse
 import os

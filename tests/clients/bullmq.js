@@ -1,4 +1,4 @@
-// A BullMQ queue, set up as docs/clients.md shows.
+// A BullMQ queue, set up as docs/reference/commands.md shows.
 const assert = require('node:assert/strict');
 const { test } = require('node:test');
 const { Queue, QueueEvents, Worker } = require('bullmq');

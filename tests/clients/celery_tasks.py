@@ -1,4 +1,4 @@
-"""A Celery worker and its caller, set up as docs/clients.md shows. Argument: PORT."""
+"""A Celery worker and its caller, set up as docs/reference/commands.md shows. Argument: PORT."""
 
 import sys
 import unittest

@@ -1,4 +1,4 @@
-// Draws docs/status.png. The arguments are PORT ADMIN_PORT of a proxy with the example rules, as from
+// Draws docs/guides/status.png. The arguments are PORT ADMIN_PORT of a proxy with the example rules, as from
 // `./dev up`. It writes keys there, and uses them for a minute.
 const { setTimeout: sleep } = require('node:timers/promises');
 const Redis = require('ioredis');
@@ -32,7 +32,7 @@ async function main() {
   await page.goto(`http://127.0.0.1:${process.argv[3]}/`);
   await page.locator('#hot table').waitFor();
   const { y, height } = await page.locator('section:has(#rules)').boundingBox();
-  await page.screenshot({ path: 'docs/status.png', fullPage: true, clip: { x: 0, y: 0, width: 1240, height: y + height + 13 } });
+  await page.screenshot({ path: 'docs/guides/status.png', fullPage: true, clip: { x: 0, y: 0, width: 1240, height: y + height + 13 } });
 
   clearInterval(load);
   await browser.close();

@@ -152,7 +152,7 @@ TEST_CASE("metrics: each way of a request is counted under its rule and command,
   const std::regex used{"keyfan_[a-z_]+"};
   for (std::sregex_iterator name{alerts.begin(), alerts.end(), used}; name != std::sregex_iterator{}; ++name)
     CHECK(text.find("\n" + name->str()) != std::string::npos);
-  const std::string page = read_file(source_path("docs/monitoring.md"));
+  const std::string page = read_file(source_path("docs/reference/monitoring.md"));
   const std::regex served{"# TYPE keyfan_([a-z_]+)"};
   for (std::sregex_iterator name{text.begin(), text.end(), served}; name != std::sregex_iterator{}; ++name)
     CHECK_THAT(page, Catch::Contains("`" + name->str(1) + "`"));

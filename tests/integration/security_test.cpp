@@ -19,9 +19,9 @@ const std::string rules = R"(rules:
   - {name: banner, match: "banner:*", strategy: replicated, copies: 3, max_stale: 1s}
 )";
 
-/// The command of docs/security.md that makes keyfan's user.
+/// The command of docs/guides/security.md that makes keyfan's user.
 Command documented_acl() {
-  const std::string page = read_file(source_path("docs/security.md"));
+  const std::string page = read_file(source_path("docs/guides/security.md"));
   const std::size_t start = page.find("ACL SETUSER keyfan ");
   std::istringstream line(page.substr(start, page.find('\n', start) - start));
   Command words;

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# test.sh BUILD_FOLDER [PART...]: gets keyfan in the two ways of docs/install.md, and has each split a hash.
+# test.sh BUILD_FOLDER [PART...]: gets keyfan in the two ways of docs/guides/install.md, and has each split a hash.
 #   deb     packs BUILD_FOLDER, then installs, upgrades, removes and purges that in a throwaway Debian 12. Needs root.
 #   clone   builds and installs a clone of HEAD, with CMake alone.
 set -euo pipefail
@@ -95,7 +95,7 @@ deb() {
     in_root sh -c "keyfan check --config $config 2>&1 | grep -E 'warning|ok:'"
   check "the program is stripped" 1 count ', stripped' file "$root/usr/bin/keyfan"
   check "only root reads the passwords" "600 root" in_root stat -c '%a %U' /etc/keyfan/keyfan.env
-  check "the manual is there" yes exists "$root/usr/share/doc/keyfan/docs/configuration.md"
+  check "the manual is there" yes exists "$root/usr/share/doc/keyfan/docs/reference/configuration.md"
   for example in "$checkout"/config/rules/*; do cmp "$example" "$root/usr/share/keyfan/rules/${example##*/}"; done
   check "the unit runs the installed files" 1 count "^ExecStart=\"/usr/bin/keyfan\" serve --config \"$config\"" cat "$root$unit"
   systemd-analyze security --offline=true --threshold=15 "$root$unit" >security.log
