@@ -4,7 +4,7 @@ import re
 import time
 
 import wire
-from lab import Failure, wait_until
+from lab import PATIENCE, Failure, wait_until
 from world import World
 
 _SCAN_TURN = "keyfan:janitor:scan"
@@ -27,7 +27,7 @@ async def check(world: World, waits_for_scan: bool) -> None:
         return not left
 
     try:
-        await wait_until("the garbage is gone", is_clean, patience=300, pause=1)
+        await wait_until("the garbage is gone", is_clean, patience=300 if waits_for_scan else PATIENCE, pause=1)
     except Failure as failure:
         raise Failure("\n  ".join([f"{failure}; {len(left)} left:", *left[:40]])) from None
 
