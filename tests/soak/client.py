@@ -8,7 +8,7 @@ import wire
 from history import Op, Outcome, Violation, now
 from lab import PATIENCE, Server
 
-# The errors of docs/guarantees.md, and those of a full node. Any other fails the soak.
+# The errors of docs/reference/guarantees.md, and those of a full node. Any other fails the soak.
 ERRORS = {
     "TRYAGAIN ": Outcome.NOT_RUN,
     "CLUSTERDOWN ": Outcome.NOT_RUN,

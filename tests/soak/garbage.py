@@ -1,4 +1,7 @@
-"""The last check: once every key is deleted, the janitors must leave nothing behind. docs/format.md has the names."""
+"""The last check: once every key is deleted, the janitors must leave nothing behind.
+
+docs/internals/format.md has the names.
+"""
 
 import re
 import time

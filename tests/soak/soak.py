@@ -1,4 +1,4 @@
-"""Runs clients through proxies and a cluster that seeded faults keep breaking, and checks docs/guarantees.md.
+"""Runs clients through proxies and a cluster under seeded faults, and checks docs/reference/guarantees.md.
 
 SEED chooses the faults and the commands, though not how they interleave. REDIS_SERVER names the nodes' binary.
 """
