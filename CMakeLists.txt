@@ -46,8 +46,8 @@ include(cmake/lua.cmake)
 include(cmake/page.cmake)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/src/cli/(migrate/)?[^/]*$")
-file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/src/app/cli/[^/]*$")
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/app/cli/*.cpp)
 
 add_library(keyfan_core STATIC ${sources})
 target_include_directories(keyfan_core PUBLIC src)
@@ -61,7 +61,7 @@ endif()
 
 add_executable(keyfan ${cli_sources})
 target_link_libraries(keyfan PRIVATE keyfan_core CLI11::CLI11)
-set_source_files_properties(src/cli/main.cpp PROPERTIES COMPILE_DEFINITIONS KEYFAN_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(src/app/cli/main.cpp PROPERTIES COMPILE_DEFINITIONS KEYFAN_VERSION="${PROJECT_VERSION}")
 
 foreach(target keyfan_core keyfan)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion

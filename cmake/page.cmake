@@ -1,4 +1,4 @@
-# Turns the status page's files into page.inc, the rows of the table in src/server/admin/files.cpp.
+# Turns the status page's files into page.inc, the rows of the table in src/app/admin/files.cpp.
 if(CMAKE_SCRIPT_MODE_FILE)
   file(GLOB names RELATIVE "${FROM}" "${FROM}/[a-z]*.*[a-z]")
   foreach(name ${names})
@@ -12,7 +12,7 @@ endif()
 
 # After embed_lua, whose folder and target it shares.
 function(embed_page)
-  set(folder ${PROJECT_SOURCE_DIR}/src/server/admin/page)
+  set(folder ${PROJECT_SOURCE_DIR}/src/app/admin/page)
   set(output ${PROJECT_BINARY_DIR}/lua/page.inc)
   file(GLOB files CONFIGURE_DEPENDS ${folder}/*)
   add_custom_command(

@@ -44,7 +44,7 @@ clang_packages=(clang-22:clang++-22)
 fuzz_packages=("${clang_packages[@]}" libclang-rt-22-dev:/usr/lib/llvm-22/lib/clang/22/include/fuzzer/FuzzedDataProvider.h)
 lint_packages=(
   clang-format:clang-format "clang-tidy-22:$clang_tidy:clang-tidy" "clang-22:$tidy_compiler:Clang, in clang-tidy's version"
-  shellcheck:shellcheck python3:python3 "pyflakes3:pyflakes3|pyflakes:pyflakes" "nodejs:node:Node.js 18"
+  lua-check:luacheck shellcheck:shellcheck python3:python3 "pyflakes3:pyflakes3|pyflakes:pyflakes" "nodejs:node:Node.js 18"
 )
 bench_packages=(iproute2:tc linux-perf:perf:perf nutcracker:nutcracker:twemproxy python3:python3)
 podman_packages=(

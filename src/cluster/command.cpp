@@ -2,10 +2,8 @@
 
 #include <algorithm>
 
-#include "cluster/errors.hpp"
-#include "cluster/outage.hpp"
+#include "io/fan_out.hpp"
 #include "io/sha1.hpp"
-#include "io/tab.hpp"
 #include "resp/framer.hpp"
 
 namespace keyfan::cluster {
@@ -50,9 +48,9 @@ class Batch : public std::suspend_always {
       if (error.starts_with("NOSCRIPT ") && commands_[flight.index].is_script())
         return send(flight, flight.index, true);
       // Each further window would wait out the timeout anew.
-      if (flight.patient && says_outage(error)) {
+      if (flight.patient && io::Fault::of(error).is_outage()) {
         const std::string skipped =
-            resp::error(says_not_run(error) ? error : not_run("a node did not answer"));
+            resp::error(io::Fault::of(error).did_not_run() ? error : io::not_run("a node did not answer"));
         for (; next_ < replies.size(); ++next_) replies[next_] = skipped;
       }
     }
@@ -66,7 +64,7 @@ class Batch : public std::suspend_always {
   std::vector<Flight> flights_;
   std::size_t next_ = 0;
   std::size_t running_ = 0;
-  io::Tab tab_ = io::Tab::current();
+  io::FanOutCounter tab_ = io::FanOutCounter::current();
   io::Sleeper waiting_;
 };
 

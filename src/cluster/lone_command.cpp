@@ -5,7 +5,7 @@
 
 #include "cluster/connection.hpp"
 #include "cluster/timers.hpp"
-#include "io/tab.hpp"
+#include "io/fan_out.hpp"
 
 namespace keyfan::cluster {
 namespace {
@@ -21,7 +21,7 @@ class Exchange final : Connection::Listener, Request {
            const config::ClusterSettings& settings, const Command& command)
       : timers_(loop) {
     command.prepare(*this, true);
-    io::Tab::current().charge(1);
+    io::FanOutCounter::current().charge(1);
     Connection::Listener& self = *this;
     connection_.emplace(loop, self, server, protocol, settings, nullptr);
     timers_.after(settings.timeout, [this] { give_up("it did not answer in time"); });
@@ -67,7 +67,7 @@ io::Task<io::Result<resp::Frame>> outcome_of(io::Loop& loop, const config::Addre
 io::Task<resp::Frame> send_alone(io::Loop& loop, config::Address server, resp::Protocol protocol,
                                  config::ClusterSettings settings, Command command) {
   auto outcome = co_await outcome_of(loop, server, protocol, settings, command);
-  if (!outcome) co_await io::fail(outcome.failure.message);
+  if (!outcome) co_await io::fail(outcome.failure);
   co_return std::move(*outcome);
 }
 

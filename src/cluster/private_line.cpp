@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "cluster/errors.hpp"
-#include "cluster/outage.hpp"
 #include "cluster/owner.hpp"
 #include "cluster/redirect.hpp"
 #include "io/loop.hpp"
@@ -39,11 +37,12 @@ io::Task<resp::Frame> PrivateLine::exchange(Command command) {
 io::Task<resp::Frame> PrivateLine::block(Command command, io::Duration longest,
                                          std::function<void()> waiting) {
   sent_ = waiting_ = false;
-  if (!connection_) co_return resp::error(not_run("the connection to node " + address_.text() + " was lost"));
+  if (!connection_)
+    co_return resp::error(io::not_run("the connection to node " + address_.text() + " was lost"));
   command.prepare(command_, true);
   blocks_for_ = longest;
   on_waiting_ = std::move(waiting);
-  io::Tab::current().charge(1 + command_.preamble + (on_waiting_ ? 1 : 0));
+  io::FanOutCounter::current().charge(1 + command_.preamble + (on_waiting_ ? 1 : 0));
   pool_.busy_.insert(this);
   pool_.keep_ticking();
   if (connection_->is_ready()) on_ready(*connection_);
@@ -90,7 +89,7 @@ void PrivateLine::recall() {
 }
 
 void PrivateLine::ask_to_unblock() {
-  const io::Tab::Use nobodys{io::Tab{}};
+  const io::FanOutCounter::Use nobodys{io::FanOutCounter{}};
   if (!std::exchange(unblocking_, true)) pool_.errands_.spawn(unblock(shared_from_this()));
 }
 
@@ -98,7 +97,7 @@ io::Task<> PrivateLine::unblock(std::shared_ptr<PrivateLine> line) {
   Command command = Command::on_node(line->address_, "CLIENT", "UNBLOCK", line->id_.value_or(0));
   const resp::Value reply = co_await try_call(line->pool_.sender_, std::move(command));
   line->unblocking_ = false;
-  const bool unanswered = says_outage(reply.text);
+  const bool unanswered = reply.fault().is_outage();
   // Where the cluster forbids either command, hanging up is the only way left.
   if (unanswered || (!reply.is_error() && line->id_)) co_return {};
   if (line->recalled_) {
@@ -119,7 +118,7 @@ void PrivateLine::tick(io::Duration elapsed) {
 
 void PrivateLine::lose(const std::string& cause) {
   const std::string named = "node " + address_.text() + ": " + cause;
-  close(resp::error(sent_ ? unknown_outcome(named) : not_run(named)));
+  close(resp::error(sent_ ? io::unknown_outcome(named) : io::not_run(named)));
 }
 
 void PrivateLine::close(resp::Frame reply) {
@@ -153,14 +152,14 @@ void PrivateLines::give(std::shared_ptr<PrivateLine> line) {
 void PrivateLines::check(const config::Address& node) {
   if (std::ranges::find(checked_, node) != checked_.end()) return;
   checked_.push_back(node);
-  const io::Tab::Use nobodys{io::Tab{}};
+  const io::FanOutCounter::Use nobodys{io::FanOutCounter{}};
   errands_.spawn(ping(node));
 }
 
 io::Task<> PrivateLines::ping(config::Address node) {
   Command command = Command::on_node(node, "PING");
   const resp::Value reply = co_await try_call(sender_, std::move(command));
-  if (says_outage(reply.text)) {
+  if (reply.fault().is_outage()) {
     for (PrivateLine* line : std::vector(busy_.begin(), busy_.end())) {
       if (line->address_ == node) line->lose("it does not answer");
     }
@@ -195,7 +194,7 @@ io::Task<std::shared_ptr<PrivateLine>> Pursuit::line() {
 
 io::Task<bool> Pursuit::goes_on(const PrivateLine& line, std::string_view reply) {
   if (!resp::is_error(reply)) co_return false;
-  std::string error = not_run("slot " + std::to_string(number_of(slot_)) + " did not settle in time");
+  std::string error = io::not_run("slot " + std::to_string(number_of(slot_)) + " did not settle in time");
   const auto redirect = redirect_in(reply, slot_, line.address());
   if (!line.has_sent()) {
     lines_.check(line.address());

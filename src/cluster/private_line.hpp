@@ -10,8 +10,8 @@
 #include "cluster/command.hpp"
 #include "cluster/connection.hpp"
 #include "cluster/timers.hpp"
+#include "io/fan_out.hpp"
 #include "io/scope.hpp"
-#include "io/tab.hpp"
 
 namespace keyfan::cluster {
 

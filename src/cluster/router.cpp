@@ -5,7 +5,6 @@
 #include <list>
 #include <map>
 
-#include "cluster/errors.hpp"
 #include "cluster/hold.hpp"
 #include "cluster/map_reader.hpp"
 #include "cluster/node.hpp"
@@ -162,7 +161,7 @@ class Router::State final : Node::Listener, MapReader::Listener {
     if (!route.held || route.in_flight > 0) return;
     Hold& held = hold(slot);
     for (Request* request : held.end_round()) {
-      fail(*request, not_run("a later command overtook it while " + named(slot) + " moved"));
+      fail(*request, io::not_run("a later command overtook it while " + named(slot) + " moved"));
     }
     if (held.resting) return;
     const Node* target = held.queue.empty() ? nullptr : destination(*held.queue.front());
@@ -258,7 +257,8 @@ class Router::State final : Node::Listener, MapReader::Listener {
 
   void retry_split(Request& request) {
     if (!request.patient || patience.has_run_out(request.progress.submitted)) {
-      return fail(request, not_run(named(request.slot) + " is migrating, and the keys are not on one node"));
+      return fail(request,
+                  io::not_run(named(request.slot) + " is migrating, and the keys are not on one node"));
     }
     start_afresh(request.progress, request.progress.submitted);
     ++retrying_;
@@ -271,7 +271,7 @@ class Router::State final : Node::Listener, MapReader::Listener {
   // Failures
 
   void on_unanswered(Request& request, const std::string& cause) override {
-    fail(request, unknown_outcome(cause));
+    fail(request, io::unknown_outcome(cause));
     if (request.node != nullptr || !counting_) return;
     Route& route = route_of(request.slot);
     --route.in_flight;
@@ -297,14 +297,14 @@ class Router::State final : Node::Listener, MapReader::Listener {
     const bool blocked = node->usable(request.line) == nullptr;
     if (const auto& trouble = node->trouble(); trouble && blocked) {
       if (request.patient && !patience.has_run_out(std::min(since, trouble->since))) return false;
-      fail(request, not_run(trouble->cause));
+      fail(request, io::not_run(trouble->cause));
       return true;
     }
     if (!patience.has_run_out(since)) return false;
     const std::string name = "node " + node->address().text();
-    fail(request, not_run(blocked || node->is_suspect()
-                              ? name + " did not answer in time"
-                              : named(request.slot) + " did not settle on " + name + " in time"));
+    fail(request, io::not_run(blocked || node->is_suspect()
+                                  ? name + " did not answer in time"
+                                  : named(request.slot) + " did not settle on " + name + " in time"));
     return true;
   }
 

@@ -4,8 +4,8 @@
 #include <boost/asio/post.hpp>
 #include <thread>
 
+#include "io/fan_out.hpp"
 #include "io/log.hpp"
-#include "io/tab.hpp"
 
 namespace keyfan::io {
 namespace {
@@ -88,11 +88,12 @@ void Loop::post(std::function<void()> action) {
 
 void Loop::after(Duration delay, std::function<void()> action) {
   auto timer = std::make_shared<Timer>(state_->context, delay);
-  timer->async_wait([this, timer, tab = Tab::current(), action = std::move(action)](error_code) {
-    recent_ = now();
-    const Tab::Use use{tab};
-    action();
-  });
+  timer->async_wait(
+      [this, timer, counter = FanOutCounter::current(), action = std::move(action)](error_code) {
+        recent_ = now();
+        const FanOutCounter::Use use{counter};
+        action();
+      });
 }
 
 void Loop::on_signals(std::span<const int> signals, std::function<void(int)> action) {
@@ -102,9 +103,13 @@ void Loop::on_signals(std::span<const int> signals, std::function<void(int)> act
 }
 
 void Loop::listen(const std::string& host, std::uint16_t port, std::function<void(int)> accepted) {
-  const auto endpoints = Resolver{state_->context}.resolve(host, std::to_string(port));
-  accept(*this, state_->acceptors.emplace_back(state_->context, endpoints.begin()->endpoint()),
-         std::move(accepted));
+  try {
+    const auto endpoints = Resolver{state_->context}.resolve(host, std::to_string(port));
+    accept(*this, state_->acceptors.emplace_back(state_->context, endpoints.begin()->endpoint()),
+           std::move(accepted));
+  } catch (const boost::system::system_error& error) {
+    throw std::runtime_error{error.code().message()};  // Its own text has a path of Boost's source.
+  }
 }
 
 void Loop::stop_listening() {

@@ -8,12 +8,9 @@
 #include <utility>
 #include <vector>
 
-namespace keyfan::io {
+#include "io/failure.hpp"
 
-/// Why a task stopped, worded as an error reply: a code, a space, a sentence.
-struct Failure {
-  std::string message;
-};
+namespace keyfan::io {
 
 /// The value of a task that has none.
 struct Done {};
@@ -22,6 +19,7 @@ template <class T>
 struct Result {
   std::optional<T> value;
   Failure failure;
+  bool took_effect = false;
 
   explicit operator bool() const { return value.has_value(); }
   T& operator*() { return *value; }    // NOLINT(bugprone-unchecked-optional-access)
@@ -56,13 +54,14 @@ struct PromiseBase {
     if (waiter != nullptr) waiter->finished();
   }
   void fail(Failure cause) {
-    failure = std::move(cause);
+    failure = took_effect ? cause.after_effect() : std::move(cause);
     finish();
   }
 
   Waiter* waiter = nullptr;
   std::optional<Failure> failure;
   bool done = false;
+  bool took_effect = false;
 };
 
 }  // namespace detail
@@ -71,6 +70,8 @@ struct PromiseBase {
 ///
 /// `co_await task` gives the T; if the task fails, the awaiting coroutine stops there and fails the same
 /// way. `co_await attempt(task)` gives a Result instead. `co_await fail(message)` starts a failure.
+///
+/// After `co_await took_effect()`, no failure of this task, nor of any that awaits it, says that nothing ran.
 template <class T = Done>
 class [[nodiscard]] Task {
  public:
@@ -99,7 +100,7 @@ class [[nodiscard]] Task {
   [[nodiscard]] bool failed() const { return handle_.promise().failure.has_value(); }
   Result<T> take() {
     auto& promise = handle_.promise();
-    return {std::move(promise.value), std::move(promise.failure).value_or(Failure{})};
+    return {std::move(promise.value), std::move(promise.failure).value_or(Failure{}), promise.took_effect};
   }
 
   template <bool catches>
@@ -112,6 +113,7 @@ class [[nodiscard]] Task {
       parent_ = parent;
       promise_ = &parent.promise();
       if (!task_.start(*this)) return true;
+      promise_->took_effect |= task_.handle_.promise().took_effect;
       if (catches || !task_.failed()) return false;
       finished();
       return true;
@@ -126,6 +128,7 @@ class [[nodiscard]] Task {
 
    private:
     void finished() override {
+      promise_->took_effect |= task_.handle_.promise().took_effect;
       if (catches || !task_.failed()) return parent_.resume();
       promise_->fail(task_.take().failure);
     }
@@ -156,18 +159,43 @@ Task<T> ready(T value) {
 
 class [[nodiscard]] Fail : public std::suspend_always {
  public:
-  explicit Fail(std::string message) : message_(std::move(message)) {}
+  explicit Fail(Failure failure) : failure_(std::move(failure)) {}
 
   template <class P>
   void await_suspend(std::coroutine_handle<P> self) {
-    self.promise().fail(Failure{std::move(message_)});
+    self.promise().fail(std::move(failure_));
   }
 
  private:
-  std::string message_;
+  Failure failure_;
 };
 
-inline Fail fail(std::string message) { return Fail{std::move(message)}; }
+inline Fail fail(Failure failure) { return Fail{std::move(failure)}; }
+inline Fail fail(std::string error) { return Fail{Failure{std::move(error)}}; }
+
+/// For a command that met a fence, a held gate or a changed descriptor before it had any effect. Whoever
+/// catches it reads the descriptor again and starts the command over.
+inline Fail start_over() { return Fail{Failure{Fault::Kind::outdated, std::string{outdated}}}; }
+
+struct [[nodiscard]] Effect : std::suspend_always {
+  template <class P>
+  bool await_suspend(std::coroutine_handle<P> self) const {
+    self.promise().took_effect |= happened;
+    return false;
+  }
+  bool happened;
+};
+
+/// Await it once a step has changed what clients see.
+inline Effect took_effect(bool happened = true) { return {{}, happened}; }
+
+/// Runs a step that follows an effect which is no concern of the tasks above, unless the step fails.
+template <class T>
+Task<T> sequel(Task<T> step) {
+  auto result = co_await attempt(std::move(step));
+  if (!result) co_await fail(result.failure.after_effect());
+  co_return std::move(*result);
+}
 
 namespace detail {
 
@@ -209,7 +237,9 @@ Task<std::vector<Result<T>>> attempt_all(std::vector<Task<T>> tasks, std::size_t
   co_await everything;
   std::vector<Result<T>> results;
   results.reserve(tasks.size());
-  for (auto& task : tasks) results.push_back(task.take());
+  bool any_effect = false;
+  for (auto& task : tasks) any_effect |= results.emplace_back(task.take()).took_effect;
+  co_await took_effect(any_effect);
   co_return std::move(results);
 }
 
@@ -220,7 +250,7 @@ Task<std::vector<T>> all(std::vector<Task<T>> tasks, std::size_t window = 64) {
   std::vector<T> values;
   values.reserve(results.size());
   for (auto& result : results) {
-    if (!result) co_await fail(result.failure.message);
+    if (!result) co_await fail(result.failure);
     values.push_back(std::move(*result));
   }
   co_return std::move(values);

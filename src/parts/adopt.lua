@@ -1,3 +1,4 @@
+-- imports: parts/sighting
 -- KEYS: the key, its one part, the slot's never-key.
 -- ARGV: the expected type, the descriptor, the id's deadline, the expiry last seen.
 -- Makes a plain key the one part of a layout, and leaves the TTL with the key's name. Gives the new

@@ -119,7 +119,7 @@ io::Task<> Audit::visit_shard(std::uint32_t shard) {
 
 io::Task<> Audit::visit_all(std::vector<std::string> keys) {
   // The next audit starts over.
-  if (!newcomer_.empty()) co_await io::fail(std::string{outdated});
+  if (!newcomer_.empty()) co_await io::start_over();
   std::vector<std::size_t> hashes;
   std::vector<io::Task<>> visits;
   for (std::string& key : keys) {

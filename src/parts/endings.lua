@@ -1,4 +1,3 @@
--- A prelude.
 -- Removes a descriptor, and leaves it to the command under way to announce that; see parts/endings.hpp.
 local function end_quietly(key, stand_in, endings)
   redis.call('RENAME', key, stand_in)

@@ -14,8 +14,6 @@ using cluster::Command;
 
 const cluster::Script evictable_script{
     "allow-oom",
-#include "parts/gate.lua.inc"
-
 #include "parts/evictable.lua.inc"
 };
 

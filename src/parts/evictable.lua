@@ -1,3 +1,4 @@
+-- imports: parts/gate
 -- KEYS: the first four of gate.lua. ARGV: the descriptor's move number, the kind.
 -- Gives a part that is in use a TTL in the year 9999, unless a later move or abort has reached it.
 local latest, state = read_gate()

@@ -1,3 +1,4 @@
+-- imports: parts/gate
 -- KEYS: as in gate.lua, either all five or the part alone. ARGV: the kind.
 -- Fences the part for good, and answers how many elements it freed on the spot. Given the part alone, which also
 -- works while its slot migrates, it answers -1 and changes nothing if the part must be unlinked first.

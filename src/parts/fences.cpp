@@ -14,7 +14,6 @@ using cluster::Command;
 
 const cluster::Script fence_script{
     "allow-oom",
-#include "parts/gate.lua.inc"
 #include "parts/fence.lua.inc"
 };
 

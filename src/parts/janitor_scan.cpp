@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "cluster/errors.hpp"
 #include "cluster/topology.hpp"
 #include "io/log.hpp"
 #include "parts/activity.hpp"
@@ -45,8 +44,7 @@ io::Task<> StrayScan::look() {
   };
   co_await scan_primaries(store_.sender(), "TYPE", "stream", rescue, paced_);
   if (!failure.empty()) co_await io::fail(failure);
-  if (store_.sender().topology() != topology)
-    co_await io::fail(cluster::not_run("slots moved during a scan"));
+  if (store_.sender().topology() != topology) co_await io::fail(io::not_run("slots moved during a scan"));
 
   suspects_ = std::move(earlier);
   if (has_suspects() && began < suspected_ + fence_time) co_return {};

@@ -136,6 +136,10 @@ std::string Layout::name(std::uint32_t part) const {
   return text;
 }
 
+std::string stand_in(cluster::Slot slot) {
+  return std::string{reserved_prefix} + "stand-in:{" + std::string{cluster::tag_for(slot)} + "}";
+}
+
 std::string never_key(cluster::Slot slot) {
   return std::string{reserved_prefix} + "never:{" + std::string{cluster::tag_for(slot)} + "}";
 }

@@ -77,6 +77,10 @@ struct Layout {
 /// a key that it removed; a script that also declares this name gets TRYAGAIN before it starts.
 std::string never_key(cluster::Slot slot);
 
+/// A name that exists only within a script. Declaring it also keeps a script from starting, and so from
+/// failing halfway, while the slot migrates.
+std::string stand_in(cluster::Slot slot);
+
 /// The id in the name of a part, or of a key that belongs to one.
 std::optional<Id> id_in(std::string_view name);
 

@@ -1,6 +1,5 @@
 #include "parts/lifecycle.hpp"
 
-#include "cluster/outage.hpp"
 #include "cluster/topology.hpp"
 #include "parts/endings.hpp"
 #include "parts/failures.hpp"
@@ -8,8 +7,8 @@
 #include "parts/index.hpp"
 #include "parts/move_number.hpp"
 #include "parts/mover.hpp"
-#include "parts/record_keeper.hpp"
 #include "parts/segments.hpp"
+#include "rules/record_keeper.hpp"
 
 namespace keyfan::parts {
 namespace {
@@ -18,17 +17,11 @@ using cluster::Command;
 
 const cluster::Script adopt_script{
     "allow-oom",
-#include "parts/descriptor.lua.inc"
-#include "parts/sighting.lua.inc"
 #include "parts/adopt.lua.inc"
 };
 
 const cluster::Script replace_script{
     "allow-oom",
-#include "parts/descriptor.lua.inc"
-#include "parts/sighting.lua.inc"
-#include "parts/endings.lua.inc"
-
 #include "parts/replace.lua.inc"
 };
 
@@ -56,7 +49,7 @@ io::Task<bool> end(Store& store, Seen seen, Descriptor dying, std::optional<Node
   const Expiry never = Expiry::set(std::nullopt);
   const Seen marked = co_await store.swap(seen, std::move(dying), never, before);
   if (!marked) co_return false;
-  co_await cluster::after_effect(finish_dying(store, marked));
+  co_await io::sequel(finish_dying(store, marked));
   co_return true;
 }
 
@@ -116,14 +109,14 @@ io::Task<std::vector<resp::Value>> Draft::write(std::vector<Command> commands) {
   }
   auto replies = co_await cluster::try_all(store_->sender(), std::move(commands));
   for (const resp::Value& reply : replies) {
-    if (reply.is_wrong_type()) co_await io::fail(cluster::not_run(too_slow));
+    if (reply.is_wrong_type()) co_await io::fail(io::not_run(too_slow));
     if (reply.is_error()) co_await give_way(slots, reply.text);
   }
   co_return std::move(replies);
 }
 
 io::Task<> Draft::give_way(std::vector<cluster::Slot> slots, std::string error) {
-  if (!cluster::says_outage(error)) co_await io::fail(error);
+  if (!io::Fault::of(error).is_outage()) co_await io::fail(error);
   std::erase(slots, layout.start);
   if (slots.empty()) co_await io::fail(error);
   // It notes which node is in trouble. If none is, a slot was migrating, and the next try may find it done.
@@ -132,7 +125,7 @@ io::Task<> Draft::give_way(std::vector<cluster::Slot> slots, std::string error) 
 }
 
 io::Task<> Draft::secure() {
-  if (is_abandoned_) co_await start_over();
+  if (is_abandoned_) co_await io::start_over();
   if (!is_secure_) is_secure_ = co_await barrier.pass_slots(index::slots_behind(layout));
   if (!is_secure_) co_await abandon();
   co_return {};
@@ -141,7 +134,7 @@ io::Task<> Draft::secure() {
 io::Task<> Draft::abandon() {
   is_abandoned_ = true;
   co_await io::attempt(retire(*store_, layout, key_, false, false));
-  co_await start_over();
+  co_await io::start_over();
   co_return {};
 }
 
@@ -149,10 +142,10 @@ io::Task<> Draft::keep_alive() {
   const io::Instant now = store_->now();
   if (now - renewed_ < owner_time / 3) co_return {};
   // The rule may have ended during a stall, whether or not a janitor has come by.
-  if (now - renewed_ >= owner_time) co_await io::fail(cluster::not_run(too_slow));
+  if (now - renewed_ >= owner_time) co_await io::fail(io::not_run(too_slow));
   const NodeTime later = deadline + std::chrono::duration_cast<Millis>(now - renewed_);
   const bool renewed = co_await index::renew(store_->sender(), layout.id, later);
-  if (!renewed) co_await io::fail(cluster::not_run(too_slow));
+  if (!renewed) co_await io::fail(io::not_run(too_slow));
   deadline = later;
   renewed_ = now;
   co_return {};
@@ -168,7 +161,7 @@ io::Task<bool> install(Store& store, Seen seen, Draft& draft, Expiry expiry, boo
     const bool indexed = co_await index::contains(store.sender(), draft.layout.id);
     if (!indexed) {
       co_await io::attempt(draft.discard());
-      co_await io::fail(cluster::not_run("a flush took some of the value while it was written"));
+      co_await io::fail(io::not_run("a flush took some of the value while it was written"));
     }
   }
   if (seen->descriptor) {
@@ -178,7 +171,7 @@ io::Task<bool> install(Store& store, Seen seen, Draft& draft, Expiry expiry, boo
     dying.successor_expires = expiry.changes ? expiry.at : seen->expires;
     co_return co_await end(store, seen, std::move(dying), draft.deadline);
   }
-  if (!plain) co_await check_may_split(store.sender(), seen->key, draft.layout.rule);
+  if (!plain) co_await rules::check_may_split(store.sender(), seen->key, draft.layout.rule);
   const std::optional<Layout> next = draft.layout;
   const std::string before = std::to_string(millis_of(draft.deadline));
   const resp::Value reply = co_await replace(store, *seen, next, plain, expiry, before, old_text != nullptr);
@@ -195,7 +188,7 @@ io::Task<Seen> adopt(Store& store, Seen seen, std::uint32_t rule, std::string sh
   Draft draft = co_await Draft::begin(store, seen, layout);
   const bool replicated = co_await draft.barrier.pass(index::slot_of(layout.id));
   if (!replicated) co_await io::fail(unreplicated());
-  co_await check_may_split(store.sender(), seen->key, rule);
+  co_await rules::check_may_split(store.sender(), seen->key, rule);
   // The deadline counts from the look, so that a stall cannot split a key long after its rule has ended.
   Command script = Command::eval(adopt_script, layout.start, 3, seen->key, layout.name(0),
                                  never_key(layout.start), seen->type, first_descriptor(store, layout).text(),
@@ -224,7 +217,7 @@ io::Task<> finish_dying(Store& store, Seen seen) {
   io::Task<> fencing = replicated ? free_parts(store, seen) : shut_away(store, seen);
   const auto fenced = co_await io::attempt(std::move(fencing));
   if (!fenced) {
-    if (!cluster::says_outage(fenced.failure.message)) co_await io::fail(fenced.failure.message);
+    if (!fenced.failure.is_outage()) co_await io::fail(fenced.failure);
     // The janitor fences the parts that are out of reach. A command that still gets to one began before the
     // leases ran out, and so before the key ended.
     co_await io::sleep(store.sender().clock(), leases_end - store.now());

@@ -1,6 +1,7 @@
 #include "parts/marker.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "cluster/info.hpp"
 #include "cluster/topology.hpp"
@@ -45,10 +46,16 @@ io::Task<Links> read_links(cluster::Sender& sender, config::Address node, bool p
   Links links;
   links.offset = resp::to_integer(cluster::info_field(info.text, "master_repl_offset")).value_or(0);
   links.has_had_replicas = cluster::info_field(info.text, "repl_backlog_active") == "1";
-  constexpr std::string_view online = ",state=online,offset=";
-  for (std::size_t at = 0; (at = info.text.find(online, at + 1)) != std::string::npos;) {
-    std::string_view rest = std::string_view{info.text}.substr(at + online.size());
-    links.online.push_back(resp::to_integer(resp::next_word(rest, ',')).value_or(0));
+  for (std::size_t number = 0;; ++number) {
+    std::map<std::string_view, std::string_view> fields;
+    for (std::string_view line = cluster::info_field(info.text, "slave" + std::to_string(number)); !line.empty();) {
+      const std::string_view name = resp::next_word(line, '=');
+      fields[name] = resp::next_word(line, ',');
+    }
+    if (fields.empty()) break;
+    if (fields["state"] != "online") continue;
+    links.online.push_back({{std::string{fields["ip"]}, resp::to_number<std::uint16_t>(fields["port"]).value_or(0)},
+                            resp::to_integer(fields["offset"]).value_or(0)});
   }
   co_return std::move(links);
 }

@@ -11,8 +11,13 @@
 namespace keyfan::parts::marker {
 
 struct Links {
-  std::int64_t offset = 0;           ///< The primary's own.
-  std::vector<std::int64_t> online;  ///< What each replica that is online has acknowledged.
+  struct Link {
+    config::Address address;  ///< As the replica says; behind NAT the cluster may know it by another.
+    std::int64_t offset = 0;  ///< What it has acknowledged.
+  };
+
+  std::int64_t offset = 0;  ///< The primary's own.
+  std::vector<Link> online;  ///< With followers that are no nodes of the cluster, such as a backup tool.
   bool has_had_replicas = false;
 };
 /// Fails unless the node is a primary.

@@ -1,3 +1,4 @@
+-- imports: parts/gate
 -- KEYS: as in gate.lua. ARGV: the step, the move's number, the kind, the state that the gate is to have.
 -- One step of a mover or an aborter on one source part. A step of a move that is over answers nil and changes
 -- nothing, however late it comes.

@@ -22,11 +22,10 @@ using cluster::Command;
 
 const cluster::Script move_script{
     "allow-oom",
-#include "parts/gate.lua.inc"
 #include "parts/move.lua.inc"
 };
 
-constexpr std::string_view overtaken = "ERR the move was overtaken";
+io::Failure overtaken() { return {io::Fault::Kind::overtaken, "ERR the move was overtaken"}; }
 constexpr std::size_t parts_a_step = 512;
 /// A backlog that is replayed in a few milliseconds.
 constexpr std::int64_t short_log = 200;
@@ -198,7 +197,7 @@ class Move {
       if (committed) co_return {};
       seen_ = co_await store_.look(seen_->key);
     }
-    co_await io::fail(std::string{overtaken});
+    co_await io::fail(overtaken());
     co_return {};
   }
 
@@ -216,7 +215,7 @@ class Move {
       }
       seen_ = co_await store_.look(seen_->key);
     }
-    co_await io::fail(std::string{overtaken});
+    co_await io::fail(overtaken());
     co_return {};
   }
 
@@ -238,7 +237,7 @@ class Move {
                                           std::string_view gate) {
     co_await keep_alive();
     auto replies = co_await cluster::call_all(store_.sender(), gate_steps(mine_, parts, name, gate));
-    if (std::ranges::any_of(replies, &resp::Value::is_null)) co_await io::fail(std::string{overtaken});
+    if (std::ranges::any_of(replies, &resp::Value::is_null)) co_await io::fail(overtaken());
     co_return std::move(replies);
   }
 
@@ -310,8 +309,7 @@ class Move {
 /// it.
 io::Task<bool> give_up(Move& move, io::Failure failure) {
   co_await io::attempt(move.abort());
-  if (failure.message != overtaken && !failure.message.starts_with("WRONGTYPE "))
-    co_await io::fail(failure.message);
+  if (failure.kind != io::Fault::Kind::overtaken && !failure.is_wrong_type()) co_await io::fail(failure);
   co_return false;
 }
 
@@ -403,7 +401,7 @@ io::Task<bool> end_while_held(Store& store, Seen seen, std::function<io::Task<bo
 
 io::Task<> abort_move(Store& store, Seen seen) {
   if (!seen->descriptor->ticket.empty()) {
-    const bool used = co_await ticket::settle(store.sender(), seen->descriptor->ticket);
+    const bool used = co_await ticket::settle(store.sender(), seen->descriptor->ticket, cluster::slot_of(seen->key));
     if (used) {
       co_await remove(store, seen);
       co_return {};

@@ -1,3 +1,4 @@
+-- imports: parts/descriptor parts/sighting parts/endings
 -- KEYS: the key; if it gets a value, the staged key that holds it or else the slot's never-key. If its end is
 -- awaited, the never-key and the slot's endings.
 -- ARGV: the expected descriptor (dying, and fenced), or else the expected type of a plain or absent key;

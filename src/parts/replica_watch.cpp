@@ -4,8 +4,7 @@
 #include <map>
 
 #include "cluster/members.hpp"
-#include "cluster/outage.hpp"
-#include "parts/marker.hpp"
+#include "cluster/info.hpp"
 #include "parts/replicas.hpp"
 
 namespace keyfan::parts {
@@ -20,9 +19,9 @@ struct Watches {
   std::map<std::string, ReplicaWatch> by_address;
 };
 
-std::size_t replicas_in(const cluster::Topology& map, const config::Address& node) {
+std::vector<config::Address> replicas_in(const cluster::Topology& map, const config::Address& node) {
   const auto primary = std::ranges::find(map.primaries(), node, &cluster::Primary::address);
-  return primary == map.primaries().end() ? 0 : primary->replicas.size();
+  return primary == map.primaries().end() ? std::vector<config::Address>{} : primary->replicas;
 }
 
 }  // namespace
@@ -67,14 +66,16 @@ io::Task<Standing> ReplicaWatch::wait(std::optional<cluster::Slot> taking) {
 
 io::Task<Standing> ReplicaWatch::look() {
   const marker::Links links = co_await marker::read_links(sender_, node_, false);
-  const bool may_have_replicas = links.has_had_replicas || replicas_in(sender_.topology(), node_) > 0;
+  const bool may_have_replicas = links.has_had_replicas || !replicas_in(sender_.topology(), node_).empty();
   if (may_have_replicas && now() >= listed_until_) co_await read_members();
 
   Standing standing;
-  if (may_have_replicas && links.online.size() < listed_.size()) {
+  std::vector<Listed> missing;
+  if (may_have_replicas) missing = co_await find_missing(links);
+  if (!missing.empty()) {
     if (!short_since_) short_since_ = now();
-    // Of those that may be the missing ones, the last to be heard of.
-    const std::optional<io::Instant> down_since = listed_[links.online.size()];
+    const auto last_heard = [](const Listed& replica) { return replica.down_since.value_or(io::Instant::max()); };
+    const std::optional<io::Instant> down_since = std::ranges::max_element(missing, {}, last_heard)->down_since;
     const io::Instant since = down_since ? std::min(*down_since, *short_since_) : *short_since_;
     standing.away = std::chrono::duration_cast<Millis>(now() - since);
     // One that the cluster hears from is about to be back, however long that takes.
@@ -83,7 +84,7 @@ io::Task<Standing> ReplicaWatch::look() {
     short_since_.reset();
   }
 
-  const auto is_behind = [&](std::int64_t offset) { return offset < owed_ && owed_ <= links.offset; };
+  const auto is_behind = [&](const marker::Links::Link& link) { return link.offset < owed_ && owed_ <= links.offset; };
   if (std::ranges::any_of(links.online, is_behind)) co_return standing;
   const std::int64_t wanted = std::ssize(links.online);
   std::int64_t acknowledged = 0;
@@ -94,19 +95,36 @@ io::Task<Standing> ReplicaWatch::look() {
   co_return standing;
 }
 
+io::Task<std::vector<ReplicaWatch::Listed>> ReplicaWatch::find_missing(marker::Links links) {
+  std::vector<Listed> missing = listed_;
+  std::erase_if(missing, [&](const Listed& replica) {
+    return std::erase_if(links.online, [&](const auto& link) { return link.address == replica.address; }) > 0;
+  });
+  // Any other link may be one of those under another address. Only the replica can tell.
+  for (std::size_t i = missing.size(); i-- > 0 && !links.online.empty();) {
+    if (missing[i].down_since) continue;
+    Command question = Command::on_node(missing[i].address, "INFO", "replication");
+    const resp::Value info = co_await cluster::try_call(sender_, std::move(question.impatient()));
+    if (cluster::info_field(info.text, "master_link_status") != "up") continue;
+    missing.erase(missing.begin() + static_cast<std::ptrdiff_t>(i));
+    links.online.pop_back();
+  }
+  co_return missing;
+}
+
 io::Task<> ReplicaWatch::read_members() {
   std::vector<Command> questions;
   questions.push_back(Command::on_node(node_, "CLUSTER", "NODES").impatient());
   questions.push_back(Command::on_node(node_, "TIME").impatient());
   const auto replies = co_await cluster::try_all(sender_, std::move(questions));
   for (const resp::Value& reply : replies) {
-    if (reply.is_error() && cluster::says_outage(reply.text)) co_await io::fail(reply.text);
+    if (reply.fault().is_outage()) co_await io::fail(reply.text);
   }
   listed_until_ = now() + memory;
   listed_.clear();
   if (replies[0].is_error()) {
-    listed_.resize(
-        replicas_in(sender_.topology(), node_));  // It lacks only those that are agreed to be down.
+    // The map lacks only those that are agreed to be down.
+    for (const config::Address& address : replicas_in(sender_.topology(), node_)) listed_.push_back({address});
     co_return {};
   }
   const Millis time = std::chrono::seconds{resp::to_integer(replies[1][0].text).value_or(0)};
@@ -114,10 +132,9 @@ io::Task<> ReplicaWatch::read_members() {
   const auto myself = std::ranges::find(members, true, &cluster::Member::is_myself);
   for (const cluster::Member& member : members) {
     if (myself == members.end() || member.primary != myself->id) continue;
-    listed_.emplace_back();
-    if (member.is_down) listed_.back() = now() - std::max(Millis{0}, time - member.heard);
+    listed_.push_back({member.address});
+    if (member.is_down) listed_.back().down_since = now() - std::max(Millis{0}, time - member.heard);
   }
-  std::ranges::sort(listed_, std::greater{}, [](auto since) { return since.value_or(io::Instant::max()); });
   co_return {};
 }
 

@@ -5,8 +5,9 @@
 #include <string>
 
 #include "cluster/command.hpp"
-#include "io/tab.hpp"
+#include "io/fan_out.hpp"
 #include "parts/timing.hpp"
+#include "parts/marker.hpp"
 
 namespace keyfan::parts {
 
@@ -17,7 +18,7 @@ struct Standing {
   }
 
   bool caught_up = false;  ///< Those that are online.
-  /// If the cluster lists more replicas than are online: for how long all of the others have been away.
+  /// If the cluster lists replicas that are not online: for how long all of those have been away.
   std::optional<Millis> away;
 };
 
@@ -33,10 +34,16 @@ class ReplicaWatch {
 
  private:
   struct Waiter;
+  /// A replica that the cluster lists.
+  struct Listed {
+    config::Address address;
+    std::optional<io::Instant> down_since;
+  };
 
   [[nodiscard]] io::Instant now() const { return sender_.clock().now(); }
   io::Task<Standing> look();
   io::Task<> read_members();
+  io::Task<std::vector<Listed>> find_missing(marker::Links links);
 
   cluster::Sender& sender_;
   config::Address node_;
@@ -44,11 +51,9 @@ class ReplicaWatch {
   bool is_running_ = false;
   std::list<Waiter*> waiting_;
 
-  /// For each replica that the cluster lists, the most recent first: since when it is down; nothing if it is
-  /// not.
-  std::vector<std::optional<io::Instant>> listed_;
+  std::vector<Listed> listed_;
   io::Instant listed_until_ = io::Instant::min();
-  std::optional<io::Instant> short_since_;  ///< Since when every look has found fewer online.
+  std::optional<io::Instant> short_since_;  ///< Since when every look has found one missing.
   std::int64_t owed_ = 0;                   ///< An offset that a replica failed to reach in time.
   io::Instant troubled_until_ = io::Instant::min();
 };

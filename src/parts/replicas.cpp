@@ -101,6 +101,16 @@ bool ReplicaBarrier::may_be_successor(const config::Address& primary) const {
   return std::ranges::count(primaries_, primary) == 0 && std::ranges::any_of(primaries_, has_left);
 }
 
+io::Task<bool> ReplicaBarrier::pass_in_order(cluster::Slot slot) const {
+  const bool replicated = co_await pass(slot);
+  if (replicated) co_return true;
+  co_return co_await is_unbroken(slot);
+}
+
+bool share_a_node(const cluster::Topology& map, cluster::Slot one, cluster::Slot other) {
+  return map.owner(one) && map.owner(one) == map.owner(other);
+}
+
 bool is_troubled(cluster::Sender& sender, cluster::Slot slot) {
   const config::Address* owner = cluster::owner_address(sender.topology(), slot);
   return owner != nullptr && ReplicaWatch::of(sender, *owner).is_troubled();

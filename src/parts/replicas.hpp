@@ -38,6 +38,9 @@ class ReplicaBarrier {
                                           Millis written_off = replica_written_off) const;
   /// Whether the slot's owner is still a primary, and has replaced none meanwhile. It waits for no replica.
   [[nodiscard]] io::Task<bool> is_unbroken(cluster::Slot slot) const;
+  /// For writes that a failover can only drop together with all that the node takes after them: as `pass`, but
+  /// lag is passed over.
+  [[nodiscard]] io::Task<bool> pass_in_order(cluster::Slot slot) const;
 
  private:
   [[nodiscard]] bool may_be_successor(const config::Address& primary) const;
@@ -45,6 +48,9 @@ class ReplicaBarrier {
   cluster::Sender& sender_;
   std::vector<config::Address> primaries_;
 };
+
+/// Whether one node owns both slots.
+bool share_a_node(const cluster::Topology& map, cluster::Slot one, cluster::Slot other);
 
 /// Whether the slot's owner has held up a barrier of this sender within the last second. It asks no node.
 bool is_troubled(cluster::Sender& sender, cluster::Slot slot);

@@ -1,4 +1,5 @@
--- Functions for scripts that report or change a descriptor. They follow descriptor.lua.
+-- imports: parts/descriptor
+-- Functions for scripts that report or change a descriptor.
 
 -- What Store::observe reads. An expiry that a double cannot hold comes as 2^53.
 local function sighting(key)

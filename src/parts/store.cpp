@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bitset>
 
-#include "cluster/errors.hpp"
 #include "cluster/topology.hpp"
 #include "io/log.hpp"
 #include "parts/index.hpp"
@@ -17,14 +16,11 @@ namespace {
 using cluster::Command;
 
 const cluster::Script look_script{"no-writes",
-#include "parts/descriptor.lua.inc"
-#include "parts/sighting.lua.inc"
-                                  "return sighting(KEYS[1])"};
+#include "parts/look.lua.inc"
+};
 
 const cluster::Script swap_script{
     "allow-oom",
-#include "parts/descriptor.lua.inc"
-#include "parts/sighting.lua.inc"
 #include "parts/swap.lua.inc"
 };
 
@@ -60,7 +56,7 @@ io::Task<Seen> Store::observe(std::string key, Command script) {
   std::int64_t expires = reply[3].integer;
   if (expires >= inexact) {
     const auto exact = co_await io::attempt(cluster::call(sender_, Command::on_key("PEXPIRETIME", key)));
-    if (!exact) co_await io::fail(cluster::after_effect(exact.failure.message));
+    if (!exact) co_await io::fail(exact.failure.after_effect());
     if (exact.value->integer >= inexact) expires = exact.value->integer;
   }
   seen->key = key;
@@ -136,8 +132,7 @@ NodeTime Store::node_now(const Sighting& seen) const {
 }
 
 io::Task<> Store::check_fresh(Seen seen) {
-  if (now() - seen->asked >= reply_limit)
-    co_await io::fail(cluster::unknown_outcome("a node answered too late"));
+  if (now() - seen->asked >= reply_limit) co_await io::fail(io::unknown_outcome("a node answered too late"));
   co_return {};
 }
 
@@ -181,7 +176,7 @@ io::Task<> Patience::wait() {
   constexpr unsigned immediate = 3;
   const io::Duration waited = sender_.clock().now() - start_;
   if (++tries_ <= immediate) co_return {};
-  if (waited >= sender_.timeout()) co_await io::fail(std::string{outdated});
+  if (waited >= sender_.timeout()) co_await io::start_over();
   co_await io::sleep(sender_.clock(),
                      std::clamp<io::Duration>(waited / 8, std::chrono::microseconds{300}, Millis{20}));
   co_return {};

@@ -13,10 +13,6 @@ namespace keyfan::parts {
 
 using Seen = std::shared_ptr<const Sighting>;
 
-/// The failure of a command that met a fence, a held gate or a changed descriptor before it had any effect.
-/// Whoever catches it reads the descriptor again and starts the command over.
-constexpr std::string_view outdated = "TRYAGAIN keyfan did not run the command: its key is being moved";
-
 /// What a change of descriptor does to the key's expiry.
 struct Expiry {
   static Expiry keep() { return {}; }

@@ -1,3 +1,4 @@
+-- imports: parts/descriptor parts/sighting
 -- KEYS: the key; the slot's never-key, if subscribers are not to hear of a change of the expiry.
 -- ARGV: the expected descriptor, the new one, a deadline or '', the expiry.
 -- Compare-and-set: gives the new sighting, or nil with nothing changed.

@@ -10,7 +10,6 @@ using cluster::Command;
 
 const cluster::Script through_script{
     "",
-#include "parts/gate.lua.inc"
 #include "parts/through.lua.inc"
 };
 

@@ -1,3 +1,4 @@
+-- imports: parts/gate
 -- KEYS: the first four of gate.lua. ARGV: a count, that many elements, a command's name, its words after the key.
 -- Runs the command wherever the part's data lies, and logs the elements if a move is copying it. Answers
 -- WRONGTYPE, as a fence does, while writes are held: after the commit even a read here would be stale.

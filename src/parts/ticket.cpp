@@ -1,6 +1,5 @@
 #include "parts/ticket.hpp"
 
-#include "cluster/errors.hpp"
 #include "parts/replicas.hpp"
 
 namespace keyfan::parts::ticket {
@@ -24,7 +23,7 @@ Command open(const std::string& name) {
   return Command::eval(open_script, cluster::slot_of(name), 1, name, unused_time.count());
 }
 
-io::Task<bool> settle(cluster::Sender& sender, std::string name) {
+io::Task<bool> settle(cluster::Sender& sender, std::string name, cluster::Slot source) {
   const cluster::Slot slot = cluster::slot_of(name);
   const Command script = Command::eval(settle_script, slot, 1, name);
   // It is asked again after each wait in vain, since a failover may have changed the answer.
@@ -33,10 +32,11 @@ io::Task<bool> settle(cluster::Sender& sender, std::string name) {
     const resp::Value used = co_await cluster::call(sender, script);
     // A void ticket leaves the source its value, so there lag is passed over.
     if (used.integer != 1 && waits > 0) co_return false;
-    const bool replicated = co_await barrier.pass(slot);
+    io::Task<bool> wait = share_a_node(sender.topology(), slot, source) ? barrier.pass_in_order(slot) : barrier.pass(slot);
+    const bool replicated = co_await std::move(wait);
     if (replicated) co_return used.integer == 1;
   }
-  co_await io::fail(cluster::not_run("the key is being renamed, and a replica of its destination lags"));
+  co_await io::fail(io::not_run("the key is being renamed, and a replica of its destination lags"));
   co_return false;
 }
 

@@ -14,6 +14,7 @@ cluster::Command open(const std::string& name);
 
 /// True if the ticket was used and the destination's replicas know it, so that the source may end. False if
 /// it never will be used. Fails if it was used and a replica lags: the source must then be kept, and held.
-io::Task<bool> settle(cluster::Sender& sender, std::string name);
+/// On the node of `source` no replica is needed, since a failover drops the later write first.
+io::Task<bool> settle(cluster::Sender& sender, std::string name, cluster::Slot source);
 
 }  // namespace keyfan::parts::ticket

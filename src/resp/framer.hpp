@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string_view>
 #include <vector>
+#include "io/failure.hpp"
 
 namespace keyfan::resp {
 
@@ -43,6 +44,10 @@ inline bool is_error(std::string_view frame) { return frame.starts_with('-'); }
 inline bool is_wrong_type(std::string_view frame) { return frame.starts_with("-WRONGTYPE "); }
 inline bool is_null(std::string_view frame) {
   return frame.starts_with('_') || frame.starts_with("$-") || frame.starts_with("*-");
+}
+
+inline io::Fault fault_of(std::string_view frame) {
+  return is_error(frame) ? io::Fault::of(payload(frame)) : io::Fault{};
 }
 
 }  // namespace keyfan::resp

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+#include "io/failure.hpp"
 
 namespace keyfan::resp {
 
@@ -16,7 +17,9 @@ struct Value {
 
   [[nodiscard]] bool is_null() const { return type == Type::null; }
   [[nodiscard]] bool is_error() const { return type == Type::error; }
-  [[nodiscard]] bool is_wrong_type() const { return is_error() && text.starts_with("WRONGTYPE "); }
+  [[nodiscard]] io::Fault fault() const { return is_error() ? io::Fault::of(text) : io::Fault{}; }
+  [[nodiscard]] bool is_wrong_type() const { return fault().is_wrong_type(); }
+  [[nodiscard]] bool is_forbidden() const { return fault().is_forbidden(); }
   /// An element; null if there is no such element.
   const Value& operator[](std::size_t index) const;
   /// In an array of names and values, the value of `name`; null if there is none.

@@ -10,6 +10,7 @@
 
 namespace keyfan::resp {
 
+constexpr std::string_view cross_slot = "CROSSSLOT Keys in request don't hash to the same slot";
 enum class Protocol : std::uint8_t { resp2 = 2, resp3 = 3 };
 
 /// One reply as it is sent.

@@ -1,4 +1,4 @@
-#include "hot/cache.hpp"
+#include "cache/cache.hpp"
 
 #include <catch2/catch.hpp>
 #include <thread>
@@ -36,8 +36,8 @@ void shows(Client& client, const Command& read, const Reply& expected) {
 class SlowLink final : public cluster::Sender {
  public:
   explicit SlowLink(Cluster& cluster) : settings_{.seeds = {{"127.0.0.1", cluster.node(0).port()}}} {
-    engine_.use(std::make_shared<const parts::RuleSet>(
-        std::vector<parts::LiveRule>{},
+    engine_.use(std::make_shared<const RuleSet>(
+        std::vector<LiveRule>{},
         std::vector{config::Rule{.name = "hot", .match = {"other:*"}, .cache = config::Cache{}}}));
     tracker_.follow(engine_.rules());
     run_until([&] { return tracker_.hears_all(loop_.now()) && !topology().primaries().empty(); });
@@ -60,7 +60,7 @@ class SlowLink final : public cluster::Sender {
     for (; !relays_.empty(); relays_.pop_back()) relays_.back().original.finish(relays_.back().reply);
   }
 
-  hot::Changes writes;
+  cache::Changes writes;
 
  private:
   struct Relay final : cluster::Request {
@@ -83,8 +83,8 @@ class SlowLink final : public cluster::Sender {
     const io::Bytes request = resp::request(words);
     engine_.recent = loop_.now();
     const io::Bytes* hit = cache_.find(request.view(), resp::Protocol::resp2);
-    static const cluster::CommandInfo info{.name = "get"};
-    const strategies::Call call{&info, words, {&key, 1}};
+    static const CommandSpec info{{.name = "get"}};
+    const Call call{&info, words, {&key, 1}};
     io::Task<io::Bytes> reading = hit != nullptr ? io::ready(*hit) : cache_.read(call, request, 1h);
     const io::Bytes answer = co_await std::move(reading);
     reply = answer.view();
@@ -95,9 +95,9 @@ class SlowLink final : public cluster::Sender {
   config::ClusterSettings settings_;
   cluster::Router router_{loop_, settings_};
   parts::Recalls recalls_;
-  strategies::Engine engine_{*this, recalls_, 1, [](std::string_view) {}};
-  hot::Tracker tracker_{loop_, settings_};
-  hot::Cache cache_{engine_, {writes, tracker_}, 1 << 20};
+  Engine engine_{*this, recalls_, 1, [](std::string_view) {}};
+  cache::Tracker tracker_{loop_, settings_};
+  cache::Cache cache_{engine_, {writes, tracker_}, 1 << 20};
   std::list<Relay> relays_;
   io::Scope tasks_;
 };
@@ -404,7 +404,7 @@ TEST_CASE("cache: memory is bounded, and replies that are not used go first") {
 
 TEST_CASE("cache: the tracked prefixes cover every name, and none overlaps another") {
   const auto rule = [](const std::string& glob, config::Strategy strategy, std::uint32_t number) {
-    parts::LiveRule live{config::default_rule(strategy), number};
+    LiveRule live{config::default_rule(strategy), number};
     live.match = {glob};
     return live;
   };
@@ -413,7 +413,7 @@ TEST_CASE("cache: the tracked prefixes cover every name, and none overlaps anoth
                              rule("cold:*", config::Strategy::bucketed_hash, 3)};
   const auto prefixes = [&](const std::vector<std::string>& globs) {
     const config::Rule hot{.match = globs, .cache = config::Cache{}};
-    return hot::prefixes_to_track({recorded, {hot}});
+    return cache::prefixes_to_track({recorded, {hot}});
   };
   using Names = std::vector<std::string>;
   CHECK(prefixes({"cart:1*", "cart:12", "x?"}) == Names{"cart:1", "keyfan:2:", "x"});

@@ -2,6 +2,7 @@
 
 #include <catch2/catch.hpp>
 
+#include "forms/splitting/split_form.hpp"
 #include "integration/simulation/world.hpp"
 #include "parts/segments.hpp"
 #include "support/collections.hpp"
@@ -11,7 +12,6 @@ namespace {
 
 using enum Fate::Kind;
 using Names = std::vector<std::string>;
-using parts::LiveRule;
 
 config::Rule rule_for(const CollectionType& type) {
   config::Rule rule = config::default_rule(type.strategy);
@@ -50,13 +50,13 @@ struct Stage {
   }
 
   io::Task<> move_out(Actor& actor) {
-    co_await strategy.move_out(actor.engine, the_key, world.rule());
+    co_await form.move_out(actor.engine, the_key, world.rule());
     co_return {};
   }
   io::Task<> reshape(Actor& actor, LiveRule rule) {
     const parts::Seen seen = co_await actor.engine.store().open(the_key);
-    if (seen->descriptor && strategy.misfits(*seen->descriptor, rule))
-      co_await strategy.reshape(actor.engine, seen, rule);
+    if (seen->descriptor && form.misfits(*seen->descriptor, rule))
+      co_await form.reshape(actor.engine, seen, rule);
     co_return {};
   }
 
@@ -83,7 +83,7 @@ struct Stage {
   const CollectionType& type;
   World world;
   int size = 0;
-  const strategies::Strategy& strategy = strategies::strategy_of(world.rule());
+  const SplitForm& form = split_form(form_of(world.rule()).kind);
   std::int64_t expiry = World::millis_at(world.now() + 1h);
   Actor& proxy = world.add("proxy");
   Actor& mover = world.add_mover("mover");
@@ -114,7 +114,7 @@ TEST_CASE("collection moves: a mover may die or freeze at any step, and the next
     REQUIRE(stage.world.run(out ? stage.move_out(next) : stage.reshape(next, rule)));
     stage.add_one();
     stage.world.drain();
-    CHECK((out ? redis("TYPE", the_key) == type.name : !stage.strategy.misfits(stage.descriptor(), rule)));
+    CHECK((out ? redis("TYPE", the_key) == type.name : !stage.form.misfits(stage.descriptor(), rule)));
     stage.check_contents();
   }
   REQUIRE(stage.world.run(stage.move_out(next)));
@@ -159,13 +159,13 @@ TEST_CASE("collection moves: buckets go up, down, to and from auto, and under an
   Redis redis;
   Stage stage{redis, collection_types()[GENERATE(0, 1, 2)], 300};
   stage.split();
-  CHECK_FALSE(stage.strategy.misfits(stage.descriptor(), stage.world.rule()));
+  CHECK_FALSE(stage.form.misfits(stage.descriptor(), stage.world.rule()));
   const std::vector<std::pair<std::uint32_t, std::uint32_t>> steps{
       {256, 256}, {0, 16}, {1, 1}, {0, 16}, {2, 2}};
   for (const auto& [setting, buckets] : steps) {
     REQUIRE(stage.world.run(stage.reshape(stage.mover, stage.sized(setting))));
     CHECK(stage.descriptor().layout.parts.size() == buckets);
-    CHECK_FALSE(stage.strategy.misfits(stage.descriptor(), stage.sized(setting)));
+    CHECK_FALSE(stage.form.misfits(stage.descriptor(), stage.sized(setting)));
     stage.check_contents();
   }
   // A proxy that has not heard of the new count leaves it alone.
@@ -183,10 +183,10 @@ TEST_CASE("collection moves: a list's segments are cut anew, or put under anothe
   Redis redis;
   Stage stage{redis, collection_types()[3], 1000};
   stage.split();
-  CHECK_FALSE(stage.strategy.misfits(stage.descriptor(), stage.world.rule()));
+  CHECK_FALSE(stage.form.misfits(stage.descriptor(), stage.world.rule()));
   for (const std::uint32_t size : {200, 7}) {
     REQUIRE(stage.world.run(stage.reshape(stage.mover, stage.sized(size))));
-    CHECK_FALSE(stage.strategy.misfits(stage.descriptor(), stage.sized(size)));
+    CHECK_FALSE(stage.form.misfits(stage.descriptor(), stage.sized(size)));
     const std::string directory = stage.descriptor().layout.name(parts::segments::directory);
     const Names entries = redis("ZRANGE", directory, 0, -1, "WITHSCORES").strings();
     REQUIRE(entries.size() > 8);
@@ -197,9 +197,9 @@ TEST_CASE("collection moves: a list's segments are cut anew, or put under anothe
 
   LiveRule other = stage.sized(50);
   other.number = 7;
-  stage.mover.engine.use(std::make_shared<parts::RuleSet>(std::vector{other}, std::vector<config::Rule>{}));
+  stage.mover.engine.use(std::make_shared<RuleSet>(std::vector{other}, std::vector<config::Rule>{}));
   REQUIRE(stage.world.run(stage.reshape(stage.mover, other)));
-  CHECK_FALSE(stage.strategy.misfits(stage.descriptor(), other));
+  CHECK_FALSE(stage.form.misfits(stage.descriptor(), other));
   CHECK(redis.keys("keyfan:7:*").size() > 15);
   stage.check_contents();
 }
@@ -319,8 +319,7 @@ TEST_CASE("collection moves: a judge splits nothing once it knows that the rule 
     LiveRule draining = stage.world.rule();
     draining.active = false;
     stage.mover.engine.spawn(stage.mover.judge());
-    stage.mover.engine.use(
-        std::make_shared<parts::RuleSet>(std::vector{draining}, std::vector<config::Rule>{}));
+    stage.mover.engine.use(std::make_shared<RuleSet>(std::vector{draining}, std::vector<config::Rule>{}));
     stage.check_plain();
   }
 }

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "server/routes.hpp"
+#include "session/routes.hpp"
 #include "support/files.hpp"
 #include "support/keyfan.hpp"
 #include "support/paths.hpp"

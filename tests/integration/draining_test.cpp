@@ -2,10 +2,10 @@
 
 #include <catch2/catch.hpp>
 
+#include "forms/grouped/mirror.hpp"
+#include "forms/grouped/place.hpp"
 #include "integration/simulation/departure.hpp"
 #include "integration/simulation/workloads.hpp"
-#include "strategies/grouped/mirror.hpp"
-#include "strategies/grouped/place.hpp"
 #include "support/driver.hpp"
 #include "support/keyfan.hpp"
 
@@ -13,7 +13,7 @@ namespace keyfan::test::simulation {
 namespace {
 
 using Names = std::vector<std::string>;
-using parts::RuleState;
+using rules::RuleState;
 
 io::Task<> send(Actor& proxy, Command words, std::optional<resp::Value>& reply) {
   reply = co_await proxy.serve(std::move(words));
@@ -55,20 +55,18 @@ struct Site {
 
   /// Gives every rule the state. The restart spares the wait for the proxy to hear of it.
   void enter(RuleState state) {
-    auto record = parts::Record::parse(cluster.direct("GET", parts::record_key).text);
+    auto record = rules::Record::parse(cluster.direct("GET", rules::record_key).text);
     REQUIRE(record);
     ++record->version;
-    for (parts::RecordedRule& rule : record->rules) rule.state = state;
-    cluster.direct("SET", parts::record_key, record->text());
+    for (rules::RecordedRule& rule : record->rules) rule.state = state;
+    cluster.direct("SET", rules::record_key, record->text());
     const std::vector<config::Rule> no_file;
     if (state != RuleState::removed) rules = record->live(no_file);
-    engine.use(std::make_shared<parts::RuleSet>(record->live(no_file), no_file));
+    engine.use(std::make_shared<RuleSet>(record->live(no_file), no_file));
     proxy.restart();
     client.emplace(proxy.port());
   }
-  bool move_out(const std::string& key) {
-    return driver(strategies::strategy_of(rules[0]).move_out(engine, key, rules[0]));
-  }
+  bool move_out(const std::string& key) { return driver(form_of(rules[0]).move_out(engine, key, rules[0])); }
   template <class... Words>
   Reply operator()(const Words&... words) {
     return client.value()(words...);
@@ -79,8 +77,8 @@ struct Site {
   std::optional<Client> client{proxy.port()};
   Driver driver{cluster};
   parts::Recalls recalls;
-  strategies::Engine engine{driver, recalls, 1, [](std::string_view) {}};
-  std::vector<parts::LiveRule> rules;
+  Engine engine{driver, recalls, 1, [](std::string_view) {}};
+  std::vector<LiveRule> rules;
 };
 
 TEST_CASE("draining: packed keys leave, also on a full cluster, and writes go plain") {
@@ -137,7 +135,7 @@ TEST_CASE("draining: a grouped key's string follows both views") {
 
   SECTION("and is the truth once the rule is removed") {
     site.enter(RuleState::removed);
-    site.driver(strategies::grouped::clear_mirrors(site.engine, site.rules[0]));
+    site.driver(grouped::clear_mirrors(site.engine, site.rules[0]));
     CHECK(site("INCR", "user.a-age") == 3);
     CHECK(site("HGET", "user.a", "age") == "2");
     CHECK(site("HGET", "user.a", "no-key") == "3");
@@ -146,17 +144,17 @@ TEST_CASE("draining: a grouped key's string follows both views") {
     site.enter(RuleState::active);
     CHECK(site("DEL", "user.a-age") == 1);
     CHECK(site("EXISTS", "user.a-age") == 0);
-    site.driver(strategies::grouped::clear_mirrors(site.engine, site.rules[0]));
+    site.driver(grouped::clear_mirrors(site.engine, site.rules[0]));
     CHECK(site.cluster.keys("user.a-*").empty());
   }
   CHECK(site.cluster.keys("keyfan:*:m[io][rv]*").empty());
 }
 
 TEST_CASE("draining: the names beside mirrors are pinned") {
-  parts::LiveRule rule;
+  LiveRule rule;
   rule.number = 7;
-  CHECK(strategies::grouped::mirrors_in(rule, cluster::slot_of("1")) == "keyfan:7:{1}:mirrors");
-  CHECK(strategies::grouped::moved_in(rule, cluster::slot_of("0")) == "keyfan:7:{0}:moved");
+  CHECK(grouped::mirrors_in(rule, cluster::slot_of("1")) == "keyfan:7:{1}:mirrors");
+  CHECK(grouped::moved_in(rule, cluster::slot_of("0")) == "keyfan:7:{0}:moved");
 }
 
 TEST_CASE("draining: no filter or copy is made, and those that exist are kept right") {

@@ -1,8 +1,8 @@
 #include <catch2/catch.hpp>
 
+#include "forms/grouped/place.hpp"
 #include "integration/simulation/workloads.hpp"
-#include "parts/record.hpp"
-#include "strategies/grouped/place.hpp"
+#include "rules/record.hpp"
 #include "support/keyfan.hpp"
 #include "support/paths.hpp"
 
@@ -21,26 +21,26 @@ Names sorted(Names names) {
 }
 
 TEST_CASE("grouped: the stored format is pinned") {
-  parts::LiveRule rule;
+  LiveRule rule;
   rule.number = 7;
   rule.layout.separator = "::";
-  const auto place = strategies::grouped::place_of(rule, "a::b:::c");
+  const auto place = grouped::place_of(rule, "a::b:::c");
   CHECK(place.object == "a::b:");
   CHECK(place.field == "c");
-  CHECK(strategies::grouped::claim_of(rule, "0::f") == "keyfan:7:{0}:claim:0::f");
-  CHECK(strategies::grouped::seal_of(rule, "{1}::f") == "keyfan:7:{1}:seal");
+  CHECK(grouped::claim_of(rule, "0::f") == "keyfan:7:{0}:claim:0::f");
+  CHECK(grouped::seal_of(rule, "{1}::f") == "keyfan:7:{1}:seal");
 
-  parts::Record record;
+  rules::Record record;
   record.rules.push_back({1,
                           "g",
-                          parts::RuleState::active,
+                          rules::RuleState::active,
                           2,
                           config::Strategy::grouped_strings,
                           {"*"},
                           {.separator = " \n\0%=\xff"s},
                           true});
   CHECK_THAT(record.text(), Catch::EndsWith(" match=* separator=%20%0a%00%25=%ff migrated=1\n"));
-  CHECK(parts::Record::parse(record.text()).value == record);
+  CHECK(rules::Record::parse(record.text()).value == record);
 }
 
 TEST_CASE("grouped: a mover that stops at any step brings nothing back") {
@@ -92,21 +92,21 @@ TEST_CASE("grouped: a proxy that takes the rule for announced loses no write") {
     World world{redis, grouped_workload().rule, 1};
     redis.must("SET", the_key, "6");
     Actor& behind = world.add("behind");
-    std::vector<parts::LiveRule> announced{world.rule()};
+    std::vector<LiveRule> announced{world.rule()};
     announced[0].active = false;
-    behind.engine.use(std::make_shared<const parts::RuleSet>(announced, std::vector<config::Rule>{}));
+    behind.engine.use(std::make_shared<const RuleSet>(announced, std::vector<config::Rule>{}));
     int sent = 0;
     const Fate stall{Fate::Kind::stall_before, outlasts_seal ? 60s : 1s};
     behind.fate = [&](const Command& /*words*/) { return sent++ == step ? stall : Fate{}; };
     behind.engine.spawn(increment(behind));
     REQUIRE(world.run_until([&] { return sent > step; }));
 
-    parts::Record record;
-    record.add_new({world.rule()}, parts::RuleState::active);
-    redis.must("SET", parts::record_key, record.text());
+    rules::Record record;
+    record.add_new({world.rule()}, rules::RuleState::active);
+    redis.must("SET", rules::record_key, record.text());
     Actor& ahead = world.add("ahead");
     REQUIRE(ahead("INCR", the_key).integer == 7);
-    if (outlasts_seal) redis.must("DEL", strategies::grouped::seal_of(world.rule(), the_key));
+    if (outlasts_seal) redis.must("DEL", grouped::seal_of(world.rule(), the_key));
     world.drain();
     CHECK(redis("HGET", "sim", "key") == "8");
     CHECK(redis("EXISTS", the_key) == 0);

@@ -87,7 +87,7 @@ TEST_CASE("hot keys: the rule for a key that is big as well splits it too") {
   Cluster cluster({.primaries = 1});
   Keyfan proxy(cluster, "warn_at: {requests: 20, size: 64KiB}");
   Client client = proxy.client();
-  client("SET", "page", std::string(70'000, 'v'));
+  client("SET", "page", std::string(1'100'000, 'v'));
   proxy.wait_for_log("big key \"page\"");
   client.pipeline(std::vector<Command>(300, {"STRLEN", "page"}));
   proxy.wait_for_log("hot key \"page\"");
@@ -111,7 +111,7 @@ TEST_CASE("hot keys: a key past a threshold is logged once, with a rule that can
   for (const char* key : {"read", "counts", "counter", "feed", "modest", "known:1"})
     proxy.wait_for_log("key \"" + std::string{key});
   load();
-  client("SET", std::string(600, 'k'), std::string(70'000, 'v'));
+  client("SET", std::string(600, 'k'), std::string(1'100'000, 'v'));
   proxy.wait_for_log("big key \"kkk");
   for (int i = 0; i < 30; ++i) client("SET", "flood" + std::to_string(i), value);
   proxy.wait_for_log("big key \"flood");

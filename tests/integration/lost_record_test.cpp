@@ -53,6 +53,23 @@ TEST_CASE_METHOD(Lost, "lost record: a file that would hide data is refused") {
   };
   CHECK_THAT(refusal(bob + pages), Contains("is lost") && Contains("fit no rule"));
   CHECK_THAT(refusal(ann + bob), Contains("split string \"p:1\""));
+  CHECK_THAT(refusal("- {name: one, match: 'a:49'}\n" + ann + bob + pages), Contains("is lost"));
+}
+
+TEST_CASE("lost record: no packing rule gets a number while a node may hold another's keys under it") {
+  Cluster cluster({.options = {"--cluster-require-full-coverage", "no"}});
+  Keyfan proxy{cluster, "rules:\n" + ann + bob};
+  Redis& away = cluster.other_than(cluster.owner("keyfan:record"));
+  const std::string tag = "{" + cluster.key_on(away) + "}";
+  proxy.client()("MSET", "a:" + tag, "ann", "b:" + tag, "bob");
+  proxy.stop();
+  cluster.direct("DEL", "keyfan:record");
+  away.freeze();
+  proxy.write_config("cluster:\n  timeout: 500ms\nrules:\n" + bob + ann);
+  proxy.restart();
+  away.thaw();
+  wait_until("the proxy serves", [&] { return !proxy.client()("GET", "a:" + tag).is_error(); });
+  CHECK(proxy.client()("MGET", "a:" + tag, "b:" + tag) == array("ann", "bob"));
 }
 
 }  // namespace

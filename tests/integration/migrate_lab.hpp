@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "parts/descriptor.hpp"
-#include "parts/record.hpp"
+#include "rules/record.hpp"
 #include "support/keyfan.hpp"
 #include "support/paths.hpp"
 
@@ -41,7 +41,7 @@ struct MigrateLab {
     return finish(run, expected);
   }
 
-  std::string record() { return cluster.direct("GET", parts::record_key).text; }
+  std::string record() { return cluster.direct("GET", rules::record_key).text; }
   void wait_for_record(const std::string& text) {
     wait_until("the record has " + text, [&] { return record().find(text) != std::string::npos; });
   }

@@ -181,7 +181,7 @@ TEST_CASE("migrate: every strategy goes in, changes and comes out, and nothing o
   site.check_plain();
   CHECK(site.cluster.keys("[^k]*") == before);
   // The janitors' turns expire by themselves.
-  CHECK(site.cluster.keys("keyfan:[^j]*") == Names{std::string{parts::record_key}});
+  CHECK(site.cluster.keys("keyfan:[^j]*") == Names{std::string{rules::record_key}});
 }
 
 TEST_CASE("migrate: it goes on through a failover, on the way in and on the way out") {
@@ -193,10 +193,10 @@ TEST_CASE("migrate: it goes on through a failover, on the way in and on the way 
   site.finish(entering);
   site.check_through_proxies(split_at_first);
 
-  REQUIRE(&site.cluster.owner(parts::record_key) != &site.cluster.owner("hash:1"));
+  REQUIRE(&site.cluster.owner(rules::record_key) != &site.cluster.owner("hash:1"));
   Process leaving = site.start(banners, command("--prune", paced));
   site.freeze_in_move(leaving);
-  site.fail_over(site.cluster.owner(parts::record_key));
+  site.fail_over(site.cluster.owner(rules::record_key));
   leaving.thaw();
   site.finish(leaving);
   site.check_plain();

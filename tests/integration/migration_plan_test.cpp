@@ -1,7 +1,7 @@
 #include <catch2/catch.hpp>
 
 #include "config/glob.hpp"
-#include "migration/plan.hpp"
+#include "migrate/plan.hpp"
 #include "support/rules.hpp"
 
 namespace keyfan::test {
@@ -11,7 +11,7 @@ using Catch::Contains;
 using config::Strategy;
 using migration::Goal;
 using migration::Plan;
-using parts::Record;
+using rules::Record;
 using Kind = migration::Step::Kind;
 using Kinds = std::vector<Kind>;
 using Names = std::vector<std::string>;
@@ -19,7 +19,7 @@ using Rules = std::vector<config::Rule>;
 
 Record record_of(const Rules& rules) {
   Record record;
-  record.add_new(rules, parts::RuleState::active);
+  record.add_new(rules, rules::RuleState::active);
   return record;
 }
 
@@ -38,7 +38,7 @@ Kinds follow(Record& record, const Goal& goal, std::size_t most = 10) {
 
 Names lines_of(const Record& record) {
   Names lines;
-  for (const parts::RecordedRule& line : record.rules)
+  for (const rules::RecordedRule& line : record.rules)
     lines.push_back(std::to_string(line.number) + ' ' + line.name + ' ' + std::string{name_of(line.state)});
   return lines;
 }
@@ -80,7 +80,7 @@ TEST_CASE("migration plan: any file finishes from any step of another") {
   CHECK(follow(record, {last, true}).size() < 10);
   CHECK(record.contradictions(last).empty());
   CHECK(record.live(last).size() == last.size());
-  for (const parts::LiveRule& live : record.live(last)) CHECK((live.active && !live.migrated));
+  for (const LiveRule& live : record.live(last)) CHECK((live.active && !live.migrated));
 }
 
 TEST_CASE("migration plan: rules that the file lacks or only observes are left, and keep their keys") {

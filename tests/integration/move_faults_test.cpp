@@ -5,8 +5,9 @@
 #include <list>
 
 #include "cluster/topology.hpp"
+#include "engine/engine.hpp"
+#include "forms/splitting/split_form.hpp"
 #include "parts/replicas.hpp"
-#include "strategies/engine.hpp"
 #include "support/collections.hpp"
 #include "support/crowd.hpp"
 #include "support/driver.hpp"
@@ -15,7 +16,6 @@ namespace keyfan::test {
 namespace {
 
 using Names = std::vector<std::string>;
-using parts::LiveRule;
 
 constexpr int first_size = 2000;
 constexpr const char* tag = "{moves}";
@@ -45,18 +45,18 @@ class Mover final : cluster::Sender {
 
   void resize(std::uint32_t size) {
     (type.name == "list" ? rule_.layout.segment : rule_.layout.buckets) = size;
-    engine_.use(std::make_shared<parts::RuleSet>(std::vector{rule_}, std::vector<config::Rule>{}));
+    engine_.use(std::make_shared<RuleSet>(std::vector{rule_}, std::vector<config::Rule>{}));
   }
-  io::Task<double> split() { return strategies::strategy_of(rule_).judge(engine_, key, rule_); }
+  io::Task<double> split() { return form_of(rule_).judge(engine_, key, rule_); }
   /// True once the key is plain, or has the rule's layout.
   io::Task<bool> move(bool out) {
-    const strategies::Strategy& strategy = strategies::strategy_of(rule_);
-    if (out) co_await strategy.move_out(engine_, key, rule_);
+    const SplitForm& form = split_form(form_of(rule_).kind);
+    if (out) co_await form.move_out(engine_, key, rule_);
     parts::Seen seen = co_await engine_.store().open(key);
     if (out) co_return !seen->descriptor;
-    if (strategy.misfits(*seen->descriptor, rule_)) co_await strategy.reshape(engine_, seen, rule_);
+    if (form.misfits(*seen->descriptor, rule_)) co_await form.reshape(engine_, seen, rule_);
     seen = co_await engine_.store().open(key);
-    co_return !strategy.misfits(*seen->descriptor, rule_);
+    co_return !form.misfits(*seen->descriptor, rule_);
   }
 
   void stop_halfway(bool out) {
@@ -105,7 +105,7 @@ class Mover final : cluster::Sender {
   int reads_left_ = -1;
   std::vector<cluster::Request*> parked_;
   std::optional<io::Result<bool>> outcome_;
-  strategies::Engine engine_;
+  Engine engine_;
 };
 
 /// A split key of each type, all in one slot.

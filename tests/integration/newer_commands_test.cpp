@@ -4,6 +4,7 @@
 #include <catch2/catch.hpp>
 #include <cstdlib>
 
+#include "forms/splitting/split_form.hpp"
 #include "integration/simulation/world.hpp"
 #include "support/keyfan.hpp"
 
@@ -58,14 +59,14 @@ TEST_CASE("newer commands: field TTLs that change at any step of a move arrive")
     return;
   }
 
-  const strategies::Strategy& strategy = strategies::strategy_of(world.rule());
+  const SplitForm& form = split_form(form_of(world.rule()).kind);
   const auto there_and_back = [&](simulation::Actor& mover) -> io::Task<> {
     co_await mover.judge();
-    parts::LiveRule fewer = world.rule();
+    LiveRule fewer = world.rule();
     fewer.layout.buckets = 2;
     const parts::Seen seen = co_await mover.engine.store().open(the_key);
-    co_await strategy.reshape(mover.engine, seen, fewer);
-    co_await strategy.move_out(mover.engine, the_key, world.rule());
+    co_await form.reshape(mover.engine, seen, fewer);
+    co_await form.move_out(mover.engine, the_key, world.rule());
     co_return {};
   };
   int step = 0;
@@ -192,6 +193,26 @@ TEST_CASE("newer commands: a grouped key has its field's TTL") {
   CHECK(cluster.direct("PEXPIRETIME", "u:1-a") == in_2100);
   CHECK(cluster.direct("PEXPIRETIME", "h:1-a") == in_2100);
   CHECK(cluster.direct("HPEXPIRETIME", "h:1", "FIELDS", 2, "a", "e") == array(in_2100, in_2100 + 9));
+}
+
+TEST_CASE("newer commands: a hash ends with its last field, although Redis has not reclaimed that yet") {
+  Cluster cluster({.options = {"--enable-debug-command", "yes"}});
+  Redis& node = cluster.node(0);
+  // Valkey keeps such a hash, also without keyfan.
+  if (node("COMMAND", "INFO", "httl")[0].is_nil() || node.info().contains("valkey_version")) return;
+  cluster.on_primaries("DEBUG", "SET-ACTIVE-EXPIRE", 0);
+  const Keyfan proxy(cluster, "rules: [" + hashes + "]");
+  Client client = proxy.client();
+  const Command fields{"a", "b", "c", "d", "e", "f", "g", "h"};
+  wait_until("the hash is split", [&] {
+    for (const std::string& field : fields) client("HSET", "h:1", field, 1);
+    return proxy.log().find("moved") != std::string::npos;
+  });
+  client("EXPIRE", "h:1", 1000);
+  client("HPEXPIRE", "h:1", 50, "FIELDS", fields.size(), fields);
+  wait_until("the fields have expired", [&] { return client("HPTTL", "h:1", "FIELDS", 1, "h")[0] == -2; });
+  CHECK(client("HSET", "h:1", "a", 2) == 1);
+  CHECK(client("TTL", "h:1") == -1);
 }
 
 TEST_CASE("newer commands: what a split key could not do is refused while it is small") {

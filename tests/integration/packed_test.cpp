@@ -1,6 +1,6 @@
 #include <catch2/catch.hpp>
 
-#include "strategies/packed/place.hpp"
+#include "forms/packed/place.hpp"
 #include "support/keyfan.hpp"
 #include "support/paths.hpp"
 
@@ -41,20 +41,20 @@ TEST_CASE("packed: the stored format is pinned") {
       {{"a\\*?*"}, 200'000'000, "a*\xff\0"s, "\xff\0"s, "keyfan:7:{21158}:pack:114"},
       {{"a:*", "b:*"}, 200'000'000, "b:1", "b:1", "keyfan:7:{12692}:pack:38"},
   };
-  parts::LiveRule rule;
+  LiveRule rule;
   rule.number = 7;
   for (const Vector& vector : vectors) {
     rule.match = vector.match;
     rule.layout.expected_keys = vector.expected_keys;
-    const auto place = strategies::packed::place_of(rule, vector.key).value_or(strategies::packed::Place{});
+    const auto place = packed::place_of(rule, vector.key).value_or(packed::Place{});
     CHECK(place.field == vector.field);
     CHECK(place.bucket == vector.bucket);
-    CHECK(strategies::packed::prefix_of(rule) + vector.field == vector.key);
-    CHECK(strategies::packed::rule_of_bucket(vector.bucket) == 7U);
+    CHECK(packed::prefix_of(rule) + vector.field == vector.key);
+    CHECK(packed::rule_of_bucket(vector.bucket) == 7U);
   }
   rule.match = {"user*"};
-  CHECK(strategies::packed::place_of(rule, "user" + std::string(64, 'n')).has_value());
-  CHECK_FALSE(strategies::packed::place_of(rule, "user" + std::string(65, 'n')).has_value());
+  CHECK(packed::place_of(rule, "user" + std::string(64, 'n')).has_value());
+  CHECK_FALSE(packed::place_of(rule, "user" + std::string(65, 'n')).has_value());
 }
 
 TEST_CASE("packed: keys change their form unseen") {

@@ -2,7 +2,6 @@
 
 #include <catch2/catch.hpp>
 
-#include "cluster/errors.hpp"
 #include "integration/simulation/workloads.hpp"
 #include "parts/mover.hpp"
 #include "support/keyfan.hpp"
@@ -138,14 +137,14 @@ TEST_CASE("parts: a fence in a value that is being written is no WRONGTYPE for t
     a.fate = [writes = 0](const Command& words) mutable {
       return Fate{words[0] == "SETRANGE" && writes++ == 1 ? stall_before : none, 2s};
     };
-    CHECK(cluster::says_not_run(a("SET", the_key, std::string(500, 'x')).text));
+    CHECK(a("SET", the_key, std::string(500, 'x')).fault().did_not_run());
     CHECK(redis("EXISTS", the_key) == 0);
   }
   SECTION("the janitor retires a new value") {
     const Command write =
         GENERATE(command("SETBIT", the_key, 5000, 1), command("SET", the_key, std::string(500, 'x')));
     b.after(12s, [&] { world.run(b.janitor.pass()); });
-    CHECK(cluster::says_not_run(a(write).text));
+    CHECK(a(write).fault().did_not_run());
     CHECK(b("EXISTS", the_key).integer == 0);
   }
 }
@@ -167,7 +166,7 @@ TEST_CASE("parts: once an expiry that was cut short has passed, no lease reaches
   CHECK(scene.b("HGET", the_key, "f").is_null());
   CHECK(scene.b("HINCRBY", the_key, "f", 5).integer == 5);
   scene.world.run_for(2s);
-  CHECK(redis("HGET", the_key, "f") == "5");
+  CHECK(scene.a("HGET", the_key, "f").text == "5");
 }
 
 TEST_CASE("parts: splitting leaves the TTL with the key's name") {
@@ -211,7 +210,7 @@ TEST_CASE("parts: a write that comes after its fence has gone is not acknowledge
     scene.a("DEL", the_key);
     scene.world.clean_up(false);
   });
-  CHECK(cluster::says_unknown_outcome(scene.b(write).text));
+  CHECK(scene.b(write).fault().may_have_run());
   scene.world.clean_up(true);
   CHECK(redis.keys() == Names{});
 }
@@ -333,7 +332,7 @@ TEST_CASE("parts: a source stays until the replicas have the target and the comm
 
   SECTION("no commit without the target") {
     replica.freeze();
-    CHECK(cluster::says_not_run(scene.world.run(rebucket(scene.mover, 2)).failure.message));
+    CHECK(scene.world.run(rebucket(scene.mover, 2)).failure.did_not_run());
     CHECK(scene.layout() == source);
   }
   SECTION("no retirement without the commit") {

@@ -1,6 +1,6 @@
 #include <catch2/catch.hpp>
 
-#include "parts/record_keeper.hpp"
+#include "rules/record_keeper.hpp"
 #include "support/driver.hpp"
 #include "support/keyfan.hpp"
 #include "support/rules.hpp"
@@ -8,7 +8,7 @@
 namespace keyfan::test {
 namespace {
 
-using namespace parts;
+using namespace rules;
 using Catch::Contains;
 using config::Strategy;
 using Names = std::vector<std::string>;

@@ -4,9 +4,9 @@
 #include <list>
 
 #include "config/load.hpp"
-#include "parts/record.hpp"
-#include "strategies/engine.hpp"
-#include "strategies/rename/journal.hpp"
+#include "engine/engine.hpp"
+#include "multikey/rename/journal.hpp"
+#include "rules/record.hpp"
 #include "support/collections.hpp"
 #include "support/driver.hpp"
 #include "support/keyfan.hpp"
@@ -27,11 +27,11 @@ constexpr int fields = 50;
 class Renamer final : cluster::Sender {
  public:
   Renamer(Cluster& nodes, const std::vector<config::Rule>& rules) : driver_(nodes) {
-    record.add_new(rules, parts::RuleState::active);
-    engine_.use(std::make_shared<parts::RuleSet>(record.live(rules), rules));
+    record.add_new(rules, rules::RuleState::active);
+    engine_.use(std::make_shared<RuleSet>(record.live(rules), rules));
     const resp::Frame table = driver_(cluster::frame(driver_, cluster::Command{cluster::Slot{}, "COMMAND"}));
-    engine_.use(std::make_shared<cluster::CommandTable>(
-        cluster::CommandTable::parse(table).value_or(cluster::CommandTable{})));
+    engine_.use(
+        std::make_shared<Commands>(cluster::CommandTable::parse(table).value_or(cluster::CommandTable{})));
   }
 
   resp::Frame operator()(const Command& words) { return driver_(engine_.execute(words)); }
@@ -59,7 +59,7 @@ class Renamer final : cluster::Sender {
     });
   }
 
-  parts::Record record{.version = 1};
+  rules::Record record{.version = 1};
   /// What waits for replicas and retries go by.
   io::Duration limit = 10s;
 
@@ -87,7 +87,7 @@ class Renamer final : cluster::Sender {
   std::vector<cluster::Request*> parked_;
   std::list<resp::Frame> replies_;
   parts::Recalls recalls_;
-  strategies::Engine engine_{*this, recalls_, 1, [](std::string_view) {}};
+  Engine engine_{*this, recalls_, 1, [](std::string_view) {}};
   Driver driver_;
 };
 
@@ -133,7 +133,7 @@ struct Stage {
 
   /// Brings the journal's deadlines forward, and waits until the proxy has seen every rename through.
   void wait_for_journal() {
-    using strategies::rename::journal::Entry;
+    using rename::journal::Entry;
     for (const std::string& journal : cluster.keys("keyfan:renames*")) {
       for (const auto& [id, text] : cluster.direct("HGETALL", journal).pairs()) {
         Entry entry = Entry::parse(text).value_or(Entry{});
@@ -312,19 +312,32 @@ TEST_CASE("rename faults: both names of a RENAMENX are written while its value i
   stage.check_value("h:k");
   race("k", {"XADD", "k", "5-1", "f", "old"}, {"XADD", "k", "2-1", "f", "new"});
   CHECK(client("XLEN", "k") == 2);
-  race("k", {"SET", "k", "old"}, {"SET", "k", "new"});
-  CHECK(client("GET", "k") == "new");
+
+  // Neither value is dropped where the two cannot be joined.
+  for (const Command& increment : std::vector<Command>{{"INCRBY", "k", "7"}, {"HINCRBY", "k", "f", "7"}, {"ZINCRBY", "k", "7", "m"}}) {
+    client("DEL", "k", "taken");
+    client(increment);
+    const Reply old = client("DUMP", "k");
+    stage.renamer.stop_before_landing({"RENAMENX", "k", "taken"});
+    client("SET", "taken", "meanwhile");
+    client(increment);
+    const resp::Frame reply = stage.renamer.finish().at(0);
+    const std::string kept = stage.cluster.keys("keyfan-*").at(0);
+    CHECK_THAT(reply, Catch::StartsWith("-ERR keyfan could not rename") && Catch::Contains(kept));
+    CHECK(client("DUMP", kept) == old);
+    CHECK(client("DEL", kept, "k") == 2);
+  }
 }
 
 TEST_CASE("rename faults: a proxy that missed the end of a rule splits no destination") {
   Stage stage;
   const Command words = stage.prepare({"COPY"})[1];
   stage.proxy.stop();
-  parts::Record record = stage.renamer.record;
+  rules::Record record = stage.renamer.record;
   ++record.version;
-  record.rules[0].state = parts::RuleState::draining;
+  record.rules[0].state = rules::RuleState::draining;
   record.rules[0].closed = true;
-  stage.cluster.direct("SET", std::string{parts::record_key}, record.text());
+  stage.cluster.direct("SET", std::string{rules::record_key}, record.text());
   stage.renamer.limit = 400ms;
   CHECK_THAT(stage.renamer(words), Catch::StartsWith("-TRYAGAIN"));
   CHECK(stage.cluster.direct("GET", words[2]) == "old");

@@ -1,7 +1,7 @@
 #include <atomic>
 #include <catch2/catch.hpp>
 
-#include "strategies/rename/journal.hpp"
+#include "multikey/rename/journal.hpp"
 #include "support/crowd.hpp"
 #include "support/stored_parts.hpp"
 
@@ -9,7 +9,7 @@ namespace keyfan::test {
 namespace {
 
 using namespace std::string_literals;
-using strategies::rename::journal::Entry;
+using rename::journal::Entry;
 
 constexpr std::string_view no_rules = "cluster:\n  timeout: 20s\n";
 const std::string rules = std::string{no_rules} + R"(rules:
@@ -142,7 +142,7 @@ TEST_CASE("rename: another proxy finishes what a dead one left, with no rule") {
   wait_until("the value is back", [&] { return cluster.direct("GET", "a") == "value"; });
 }
 
-TEST_CASE("rename: an abandoned RENAMENX ends under one of its own names") {
+TEST_CASE("rename: an abandoned RENAMENX ends under one of its own names, unless both are taken") {
   Cluster cluster;
   const Keyfan proxy(cluster);
   Entry entry = abandoned_entry();
@@ -160,7 +160,7 @@ TEST_CASE("rename: an abandoned RENAMENX ends under one of its own names") {
 
   cluster.direct("SET", "b", "taken");
   leave_parcel(cluster, entry);
-  wait_for_end();
+  wait_until("the value is kept", [&] { return cluster.direct("GET", entry.last_resort()) == "value"; });
   CHECK(proxy.client()("MGET", "a", "b") == array("newer", "taken"));
 }
 

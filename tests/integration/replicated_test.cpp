@@ -2,24 +2,23 @@
 #include <catch2/catch.hpp>
 #include <thread>
 
-#include "cluster/errors.hpp"
 #include "cluster/router.hpp"
+#include "forms/replicated/invalidate.hpp"
+#include "forms/replicated/refill.hpp"
 #include "io/scope.hpp"
 #include "parts/layout.hpp"
-#include "strategies/replicated/invalidate.hpp"
-#include "strategies/replicated/refill.hpp"
 #include "support/keyfan.hpp"
 
 namespace keyfan::test {
 namespace {
 
-using strategies::replicated::Copies;
-using strategies::replicated::Refilled;
+using replicated::Copies;
+using replicated::Refilled;
 
 constexpr std::size_t copy_count = 15;
 
 Copies copies_of(std::string_view key, Duration max_stale = 10min) {
-  parts::LiveRule rule;
+  LiveRule rule;
   rule.number = 7;
   rule.layout.copies = copy_count;
   rule.max_stale = max_stale;
@@ -73,21 +72,19 @@ class Stage final : public cluster::Sender {
     for (cluster::Request* request : std::exchange(held_, {})) router_.submit(*request);
   }
 
-  io::Task<Refilled> refilling(const Copies& copies) {
-    return strategies::replicated::refill(*this, copies, ++token_);
-  }
+  io::Task<Refilled> refilling(const Copies& copies) { return replicated::refill(*this, copies, ++token_); }
   Refilled refill(const Copies& copies) { return *finish(start(refilling(copies))); }
   /// A loaded machine can outlast a token, so this may take several refills.
   void fill(const Copies& copies) {
     wait_until("every copy is made", [&] { return refill(copies).ready.size() == copy_count; });
   }
   io::Result<io::Done> invalidate(const Copies& copies) {
-    return finish(start(strategies::replicated::invalidate(*this, copies)));
+    return finish(start(replicated::invalidate(*this, copies)));
   }
 
   Filter hold;
   Filter refuse;
-  std::string refusal = cluster::not_run("the node is unreachable");
+  std::string refusal = io::not_run("the node is unreachable");
 
  private:
   template <class T>
@@ -160,7 +157,7 @@ TEST_CASE("replicated: a refill that a write overtakes leaves no old copy") {
   stage.hold = [](const auto& request) {
     return mentions(request, "UNLINK") && mentions(request, ":token:");
   };
-  const auto removal = stage.start(strategies::replicated::invalidate(stage, copies));
+  const auto removal = stage.start(replicated::invalidate(stage, copies));
   stage.fill(copies);
   stage.release();
   CHECK(stage.finish(removal));
@@ -230,7 +227,7 @@ TEST_CASE("replicated: a copy that cannot be removed is waited out, whoever made
   stage.refuse = nullptr;
   stage.fill(copies_of("k", 1h));
   stage.refuse = cut_off;
-  CHECK(cluster::says_unknown_outcome(stage.invalidate(hasty).failure.message));
+  CHECK(stage.invalidate(hasty).failure.may_have_run());
   CHECK(stored_copies(cluster).size() == 1);
 }
 
@@ -263,7 +260,7 @@ TEST_CASE("replicated: a removal counts only once replicas have it") {
   stage.fill(copies);
   Redis& replica = cluster.replica_of(cluster.owner(copies.copy(copies.slots()[0])));
   replica.freeze();
-  CHECK(cluster::says_unknown_outcome(stage.invalidate(copies).failure.message));
+  CHECK(stage.invalidate(copies).failure.may_have_run());
   replica.thaw();
 }
 

@@ -6,7 +6,6 @@
 #include <deque>
 #include <thread>
 
-#include "cluster/errors.hpp"
 #include "resp/writer.hpp"
 #include "support/cluster.hpp"
 
@@ -19,8 +18,8 @@ using cluster::Line;
 namespace {
 
 const std::string ok = "+OK\r\n";
-const std::string not_run = "-" + cluster::not_run("");
-const std::string unknown = "-" + cluster::unknown_outcome("");
+const std::string not_run = "-" + io::not_run("");
+const std::string unknown = "-" + io::unknown_outcome("");
 
 config::Address address_of(const Redis& node) { return {"127.0.0.1", node.port()}; }
 
@@ -269,7 +268,7 @@ TEST_CASE("the router never repeats a write over a lost connection, and outlives
   std::string reply;
   rig.run_until([&] {
     reply = rig("INCR", key);
-    return !cluster::says_not_run(reply.substr(1));
+    return !io::Fault::of(reply.substr(1)).did_not_run();
   });
   CHECK(reply == resp::integer(1));
 }

@@ -2,7 +2,6 @@
 
 #include <catch2/catch.hpp>
 
-#include "cluster/errors.hpp"
 #include "integration/simulation/workloads.hpp"
 
 namespace keyfan::test::simulation {
@@ -65,7 +64,7 @@ TEST_CASE("set races: an SMOVE that outlives its lock does not undo a move back"
     });
     const resp::Value reply = pair.proxy("SMOVE", from, to, "m");
     pair.world.drain();
-    CHECK((reply.integer == 1 || cluster::says_unknown_outcome(reply.text)));
+    CHECK((reply.integer == 1 || reply.fault().may_have_run()));
     CHECK((pair.has(from) || pair.has(to)));
   });
 }
@@ -73,7 +72,7 @@ TEST_CASE("set races: an SMOVE that outlives its lock does not undo a move back"
 TEST_CASE("set races: an SMOVE that still has its lock after a stall finishes") {
   at_each_step(the_key, [](Pair& pair, int step) {
     pair.hold(pair.proxy, step, {stall_before, 7s}, 50ms,
-              [&] { CHECK(pair.world.run(rebucket(pair.other, 5, strategies::bucketed::sets))); });
+              [&] { CHECK(pair.world.run(rebucket(pair.other, 5, bucketed::sets))); });
     CHECK(pair.proxy("SMOVE", the_key, plain_key, "m").integer == 1);
     CHECK_FALSE(pair.has(the_key));
     CHECK(pair.has(plain_key));
@@ -84,7 +83,7 @@ TEST_CASE("set races: SMOVE takes a member out of a set at any step of its move"
   at_each_step(the_key, [](Pair& pair, int step) {
     pair.hold(pair.proxy, step, {stall_before, 600ms}, 50ms,
               [&] { CHECK(pair.other("SMOVE", the_key, plain_key, "m").integer == 1); });
-    CHECK(pair.world.run(rebucket(pair.proxy, 5, strategies::bucketed::sets)));
+    CHECK(pair.world.run(rebucket(pair.proxy, 5, bucketed::sets)));
     CHECK(pair.has(the_key) == !pair.reached);
     CHECK(pair.has(plain_key) == pair.reached);
   });

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <catch2/catch.hpp>
 
+#include "forms/splitting/split_form.hpp"
 #include "integration/simulation/workloads.hpp"
 #include "support/crowd.hpp"
 #include "support/driver.hpp"
@@ -12,18 +13,17 @@ namespace {
 
 using enum Fate::Kind;
 using Names = std::vector<std::string>;
-using parts::LiveRule;
 
 /// Makes the key plain if `rule` has no `part_size`, and otherwise gives it that. Tries until it has.
-io::Task<> migrate(strategies::Engine& engine, std::string key, LiveRule rule) {
-  const strategies::Strategy& strategy = strategies::strategy_of(rule);
+io::Task<> migrate(Engine& engine, std::string key, LiveRule rule) {
+  const SplitForm& form = split_form(form_of(rule).kind);
   for (;;) {
     const parts::Seen seen = co_await engine.store().open(key);
     if (!seen->descriptor) co_return {};
     if (rule.layout.part_size == 0) {
-      co_await strategy.move_out(engine, key, rule);
-    } else if (strategy.misfits(*seen->descriptor, rule)) {
-      co_await strategy.reshape(engine, seen, rule);
+      co_await form.move_out(engine, key, rule);
+    } else if (form.misfits(*seen->descriptor, rule)) {
+      co_await form.reshape(engine, seen, rule);
     } else {
       co_return {};
     }
@@ -151,8 +151,8 @@ TEST_CASE("string moves: on a cluster, under traffic, through a slot migration a
   REQUIRE(first.client()("SET", "s:k", std::string(size, '\0') + "!", "EX", 1000) == "OK");
   Driver driver{cluster};
   parts::Recalls recalls;
-  strategies::Engine engine{driver, recalls, 1, [](std::string_view) {}};
-  engine.use(std::make_shared<parts::RuleSet>(std::vector{sized(0)}, std::vector<config::Rule>{}));
+  Engine engine{driver, recalls, 1, [](std::string_view) {}};
+  engine.use(std::make_shared<RuleSet>(std::vector{sized(0)}, std::vector<config::Rule>{}));
 
   cluster.on_primaries("CONFIG", "SET", "maxmemory", 1);
   CHECK_FALSE(driver.attempt(migrate(engine, "s:k", sized(0))));

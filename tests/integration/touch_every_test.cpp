@@ -1,7 +1,7 @@
 #include <catch2/catch.hpp>
 
+#include "cache/extension.hpp"
 #include "cluster/router.hpp"
-#include "hot/extension.hpp"
 #include "support/keyfan.hpp"
 
 namespace keyfan::test {
@@ -106,13 +106,13 @@ TEST_CASE("touch_every: a TTL that is set between the look and the extension sta
   const config::ClusterSettings settings{.seeds = {{"127.0.0.1", cluster.node(0).port()}}};
   cluster::Router router{loop, settings};
   parts::Recalls recalls;
-  strategies::Engine engine{router, recalls, 1, [](std::string_view) {}};
+  Engine engine{router, recalls, 1, [](std::string_view) {}};
   std::vector<std::int64_t> ttls;
   const auto steps = [&]() -> io::Task<> {
     for (const bool is_cut : {true, false}) {
       const parts::Seen seen = co_await engine.store().open("s:a");
       if (is_cut) client("EXPIRE", "s:a", 50);
-      co_await io::attempt(hot::extend(engine, seen, loop.now() + 1000s));
+      co_await io::attempt(cache::extend(engine, seen, loop.now() + 1000s));
       ttls.push_back(client("TTL", "s:a").integer());
     }
     co_return {};

@@ -62,6 +62,59 @@ struct Trouble {
   Client client = proxy.client();
 };
 
+TEST_CASE_METHOD(Trouble, "trouble: a follower outside the cluster does not pass for a missing replica") {
+  Redis& primary = cluster.node(1);
+  disconnect_replica_of(primary).kill();
+  const Redis backup({"--replicaof", "127.0.0.1", std::to_string(primary.port())});
+  wait_until("the follower is online", [&] { return primary("INFO", "replication").contains("state=online"); });
+  CHECK(client("SET", key("string"), long_text) == "OK");
+  CHECK(cluster.direct("TYPE", key("string")) == "string");
+}
+
+TEST_CASE_METHOD(Trouble, "trouble: a replica that tells its primary another address still counts") {
+  Redis& primary = cluster.node(1);
+  cluster.replica_of(primary).must("CONFIG", "SET", "replica-announce-port", 1);
+  primary.must("CLIENT", "KILL", "TYPE", "replica");
+  wait_until("it is back", [&] { return primary("INFO", "replication").contains("port=1,state=online"); });
+  wait_until("a value is split", [&] {
+    client("SET", key("string"), long_text);
+    return cluster.direct("TYPE", key("string")) == "stream";
+  });
+  CHECK(client("GET", key("string")) == long_text);
+}
+
+TEST_CASE_METHOD(Trouble, "trouble: a RENAME needs no replica of its source or its destination") {
+  const CollectionType& hashes = collection_types()[0];
+  const std::string source = key("hash");
+  const std::string far = cluster.key_on(cluster.node(1), "hash:");
+  const std::string destination = GENERATE(0, 1) == 0 ? "hash:{" + source + "}" : far;
+  client(hashes.adding(source, 0, 400));
+  wait_until_spread(source);
+  client("SET", key("plain"), "v");
+  disconnect_replica_of(cluster.node(GENERATE(0, 1))).kill();
+  CHECK(client("RENAME", key("plain"), cluster.key_on(cluster.node(1), "plain:")) == "OK");
+  CHECK(client("RENAME", source, destination) == "OK");
+  CHECK(hashes.are_numbered(client(hashes.reading(destination)).strings(), 400));
+  CHECK(client("HSET", source, "f", 1) == 1);
+  CHECK(client("HLEN", source) == 1);
+}
+
+TEST_CASE("trouble: a filter that is made or grows while a primary is dead stays on its own node") {
+  Cluster cluster({.options = {"--cluster-require-full-coverage", "no"}});
+  const Keyfan proxy(cluster, "rules: [{name: f, match: 'f:*', strategy: sharded_bloom, part_size: 4KiB}]");
+  Client client = proxy.client();
+  Redis& home = cluster.owner("keyfan:record");
+  const std::string key = cluster.key_on(home, "f:");
+  cluster.other_than(home).kill();
+  if (GENERATE(true, false)) CHECK(client("BF.RESERVE", key, "0.001", 100'000) == "OK");
+  for (int batch = 0; batch < 40; ++batch) {
+    Command items;
+    for (int item = 0; item < 500; ++item) append(items, batch * 500 + item);
+    REQUIRE(client("BF.MADD", key, items).size() == 500);
+    CHECK(std::ranges::all_of(client("BF.MEXISTS", key, items).elements, [](const Reply& found) { return found == 1; }));
+  }
+}
+
 TEST_CASE_METHOD(Trouble, "trouble: nothing is split onto a node whose replica is disconnected") {
   for (const CollectionType& type : collection_types()) client(type.adding(key(type.name), 0, 90));
   client("SET", key("string"), "old");

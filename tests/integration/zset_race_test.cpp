@@ -2,7 +2,6 @@
 
 #include <catch2/catch.hpp>
 
-#include "cluster/errors.hpp"
 #include "integration/simulation/workloads.hpp"
 
 namespace keyfan::test::simulation {
@@ -69,8 +68,8 @@ io::Task<> keep(io::Task<T> task, T& result) {
 TEST_CASE("zset races: a move at any step changes no reply") {
   Redis redis;
   const auto across_a_move = [](Board& board, int step, const Command& words) {
-    return board.interrupted(
-        words, step, [&] { CHECK(board.world.run(rebucket(board.other, 5, strategies::bucketed::zsets))); });
+    return board.interrupted(words, step,
+                             [&] { CHECK(board.world.run(rebucket(board.other, 5, bucketed::zsets))); });
   };
   between_steps(redis, [&](Board& board, int step) {
     CHECK(line(across_a_move(board, step, {"ZPOPMIN", the_key, "6"})) == "m0 0 m1 1 m2 2 m3 3 m4 4 m5 5");
@@ -90,7 +89,7 @@ TEST_CASE("zset races: ranks of an old value remove nothing from its successor")
     const resp::Value reply = board.interrupted({"ZREMRANGEBYRANK", the_key, "0", "-3"}, step, [&] {
       CHECK(board.other("ZUNIONSTORE", the_key, 1, source).integer == 2);
     });
-    CHECK((!reply.is_error() || cluster::says_unknown_outcome(reply.text)));
+    CHECK((!reply.is_error() || reply.fault().may_have_run()));
     CHECK(line(board.members()) == (board.reached ? "a b" : "m10 m11"));
   });
 }

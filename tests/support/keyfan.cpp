@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "config/load.hpp"
-#include "parts/record.hpp"
+#include "rules/record.hpp"
 #include "support/paths.hpp"
 
 namespace keyfan::test {
@@ -25,12 +25,12 @@ bool has_sanitizer_report(const std::string& output) {
 }
 
 void record_as_active(const config::Settings& settings) {
-  parts::Record record{.version = 1};
-  record.add_new(settings.rules, parts::RuleState::active);
+  rules::Record record{.version = 1};
+  record.add_new(settings.rules, rules::RuleState::active);
   if (record.rules.empty()) return;
   for (const config::Address& seed : settings.cluster.seeds) {
     if (!is_listening(seed.port)) continue;
-    if (!Client(seed.port)("SET", parts::record_key, record.text(), "NX").is_error()) return;
+    if (!Client(seed.port)("SET", rules::record_key, record.text(), "NX").is_error()) return;
   }
 }
 

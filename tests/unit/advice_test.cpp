@@ -5,11 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "advice/audit.hpp"
-#include "advice/rule_file.hpp"
-#include "cli/rate_limit.hpp"
 #include "config/load.hpp"
 #include "config/matcher.hpp"
+#include "insight/advice/audit.hpp"
+#include "insight/advice/rule_file.hpp"
+#include "io/rate_limit.hpp"
 #include "support/files.hpp"
 
 namespace keyfan::advice {
@@ -207,7 +207,7 @@ TEST_CASE("advice: the rate limit spaces work out, and saves up no credit") {
     io::Instant time{1h};
     std::vector<io::Duration> delays;
   } clock;
-  cli::RateLimit limit{clock, 100};
+  io::RateLimit limit{clock, 100};
   for (const auto pause : {0ms, 100ms, 0ms, 60'000ms, 0ms}) {
     clock.time += pause;
     limit.take(50).await_suspend(std::noop_coroutine());

@@ -1,8 +1,8 @@
 #include <catch2/catch.hpp>
 
-#include "strategies/bloom/shape.hpp"
+#include "forms/bloom/shape.hpp"
 
-namespace keyfan::strategies::bloom {
+namespace keyfan::bloom {
 namespace {
 
 config::Rule usual_rule() { return config::default_rule(config::Strategy::sharded_bloom); }
@@ -132,4 +132,4 @@ TEST_CASE("bloom: the smallest shards err as often as one big filter") {
 }
 
 }  // namespace
-}  // namespace keyfan::strategies::bloom
+}  // namespace keyfan::bloom

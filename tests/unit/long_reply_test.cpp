@@ -1,11 +1,10 @@
-#include "strategies/long_reply.hpp"
+#include "engine/long_reply.hpp"
 
 #include <catch2/catch.hpp>
 
 #include "io/scope.hpp"
 
 using namespace keyfan;
-using strategies::LongReply;
 
 namespace {
 

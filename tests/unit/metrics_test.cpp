@@ -1,13 +1,13 @@
 #include <catch2/catch.hpp>
 #include <deque>
 
-#include "io/tab.hpp"
+#include "insight/metrics/row.hpp"
+#include "insight/metrics/slow_log.hpp"
+#include "io/fan_out.hpp"
 #include "parts/activity.hpp"
 #include "resp/writer.hpp"
-#include "server/metrics/row.hpp"
-#include "server/metrics/slow_log.hpp"
 
-namespace keyfan::server::metrics {
+namespace keyfan::metrics {
 namespace {
 
 using namespace std::chrono_literals;
@@ -31,14 +31,14 @@ TEST_CASE("metrics: a bucket holds durations up to its bound, and the text sums 
 }
 
 TEST_CASE("metrics: a closed tab takes no charge, even once another has its place") {
-  const io::Tab first = io::Tab::open();
+  const io::FanOutCounter first = io::FanOutCounter::open();
   {
-    const io::Tab::Use use{first};
-    io::Tab::current().charge(2);
+    const io::FanOutCounter::Use use{first};
+    io::FanOutCounter::current().charge(2);
   }
-  io::Tab::current().charge(5);
+  io::FanOutCounter::current().charge(5);
   CHECK(first.close() == 2);
-  const io::Tab second = io::Tab::open();
+  const io::FanOutCounter second = io::FanOutCounter::open();
   first.charge(7);
   second.charge(1);
   CHECK(second.close() == 1);
@@ -96,4 +96,4 @@ TEST_CASE("slowlog: a reused entry shows nothing of the one before, short or lon
 }
 
 }  // namespace
-}  // namespace keyfan::server::metrics
+}  // namespace keyfan::metrics

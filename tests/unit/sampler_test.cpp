@@ -1,4 +1,4 @@
-#include "server/sampler.hpp"
+#include "upkeep/sampler.hpp"
 
 #include <catch2/catch.hpp>
 #include <map>
@@ -31,7 +31,7 @@ struct Court {
   }
 
   io::Loop loop;
-  Sampler sampler{loop, [this](std::string key) { return judge(std::move(key)); }};
+  upkeep::Sampler sampler{loop, [this](std::string key) { return judge(std::move(key)); }};
   std::map<std::string, std::vector<double>> answers;
   std::set<std::string> running;
   std::size_t most_running = 0;

@@ -1,9 +1,9 @@
-#include "strategies/bucketed/shortfall.hpp"
+#include "forms/bucketed/shortfall.hpp"
 
 #include <catch2/catch.hpp>
 #include <random>
 
-namespace keyfan::strategies::bucketed {
+namespace keyfan::bucketed {
 namespace {
 
 using Places = std::vector<std::size_t>;
@@ -55,4 +55,4 @@ TEST_CASE("shortfall: buckets that a client has emptied in order are no loss") {
 }
 
 }  // namespace
-}  // namespace keyfan::strategies::bucketed
+}  // namespace keyfan::bucketed

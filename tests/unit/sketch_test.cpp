@@ -1,9 +1,9 @@
-#include "hot/sketch.hpp"
+#include "insight/hot/sketch.hpp"
 
 #include <catch2/catch.hpp>
 
 #include "cluster/command_table.hpp"
-#include "hot/ranking.hpp"
+#include "insight/hot/ranking.hpp"
 #include "resp/writer.hpp"
 #include "support/redis.hpp"
 

@@ -1,4 +1,4 @@
-#include "advice/suggestion.hpp"
+#include "insight/advice/suggestion.hpp"
 
 #include <catch2/catch.hpp>
 

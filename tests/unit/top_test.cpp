@@ -1,9 +1,9 @@
 #include <catch2/catch.hpp>
 
-#include "hot/top/boards.hpp"
-#include "hot/touches.hpp"
+#include "cache/top/boards.hpp"
+#include "cache/touches.hpp"
 
-namespace keyfan::hot::top {
+namespace keyfan::cache::top {
 namespace {
 
 using namespace std::chrono_literals;
@@ -151,4 +151,4 @@ TEST_CASE("touch_every: which replies show that a TTL was replaced") {
 }
 
 }  // namespace
-}  // namespace keyfan::hot::top
+}  // namespace keyfan::cache::top

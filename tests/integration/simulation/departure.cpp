@@ -2,7 +2,7 @@
 
 namespace keyfan::test::simulation {
 
-using parts::RuleState;
+using rules::RuleState;
 
 Departure::Departure(Redis& redis, World& world) : redis_(redis), world_(world) {
   record_.add_new({world.rule()}, RuleState::active);
@@ -12,9 +12,9 @@ Departure::Departure(Redis& redis, World& world) : redis_(redis), world_(world) 
 void Departure::enter(RuleState state) {
   record_.rules[0].state = state;
   record_.rules[0].since = ++record_.version;
-  redis_.must("SET", parts::record_key, record_.text());
+  redis_.must("SET", rules::record_key, record_.text());
   const std::vector<config::Rule> file{world_.rule()};
-  rules_[world_.now()] = std::make_shared<const parts::RuleSet>(record_.live(file), file);
+  rules_[world_.now()] = std::make_shared<const RuleSet>(record_.live(file), file);
 }
 
 void Departure::follow(Actor& actor, io::Duration lag) const {
@@ -29,12 +29,12 @@ io::Task<> Departure::drive(Actor& actor) {
     enter(RuleState::draining);
   }
   if (state == RuleState::removed) co_return {};
-  co_await io::sleep(actor, parts::step_time);
+  co_await io::sleep(actor, rules::step_time);
   follow(actor);
   const auto rules = actor.engine.rules();
-  const parts::LiveRule& rule = rules->all()[0];
-  for (const auto move_out = strategies::strategy_of(rule).move_out; move_out != nullptr;) {
-    auto found = co_await io::attempt(move_out(actor.engine, the_key, rule));
+  const LiveRule& rule = rules->all()[0];
+  for (;;) {
+    auto found = co_await io::attempt(form_of(rule).move_out(actor.engine, the_key, rule));
     if (found && !*found) break;
   }
   enter(RuleState::removed);
@@ -43,7 +43,7 @@ io::Task<> Departure::drive(Actor& actor) {
 
 void Departure::clear() {
   for (const std::string& name : redis_.keys()) {
-    if (name == parts::record_key || name == "sim" || name.ends_with(":mirrors") || name.ends_with(":moved"))
+    if (name == rules::record_key || name == "sim" || name.ends_with(":mirrors") || name.ends_with(":moved"))
       redis_.must("DEL", name);
   }
 }

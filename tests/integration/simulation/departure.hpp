@@ -1,7 +1,7 @@
 #pragma once
 
 #include "integration/simulation/world.hpp"
-#include "parts/record_keeper.hpp"
+#include "rules/record_keeper.hpp"
 
 namespace keyfan::test::simulation {
 
@@ -11,7 +11,7 @@ class Departure {
   /// Records the rule as active.
   Departure(Redis& redis, World& world);
 
-  void enter(parts::RuleState state);
+  void enter(rules::RuleState state);
   /// Gives the actor the rules of so long ago.
   void follow(Actor& actor, io::Duration lag = {}) const;
   /// Takes the steps that are left, so another actor may go on where one has died.
@@ -22,8 +22,8 @@ class Departure {
  private:
   Redis& redis_;
   World& world_;
-  parts::Record record_;
-  std::map<io::Instant, std::shared_ptr<const parts::RuleSet>> rules_;
+  rules::Record record_;
+  std::map<io::Instant, std::shared_ptr<const RuleSet>> rules_;
 };
 
 }  // namespace keyfan::test::simulation

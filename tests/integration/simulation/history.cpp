@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "cluster/errors.hpp"
 #include "parts/timing.hpp"
 
 namespace keyfan::test::simulation {
@@ -74,8 +73,8 @@ Operation& History::begin(Operation operation, io::Instant now) {
 }
 
 void History::end(Operation& operation, resp::Value reply, io::Instant now) {
-  if (reply.is_error() && cluster::says_not_run(reply.text)) operation.may_have_run = false;
-  if (reply.is_error() && (!operation.may_have_run || cluster::says_unknown_outcome(reply.text))) return;
+  if (reply.fault().did_not_run()) operation.may_have_run = false;
+  if (reply.is_error() && (!operation.may_have_run || reply.fault().may_have_run())) return;
   operation.end = now;
   // A write that spans parts may have changed some before the key was given another type.
   if (!reply.is_wrong_type() || operation.element || !operation.writes) operation.reply = std::move(reply);

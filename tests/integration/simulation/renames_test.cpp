@@ -4,7 +4,7 @@
 #include <catch2/catch.hpp>
 
 #include "integration/simulation/workloads.hpp"
-#include "strategies/rename/rename.hpp"
+#include "multikey/rename/rename.hpp"
 #include "support/environment.hpp"
 
 namespace keyfan::test::simulation {
@@ -46,7 +46,7 @@ class Renaming {
     world_.drain();
 
     world_.run_for(70s);
-    REQUIRE(world_.run(strategies::rename::finish_abandoned(calm_.engine)));
+    REQUIRE(world_.run(rename::finish_abandoned(calm_.engine)));
     world_.clean_up(false);
     check();
     return !renamed_to_.empty();
@@ -103,7 +103,7 @@ class Renaming {
   io::Task<> keep_helping(Actor& helper) {
     for (int i = 0; i < 6; ++i) {
       co_await io::sleep(helper, world_.up_to(6s));
-      co_await io::attempt(strategies::rename::finish_abandoned(helper.engine));
+      co_await io::attempt(rename::finish_abandoned(helper.engine));
       if (i % 3 == 2) co_await io::attempt(helper.janitor.pass(parts::owner_time));
     }
     co_return {};

@@ -90,7 +90,7 @@ class Schedule {
 
   void start_proxy(const std::string& name) {
     Actor& proxy = start(name, 2 * odds_, [this, name] { start_proxy(name); });
-    const io::Duration lag = departure_ ? world_.up_to(parts::reread_time) : 0ms;
+    const io::Duration lag = departure_ ? world_.up_to(rules::reread_time) : 0ms;
     for (std::size_t i = 0; i < clients_per_proxy; ++i) proxy.engine.spawn(be_client(proxy, lag));
   }
 

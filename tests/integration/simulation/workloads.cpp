@@ -1,7 +1,8 @@
 #include "integration/simulation/workloads.hpp"
 
+#include "forms/bucketed/cargo.hpp"
+#include "forms/fields/field_form.hpp"
 #include "parts/mover.hpp"
-#include "strategies/bucketed/cargo.hpp"
 
 namespace keyfan::test::simulation {
 namespace {
@@ -138,7 +139,7 @@ Operation draw_set(World& world) {
 
 io::Task<> move_set(World& world, Actor& mover) {
   co_await mover.judge();
-  if (world.below(2) == 0) co_await rebucket(mover, 2 + world.below(3), strategies::bucketed::sets);
+  if (world.below(2) == 0) co_await rebucket(mover, 2 + world.below(3), bucketed::sets);
   co_return {};
 }
 
@@ -189,7 +190,7 @@ Operation draw_zset(World& world) {
 
 io::Task<> move_zset(World& world, Actor& mover) {
   co_await mover.judge();
-  if (world.below(2) == 0) co_await rebucket(mover, 2 + world.below(3), strategies::bucketed::zsets);
+  if (world.below(2) == 0) co_await rebucket(mover, 2 + world.below(3), bucketed::zsets);
   co_return {};
 }
 
@@ -323,8 +324,8 @@ Operation draw_growing_bloom(World& world) {
 }
 
 io::Task<> move_in(World& /*world*/, Actor& mover) {
-  const parts::LiveRule& live = *mover.engine.rules()->find(the_key);
-  co_await strategies::strategy_of(live).move_in(mover.engine, the_key, live);
+  const LiveRule& live = *mover.engine.rules()->find(the_key);
+  co_await field_form(&live)->move_in(mover.engine, the_key, live);
   co_return {};
 }
 
@@ -417,13 +418,13 @@ Operation draw(const Workload& workload, World& world) {
           .deadline = deadline};
 }
 
-io::Task<> rebucket(Actor& mover, std::uint32_t buckets, const strategies::bucketed::Collection& type) {
+io::Task<> rebucket(Actor& mover, std::uint32_t buckets, const bucketed::Collection& type) {
   parts::Store& store = mover.engine.store();
   const parts::Seen seen = co_await store.open(the_key);
-  if (!strategies::bucketed::is_split(type, *seen)) co_return {};
+  if (!bucketed::is_split(type, *seen)) co_return {};
   parts::Layout target = store.new_layout(the_key, type.kind, seen->descriptor->layout.rule);
   target.parts = parts::PartSet::first(buckets);
-  strategies::bucketed::Cargo cargo{mover, type, target, 1};
+  bucketed::Cargo cargo{mover, type, target, 1};
   co_await parts::move(store, seen, target, cargo);
   co_return {};
 }

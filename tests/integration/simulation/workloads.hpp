@@ -1,8 +1,8 @@
 #pragma once
 
+#include "forms/bucketed/collections.hpp"
 #include "integration/simulation/history.hpp"
 #include "integration/simulation/world.hpp"
-#include "strategies/bucketed/collections.hpp"
 
 namespace keyfan::test::simulation {
 
@@ -49,7 +49,6 @@ Operation draw(const Workload& workload, World& world);
 Operation deletion();
 
 /// Moves a split collection into so many buckets, as its growth would.
-io::Task<> rebucket(Actor& mover, std::uint32_t buckets,
-                    const strategies::bucketed::Collection& type = strategies::bucketed::hashes);
+io::Task<> rebucket(Actor& mover, std::uint32_t buckets, const bucketed::Collection& type = bucketed::hashes);
 
 }  // namespace keyfan::test::simulation

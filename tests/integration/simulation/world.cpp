@@ -4,7 +4,7 @@
 #include <iostream>
 #include <stdexcept>
 
-#include "cluster/errors.hpp"
+#include "forms/splitting/split_form.hpp"
 #include "resp/framer.hpp"
 #include "resp/request_parser.hpp"
 
@@ -32,8 +32,8 @@ std::string frame_of(const Reply& reply) {
 }
 
 /// Read once, since that takes longer than a whole schedule.
-std::shared_ptr<const cluster::CommandTable> command_table(Client& redis) {
-  static const auto table = std::make_shared<const cluster::CommandTable>(
+std::shared_ptr<const Commands> command_table(Client& redis) {
+  static const auto table = std::make_shared<const Commands>(
       cluster::CommandTable::parse(frame_of(redis("COMMAND"))).value_or(cluster::CommandTable{}));
   return table;
 }
@@ -55,9 +55,27 @@ struct Flight final : cluster::Request, std::suspend_always {
   io::Bytes reply;
 };
 
-io::Task<> tidy(strategies::Engine& engine, parts::Seen seen) {
-  const strategies::Strategy* strategy = strategies::strategy_of(seen->descriptor->layout.kind);
-  if (strategy->tidy != nullptr) co_await strategy->tidy(engine, std::move(seen));
+/// Notes how a responder would have a request started.
+struct Choice final : ClientRequest {
+  Choice(Engine& its_engine, const Call& its_call)
+      : ClientRequest(its_engine, resp::request(its_call.words)) {
+    call = its_call;
+    plan = resolve(call, *engine.rules());
+  }
+  bool may_start(std::uint64_t /*way*/) override { return true; }
+  bool answer(io::Bytes /*reply*/) override { return false; }
+  bool forward() override { return false; }
+  bool send(Shortcut& chosen) override { return (shortcut = chosen).has_value(); }
+  bool run(std::uint64_t /*way*/, Job chosen) override { return (job = std::move(chosen)) != nullptr; }
+  bool run_for_bytes(std::uint64_t /*way*/, BytesJob /*job*/) override { return false; }
+  bool serve_as(resp::Words /*words*/) override { return false; }
+
+  std::optional<Shortcut> shortcut;
+  Job job = [this](Call own) { return engine.execute(own); };
+};
+
+io::Task<> tidy(Engine& engine, parts::Seen seen) {
+  co_await split_form(seen->descriptor->layout.kind).tidy(engine, seen);
   co_return {};
 }
 
@@ -116,10 +134,10 @@ void Actor::submit(cluster::Request& request) {
   if (dead_ && on_death) world_.at(now(), on_death);
 
   if (kind == die_before) return;
-  if (kind == refused) return reply_after(1ms, request, resp::error(cluster::not_run("the node is away")));
+  if (kind == refused) return reply_after(1ms, request, resp::error(io::not_run("the node is away")));
   if (kind == lost || kind == late) {
     if (kind == late) world_.at(lands + delay, [this, commands] { world_.deliver(name_, commands); });
-    return reply_after(timeout(), request, resp::error(cluster::unknown_outcome("no reply in time")));
+    return reply_after(timeout(), request, resp::error(io::unknown_outcome("no reply in time")));
   }
   world_.at(lands, [this, commands, &request] {
     reply_after(world_.latency(), request, world_.deliver(name_, commands));
@@ -128,16 +146,16 @@ void Actor::submit(cluster::Request& request) {
 
 io::Task<resp::Value> Actor::serve(Command words) {
   const std::vector<std::string_view> views{words.begin(), words.end()};
-  const cluster::CommandInfo* info = engine.commands()->find(views);
+  const CommandSpec* info = engine.commands()->find(views);
   std::vector<cluster::KeyPosition> keys;
   info->find_keys(views, keys);
-  const strategies::Call call{info, views, keys};
+  const Call call{info, views, keys};
 
   engine.recent = now();
-  strategies::Shortcut shortcut{.wire = io::Bytes::copy(encode(words)), .slot = cluster::slot_of(the_key)};
-  const parts::LiveRule* rule = engine.rules()->find(call.key());
-  if (keys.size() == 1 && rule != nullptr && engine.refusal(call).empty() &&
-      strategies::strategy_of(*rule).shortcut(engine, call, *rule, shortcut)) {
+  Choice choice{engine, call};
+  if (choice.plan.action != Action::refuse) as_planned().respond(choice);
+  if (choice.shortcut) {
+    const Shortcut& shortcut = *choice.shortcut;
     Flight flight{*this};
     flight.wire = shortcut.wire;
     flight.slot = shortcut.slot;
@@ -146,11 +164,11 @@ io::Task<resp::Value> Actor::serve(Command words) {
     if (shortcut.settle == nullptr || shortcut.settle(flight.reply, call.protocol)) {
       if (shortcut.sample) engine.sample(the_key);
       const bool late = now() > shortcut.trusted_until;
-      co_return resp::Value::parse(late ? resp::error(cluster::unknown_outcome("a node answered too late"))
+      co_return resp::Value::parse(late ? resp::error(io::unknown_outcome("a node answered too late"))
                                         : std::string{flight.reply.view()});
     }
   }
-  const resp::Frame reply = co_await engine.execute(call);
+  const resp::Frame reply = co_await choice.job(call);
   co_return resp::Value::parse(reply);
 }
 
@@ -162,7 +180,7 @@ resp::Value Actor::answer(Command words) {
 }
 
 io::Task<> Actor::judge() {
-  co_await strategies::strategy_of(world_.rule()).judge(engine, the_key, world_.rule());
+  co_await form_of(world_.rule()).judge(engine, the_key, world_.rule());
   co_return {};
 }
 
@@ -172,8 +190,8 @@ World::World(Redis& redis, config::Rule rule, std::uint64_t seed) : redis_(redis
   topology_ = cluster::Topology::parse(all_slots, {}).value_or(cluster::Topology{});
   rule.name = "simulated";
   rule.match = {the_key};
-  const std::vector<parts::LiveRule> rules{{rule, 1, true}};
-  rules_ = std::make_shared<parts::RuleSet>(rules, std::vector{rule});
+  const std::vector<LiveRule> rules{{rule, 1, true}};
+  rules_ = std::make_shared<RuleSet>(rules, std::vector{rule});
 }
 
 Actor& World::add(std::string name) {
@@ -265,7 +283,7 @@ io::Result<io::Done> World::run(io::Task<> task) {
   const auto result = std::make_shared<std::optional<io::Result<io::Done>>>();
   tasks_.spawn(keep_result(std::move(task), result));
   run_until([&] { return result->has_value(); });
-  return result->value_or(io::Result<io::Done>{std::nullopt, {"the task never ended"}});
+  return result->value_or(io::Result<io::Done>{std::nullopt, io::Failure{"the task never ended"}});
 }
 
 void World::run_for(io::Duration time) {

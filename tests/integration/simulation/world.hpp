@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "cluster/topology.hpp"
+#include "engine/engine.hpp"
 #include "parts/janitor.hpp"
-#include "strategies/engine.hpp"
 #include "support/redis.hpp"
 
 /// Keyfan's processes on one real Redis, with the network and time in the test's hands.
@@ -77,7 +77,7 @@ class Actor final : public cluster::Sender, public io::Clock {
   parts::Recalls recalls_;
 
  public:
-  strategies::Engine engine;
+  Engine engine;
   parts::Janitor janitor;
 };
 
@@ -111,7 +111,7 @@ class World {
   [[nodiscard]] io::Instant now() const { return now_; }
   /// A moment as Redis's clock shows it, in milliseconds.
   static std::int64_t millis_at(io::Instant moment);
-  [[nodiscard]] const parts::LiveRule& rule() const { return rules_->all()[0]; }
+  [[nodiscard]] const LiveRule& rule() const { return rules_->all()[0]; }
 
   std::uint64_t below(std::uint64_t bound) { return random_() % bound; }
   io::Duration up_to(io::Duration most) { return io::Duration{1 + below(most.count())}; }
@@ -131,7 +131,7 @@ class World {
   io::Instant now_{1h};
   std::int64_t expires_ = -1;
   cluster::Topology topology_;
-  std::shared_ptr<const parts::RuleSet> rules_;
+  std::shared_ptr<const RuleSet> rules_;
   std::map<std::string, std::string> script_texts_;  ///< By SHA.
   std::map<std::string, std::string> stand_ins_;     ///< The SHA of each text's form with virtual time.
   std::list<Actor> actors_;

@@ -1,0 +1,168 @@
+#include "cache/tracker.hpp"
+
+#include <algorithm>
+
+#include "cluster/command.hpp"
+#include "config/glob.hpp"
+#include "engine/form.hpp"
+#include "parts/layout.hpp"
+
+namespace keyfan::cache {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr io::Duration tick_gap = 200ms;
+constexpr io::Duration starting_tick_gap = 5ms;
+constexpr io::Duration longest_start = 1s;
+constexpr io::Duration look_gap = 2s;
+
+/// Whether the rule may match a name that has one of the prefixes.
+bool overlaps(const config::Rule& rule, const std::vector<std::string>& prefixes) {
+  return std::ranges::any_of(rule.match, [&](const std::string& glob) {
+    const std::string own = config::split_glob(glob).prefix;
+    return std::ranges::any_of(prefixes, [&](const std::string& prefix) {
+      return own.starts_with(prefix) || prefix.starts_with(own);
+    });
+  });
+}
+
+/// The other working primaries, from the reply of `source` to CLUSTER NODES.
+std::vector<config::Address> other_primaries(std::string_view lines, const config::Address& source) {
+  std::vector<config::Address> found;
+  while (!lines.empty()) {
+    std::string_view line = resp::next_word(lines, '\n');
+    std::array<std::string_view, 3> words;
+    for (std::string_view& word : words) word = resp::next_word(line);
+    if (words[2] != "master") continue;
+    const std::string_view address = resp::next_word(words[1], '@');
+    const std::size_t colon = address.rfind(':');
+    if (const auto port = resp::to_number<std::uint16_t>(address.substr(colon + 1)))
+      found.push_back(cluster::announced(address.substr(0, colon), *port, source));
+  }
+  return found;
+}
+
+}  // namespace
+
+std::vector<std::string> prefixes_to_track(const RuleSet& rules) {
+  std::vector<std::string> names;
+  for (const config::Rule& rule : rules.file()) {
+    if (!rule.cache) continue;
+    for (const std::string& glob : rule.match) names.push_back(config::split_glob(glob).prefix);
+  }
+  std::vector<std::string> all = names;
+  for (const LiveRule& rule : rules.all()) {
+    if (overlaps(rule, names)) std::ranges::move(RuleSet::object_prefixes(rule), std::back_inserter(all));
+  }
+  names = all;
+  for (const LiveRule& rule : rules.all()) {
+    // The cache reads no copy of a replicated key.
+    if (!form_of(rule).copies && overlaps(rule, names))
+      all.push_back(std::string{parts::reserved_prefix} + std::to_string(rule.number) + ":");
+  }
+  std::ranges::sort(all);
+  std::vector<std::string> shortest;
+  for (std::string& prefix : all) {
+    if (shortest.empty() || !prefix.starts_with(shortest.back())) shortest.push_back(std::move(prefix));
+  }
+  return shortest;
+}
+
+void Tracker::follow(std::shared_ptr<const RuleSet> rules) {
+  if (!rules || rules == rules_) return;
+  followed_ = nullptr;
+  rules_ = std::move(rules);
+  if (std::vector<std::string> prefixes = prefixes_to_track(*rules_); prefixes != prefixes_) {
+    prefixes_ = std::move(prefixes);
+    lines_.clear();
+    distrust_all();
+    keep_lines();
+  }
+  changes_.note_all();
+  followed_ = rules_.get();
+  if (router_ || prefixes_.empty()) return;
+  router_.emplace(loop_, settings_);
+  started_ = loop_.now();
+  tick();
+}
+
+bool Tracker::is_starting() const {
+  return router_ && loop_.now() < started_ + longest_start &&
+         (lines_.empty() || std::ranges::any_of(lines_, &TrackingLine::is_starting));
+}
+
+void Tracker::tick() {
+  timers_.after(is_starting() ? starting_tick_gap : tick_gap, [this] { tick(); });
+  if (!router_ || prefixes_.empty()) return;
+  if (router_->topology() != map_) take_map();
+  for (TrackingLine& line : lines_) line.tick();
+  const io::Instant now = loop_.now();
+  if (!hears_all(now) && !is_starting()) router_->refresh_map();
+  if (now >= next_look_ && errands_.size() == 0 && !map_.primaries().empty()) {
+    next_look_ = now + look_gap;
+    errands_.spawn(find_newcomers());
+  }
+}
+
+void Tracker::distrust_all() {
+  all_heard_until_ = io::Instant{};
+  for (std::size_t place = 1; place <= map_.primaries().size(); ++place) heard_until_[place] = io::Instant{};
+}
+
+void Tracker::take_map() {
+  distrust_all();
+  map_ = router_->topology();  // NOLINT(bugprone-unchecked-optional-access)
+  for (std::size_t slot = 0; slot < cluster::slot_count; ++slot) {
+    const auto owner = map_.owner(cluster::slot_numbered(slot));
+    owners_[slot] = static_cast<std::uint16_t>(owner ? *owner + 1 : 0);
+  }
+  changes_.note_all();
+  keep_lines();
+  for (const TrackingLine& line : lines_) on_heard(line);
+}
+
+void Tracker::keep_lines() {
+  if (prefixes_.empty()) return;
+  std::vector<config::Address> nodes;
+  for (const cluster::Primary& primary : map_.primaries()) nodes.push_back(primary.address);
+  for (const auto& seen : newcomers_) nodes.insert(nodes.end(), seen.begin(), seen.end());
+  lines_.remove_if([&](const TrackingLine& line) { return std::ranges::count(nodes, line.address()) == 0; });
+  TrackingLine::Listener& self = *this;
+  for (const config::Address& node : nodes) {
+    if (std::ranges::find(lines_, node, &TrackingLine::address) == lines_.end())
+      lines_.emplace_back(loop_, self, settings_, map_, node, prefixes_);
+  }
+}
+
+io::Task<> Tracker::find_newcomers() {
+  cluster::Router& router = *router_;  // NOLINT(bugprone-unchecked-optional-access)
+  const config::Address source = map_.primaries()[looks_++ % map_.primaries().size()].address;
+  cluster::Command question = cluster::Command::on_node(source, "CLUSTER", "NODES");
+  question.impatient();
+  const resp::Value nodes = co_await cluster::call(router, std::move(question));
+  std::vector<config::Address> found = other_primaries(nodes.text, source);
+  for (const cluster::Primary& known : map_.primaries()) std::erase(found, known.address);
+  newcomers_[1] = std::exchange(newcomers_[0], std::move(found));
+  if (newcomers_[0] != newcomers_[1]) router.refresh_map();
+  keep_lines();
+  co_return {};
+}
+
+void Tracker::on_changed(std::string_view name) {
+  if (const auto id = parts::id_in(name)) return changes_.note(parts::text_of(*id));
+  if (name.starts_with(parts::reserved_prefix) || rules_->cache_rule(name) != nullptr ||
+      rules_->may_be_object(name))
+    changes_.note(name);
+}
+
+void Tracker::on_heard(const TrackingLine& line) {
+  io::Instant earliest = io::Instant::max();
+  for (std::size_t place = 1; const cluster::Primary& primary : map_.primaries()) {
+    if (primary.address == line.address()) heard_until_[place] = line.heard_until();
+    earliest = std::min(earliest, heard_until_[place++].load());
+  }
+  if (!map_.primaries().empty()) all_heard_until_ = earliest;
+}
+
+}  // namespace keyfan::cache

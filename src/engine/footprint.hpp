@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "cluster/slot.hpp"
+
+namespace keyfan {
+
+/// What a command in flight holds against its client's later ones, so that none can overtake it.
+///
+/// Commands of one *way* reach Redis in order and are turned back alike, so they may be in flight together.
+/// Others must not touch the same key.
+struct Footprint {
+  /// Ways beside those of shortcuts.
+  static constexpr std::uint64_t forwarded = 0;
+  /// Redis may turn back a command of several keys, and run a later one on one of those keys.
+  static constexpr std::uint64_t several_reads = 1;
+  /// Messages, which keep their order on one slot.
+  static constexpr std::uint64_t to_hub = 2;
+  static constexpr std::uint64_t to_shard = 3;
+  /// They wait for writes, but not for each other.
+  static constexpr std::uint64_t cached_reads = 4;
+  /// They overlap with any read.
+  static constexpr std::uint64_t reading_in_steps = 5;
+  static constexpr std::uint64_t alone = ~std::uint64_t{0};
+
+  [[nodiscard]] bool conflicts(const Footprint& other) const {
+    if (way == other.way && way != alone) return false;
+    if (only_reads && other.only_reads && (way == reading_in_steps || other.way == reading_in_steps))
+      return false;
+    return everything || other.everything ||
+           (slot == other.slot && (key.empty() || other.key.empty() || key == other.key));
+  }
+
+  std::uint64_t way = forwarded;
+  cluster::Slot slot{};
+  bool everything = false;
+  bool only_reads = false;
+  std::string_view key;  ///< Empty: every key of the slot.
+};
+
+}  // namespace keyfan

@@ -1,0 +1,219 @@
+#include "forms/bucketed/elements.hpp"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include "forms/bucketed/emptiness.hpp"
+#include "parts/fences.hpp"
+#include "parts/through.hpp"
+#include "resp/framer.hpp"
+
+namespace keyfan::bucketed {
+namespace {
+
+// Not MULTI, which a full Redis refuses.
+const cluster::Script remove_script{
+    "allow-oom",
+#include "forms/bucketed/remove.lua.inc"
+};
+
+constexpr std::size_t bulky_bytes = std::size_t{64} << 10;
+/// A wave of this many elements gives way to a move whose log is longer than `long_log`.
+constexpr std::int64_t bulky_elements = 100;
+constexpr std::int64_t long_log = 2000;
+/// For each element at most: several times what its replay takes, so the mover gains on several writers.
+constexpr std::chrono::microseconds way_given{40};
+constexpr io::Duration log_watch_period = parts::Millis{10};
+
+/// One command of many elements on its way through the buckets.
+class FanOut {
+ public:
+  FanOut(Engine& engine, const Collection& type, parts::Seen seen, std::string_view name, Elements elements,
+         Effect effect)
+      : engine_(engine),
+        type_(type),
+        seen_(std::move(seen)),
+        name_(name),
+        elements_(elements),
+        effect_(effect) {}
+
+  io::Task<> run() {
+    parts::Store& store = engine_.store();
+    std::optional<parts::Patience> patience;
+    std::vector<std::size_t> pending = elements_.places();
+    while (true) {
+      const std::size_t answered = answers.size();
+      pending = co_await send(std::move(pending));
+      if (pending.empty()) break;
+      if (!patience || answers.size() > answered) patience.emplace(store.sender());
+      if (seen_->descriptor) {
+        seen_ = co_await parts::reopen(store, seen_, *patience);
+      } else {
+        co_await patience->wait();
+        seen_ = co_await store.open(seen_->key);
+      }
+      if (seen_->exists() && seen_->type != parts::name_of(type_.kind)) {
+        co_await io::fail(std::string{resp::wrong_type});
+      }
+    }
+    if (!seen_->descriptor) {
+      if (effect_ == Effect::writes) engine_.sample(seen_->key);
+    } else if (emptied_) {
+      co_await end_when_empty(store, type_, seen_, *emptied_);
+    }
+    co_return {};
+  }
+
+  std::vector<Answer> answers;
+  bool may_have_run = false;
+
+ private:
+  /// Gives the elements that did not run because the key is, or may be, no longer as it was seen.
+  io::Task<std::vector<std::size_t>> send(std::vector<std::size_t> places) {
+    std::vector<std::size_t> turned_back;
+    std::vector<Wave> waves = waves_of(elements_, places, seen_->descriptor ? bucket_count(*seen_) : 1);
+    for (Wave& wave : waves) {
+      const bool lease_ended =
+          &wave != &waves.front() && engine_.store().now() - seen_->asked >= parts::lease_time;
+      if (!turned_back.empty() || lease_ended) {
+        for (const Batch& batch : wave)
+          turned_back.insert(turned_back.end(), batch.places.begin(), batch.places.end());
+        continue;
+      }
+      std::vector<cluster::Command> commands;
+      commands.reserve(wave.size());
+      for (const Batch& batch : wave) {
+        commands.push_back(command_for(batch));
+        if (batch.bytes > bulky_bytes) commands.back().via(cluster::Line::bulk);
+      }
+      auto replies = co_await cluster::frames(engine_.sender(), std::move(commands));
+
+      std::string error;
+      std::int64_t accepted = 0;
+      for (std::size_t i = 0; i < wave.size(); ++i) {
+        if (resp::is_wrong_type(replies[i])) {
+          turned_back.insert(turned_back.end(), wave[i].places.begin(), wave[i].places.end());
+        } else if (!resp::is_error(replies[i])) {
+          accepted += std::ssize(wave[i].places);
+          accept(std::move(wave[i]), std::move(replies[i]));
+        } else if (error.empty() || io::Fault::of(error).did_not_run()) {
+          error = resp::payload(replies[i]);
+        }
+      }
+      if (!error.empty()) co_await io::fail(std::move(error));
+      if (seen_->descriptor) co_await engine_.store().check_fresh(seen_);
+      if (effect_ != Effect::reads && accepted >= bulky_elements && seen_->descriptor && is_moving(*seen_))
+        co_await wait_for_mover(wave.front().bucket, accepted);
+    }
+    co_return std::move(turned_back);
+  }
+
+  /// After a write that a move has logged: waits while the log is long, as judged by one bucket's, so that
+  /// bulk writers do not outrun the mover. The wait is bounded and cannot fail, whatever the mover does.
+  io::Task<> wait_for_mover(std::uint32_t bucket, std::int64_t elements) {
+    parts::Store& store = engine_.store();
+    const std::string log = parts::gate_keys(seen_->descriptor->layout, bucket)[3];
+    const io::Instant end = store.now() + way_given * elements;
+    while (store.now() < end) {
+      cluster::Command count = cluster::Command::on_key("SCARD", log);
+      const resp::Value length = co_await cluster::try_call(store.sender(), std::move(count));
+      if (length.is_error() || length.integer * bucket_count(*seen_) <= long_log || store.now() >= end) break;
+      const io::Duration pause = std::min<io::Duration>(end - store.now(), log_watch_period);
+      co_await io::sleep(store.sender().clock(), pause);
+    }
+    co_return {};
+  }
+
+  [[nodiscard]] cluster::Command command_for(const Batch& batch) const {
+    const std::vector<std::string_view> words = batch.words(elements_);
+    if (!seen_->descriptor) return cluster::Command::on_key(name_, seen_->key, words);
+    if (effect_ == Effect::reads) return parts::on_part(*seen_, batch.bucket, name_, words);
+    if (effect_ != Effect::removes || is_moving(*seen_)) {
+      return parts::on_part(*seen_, batch.bucket, name_, words, batch.names(elements_));
+    }
+    const parts::Layout& layout = seen_->descriptor->layout;
+    return cluster::Command::eval(remove_script, layout.slot(batch.bucket), 1, layout.name(batch.bucket),
+                                  type_.length, name_, words);
+  }
+
+  void accept(Batch batch, resp::Frame reply) {
+    may_have_run = effect_ != Effect::reads;
+    if (effect_ == Effect::removes && seen_->descriptor) {
+      bool some_left = false;
+      if (!is_moving(*seen_)) {
+        const resp::Value counts = resp::Value::parse(reply);
+        reply = resp::integer(counts[0].integer);
+        some_left = counts[1].integer > 0;
+      }
+      if (!some_left && resp::payload(reply) != "0") emptied_ = batch.bucket;
+    }
+    if (effect_ == Effect::may_remove) emptied_ = batch.bucket;
+    answers.push_back({std::move(batch.places), std::move(reply)});
+  }
+
+  Engine& engine_;
+  const Collection& type_;
+  parts::Seen seen_;
+  std::string_view name_;
+  Elements elements_;
+  Effect effect_;
+  std::optional<std::uint32_t> emptied_;  ///< A bucket that may have lost its last element.
+};
+
+}  // namespace
+
+void aim(const Call& call, const parts::Layout& layout, Shortcut& shortcut, std::size_t name_at) {
+  thread_local std::string name;
+  const std::uint32_t bucket = parts::bucket_of(call.words[name_at], layout.parts.size());
+  layout.name(bucket, name);
+  const std::array<std::string_view, 2> head{call.words[0], name};
+  shortcut.wire = resp::request(head, call.words.subspan(2));
+  shortcut.slot = layout.slot(bucket);
+}
+
+Reply on_element(Engine& engine, Call call, parts::Seen seen, Effect effect) {
+  const std::uint32_t bucket = parts::bucket_of(call.words[2], bucket_count(*seen));
+  const resp::Words touched = call.words.subspan(2, effect == Effect::reads ? 0 : 1);
+  cluster::Command command =
+      parts::on_part(*seen, bucket, resp::upper_case(call.spec->name), call.words.subspan(2), touched);
+  resp::Frame reply = co_await cluster::frame(engine.sender(), std::move(command));
+  if (resp::is_wrong_type(reply)) co_await io::start_over();
+  co_await engine.store().check_fresh(seen);
+  co_return std::move(reply);
+}
+
+io::Task<std::vector<Answer>> on_elements(Engine& engine, const Collection& type, parts::Seen seen,
+                                          std::string_view name, Elements elements, Effect effect) {
+  FanOut fan_out{engine, type, std::move(seen), name, elements, effect};
+  const auto result = co_await io::attempt(fan_out.run());
+  co_await io::took_effect(fan_out.may_have_run);
+  if (!result) co_await io::fail(result.failure);
+  co_return std::move(fan_out.answers);
+}
+
+std::int64_t sum_of(const std::vector<Answer>& answers) {
+  std::int64_t sum = 0;
+  for (const Answer& answer : answers) sum += resp::to_integer(resp::payload(answer.reply)).value_or(0);
+  return sum;
+}
+
+std::vector<std::string_view> in_order(const std::vector<Answer>& answers, std::size_t count) {
+  std::vector<std::string_view> ordered(count);
+  for (const Answer& answer : answers) {
+    const std::vector<std::string_view> frames = resp::elements(answer.reply);
+    for (std::size_t i = 0; i < frames.size(); ++i) ordered[answer.places[i]] = frames[i];
+  }
+  return ordered;
+}
+
+resp::Frame array_of(const std::vector<Answer>& answers, std::size_t count, resp::Protocol protocol) {
+  resp::Writer reply{protocol};
+  reply.array(count);
+  for (const std::string_view frame : in_order(answers, count)) {
+    resp::is_null(frame) ? reply.null() : reply.raw(frame);
+  }
+  return reply.take();
+}
+
+}  // namespace keyfan::bucketed

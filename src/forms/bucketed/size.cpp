@@ -1,0 +1,66 @@
+#include "forms/bucketed/size.hpp"
+
+#include <algorithm>
+#include "config/bigness.hpp"
+
+namespace keyfan::bucketed {
+namespace {
+
+/// `auto` starts at this many buckets and grows by this factor.
+constexpr std::uint32_t growth = 16;
+
+}  // namespace
+
+io::Task<std::optional<Size>> measure(parts::Store& store, const Collection& type, parts::Seen seen,
+                                      Effort effort) {
+  const std::uint32_t buckets = seen->descriptor ? bucket_count(*seen) : 1;
+  const std::uint32_t count = std::min(buckets, effort.buckets);
+  const auto first = static_cast<std::uint32_t>(store.random() % buckets);
+  std::vector<cluster::Command> commands;
+  for (std::uint32_t i = 0; i < count; ++i) {
+    const std::string name =
+        seen->descriptor ? seen->descriptor->layout.name((first + i) % buckets) : seen->key;
+    commands.push_back(cluster::Command::on_key(type.length, name));
+    commands.emplace_back(cluster::slot_of(name), "MEMORY", "USAGE", name, "SAMPLES", effort.elements);
+  }
+  const auto replies = co_await cluster::try_all(store.sender(), std::move(commands));
+  Size size;
+  for (std::size_t i = 0; i < replies.size(); ++i) {
+    if (replies[i].is_wrong_type()) co_return std::nullopt;
+    if (i % 2 == 1 && replies[i].is_forbidden()) continue;  // Then the count alone decides.
+    if (replies[i].is_error()) co_await io::fail(replies[i].text);
+    (i % 2 == 0 ? size.elements : size.bytes) += static_cast<double>(replies[i].integer) * buckets / count;
+  }
+  co_return size;
+}
+
+double fullness(const LiveRule& rule, Size size, std::uint32_t buckets) {
+  config::Bigness big{rule};
+  if (rule.split_at == 0) big.most_elements = config::Bigness{config::Rule{}}.most_elements;
+  // More buckets do nothing for elements that already have one each.
+  const double bytes = buckets > 1 ? std::min(size.bytes, size.elements * big.most_bytes) : size.bytes;
+  return big.of_collection(size.elements, bytes) / buckets;
+}
+
+std::uint32_t buckets_for(const LiveRule& rule, Size size) {
+  if (rule.layout.buckets != 0) return rule.layout.buckets;
+  std::uint32_t buckets = growth;
+  while (buckets < most_buckets && fullness(rule, size, buckets) > 1) buckets *= growth;
+  return buckets;
+}
+
+bool is_automatic(std::uint32_t buckets) {
+  std::uint32_t step = growth;
+  while (step < buckets) step *= growth;
+  return step == buckets;
+}
+
+parts::Layout layout_for(parts::Store& store, const Collection& type, std::string_view key,
+                         const LiveRule& rule, std::uint32_t buckets) {
+  parts::Layout layout = store.new_layout(key, type.kind, rule.number);
+  layout.parts = parts::PartSet::first(buckets);
+  layout.shape = shape_for(rule);
+  return layout;
+}
+
+}  // namespace keyfan::bucketed

@@ -1,0 +1,2 @@
+-- imports: parts/descriptor parts/sighting forms/stores/site forms/stores/check forms/bucketed/unasked forms/stores/run
+-- KEYS and ARGV: as in the imports. Runs a command of set algebra on its plain destination and on staged copies.

@@ -1,0 +1,298 @@
+#include "forms/packed/packed.hpp"
+
+#include <array>
+#include <set>
+
+#include "engine/events/announce.hpp"
+#include "engine/permit.hpp"
+#include "forms/packed/buckets.hpp"
+#include "forms/packed/opening.hpp"
+#include "forms/packed/slots.hpp"
+#include "forms/splitting/plain.hpp"
+#include "io/log.hpp"
+#include "resp/framer.hpp"
+
+namespace keyfan::packed {
+namespace {
+
+using cluster::Command;
+using cluster::Script;
+
+const Script get_script{
+    "no-writes",
+#include "forms/packed/get.lua.inc"
+};
+const Script mget_script{
+    "no-writes",
+#include "forms/packed/mget.lua.inc"
+};
+const Script look_script{
+    "no-writes",
+#include "forms/packed/look.lua.inc"
+};
+const Script set_script{
+    "",
+#include "forms/packed/set.lua.inc"
+};
+const Script remove_script{
+    "allow-oom",
+#include "forms/packed/remove.lua.inc"
+};
+
+constexpr std::string_view inexact = "-KEYFAN inexact\r\n";
+
+/// How a command reaches Redis. Each is turned back for reasons of its own, and so is a way of its own.
+enum class Path : std::uint8_t { script, look, transaction };
+
+bool is_look(const Call& call) {
+  constexpr std::array<std::string_view, 9> names{
+      "exists", "expiretime", "memory|usage", "pexpiretime", "pttl", "strlen", "touch", "ttl", "type"};
+  return std::ranges::find(names, call.spec->name) != names.end() &&
+         call.words.size() <= splitting::most_guarded_words;
+}
+
+bool may_pack(const Call& call) {
+  return !call.spec->read_only && call.spec->name != "del" && call.spec->name != "unlink";
+}
+
+Command on_forms(const Script& script, std::string_view key, const Place& place) {
+  return Command::eval(script, place.slot, 3, parts::stand_in(place.slot), key, place.bucket, place.field);
+}
+
+/// For keys that share a slot. Unlike a transaction it writes nothing.
+Command mget(const Engine& engine, const Call& call) {
+  const cluster::Slot slot = cluster::slot_of(call.key());
+  const std::string nothing = parts::stand_in(slot);
+  Command command = Command::eval(mget_script, slot, 1 + 2 * call.keys.size(), nothing);
+  std::vector<std::string_view> fields;
+  for (const std::string_view key : call.words.subspan(1)) {
+    const auto place = place_of(engine, key);
+    command.add(key, place ? place->bucket : nothing);
+    fields.push_back(place ? place->field : std::string_view{});
+  }
+  return std::move(command.add(fields).speaking(call.protocol));
+}
+
+/// The script that does a command on one key by itself, if there is one.
+std::optional<Command> own_script(Engine& engine, const Call& call, const LiveRule& rule,
+                                  const Place& place, std::string_view erasure_error = {}) {
+  const std::string& name = call.spec->name;
+  // On a plain copy, Redis emits the command's events itself.
+  if (events::concern(engine, call)) return std::nullopt;
+  std::optional<Command> command;
+  if (name == "get") {
+    command = on_forms(get_script, call.key(), place);
+  } else if (name == "mget") {
+    command = mget(engine, call);
+  } else if (name == "set" && call.words.size() == 3 && call.words[2].size() <= longest) {
+    const std::int64_t until = packing_permit(engine, rule, call.key()).value_or(0);
+    command.emplace(on_forms(set_script, call.key(), place))
+        .add(call.words[2], until, erasure_error);
+  } else if (name == "del" || name == "unlink") {
+    command.emplace(on_forms(remove_script, call.key(), place)).add(name);
+  } else if (is_look(call)) {
+    command.emplace(on_forms(look_script, call.key(), place)).add(name, call.words);
+  }
+  if (command) command->speaking(call.protocol);
+  return command;
+}
+
+bool settle_script(io::Bytes& reply, resp::Protocol /*protocol*/) {
+  const io::Fault fault = resp::fault_of(reply.view());
+  return reply.view() != inexact && !fault.did_not_run() && fault.kind != io::Fault::Kind::refused;
+}
+
+bool settle_transaction(io::Bytes& reply, resp::Protocol protocol) {
+  if (resp::fault_of(reply.view()).is_full() || !settle_script(reply, protocol)) return false;
+  reply = io::Bytes::copy(reply_within(reply.view()));
+  return true;
+}
+
+/// The rules whose buckets have outgrown their encoding, once the log has said so.
+struct Warned {
+  std::set<std::uint32_t> rules;
+};
+
+/// Commands that Redis runs on plain copies as on any key, though a splitting rule cannot allow them.
+bool carries_whole_value(std::string_view name) {
+  constexpr std::array<std::string_view, 6> names{"delex", "delifeq", "digest", "dump", "increx", "restore"};
+  return std::ranges::count(names, name) > 0;
+}
+
+/// Has the buckets that a write of several keys may fill judged.
+void sample_written(Engine& engine, const Call& call) {
+  for (const cluster::KeyPosition& position : call.keys) {
+    const std::string_view key = call.words[position.word];
+    const LiveRule* rule = position.written ? engine.rules()->find(key) : nullptr;
+    if (rule == nullptr || !form_of(*rule).packs) continue;
+    if (engine.should_sample(call, *rule)) engine.sample(key);
+    return;
+  }
+}
+
+/// The command replaces its destination, the one key of `destination`, under the key's own name. So that is
+/// made plain first: readers see the old value until the new one is whole, and a failure loses nothing.
+Reply store_opened(Engine& engine, Call call, Call destination) {
+  co_await await_permits(engine, destination);
+  const Opening opening{engine, destination};
+  const resp::Frame opened = co_await cluster::frame(engine.sender(), opening.open());
+  if (resp::is_error(opened)) co_return opened;
+  auto reply = co_await io::attempt(call.spec->across(engine, call));
+  // This packs what fits, and removes a field that was set meanwhile and is hidden now. Should it fail, the
+  // key's next write does the same.
+  const std::array<std::string_view, 2> look{"EXISTS", destination.key()};
+  co_await cluster::frame(engine.sender(), opening.script_around(look));
+  if (!reply) co_await io::fail(reply.failure);
+  co_return std::move(*reply);
+}
+
+class PackedForm final : public BucketForm {
+ public:
+  PackedForm() : BucketForm(config::Strategy::packed_strings) {}
+
+  [[nodiscard]] std::string_view refusal(const Call& call, const RuleSet& rules) const override {
+    const CommandSpec& spec = *call.spec;
+    if ((spec.access == Access::unknown && !carries_whole_value(spec.name)) ||
+        spec.kind == parts::Kind::bloom)
+      return "it cannot be done on a key that may be packed";
+    if (call.keys.size() > 1 && spec.across == nullptr && has_key_that(&FormTraits::splits, call, rules))
+      return "another of its keys is under a splitting rule";
+    return {};
+  }
+
+  [[nodiscard]] bool mutes(std::string_view event) const override {
+    return events::is_of_renaming(event) || event == "keymiss";
+  }
+
+  bool shortcut(Engine& engine, const Call& call, const LiveRule& rule, Shortcut& shortcut) const override {
+    if (events::concern(engine, call, true)) return false;
+    const auto spot = place_of(rule, call.key());
+    const auto may_erase_object = [&] { return host_guard().may_erase(call, *engine.rules()); };
+    if (!spot) {
+      shortcut.way = way(WayGroup::native);
+      return !may_erase_object();
+    }
+    if (may_pack(call) && !packing_permit(engine, rule, call.key())) return false;
+    const std::string error = may_erase_object() ? host_guard().erasure_error(call, *engine.rules()) : "";
+    const auto script = own_script(engine, call, rule, *spot, error);
+    if (!script && may_erase_object()) return false;
+    send_as(script ? *script : Opening{engine, call}.around(call), shortcut);
+    const Path path = !script ? Path::transaction : is_look(call) ? Path::look : Path::script;
+    shortcut.way = way(WayGroup::guarded, static_cast<std::uint32_t>(path));
+    if (!error.empty()) shortcut.way = way(WayGroup::hosts, 1);
+    shortcut.settle = script ? settle_script : settle_transaction;
+    // The router's own retries on a migrating slot keep no order.
+    shortcut.patient = false;
+    shortcut.sample = !call.spec->read_only && engine.should_sample(call, rule);
+    return true;
+  }
+
+  Reply execute(Engine& engine, Call call, const LiveRule& rule) const override {
+    const auto spot = place_of(rule, call.key());
+    events::note(engine, call, events::Teller::redis);
+    if (!spot) co_return co_await cluster::frame(engine.sender(), as_sent(call));
+    if (!call.spec->read_only && engine.should_sample(call, rule)) engine.sample(call.key());
+    if (may_pack(call)) co_await await_permits(engine, call);
+    if (auto script = own_script(engine, call, rule, *spot)) {
+      resp::Frame reply = co_await cluster::frame(engine.sender(), std::move(*script));
+      if (reply != inexact) co_return std::move(reply);
+    }
+    co_return co_await run_opened(engine, call);
+  }
+
+  /// In one atomic step if the keys share a slot and none may be split, and otherwise key by key.
+  Reply execute_together(Engine& engine, Call call) const override {
+    if (call.keys.size() == 1) return execute(engine, call, *engine.rules()->find(call.key()));
+    if (call.is_in_one_slot() && !has_key_that(&FormTraits::splits, call, *engine.rules()) &&
+        (call.spec->scatter == nullptr || call.words.size() <= splitting::most_guarded_words)) {
+      if (call.spec->name == "mget") return cluster::frame(engine.sender(), mget(engine, call));
+      sample_written(engine, call);
+      events::note(engine, call, events::Teller::redis);
+      return run_opened(engine, call);
+    }
+    return call.spec->across == nullptr ? io::ready(resp::error(resp::cross_slot))
+                                        : execute_apart(engine, call);
+  }
+
+  Reply store(Engine& engine, Call call) const override {
+    Call destination = call;
+    destination.keys = {std::ranges::find(call.keys, true, &cluster::KeyPosition::written), 1};
+    return place_of(engine, destination.key()) ? store_opened(engine, call, destination)
+                                               : FieldForm::store(engine, call);
+  }
+
+  io::Task<double> judge(Engine& engine, std::string key, const LiveRule& rule) const override {
+    const auto spot = place_of(rule, key);
+    if (!spot || engine.local<Warned>().rules.contains(rule.number)) co_return 0;
+    Command question{spot->slot, "OBJECT", "ENCODING", spot->bucket};
+    const resp::Value encoding = co_await cluster::try_call(engine.sender(), std::move(question));
+    if (encoding.text == "hashtable" && engine.local<Warned>().rules.insert(rule.number).second) {
+      io::log_warning(
+          "rule " + io::quoted(rule.name) + ": the bucket of " + io::quoted(key) +
+          " has outgrown Redis's listpack limit, and saves little memory; there are more keys than "
+          "`expected_keys`, or many share a hash tag. Raise hash-max-listpack-entries on every node, "
+          "and keep hash-max-listpack-value at 64 or more");
+    }
+    co_return 0;
+  }
+
+  io::Task<bool> move_in(Engine& engine, std::string key, const LiveRule& rule) const override {
+    constexpr std::uint64_t moves_per_judgement = 64;
+    const auto spot = place_of(rule, key);
+    if (!spot || !rule.active) co_return false;
+    const std::int64_t until = co_await permit(engine, rule, key);
+    if (until == 0) co_await io::fail(io::not_run("the record does not show its rule as active"));
+    const resp::Value moved = co_await cluster::call(engine.sender(), packing(key, *spot, until));
+    if (engine.store().random() % moves_per_judgement == 0) co_await judge(engine, key, rule);
+    co_return moved.integer == 1;
+  }
+
+  io::Task<bool> move_out(Engine& engine, std::string key, const LiveRule& rule) const override {
+    const auto spot = place_of(rule, key);
+    if (!spot) co_return false;
+    const resp::Value moved = co_await cluster::call(engine.sender(), unpacking(key, *spot));
+    co_return moved.integer == 1;
+  }
+
+  [[nodiscard]] std::vector<std::string> touches(const Call& /*call*/, const LiveRule& rule,
+                                                 const parts::Sighting& seen) const override {
+    std::vector<std::string> names{seen.key};
+    if (auto spot = place_of(rule, seen.key)) names.push_back(std::move(spot->bucket));
+    return names;
+  }
+
+  [[nodiscard]] std::optional<Place> place(const LiveRule& rule, std::string_view key) const override {
+    auto spot = place_of(rule, key);
+    return spot ? std::optional{Place{std::move(spot->bucket), spot->field}} : std::nullopt;
+  }
+  [[nodiscard]] bool takes(const LiveRule& rule, std::string_view key, std::uint64_t length) const override {
+    return length <= longest && place_of(rule, key);
+  }
+  [[nodiscard]] std::optional<std::uint32_t> rule_of(std::string_view name) const override {
+    return rule_of_bucket(name);
+  }
+  [[nodiscard]] std::string prefix(const LiveRule& rule) const override { return prefix_of(rule); }
+
+  io::Task<Names> keys_in(Engine& engine, std::span<const std::string> names) const override {
+    return packed::keys_in(engine, names);
+  }
+  [[nodiscard]] bool has_lap(const Engine& engine, const listing::Filter& filter) const override {
+    return may_match(engine, filter.match);
+  }
+  io::Task<listing::Page> lap(Engine& engine, listing::Stop stop, std::uint64_t cursor, std::int64_t count,
+                              listing::Filter filter) const override {
+    return slots_page(engine, std::move(stop), cursor, count, filter.type);
+  }
+  io::Task<Names> without_those_of_lap(Engine& engine, Names names) const override {
+    return without_those_of_slots(engine, std::move(names));
+  }
+};
+
+}  // namespace
+
+const BucketForm& form() {
+  static const PackedForm one;
+  return one;
+}
+
+}  // namespace keyfan::packed

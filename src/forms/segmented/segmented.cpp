@@ -1,0 +1,103 @@
+#include "forms/segmented/segmented.hpp"
+
+#include <array>
+
+#include "forms/segmented/commands.hpp"
+#include "forms/segmented/list.hpp"
+#include "forms/segmented/moves.hpp"
+#include "forms/splitting/loss.hpp"
+#include "forms/splitting/splitting.hpp"
+#include "parts/segments.hpp"
+
+namespace keyfan::segmented {
+namespace {
+
+constexpr std::array handlers{
+    Handler{"lindex", range},
+    Handler{"linsert", insert},
+    Handler{"llen", push, push_shortcut},
+    Handler{"lmpop",
+            [](Engine& engine, Call call, const LiveRule&, parts::Seen) { return pop_among(engine, call); }},
+    Handler{"lpop", pop},
+    Handler{"lpos", position},
+    Handler{"lpush", push, push_shortcut},
+    Handler{"lpushx", push, push_shortcut},
+    Handler{"lrange", range},
+    Handler{"lrem", remove},
+    Handler{"lset", set},
+    Handler{"ltrim", trim},
+    Handler{"rpop", pop},
+    Handler{"rpush", push, push_shortcut},
+    Handler{"rpushx", push, push_shortcut},
+};
+
+class ListForm final : public SplitForm {
+ public:
+  ListForm() : SplitForm(config::Strategy::segmented_list, parts::Kind::list, handlers) {}
+
+  [[nodiscard]] std::string_view own_refusal(const Call& call) const override {
+    const bool sorts = call.spec->name == "sort" || call.spec->name == "sort_ro";
+    return sorts ? "it needs the whole list on one node" : "";
+  }
+
+  Reply execute_among(Engine& engine, Call call) const override { return pop_among(engine, call); }
+
+  /// A crash, or a burst that no sample caught, may have left an end long or a job unfinished.
+  io::Task<> tidy(Engine& engine, parts::Seen seen) const override {
+    engine.sample(seen->key);
+    co_return {};
+  }
+
+  io::Task<std::vector<std::string>> lost_parts(Engine& engine, parts::Seen seen) const override {
+    const parts::Layout& layout = seen->descriptor->layout;
+    std::vector<std::string> lost;
+    const parts::segments::Visit check = [&](std::vector<parts::Id> page) -> io::Task<> {
+      std::vector<std::string> names;
+      std::vector<cluster::Command> lengths;
+      for (const parts::Id id : page) {
+        names.push_back(parts::segments::layout_of(layout, id).name(0));
+        lengths.push_back(cluster::Command::on_key("LLEN", names.back()));
+      }
+      const std::vector<std::string> some = co_await denied(engine, std::move(names), std::move(lengths));
+      lost.insert(lost.end(), some.begin(), some.end());
+      co_return {};
+    };
+    co_await parts::segments::for_each(engine.sender(), layout, check);
+    co_return lost;
+  }
+
+  /// Which segments a command goes on to, only the directory says.
+  [[nodiscard]] std::vector<std::string> touches(const Call& /*call*/, const LiveRule& /*rule*/,
+                                                 const parts::Sighting& seen) const override {
+    std::vector<std::string> names{seen.key};
+    if (!is_split(seen)) return names;
+    const parts::Layout& layout = seen.descriptor->layout;
+    for (const std::uint32_t part : layout.parts.list()) names.push_back(layout.name(part));
+    return names;
+  }
+
+  io::Task<> copy(const stores::Transfer& transfer, stores::Hold& source, stores::Copy& copy) const override {
+    return copy_value(transfer, source, copy);
+  }
+  io::Task<double> judge(Engine& engine, std::string key, const LiveRule& rule) const override {
+    return segmented::judge(engine, std::move(key), rule);
+  }
+  io::Task<bool> move_out(Engine& engine, std::string key, const LiveRule& rule) const override {
+    return segmented::move_out(engine, std::move(key), rule);
+  }
+  [[nodiscard]] bool misfits(const parts::Descriptor& descriptor, const LiveRule& rule) const override {
+    return segmented::misfits(descriptor, rule);
+  }
+  io::Task<bool> reshape(Engine& engine, parts::Seen seen, const LiveRule& rule) const override {
+    return segmented::reshape(engine, std::move(seen), rule);
+  }
+};
+
+}  // namespace
+
+const SplitForm& form() {
+  static const ListForm one;
+  return one;
+}
+
+}  // namespace keyfan::segmented

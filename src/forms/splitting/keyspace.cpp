@@ -1,0 +1,139 @@
+#include "forms/splitting/keyspace.hpp"
+
+#include "forms/splitting/evictable.hpp"
+#include "forms/splitting/set_options.hpp"
+#include "parts/evictable.hpp"
+#include "parts/failures.hpp"
+#include "parts/lifecycle.hpp"
+#include "resp/framer.hpp"
+
+namespace keyfan::keyspace {
+namespace {
+
+using cluster::Command;
+using parts::NodeTime;
+
+Reply expire(Engine& engine, Call call, parts::Seen seen) {
+  // Redis judges the arguments, on a key that is not there.
+  const std::string nothing = parts::never_key(cluster::slot_of(seen->key));
+  co_await cluster::call(engine.sender(), Command::on_key(call.words[0], nothing, call.words.subspan(2)));
+
+  const std::string& name = call.spec->name;
+  const std::int64_t amount =
+      resp::to_integer(call.words[2]).value_or(0) * (name.starts_with('p') ? 1 : 1000);
+  std::int64_t millis = 0;
+  if (__builtin_add_overflow(amount, name.ends_with("at") ? 0 : parts::millis_of(seen->now), &millis)) {
+    co_return resp::error("ERR invalid expire time in '" + name + "' command");
+  }
+  const NodeTime at = parts::node_time(millis);
+  const auto& current = seen->expires;
+  for (const std::string_view flag : call.words.subspan(3)) {
+    if ((resp::is(flag, "nx") && current) || (resp::is(flag, "xx") && !current) ||
+        (resp::is(flag, "gt") && (!current || at <= *current)) ||
+        (resp::is(flag, "lt") && current && at >= *current)) {
+      co_return resp::integer(0);
+    }
+  }
+  co_await set_expiry(engine, seen, at, !name.ends_with("at"));
+  co_return resp::integer(1);
+}
+
+/// After an expiry was brought forward to within a lease. Other proxies go on using the parts until their
+/// leases end, so the reply waits: until the `ttl` that is left ends with them, or for a date, until the key
+/// is gone.
+io::Task<> outlast_leases(parts::Store& store, parts::Seen changed, parts::Millis ttl, bool is_span) {
+  if (!changed->expires) co_return {};
+  const parts::Millis left = *changed->expires - changed->now;
+  co_await io::sleep(store.sender().clock(), is_span ? left - ttl : left + parts::Millis{1});
+  if (!is_span) co_await store.open(changed->key);
+  co_return {};
+}
+
+/// Runs `words`, with a staged key as word `word`, and makes that key's value the split key's successor.
+Reply replace(Engine& engine, parts::Seen seen, std::vector<std::string_view> words, std::size_t word,
+              parts::Expiry expiry) {
+  parts::Store& store = engine.store();
+  parts::Layout layout = store.new_layout(seen->key, parts::Kind::string, seen->descriptor->layout.rule);
+  layout.parts = parts::PartSet::first(1);
+  parts::Draft draft = co_await parts::Draft::begin(store, seen, layout);
+  const std::string staged = layout.name(0);
+  words[word] = staged;
+  Command command{layout.start, words};
+  const resp::Frame reply = co_await cluster::frame(engine.sender(), std::move(command));
+  if (!resp::is_error(reply)) {
+    const bool installed = co_await parts::install(store, seen, draft, expiry, true);
+    if (installed) co_return reply;
+  }
+  co_await io::attempt(draft.discard());
+  if (!resp::is_error(reply) || resp::is_wrong_type(reply)) co_await io::start_over();
+  co_await io::fail(std::string{resp::payload(reply)});
+  co_return {};
+}
+
+}  // namespace
+
+std::optional<resp::Frame> read(const Call& call, const parts::Sighting& seen) {
+  const std::string& name = call.spec->name;
+  if (name == "exists" || name == "touch") return resp::integer(seen.exists() ? 1 : 0);
+  if (name == "type") return resp::Writer{}.status(seen.type).take();
+  if (!call.spec->is(Trait::reads_expiry)) return std::nullopt;
+  if (!seen.expires) return resp::integer(seen.exists() ? -1 : -2);
+  const std::int64_t since = name.ends_with("ttl") ? parts::millis_of(seen.now) : 0;
+  const auto millis =
+      static_cast<std::uint64_t>(std::max<std::int64_t>(0, parts::millis_of(*seen.expires) - since));
+  return resp::integer(name.starts_with('p') ? static_cast<std::int64_t>(millis)
+                                             : static_cast<std::int64_t>(millis + 500) / 1000);
+}
+
+io::Task<> set_expiry(Engine& engine, parts::Seen seen, std::optional<NodeTime> expiry, bool is_span) {
+  parts::Store& store = engine.store();
+  if (!expiry || *expiry <= seen->now) {
+    io::Task<bool> step = expiry ? parts::remove(store, seen) : parts::persist(store, seen);
+    const bool done = co_await std::move(step);
+    if (!done) co_await io::start_over();
+    co_return {};
+  }
+  const bool is_cut = !seen->expires || *expiry < *seen->expires;
+  parts::Expiry change = parts::Expiry::set(expiry);
+  change.may_slip = is_cut && is_span;
+  const parts::Seen changed = co_await store.swap(seen, *seen->descriptor, change);
+  if (!changed) co_await io::start_over();
+  co_await io::took_effect();
+  // A write must know that the key has a TTL, which a new hash would not inherit.
+  if (!seen->expires) store.recalls().recall(cluster::slot_of(seen->key));
+  if (changed->descriptor)
+    splitting::expect_expiry(engine, *changed, changed->descriptor->layout.id, changed->expires);
+  if (is_cut && *expiry < changed->now + parts::lease_time)
+    co_await outlast_leases(store, changed, *expiry - seen->now, is_span);
+  if (!seen->expires) co_await splitting::offer_for_eviction(engine, seen->key);
+  co_return {};
+}
+
+Reply change(Engine& engine, Call call, parts::Seen seen) {
+  const std::string& name = call.spec->name;
+  if (name == "persist") {
+    if (seen->expires) co_await set_expiry(engine, seen, std::nullopt);
+    co_return resp::integer(seen->expires ? 1 : 0);
+  }
+  if (name != "del" && name != "unlink") co_return co_await expire(engine, call, seen);
+  co_await set_expiry(engine, seen, seen->now);
+  co_return resp::integer(1);
+}
+
+Reply overwrite(Engine& engine, Call call, parts::Seen seen) {
+  const SetRequest request = co_await read_set(call, seen->now);
+  if (request.get) co_return resp::error(resp::wrong_type);
+  const bool writes = !request.stopped_by(true);
+  if (writes) {
+    std::vector<std::string_view> words{"SET", "", request.value};
+    co_await replace(engine, seen, std::move(words), 1, request.expiry);
+  }
+  co_return request.reply(writes, std::nullopt, call.protocol);
+}
+
+Reply store_over(Engine& engine, Call call, std::size_t word, parts::Seen seen) {
+  return replace(engine, std::move(seen), {call.words.begin(), call.words.end()}, word,
+                 parts::Expiry::set(std::nullopt));
+}
+
+}  // namespace keyfan::keyspace

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "engine/engine.hpp"
+
+// Commands that work on a key of any type.
+namespace keyfan::keyspace {
+
+/// The answer of EXISTS, TOUCH, TYPE or a TTL read to what `seen` shows; nothing for another command.
+std::optional<resp::Frame> read(const Call& call, const parts::Sighting& seen);
+
+/// DEL, UNLINK, PERSIST or the EXPIRE family on a split key. Fails with io::outdated if it has changed.
+Reply change(Engine& engine, Call call, parts::Seen seen);
+
+/// Gives a split key an expiry or none; one in the past deletes it. Fails with io::outdated if the key has
+/// changed. `is_span`: the client gave a TTL, not a date, so it may count from any moment before the reply.
+io::Task<> set_expiry(Engine& engine, parts::Seen seen, std::optional<parts::NodeTime> expiry,
+                      bool is_span = false);
+
+/// SET and its relatives on a split key of another type, which becomes a plain string.
+Reply overwrite(Engine& engine, Call call, parts::Seen seen);
+
+/// A command whose destination, word `word`, is the split key of `seen`: the result replaces it as a plain
+/// key. Fails with io::outdated on WRONGTYPE too.
+Reply store_over(Engine& engine, Call call, std::size_t word, parts::Seen seen);
+
+}  // namespace keyfan::keyspace

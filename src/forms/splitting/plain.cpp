@@ -1,0 +1,113 @@
+#include "forms/splitting/plain.hpp"
+
+#include <array>
+
+#include "engine/events/announce.hpp"
+#include "forms/splitting/splitting.hpp"
+#include "resp/framer.hpp"
+
+namespace keyfan::splitting {
+namespace {
+
+using cluster::Command;
+
+const cluster::Script guard_script{
+    "",
+#include "forms/splitting/guard.lua.inc"
+};
+
+constexpr std::string_view turned_back = "-KEYFAN split\r\n";
+
+bool unless_split(io::Bytes& reply, resp::Protocol /*protocol*/) { return reply.view() != turned_back; }
+
+/// Not the WRONGTYPE of a string that is no HyperLogLog, which no descriptor causes.
+bool may_be_descriptor(std::string_view reply) {
+  return resp::is_error(reply) && resp::payload(reply) == resp::wrong_type;
+}
+
+bool is_guarded(const CommandSpec& spec, const cluster::KeyPosition& key) {
+  return spec.access != Access::native && (spec.access != Access::stores || key.written);
+}
+
+/// HSCAN and its relatives with a cursor of a split key, which means nothing to a plain one.
+bool has_split_cursor(const Call& call) {
+  constexpr std::uint64_t first_split_cursor = std::uint64_t{1} << 45;
+  return call.words.size() > 2 && call.words[2].size() > 13 && call.spec->name.ends_with("scan") &&
+         resp::to_number<std::uint64_t>(call.words[2]).value_or(0) >= first_split_cursor;
+}
+
+Command guard(const Call& call, const CommandSpec& spec) {
+  Command command = Command::eval(guard_script, cluster::slot_of(call.key()), call.keys.size());
+  std::size_t guarded = 0;
+  for (const bool wanted : {true, false}) {
+    for (const cluster::KeyPosition& key : call.keys) {
+      if (is_guarded(spec, key) != wanted) continue;
+      command.add(call.words[key.word]);
+      guarded += wanted ? 1 : 0;
+    }
+  }
+  return std::move(command.add(guarded));
+}
+
+/// The reply of a stream read as Redis words it, which a trip through Lua would not keep.
+Reply checked(Engine& engine, Call call) {
+  const cluster::Slot slot = cluster::slot_of(call.key());
+  Command exec{slot, "EXEC"};
+  exec.after(Command{slot, "MULTI"})
+      .after(guard(call, *call.spec))
+      .after(as_sent(call))
+      .speaking(call.protocol);
+  const resp::Frame reply = co_await cluster::frame(engine.sender(), std::move(exec));
+  if (resp::is_error(reply)) co_return reply;
+  const auto replies = resp::elements(reply);
+  co_return resp::Frame{replies[resp::is_error(replies[0]) ? 0 : 1]};
+}
+
+}  // namespace
+
+bool unless_wrong_type(io::Bytes& reply, resp::Protocol /*protocol*/) {
+  return !may_be_descriptor(reply.view());
+}
+
+bool plain_shortcut(const Call& call, const CommandSpec& spec, Shortcut& shortcut) {
+  if (!is_guarded(spec, call.keys[0])) {
+    // A WRONGTYPE that is the true answer looks the same, so only commands of one type share a way.
+    shortcut.way = way(WayGroup::native, spec.kind ? 1 + static_cast<std::uint32_t>(*spec.kind) : 0);
+    shortcut.settle = unless_wrong_type;
+    return !has_split_cursor(call);
+  }
+  if (spec.access == Access::checked) return false;
+  // The script goes in full: a NOSCRIPT would let the commands behind this one overtake it.
+  const std::array<std::string_view, 5> head{"EVAL", guard_script.text(), "1", call.key(), "1"};
+  shortcut.wire = resp::request(head, call.words);
+  // The guard turns back an expiry of 2^53 or more on a plain key too, and a write in flight behind that read
+  // would overtake it.
+  shortcut.way = way(WayGroup::guarded, call.spec->is(Trait::reads_expiry) ? 1 : 0);
+  shortcut.settle = unless_split;
+  return true;
+}
+
+Reply on_plain(Engine& engine, Call call) {
+  const CommandSpec& spec = *call.spec;
+  resp::Frame reply;
+  if (spec.access == Access::checked) {
+    reply = co_await checked(engine, call);
+  } else {
+    Command command = as_sent(call);
+    if (std::ranges::any_of(call.keys, [&](const auto& key) { return is_guarded(spec, key); })) {
+      command = guard(call, spec);
+      command.add(call.words).speaking(call.protocol);
+    } else if (has_split_cursor(call)) {
+      command = Command::on_key(call.words[0], call.key(), 0, call.words.subspan(3));
+      command.speaking(call.protocol);
+    }
+    reply = co_await cluster::frame(engine.sender(), std::move(command));
+  }
+  const bool unguarded =
+      std::ranges::any_of(call.keys, [&](const auto& key) { return !is_guarded(spec, key); });
+  if (reply == turned_back || (unguarded && may_be_descriptor(reply))) co_await io::start_over();
+  events::note(engine, call, events::Teller::redis);
+  co_return std::move(reply);
+}
+
+}  // namespace keyfan::splitting

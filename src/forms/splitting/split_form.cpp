@@ -1,0 +1,74 @@
+#include "forms/splitting/split_form.hpp"
+
+#include "engine/events/announce.hpp"
+#include "forms/splitting/first_write.hpp"
+#include "forms/splitting/plain.hpp"
+#include "forms/splitting/set_options.hpp"
+#include "forms/splitting/splitting.hpp"
+
+namespace keyfan {
+
+void SplitForm::bind(CommandSpec& spec) const {
+  const auto found = std::ranges::find(handlers_, spec.name, &Handler::name);
+  if (spec.kind == kind && found != handlers_.end()) spec.handler = &*found;
+}
+
+std::string_view SplitForm::refusal(const Call& call, const RuleSet& /*rules*/) const {
+  const Access access = call.spec->access;
+  if (access == Access::unknown) return "it cannot be done on a key that may be split";
+  if (access == Access::native || access == Access::checked) return own_refusal(call);
+  if (compares_value(call)) return "a value that may be split cannot be compared and set in one step";
+  if (call.words.size() > splitting::most_guarded_words && call.spec->scatter == nullptr)
+    return "it has more than 7,000 arguments";
+  if (access == Access::guarded && std::ranges::count(call.words, parts::descriptor_field) > 0)
+    return "that field name is keyfan's own";
+  return own_refusal(call);
+}
+
+bool SplitForm::mutes(std::string_view event) const {
+  return events::is_of_renaming(event) || event == "xadd" || event == "xtrim";
+}
+
+bool SplitForm::respond(ClientRequest& request) const {
+  Engine& engine = request.engine;
+  if (!has_plain_form() || !first_write::may_be(engine, request.call, *request.plan.rule))
+    return Form::respond(request);
+  return request.run(Footprint::alone, [&engine](Call call) { return first_write::execute(engine, call); });
+}
+
+bool SplitForm::shortcut(Engine& engine, const Call& call, const LiveRule& rule, Shortcut& shortcut) const {
+  return splitting::shortcut(engine, call, rule, shortcut);
+}
+
+Reply SplitForm::execute(Engine& engine, Call call, const LiveRule& rule) const {
+  return splitting::execute(engine, call, rule);
+}
+
+Reply SplitForm::execute_together(Engine& engine, Call call) const {
+  if (call.spec->across != nullptr) return call.spec->across(engine, call);
+  if (!call.is_in_one_slot()) return io::ready(resp::error(resp::cross_slot));
+  return split_form(call.spec->kind.value_or(parts::Kind::string)).execute_among(engine, call);
+}
+
+Reply SplitForm::execute_among(Engine& engine, Call call) const {
+  return splitting::execute_together(engine, call);
+}
+
+io::Task<> SplitForm::end_if_lapsed(Engine& /*engine*/, Call /*call*/, parts::Seen /*seen*/) const {
+  co_return {};
+}
+
+io::Task<> SplitForm::settle(Engine& /*engine*/, parts::Seen /*seen*/) const { co_return {}; }
+
+io::Task<> SplitForm::tidy(Engine& /*engine*/, parts::Seen /*seen*/) const { co_return {}; }
+
+io::Task<bool> SplitForm::reshape(Engine& /*engine*/, parts::Seen /*seen*/, const LiveRule& /*rule*/) const {
+  co_return false;
+}
+
+io::Task<> end_if_lapsed(Engine& engine, Call call, parts::Seen seen) {
+  if (!seen->descriptor) return io::ready(io::Done{});
+  return split_form(seen->descriptor->layout.kind).end_if_lapsed(engine, call, seen);
+}
+
+}  // namespace keyfan

@@ -1,0 +1,156 @@
+#include "forms/splitting/splitting.hpp"
+
+#include "engine/dialect.hpp"
+#include "engine/events/announce.hpp"
+#include "forms/splitting/introspection.hpp"
+#include "forms/splitting/keyspace.hpp"
+#include "forms/splitting/plain.hpp"
+#include "forms/splitting/set_options.hpp"
+#include "io/log.hpp"
+#include "parts/kinds.hpp"
+#include "parts/through.hpp"
+
+namespace keyfan::splitting {
+namespace {
+
+using parts::Seen;
+
+bool should_sample(Engine& engine, const Call& call, const LiveRule& rule, const parts::Sighting* seen) {
+  if (call.spec->read_only || call.spec->kind != form_of(rule).kind) return false;
+  return engine.should_sample(
+      call, rule, seen != nullptr && seen->descriptor ? seen->descriptor->layout.parts.size() : 0);
+}
+
+std::string cannot_serve(const Call& call, const parts::Sighting& seen) {
+  return "ERR keyfan cannot run " + resp::upper_case(call.spec->name) + " on " + io::quoted(seen.key) +
+         ", a split " + seen.type;
+}
+
+/// One attempt. `seen` is null if nothing hints that the key is split.
+Reply try_once(Engine& engine, Call call, const LiveRule& rule, Seen seen) {
+  const CommandSpec& spec = *call.spec;
+  if (!seen) co_return co_await on_plain(engine, call);
+  if (seen->descriptor) co_await end_if_lapsed(engine, call, seen);
+  if (auto answer = keyspace::read(call, *seen)) co_return std::move(*answer);
+
+  const bool is_other_type = seen->exists() && (!spec.kind || seen->type != type_of(*spec.kind));
+  if (seen->descriptor) {
+    if (introspection::covers(call)) co_return co_await introspection::of_split_key(engine, call, seen);
+    if (spec.access == Access::keyspace) co_return co_await keyspace::change(engine, call, seen);
+    if (!is_other_type && spec.handler != nullptr)
+      co_return co_await spec.handler->run(engine, call, rule, seen);
+    if (is_set(call) && is_other_type) co_return co_await keyspace::overwrite(engine, call, seen);
+    if (!is_other_type) co_await io::fail(cannot_serve(call, *seen));
+    const bool is_stream_command = spec.access == Access::guarded || spec.access == Access::checked;
+    // It must not reach a descriptor, but only Redis knows whether it faults the arguments or the type first.
+    if (is_stream_command && call.words.size() <= most_guarded_words && !call.spec->has("@blocking"))
+      co_return co_await on_stand_in_string(engine, call);
+  }
+  // Redis still gets to find fault with the arguments first.
+  auto reply = co_await io::attempt(on_plain(engine, call));
+  if (reply) co_return std::move(*reply);
+  const bool may_be_wrong =
+      seen->descriptor || spec.access == Access::native || (spec.access == Access::stores && !spec.kind);
+  if (!is_other_type || !may_be_wrong || !reply.failure.is_outdated()) co_await io::fail(reply.failure);
+  co_return resp::error(resp::wrong_type);
+}
+
+}  // namespace
+
+bool shortcut(Engine& engine, const Call& call, const LiveRule& rule, Shortcut& shortcut) {
+  const CommandSpec& spec = *call.spec;
+  const parts::Leases& leases = engine.store().leases();
+  const parts::Lease* lease = leases.find(call.key());
+  if (events::concern(engine, call, lease == nullptr)) return false;
+  if (lease == nullptr) {
+    if (!plain_shortcut(call, spec, shortcut)) return false;
+  } else {
+    const parts::Descriptor& descriptor = *lease->sighting->descriptor;
+    if (spec.handler == nullptr || spec.handler->shortcut == nullptr || spec.kind != descriptor.layout.kind ||
+        descriptor.state != parts::State::stable || !leases.holds(*lease, engine.recent)) {
+      return false;
+    }
+    shortcut.settle = unless_wrong_type;
+    shortcut.way = way(WayGroup::lease, lease->serial);
+    shortcut.trusted_until = lease->sighting->asked + parts::reply_limit;
+    if (!spec.handler->shortcut(call, descriptor, shortcut)) return false;
+    if (lease->sighting->expires)
+      split_form(descriptor.layout.kind).guard_against_lapse(engine, call, *lease->sighting, shortcut);
+  }
+  shortcut.sample = should_sample(engine, call, rule, lease == nullptr ? nullptr : lease->sighting.get());
+  return true;
+}
+
+Reply execute(Engine& engine, Call call, const LiveRule& rule) {
+  parts::Store& store = engine.store();
+  const std::string key{call.key()};
+  parts::Patience patience{engine.sender()};
+  Seen seen;
+  if (const parts::Lease* hint = store.leases().find(key)) {
+    // Only a command that goes on to a part, where a fence would stop it, may rely on a lease.
+    const CommandSpec& spec = *call.spec;
+    const bool leased = spec.access == Access::native &&
+                        spec.kind == hint->sighting->descriptor->layout.kind &&
+                        store.leases().holds(*hint, store.now());
+    seen = hint->sighting;
+    if (!leased) seen = co_await store.open(key);
+  }
+  for (;;) {
+    auto reply = co_await io::attempt(try_once(engine, call, rule, seen));
+    if (reply) {
+      if (should_sample(engine, call, rule, seen.get())) engine.sample(key);
+      co_return std::move(*reply);
+    }
+    if (!reply.failure.is_outdated()) co_await io::fail(reply.failure);
+    if (seen) {
+      seen = co_await parts::reopen(store, seen, patience);
+    } else {
+      seen = co_await store.open(key);
+    }
+  }
+}
+
+Reply execute_together(Engine& engine, Call call) {
+  const CommandSpec& spec = *call.spec;
+  std::vector<std::string> earlier;
+  std::size_t destination = 0;
+  Seen overwritten;
+  for (parts::Patience patience{engine.sender()};;) {
+    Reply step =
+        overwritten ? keyspace::store_over(engine, call, destination, overwritten) : on_plain(engine, call);
+    auto reply = co_await io::attempt(std::move(step));
+    if (reply) {
+      for (const cluster::KeyPosition& key : call.keys) {
+        const LiveRule* rule = key.written ? engine.rules()->find(call.words[key.word]) : nullptr;
+        if (rule != nullptr && form_of(*rule).splits && spec.kind == form_of(*rule).kind)
+          engine.sample(call.words[key.word]);
+      }
+      co_return std::move(*reply);
+    }
+    if (!reply.failure.is_outdated()) co_await io::fail(reply.failure);
+    co_await patience.wait();
+
+    std::vector<std::string> picture;
+    overwritten = nullptr;
+    for (const cluster::KeyPosition& key : call.keys) {
+      const Seen seen = co_await engine.store().open(std::string{call.words[key.word]});
+      picture.push_back(seen->descriptor ? seen->stored : seen->type);
+      if (!seen->descriptor) continue;
+      if (call.spec->name == "msetnx") {
+        co_await end_if_lapsed(engine, call, seen);
+        co_return resp::integer(0);
+      }
+      if (spec.access == Access::stores && key.written) {
+        overwritten = seen;
+        destination = key.word;
+      } else if (spec.kind == seen->descriptor->layout.kind) {
+        co_await io::fail(cannot_serve(call, *seen));
+      }
+    }
+    // It failed between two looks that agree, so some key really has the wrong type.
+    if (picture == earlier && spec.access != Access::keyspace) co_return resp::error(resp::wrong_type);
+    earlier = std::move(picture);
+  }
+}
+
+}  // namespace keyfan::splitting

@@ -1,0 +1,2 @@
+-- imports: parts/descriptor parts/sighting forms/stores/site forms/stores/check multikey/sort/unchanged forms/stores/run
+-- KEYS and ARGV: as in the imports. Stores a sorted result, unless its source has changed.

@@ -1,0 +1,266 @@
+// INFO as one server would give it: the proxy's own facts, and the primaries' figures combined.
+
+#include <unistd.h>
+
+#include <array>
+#include <cstdio>
+
+#include "cache/wrappers.hpp"
+#include "cluster/info.hpp"
+#include "session/commands/common.hpp"
+#include "session/keyspace/census.hpp"
+#include "session/session.hpp"
+#include "session/worker.hpp"
+
+namespace keyfan::server {
+namespace {
+
+using Values = std::vector<std::string_view>;
+
+/// A field and its value on each primary that has it.
+struct Field {
+  std::string_view name;
+  Values values;
+};
+struct Section {
+  std::string_view name;
+  std::vector<Field> fields;
+};
+
+template <class Entry>
+Entry& entry_named(std::vector<Entry>& entries, std::string_view name) {
+  const auto found = std::ranges::find(entries, name, &Entry::name);
+  return found != entries.end() ? *found : entries.emplace_back(Entry{.name = name});
+}
+
+void gather(std::string_view text, std::vector<Section>& sections) {
+  Section* section = nullptr;
+  while (!text.empty()) {
+    std::string_view line = resp::next_word(text, '\n');
+    if (line.ends_with('\r')) line.remove_suffix(1);
+    if (line.starts_with("# ")) {
+      section = &entry_named(sections, line.substr(2));
+    } else if (section != nullptr && !line.empty()) {
+      Field& field = entry_named(section->fields, resp::next_word(line, ':'));
+      field.values.push_back(line);
+    }
+  }
+}
+
+bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+double number_in(std::string_view text) {
+  double number = 0;
+  std::from_chars(text.data(), text.data() + text.size(), number);
+  return number;
+}
+
+double sum(const Values& values) {
+  double total = 0;
+  for (const std::string_view value : values) total += number_in(value);
+  return total;
+}
+
+std::string fixed(double number, std::size_t decimals) {
+  std::array<char, 64> text{};
+  std::snprintf(text.data(), text.size(), "%.*f", static_cast<int>(decimals), number);
+  return text.data();
+}
+
+/// With as many decimals as the nodes give.
+std::string sum_text(const Values& values) {
+  const std::size_t point = values[0].find('.');
+  return fixed(sum(values), point == std::string_view::npos ? 0 : values[0].size() - point - 1);
+}
+
+std::string human(double bytes) {
+  std::size_t unit = 0;
+  constexpr std::string_view units = "BKMGTP";
+  for (; bytes >= 1024 && unit + 1 < units.size(); ++unit) bytes /= 1024;
+  return fixed(bytes, unit == 0 ? 0 : 2) + units[unit];
+}
+
+/// For values such as `calls=2,usec=9,usec_per_call=4.50`.
+std::string combine_lists(const Values& lists) {
+  std::vector<Field> items;
+  for (std::string_view list : lists) {
+    while (!list.empty()) {
+      std::string_view item = resp::next_word(list, ',');
+      Field& field = entry_named(items, resp::next_word(item, '='));
+      field.values.push_back(item);
+    }
+  }
+  std::string text;
+  for (const Field& item : items) {
+    text += (text.empty() ? "" : ",") + std::string{item.name} + "=";
+    const bool per_call = item.name == "usec_per_call";
+    const auto weights = std::ranges::find(items, per_call ? "calls" : "expires", &Field::name);
+    if ((!per_call && item.name != "avg_ttl") || weights == items.end()) {
+      text += sum_text(item.values);
+      continue;
+    }
+    double total = 0;
+    for (std::size_t i = 0; i < std::min(item.values.size(), weights->values.size()); ++i)
+      total += number_in(item.values[i]) * number_in(weights->values[i]);
+    text += fixed(total / std::max(1.0, sum(weights->values)), per_call ? 2 : 0);
+  }
+  return text;
+}
+
+/// Empty for a figure that cannot be combined.
+std::string combine(const Section& section, const Field& field) {
+  const auto& [name, values] = field;
+  const auto combined = [&](std::string_view other) {
+    const auto found = std::ranges::find(section.fields, other, &Field::name);
+    return found == section.fields.end() ? 0 : number_in(combine(section, *found));
+  };
+  if (name == "loading" || name == "async_loading") return "0";
+  if (name.starts_with("loading_")) return {};
+  if (name == "mem_fragmentation_ratio")
+    return fixed(combined("used_memory_rss") / std::max(1.0, combined("used_memory")), 2);
+  // Several primaries may share a machine.
+  if (name.starts_with("total_system_memory") || name.ends_with("_perc") || name.ends_with("_ratio"))
+    return {};
+  if (name.ends_with("_human")) return human(combined(name.substr(0, name.rfind('_'))));
+  if (contains(values[0], "=")) return combine_lists(values);
+  if (values[0].find_first_not_of("-.0123456789") != std::string_view::npos) {
+    // Where the primaries differ, the one to worry about speaks.
+    const auto odd =
+        std::ranges::find_if(values, [](auto value) { return value != "ok" && value != "noeviction"; });
+    return std::string{odd != values.end() ? *odd : values[0]};
+  }
+  if (name == "maxmemory" && std::ranges::find(values, "0") != values.end()) return "0";
+  if (name == "rdb_last_save_time" || name == "aof_enabled")
+    return std::string{std::ranges::min(values, {}, number_in)};
+  const bool is_flag_or_span = name.ends_with("_in_progress") || name.ends_with("_scheduled") ||
+                               name.ends_with("_running") || name.ends_with("_active") ||
+                               name.ends_with("_time_sec") || name == "latest_fork_usec";
+  return is_flag_or_span ? std::string{std::ranges::max(values, {}, number_in)} : sum_text(values);
+}
+
+std::string line(std::string_view name, std::string_view value) {
+  return std::string{name} + ":" + std::string{value} + "\r\n";
+}
+template <std::integral Number>
+std::string line(std::string_view name, Number value) {
+  return line(name, std::to_string(value));
+}
+
+std::string server_lines(const Session& session, std::string_view node_info) {
+  const Worker& worker = session.worker();
+  const Shared& shared = worker.shared();
+  const auto uptime = std::chrono::duration_cast<std::chrono::seconds>(worker.loop().now() - shared.started);
+  const std::string run =
+      std::to_string(getpid()) + " " + std::to_string(shared.started.time_since_epoch().count());
+  std::string text =
+      line("redis_version", worker.knowledge().redis_version) + line("redis_mode", mode_name(session));
+  for (const std::string_view name : {"os", "arch_bits", "server_time_usec"})
+    text += line(name, cluster::info_field(node_info, name));
+  return text + line("process_id", getpid()) + line("run_id", id_for(run)) +
+         line("tcp_port", shared.settings.listen.port) + line("uptime_in_seconds", uptime.count()) +
+         line("uptime_in_days", std::chrono::duration_cast<std::chrono::days>(uptime).count());
+}
+
+io::Task<std::string> clients_lines(Worker& worker) {
+  const Visitor visit = [](Session& session, Tally& tally) {
+    ++tally.count;
+    if (is_waiting(session)) ++tally.blocked;
+    if (session.subscription_count() > 0) ++tally.subscribed;
+  };
+  const Tally tally = co_await visit_clients(worker, visit);
+  co_return line("connected_clients", tally.count) + line("maxclients", worker.settings().max_clients) +
+      line("blocked_clients", tally.blocked) + line("pubsub_clients", tally.subscribed) +
+      line("tracking_clients", 0);
+}
+
+std::string cache_lines(const Shared& shared) {
+  cache::Cache::Figures all;
+  for (const Worker* worker : shared.workers()) {
+    const cache::Cache::Figures own = worker->caches->cache.figures();
+    all = {all.hits + own.hits, all.misses + own.misses, all.evictions + own.evictions,
+           all.bytes + own.bytes};
+  }
+  return line("keyfan_cache_hits", all.hits) + line("keyfan_cache_misses", all.misses) +
+         line("keyfan_cache_evictions", all.evictions) + line("keyfan_cache_bytes", all.bytes);
+}
+
+/// Has a node's `db0:keys=…,expires=…` count logical keys.
+io::Task<> count_logical_keys(Engine& engine, config::Address node, std::string& info) {
+  const std::string_view old = cluster::info_field(info, "db0");
+  if (old.empty()) co_return {};
+  std::string_view rest = old;
+  const auto next_count = [&rest] {
+    resp::next_word(rest, '=');
+    return resp::to_integer(resp::next_word(rest, ',')).value_or(0);
+  };
+  const keyspace::Census stored{next_count(), next_count()};
+  const keyspace::Census logical = co_await keyspace::take_census(engine, std::move(node), stored);
+  const std::string counts = "keys=" + std::to_string(logical.keys) +
+                             ",expires=" + std::to_string(logical.expiring) + "," + std::string{rest};
+  const std::size_t start = info.find(line("db0", old));
+  info.replace(start, line("db0", old).size(), logical.keys > 0 ? line("db0", counts) : "");
+  co_return {};
+}
+
+/// Nothing for a section that cannot be combined.
+std::optional<std::string> combined_lines(const Section& section) {
+  std::string text;
+  if (section.name == "Modules") {
+    for (const Field& field : section.fields) {
+      for (const std::string_view value : std::set(field.values.begin(), field.values.end()))
+        text += line(field.name, value);
+    }
+    return text;
+  }
+  constexpr std::array<std::string_view, 7> figures{"Memory",       "Persistence", "Stats",   "CPU",
+                                                    "Commandstats", "Errorstats",  "Keyspace"};
+  if (std::ranges::find(figures, section.name) == figures.end()) return std::nullopt;
+  for (const Field& field : section.fields) {
+    if (const std::string value = combine(section, field); !value.empty()) text += line(field.name, value);
+  }
+  return text;
+}
+
+}  // namespace
+
+Reply info(Session& session, Call call) {
+  Worker& worker = session.worker();
+  const std::vector<config::Address> nodes = co_await cluster::known_primaries(worker.router());
+  std::vector<cluster::Command> commands;
+  commands.reserve(nodes.size());
+  for (const config::Address& node : nodes)
+    commands.push_back(cluster::Command::on_node(node, call.words).impatient());
+  std::vector<resp::Value> replies = co_await cluster::try_all(worker.router(), std::move(commands));
+  if (std::ranges::all_of(replies, &resp::Value::is_error)) co_return resp::error(replies[0].text);
+  std::vector<io::Task<>> counts;
+  for (std::size_t i = 0; i < nodes.size() && !worker.engine().rules()->all().empty(); ++i)
+    counts.push_back(count_logical_keys(worker.engine(), nodes[i], replies[i].text));
+  co_await io::attempt_all(std::move(counts));
+  std::erase_if(replies, std::mem_fn(&resp::Value::is_error));
+  std::vector<Section> sections;
+  for (const resp::Value& reply : replies) gather(reply.text, sections);
+
+  std::string text;
+  for (const Section& section : sections) {
+    std::optional<std::string> lines;
+    if (section.name == "Server") {
+      lines = server_lines(session, replies[0].text) + line("keyfan_primaries", std::ssize(nodes)) +
+              line("keyfan_primaries_counted", std::ssize(replies));
+    } else if (section.name == "Clients") {
+      lines = co_await clients_lines(worker);
+    } else if (section.name == "Replication") {
+      lines = line("role", "master") + line("connected_slaves", 0) + line("master_repl_offset", 0);
+    } else if (section.name == "Cluster") {
+      lines = line("cluster_enabled", worker.shared().settings.mode == config::Mode::cluster ? 1 : 0);
+    } else {
+      lines = combined_lines(section);
+      if (lines && section.name == "Stats") *lines += cache_lines(worker.shared());
+    }
+    if (lines) text += (text.empty() ? "# " : "\r\n# ") + std::string{section.name} + "\r\n" + *lines;
+  }
+  co_return resp::Writer{call.protocol}.verbatim(text).take();
+}
+
+}  // namespace keyfan::server

@@ -1,0 +1,311 @@
+#include "session/dispatch.hpp"
+
+#include <array>
+
+#include "cache/wrappers.hpp"
+#include "engine/exchange.hpp"
+#include "engine/long_reply.hpp"
+#include "io/fan_out.hpp"
+#include "io/log.hpp"
+#include "resp/framer.hpp"
+#include "session/blocking.hpp"
+#include "session/call_copy.hpp"
+#include "session/commands/common.hpp"
+#include "session/pubsub/subscriber.hpp"
+#include "session/scripts/calls.hpp"
+#include "session/session.hpp"
+#include "session/transactions/transaction.hpp"
+#include "session/worker.hpp"
+
+namespace keyfan::server {
+namespace {
+
+/// Beyond this many keys, checking each against the commands in flight costs more than waiting for those.
+constexpr std::size_t most_keys_checked = 64;
+
+constexpr std::string_view no_auth = "NOAUTH Authentication required.";
+
+/// A node routes by `atoi` of a count of keys, so it finds keys behind "1e9" or 2^32 + 1, and would answer
+/// MOVED. Gives the request with a count that is wrong in the same way but names no keys; empty if the count
+/// is sound.
+io::Bytes miscounted(const Call& call) {
+  for (const cluster::KeySpec& spec : call.spec->key_specs) {
+    const std::int64_t at = spec.start + spec.count_at;
+    if (!spec.counted || !spec.keyword.empty() || at >= std::ssize(call.words)) continue;
+    const auto count = resp::to_integer(call.words[at]);
+    if (count && *count >= 0 && *count <= std::ssize(call.words)) continue;
+    std::vector<std::string_view> words{call.words.begin(), call.words.end()};
+    words[at] = "x";
+    if (count) words[at] = *count < 0 ? "-1" : "2147483647";
+    return resp::request(words);
+  }
+  return {};
+}
+
+/// Gives the job its own copy of what the call only views.
+template <class AnyJob>
+io::Task<> run_job(Pending& pending, Call call, AnyJob job) {
+  const CallCopy copy{call};
+  const io::FanOutCounter counter = io::FanOutCounter::current();
+  auto reply = co_await io::attempt(job(copy.call()));
+  io::Bytes bytes;
+  if (!reply) {
+    bytes = io::Bytes::copy(resp::error(reply.failure.message));
+  } else if constexpr (std::is_same_v<AnyJob, ClientRequest::BytesJob>) {
+    bytes = std::move(*reply);
+  } else {
+    bytes = io::Bytes::uninitialised(reply->size());
+    for (std::size_t at = 0; at < bytes.size(); at += LongReply::stride) {
+      // A subscriber's messages would overtake the reply.
+      if (at > 0 && !pending.session->subscriber) co_await give_way(pending.session->worker().loop());
+      reply->copy(bytes.data() + at, LongReply::stride, at);
+    }
+  }
+  pending.fan_out += counter.close();
+  pending.finish(std::move(bytes));
+  co_return {};
+}
+
+}  // namespace
+
+Dispatch::Dispatch(Session& its_session, io::Bytes request, Pending* again)
+    : ClientRequest(its_session.worker_.engine(), std::move(request)),
+      session(its_session),
+      worker_(session.worker_),
+      again_(again) {
+  call.words = worker_.scratch().request.words;
+  call.protocol = session.protocol;
+  if (again == nullptr) return;
+  failed_way = again->footprint.way;
+  followed = again->followed;
+  transaction = again->transaction;
+}
+
+bool Dispatch::start() {
+  const Commands* commands = worker_.knowledge().commands.get();
+  call.spec = commands == nullptr ? nullptr : commands->find(call.words);
+  if (call.spec == nullptr) return unknown();
+  const CommandSpec& spec = *call.spec;
+  if (!spec.accepts(call.words.size())) {
+    const std::string error = resp::wrong_arity(spec.name);
+    return answer(spec.name == "exec" ? refuse_exec(session, error) : resp::error(error));
+  }
+  session.client.last_command = &spec;
+  if (!session.client.authenticated && !spec.has("no_auth")) return answer(resp::error(no_auth));
+  if (session.subscriber) [[unlikely]] {
+    if (session.subscriber->is_changing()) return false;
+    if (const auto reply = session.subscriber->intercept(call)) return answer(*reply);
+  }
+  const Route route = worker_.route(call);
+  if (!route.refusal.empty()) {
+    return answer(resp::error("ERR keyfan does not serve " + resp::upper_case(spec.name) + ": " +
+                              std::string{route.refusal}));
+  }
+
+  spec.find_keys(call.words, worker_.scratch().keys);
+  call.keys = worker_.scratch().keys;
+  plan = resolve(call, *engine.rules(), {.is_in_transaction = session.transaction != nullptr});
+  writes_ = !spec.read_only;
+  if (plan.refusal.is_of_words()) return answer(refuse(worker_, call, plan.refusal));
+  if (session.queuing && again_ == nullptr && !spec.is(Trait::skips_queue)) [[unlikely]]
+    return answer(enqueue(session, call, plan, wire.view()));
+  if (route.local == nullptr) return by_plan();
+  if (route.local->forward == nullptr) writes_ = route.writes;
+  return local(*route.local);
+}
+
+bool Dispatch::by_plan() {
+  if (io::Bytes amended = call.keys.empty() ? miscounted(call) : io::Bytes{}; !amended.empty()) {
+    wire = std::move(amended);
+    plan = {};
+    return forward();
+  }
+  if (plan.action == Action::refuse) return answer(refuse(worker_, call, plan.refusal));
+  if (plan.action == Action::block) {
+    waits_ = true;
+    return run_alone(run_blocking);
+  }
+  // Writes that have arrived still run, as they would have on Redis.
+  if (session.gone_ && call.spec->read_only) return answer(io::Bytes{});
+  if (plan.action == Action::script) return scripts::respond(*this);
+  // What the proxy keeps may lack a write that ran before WATCH, and so did not break it.
+  const bool may_be_cached =
+      plan.cache_rule != nullptr || (call.keys.size() > 1 && engine.rules()->has_cache_rules());
+  if (may_be_cached && again_ == nullptr && !session.transaction)
+    return worker_.caches->outermost.respond(*this);
+  return plan.action == Action::send ? forward() : as_planned().respond(*this);
+}
+
+bool Dispatch::unknown() {
+  // A web page can make a browser send HTTP here, with commands in the body.
+  if (resp::is(call.words[0], "post") || resp::is(call.words[0], "host:")) {
+    session.close_after_replies();
+    is_dropped_ = true;
+    return true;
+  }
+  if (const auto& commands = worker_.knowledge().commands)
+    return answer(resp::error(commands->unknown(call.words)));
+  constexpr std::array<std::string_view, 4> open{"auth", "hello", "quit", "reset"};
+  if (!session.client.authenticated &&
+      std::ranges::none_of(open, [&](std::string_view name) { return resp::is(call.words[0], name); })) {
+    return answer(resp::error(no_auth));
+  }
+  if (const Local* command = offline_command(call.words)) return local(*command);
+  return answer(resp::error("CLUSTERDOWN keyfan has not reached its cluster yet"));
+}
+
+bool Dispatch::local(const Local& command) {
+  if (command.answer != nullptr) return answer(command.answer(session, call));
+  plan.action = Action::send;
+  plan.footprint = command.forward != nullptr ? command.forward(call) : Footprint{.everything = true};
+  if (command.respond != nullptr) return command.respond(*this);
+  waits_ = command.run == wait;
+  return command.run != nullptr ? run_alone(command.run) : forward();
+}
+
+bool Dispatch::may_start(std::uint64_t way) {
+  Footprint footprint = plan.footprint;
+  footprint.way = way;
+  return session.pipeline_.admits(footprint);
+}
+
+bool Dispatch::answer(io::Bytes reply) {
+  Pending& pending = again_ != nullptr ? *again_ : session.pipeline_.push();
+  pending.is_cached_read = is_cached_read;
+  session.pipeline_.answer(pending, std::move(reply));
+  return true;
+}
+
+bool Dispatch::answer(const resp::Frame& reply) {
+  if (session.queuing && again_ == nullptr && resp::is_error(reply)) doom(session, call);
+  return answer(io::Bytes::copy(reply));
+}
+
+bool Dispatch::forward() {
+  if (plan.action == Action::scatter) return scatter();
+  if (!session.pipeline_.admits(plan.footprint)) return false;
+  Pending& pending = place();
+  pending.wire = std::move(wire);
+  pending.slot = plan.footprint.slot;
+  submit(pending, plan.footprint);
+  return true;
+}
+
+bool Dispatch::send(Shortcut& shortcut) {
+  plan.footprint.way = shortcut.way;
+  if (!session.pipeline_.admits(plan.footprint)) return false;
+  Pending& pending = place();
+  pending.request = std::move(wire);
+  pending.wire = std::move(shortcut.wire);
+  pending.slot = shortcut.slot;
+  pending.line = shortcut.line;
+  pending.preamble = shortcut.preamble;
+  pending.patient = shortcut.patient;
+  pending.settle = shortcut.settle;
+  pending.trusted_until = shortcut.trusted_until;
+  pending.sample = shortcut.sample;
+  submit(pending, plan.footprint);
+  return true;
+}
+
+bool Dispatch::scatter() {
+  const Scatter& how = *call.spec->scatter;
+  if ((call.words.size() - 1) % how.words != 0) return answer(resp::error(resp::wrong_arity(how.name)));
+  Pipeline& pipeline = session.pipeline_;
+  if (!pipeline.admits({.everything = true})) {
+    if (call.keys.size() > most_keys_checked) return false;
+    for (const cluster::KeyPosition& key : call.keys) {
+      if (!pipeline.admits({.slot = cluster::slot_of(call.words[key.word]), .key = call.words[key.word]}))
+        return false;
+    }
+  }
+  Pending& whole = place();
+  whole.request = std::move(wire);
+  whole.scatter = &how;
+  whole.fan_out = whole.unfinished = static_cast<std::uint32_t>(call.keys.size());
+  // Each piece is its command's head, and then its own words as the client wrote them.
+  const resp::Frame head = resp::Writer{}.array(1 + how.words).bulk(how.piece).take();
+  const auto end_of = [&](std::size_t word) { return std::to_address(call.words[word].end()) + 2; };
+  io::Bytes wires = io::Bytes::uninitialised(whole.request.size() + head.size() * call.keys.size());
+  for (const cluster::KeyPosition& key : call.keys) {
+    char* const words = std::copy(head.begin(), head.end(), wires.data());
+    const char* const end = std::copy(end_of(key.word - 1), end_of(key.word + how.words - 1), words);
+    Pending& piece = place();
+    piece.whole = &whole;
+    piece.wire = wires.slice(0, static_cast<std::size_t>(end - wires.data()));
+    wires.remove_prefix(piece.wire.size());
+    piece.slot = cluster::slot_of(call.words[key.word]);
+    submit(piece, {.slot = piece.slot, .key = call.words[key.word]});
+  }
+  return true;
+}
+
+template <class AnyJob>
+bool Dispatch::spawn(std::uint64_t way, AnyJob job) {
+  plan.footprint.way = way;
+  if (!session.pipeline_.admits(plan.footprint)) return false;
+  Pending& pending = place();
+  pending.request = std::move(wire);
+  pending.waits = waits_;
+  session.pipeline_.start(pending, plan.footprint);
+  const io::FanOutCounter::Use use{io::FanOutCounter::open()};
+  worker_.spawn(run_job(pending, call, std::move(job)));
+  return true;
+}
+
+bool Dispatch::run(std::uint64_t way, Job job) { return spawn(way, std::move(job)); }
+
+bool Dispatch::run_for_bytes(std::uint64_t way, BytesJob job) { return spawn(way, std::move(job)); }
+
+bool Dispatch::run_alone(Reply (*job)(Session&, Call)) {
+  return run(Footprint::alone, [job, &client = session](Call own) { return job(client, own); });
+}
+
+bool Dispatch::serve_as(resp::Words words) {
+  io::Bytes request = resp::request(words);
+  resp::RequestParser{}.parse(request.view(), worker_.scratch().request);
+  return Dispatch{session, std::move(request), nullptr}.start();
+}
+
+Pending& Dispatch::place() {
+  Pending& pending = again_ != nullptr ? *again_ : session.pipeline_.push();
+  if (again_ != nullptr) {
+    pending.preamble = 0;
+    pending.patient = true;
+    pending.settle = nullptr;
+    pending.trusted_until = io::Instant::max();
+    pending.sample = false;
+  }
+  pending.session = &session;
+  pending.protocol = call.protocol;
+  pending.line = line_for(call.protocol);
+  pending.writes = writes_;
+  pending.followed = followed;
+  pending.is_cached_read = is_cached_read;
+  pending.changes_nothing_cached = changes_nothing_cached;
+  if (transaction) pending.transaction = transaction;
+  return pending;
+}
+
+void Dispatch::submit(Pending& pending, const Footprint& footprint) {
+  pending.origin = &session;
+  pending.key = footprint.key;
+  pending.fan_out += 1 + pending.preamble;
+  session.pipeline_.start(pending, footprint);
+  worker_.router().submit(pending);
+}
+
+resp::Frame refuse(Worker& worker, const Call& call, const Refusal& refusal) {
+  const LiveRule* rule = refusal.rule;
+  if (rule != nullptr && call.spec->is(Trait::script) &&
+      worker.shared().scripts.is_first_refusal(rule->number)) {
+    io::log_warning(
+        "refused a script on key " + io::quoted(refusal.key) + ": rule " + io::quoted(rule->name) +
+        (form_of(*rule).splits
+             ? " may split it; narrow the rule, use commands on such keys, or set `scripts: while_plain`"
+             : " may pack it; narrow the rule, or use commands on such keys"));
+  }
+  return resp::error(refusal.text(call, *worker.engine().commands()));
+}
+
+}  // namespace keyfan::server

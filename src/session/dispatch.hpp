@@ -1,0 +1,62 @@
+#pragma once
+
+#include "engine/client_request.hpp"
+#include "insight/metrics/ledger.hpp"
+#include "session/pending.hpp"
+#include "session/routes.hpp"
+
+namespace keyfan::server {
+
+class Worker;
+
+/// Starts one request as its plan says, and gives it its place in the pipeline. Its words are in the worker's
+/// scratch.
+class Dispatch final : public ClientRequest {
+ public:
+  /// `again` is the request's place in the pipeline, if it was turned back.
+  Dispatch(Session& its_session, io::Bytes request, Pending* again);
+
+  /// False if the request must wait for an earlier one.
+  bool start();
+  /// Where the request is counted, once it has started. Null if it got no place in the pipeline.
+  [[nodiscard]] metrics::Row* row(metrics::Ledger& ledger) const {
+    return is_dropped_ ? nullptr : &ledger.row(ledger.sheet(plan.cache_rule, plan.first_rule), call.spec);
+  }
+
+  bool may_start(std::uint64_t way) override;
+  bool answer(io::Bytes reply) override;
+  bool forward() override;
+  bool send(Shortcut& shortcut) override;
+  bool run(std::uint64_t way, Job job) override;
+  bool run_for_bytes(std::uint64_t way, BytesJob job) override;
+  bool serve_as(resp::Words words) override;
+
+  bool answer(const resp::Frame& reply);
+  /// With nothing else in flight within its footprint.
+  bool run_alone(Reply (*job)(Session& session, Call call));
+
+  Session& session;
+  /// For EXEC: it stays with the request, also when that is turned back.
+  std::shared_ptr<Transaction> transaction;
+
+ private:
+  bool unknown();
+  bool local(const Local& command);
+  bool by_plan();
+  bool scatter();
+  template <class AnyJob>
+  bool spawn(std::uint64_t way, AnyJob job);
+  Pending& place();
+  void submit(Pending& pending, const Footprint& footprint);
+
+  Worker& worker_;
+  Pending* again_;
+  bool writes_ = true;
+  bool waits_ = false;
+  bool is_dropped_ = false;
+};
+
+/// The reply for a plan's refusal. The log tells of each rule's first refused script.
+resp::Frame refuse(Worker& worker, const Call& call, const Refusal& refusal);
+
+}  // namespace keyfan::server

@@ -1,0 +1,89 @@
+#include "session/keyspace/flush.hpp"
+
+#include "cluster/owner.hpp"
+#include "cluster/primaries.hpp"
+#include "cluster/redirect.hpp"
+#include "engine/engine.hpp"
+#include "forms/listing.hpp"
+#include "parts/janitor_scan.hpp"
+#include "parts/replicas.hpp"
+#include "resp/framer.hpp"
+#include "rules/record.hpp"
+#include "session/keyspace/holders.hpp"
+#include "session/session.hpp"
+#include "session/worker.hpp"
+
+namespace keyfan::server::keyspace {
+namespace {
+
+using cluster::Command;
+
+const cluster::Script flush_script{
+    "allow-oom",
+#include "session/keyspace/flush.lua.inc"
+};
+
+Reply flush_node(cluster::Sender& sender, config::Address node, bool has_record, resp::Words words) {
+  if (has_record) {
+    const cluster::Slot slot = cluster::slot_of(rules::record_key);
+    Command script = Command::on_node(node, "EVAL", flush_script.text(), 2, rules::record_key,
+                                      parts::never_key(slot), words);
+    const resp::Frame reply = co_await cluster::frame(sender, std::move(script));
+    // While the record's slot migrates, it is left to the proxies to put the record back.
+    if (!cluster::redirect_in(reply, slot, node) && !cluster::is_split_by_migration(reply)) co_return reply;
+  }
+  co_return co_await cluster::frame(sender, Command::on_node(node, words));
+}
+
+/// Removes what the nodes' flushes could not, as they were not simultaneous and took the fences with them.
+io::Task<> settle(Worker& worker, std::vector<config::Address> nodes) {
+  Engine& engine = worker.engine();
+  if (engine.rules()->all().empty()) co_return {};
+  const io::Instant leases_end = worker.loop().now() + parts::lease_time;
+  worker.shared().recalls.recall_all();
+  const parts::ReplicaBarrier barrier{engine.sender()};
+  std::vector<io::Task<>> removals;
+  for (const Form* form : all_forms()) removals.push_back(form->after_flush(engine, nodes));
+  const auto copies = co_await io::attempt(io::all(std::move(removals)));
+  if (listing::may_split(engine)) {
+    co_await io::sleep(worker.loop(), leases_end - worker.loop().now());
+    // What this misses is only garbage, which the janitor finds later.
+    parts::StrayScan strays{engine.store()};
+    co_await io::attempt(strays.after_flush());
+  }
+  if (!copies) co_await io::fail(io::unknown_outcome("copies may remain (" + copies.failure.message + ")"));
+  // A failover must not bring back one node's descriptors or copies. A replica that lags too long is passed
+  // over.
+  co_await barrier.pass();
+  co_return {};
+}
+
+}  // namespace
+
+Reply flush(Session& session, Call call) {
+  Worker& worker = session.worker();
+  const bool is_valid =
+      call.words.size() == 1 ||
+      (call.words.size() == 2 && (resp::is(call.words[1], "sync") || resp::is(call.words[1], "async")));
+  if (!is_valid) co_return resp::error(resp::syntax_error);
+
+  const Holders holders = co_await Holders::read(worker.router());
+  const config::Address* cache_rule =
+      cluster::owner_address(holders.map, cluster::slot_of(rules::record_key));
+  const auto flush_one = [&](const config::Address& node) {
+    return flush_node(worker.router(), node, cache_rule != nullptr && node == *cache_rule, call.words);
+  };
+  std::vector<Reply> flushes;
+  std::ranges::transform(holders.others, std::back_inserter(flushes), flush_one);
+  std::vector<resp::Frame> replies = co_await io::all(std::move(flushes), holders.others.size());
+  for (const config::Address& node : holders.importing) {
+    resp::Frame one = co_await flush_one(node);
+    replies.push_back(std::move(one));
+  }
+  const resp::Frame reply = cluster::all_or_error(replies);
+  if (resp::is_error(reply) && !resp::fault_of(reply).may_have_run()) co_return reply;
+  const auto settled = co_await io::attempt(settle(worker, holders.all()));
+  co_return settled || resp::is_error(reply) ? reply : resp::error(settled.failure.message);
+}
+
+}  // namespace keyfan::server::keyspace

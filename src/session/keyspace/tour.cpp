@@ -1,0 +1,122 @@
+#include "session/keyspace/tour.hpp"
+
+#include <xxhash.h>
+
+#include "session/keyspace/holders.hpp"
+
+namespace keyfan::server::keyspace {
+namespace {
+
+/// The most names that a node is asked to go through in one step.
+constexpr std::int64_t batch = 1000;
+constexpr std::uint64_t mark_count = 1 << 14;
+
+/// The nodes, in the order in which each lap visits them.
+struct Route {
+  static io::Task<Route> read(cluster::Sender& sender, Repeats repeats = Repeats::harmless) {
+    const Holders holders = co_await Holders::read(sender);
+    const auto& primaries = holders.map.primaries();
+    Route route;
+    std::vector<listing::Stop> spans(primaries.size(), {.first_slot = cluster::slot_count, .end_slot = 0});
+    for (std::size_t slot = 0; slot < cluster::slot_count; ++slot) {
+      const auto owner = holders.map.owner(cluster::slot_numbered(slot));
+      if (slot == 0 || owner != holders.map.owner(cluster::slot_numbered(slot - 1)))
+        route.text += std::to_string(slot) + '=' + (owner ? primaries[*owner].address.text() : "") + ' ';
+      if (owner)
+        spans[*owner] = {primaries[*owner].address, std::min(spans[*owner].first_slot, slot), slot + 1};
+    }
+    for (const config::Address& node : holders.others)
+      route.stops.push_back(*std::ranges::find(spans, node, &listing::Stop::node));
+    for (const config::Address& node : holders.importing) {
+      route.text += node.text() + ' ';
+      if (repeats == Repeats::harmless || std::ranges::count(route.stops, node, &listing::Stop::node) == 0)
+        route.stops.push_back({node});
+    }
+    co_return std::move(route);
+  }
+
+  std::vector<listing::Stop> stops;
+  std::string text;  ///< Tells it from any other; empty before it is read.
+};
+
+/// A cursor is `(cursor at the stop * length + place) * 2^14 + mark`.
+struct Tour {
+  Tour(const Engine& engine, Route nodes, const listing::Filter& filter)
+      : route(std::move(nodes)), laps(listing::laps(engine, filter)) {
+    std::string text = route.text + listing::holding_rules(engine);
+    for (const listing::Lap lap : laps) text += static_cast<char>(lap);
+    mark = 1 + XXH3_64bits(text.data(), text.size()) % (mark_count - 1);
+  }
+
+  [[nodiscard]] std::uint64_t length() const { return laps.size() * route.stops.size(); }
+  [[nodiscard]] listing::Lap lap(std::uint64_t place) const { return laps[place / route.stops.size()]; }
+  [[nodiscard]] const listing::Stop& stop(std::uint64_t place) const {
+    return route.stops[place % route.stops.size()];
+  }
+
+  Route route;
+  std::vector<listing::Lap> laps;
+  /// The same on every proxy. Under another, keys may have gone to a place that was visited, and a node's
+  /// cursor means nothing to its successor.
+  std::uint64_t mark;
+};
+
+}  // namespace
+
+io::Task<listing::Page> scan_step(Engine& engine, std::uint64_t cursor, std::int64_t count,
+                                  listing::Filter filter) {
+  auto& remembered = engine.local<Route>();
+  Tour tour{engine, remembered, filter};
+  if (cursor == 0 || remembered.text.empty() || cursor % mark_count != tour.mark) {
+    remembered = co_await Route::read(engine.sender());
+    tour = {engine, remembered, filter};
+  }
+  const std::uint64_t position = cursor % mark_count == tour.mark ? cursor / mark_count : 0;
+  std::uint64_t place = position % tour.length();
+  std::uint64_t inner = position / tour.length();
+
+  listing::Page result;
+  for (std::int64_t left = count; left > 0 && place < tour.length();) {
+    const std::int64_t step = std::min(left, batch);
+    const listing::Lap lap = tour.lap(place);
+    auto page = co_await io::attempt(listing::page(engine, tour.stop(place), lap, inner, step, filter));
+    if (!page) {
+      remembered = {};
+      co_await io::fail(page.failure);
+    }
+    inner = page->cursor;
+    left -= inner == 0 || lap == listing::Lap::slots ? std::ssize(page->keys) : step;
+    if (inner == 0) ++place;
+    std::ranges::move(page->keys, std::back_inserter(result.keys));
+  }
+  if (place < tour.length()) {
+    result.cursor = (inner * tour.length() + place) * mark_count + tour.mark;
+    co_return std::move(result);
+  }
+  remembered = co_await Route::read(engine.sender());
+  const Tour at_end{engine, remembered, filter};
+  result.cursor = at_end.mark == tour.mark ? 0 : at_end.mark;
+  co_return std::move(result);
+}
+
+io::Task<> walk(Engine& engine, listing::Filter filter, Repeats repeats,
+                std::function<bool(std::vector<std::string>&)> visit) {
+  Route route = co_await Route::read(engine.sender(), repeats);
+  const Tour tour{engine, route, filter};
+  for (std::uint64_t place = 0; place < tour.length(); ++place) {
+    for (std::uint64_t cursor = 0;;) {
+      listing::Page page =
+          co_await listing::page(engine, tour.stop(place), tour.lap(place), cursor, batch, filter);
+      if (!visit(page.keys)) co_return {};
+      cursor = page.cursor;
+      if (cursor == 0) break;
+    }
+  }
+  route = co_await Route::read(engine.sender(), repeats);
+  const Tour at_end{engine, route, filter};
+  if (at_end.mark != tour.mark)
+    co_await io::fail(io::not_run("slots moved or rules changed while it listed the keys"));
+  co_return {};
+}
+
+}  // namespace keyfan::server::keyspace

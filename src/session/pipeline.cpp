@@ -1,0 +1,136 @@
+#include "session/pipeline.hpp"
+
+#include <algorithm>
+#include <memory>
+#include <vector>
+
+#include "io/prefetch.hpp"
+#include "multikey/scatter.hpp"
+#include "resp/framer.hpp"
+
+namespace keyfan::server {
+namespace {
+
+constexpr std::size_t most_spare = 16384;
+constexpr std::size_t look_ahead = 3;
+constexpr std::size_t widest_window = 128;
+/// What one client's replies in flight should come to, judging by its latest.
+constexpr std::size_t window_bytes = std::size_t{4} << 20;
+
+}  // namespace
+
+PendingPool::~PendingPool() {
+  for (void* memory : free_) ::operator delete(memory);
+}
+
+Pending* PendingPool::take() {
+  if (free_.empty()) return new Pending;
+  void* memory = free_.back();
+  free_.pop_back();
+  if (free_.size() >= look_ahead) io::prefetch<sizeof(Pending)>(free_[free_.size() - look_ahead]);
+  return new (memory) Pending;
+}
+
+void PendingPool::give(Pending* pending) {
+  std::destroy_at(pending);
+  if (free_.size() == most_spare) return ::operator delete(pending);
+  free_.push_back(pending);
+}
+
+Pipeline::~Pipeline() {
+  while (!empty()) drop_first();
+}
+
+Pending& Pipeline::push() {
+  Pending* pending = pool_.take();
+  (first_ == nullptr ? first_ : last_->next) = pending;
+  last_ = pending;
+  ++size_;
+  return *pending;
+}
+
+void Pipeline::drop_first() {
+  pool_.give(std::exchange(first_, first_->next));
+  if (first_ != nullptr && first_->next != nullptr) io::prefetch<sizeof(Pending)>(first_->next);
+  --size_;
+}
+
+bool Pipeline::find_blocker(const Footprint& footprint) {
+  blocker_ = nullptr;
+  for (const Pending* pending = first_; pending != nullptr; pending = pending->next) {
+    if (pending->stage == Pending::Stage::running && pending->footprint.conflicts(footprint))
+      blocker_ = pending;
+  }
+  return blocker_ == nullptr;
+}
+
+void Pipeline::start(Pending& pending, const Footprint& footprint) {
+  if (pending.stage == Pending::Stage::turned_back) --turned_back_;
+  pending.stage = Pending::Stage::running;
+  pending.footprint = footprint;
+  mixed_ = running_ > 0 && (mixed_ || footprint.way != way_);
+  way_ = footprint.way;
+  ++running_;
+}
+
+void Pipeline::stop(Pending& pending) {
+  --running_;
+  if (blocker_ == &pending) blocker_ = nullptr;
+}
+
+bool Pipeline::finish(Pending& pending, io::Bytes reply) {
+  const bool has_turned_back = turned_back_ > 0;
+  stop(pending);
+  if (has_turned_back && !resp::is_error(reply.view())) fail_overtaken(pending);
+  if (reply.size() * window_ > window_bytes) {
+    window_ = std::max<std::size_t>(2, window_bytes / reply.size());
+  } else if (window_ < widest_window) {
+    ++window_;
+  }
+  answer(pending, std::move(reply));
+  if (pending.whole != nullptr) return --pending.whole->unfinished == 0 || has_turned_back;
+  return &pending == first_ || has_turned_back;
+}
+
+void Pipeline::answer(Pending& pending, io::Bytes reply) {
+  if (pending.stage == Pending::Stage::turned_back) --turned_back_;
+  pending.stage = Pending::Stage::done;
+  pending.reply = std::move(reply);
+}
+
+void Pipeline::turn_back(Pending& pending) {
+  stop(pending);
+  pending.stage = Pending::Stage::turned_back;
+  ++turned_back_;
+}
+
+void Pipeline::fail_overtaken(const Pending& later) {
+  for (Pending* earlier = first_; earlier != &later; earlier = earlier->next) {
+    // Commands that went to different parts touch different elements, and so commute.
+    if (earlier->stage == Pending::Stage::turned_back && earlier->footprint.key == later.footprint.key &&
+        earlier->slot == later.slot && (earlier->writes || later.writes)) {
+      answer(*earlier, io::Bytes::copy(resp::error(io::not_run("a later command on its key ran first"))));
+    }
+  }
+}
+
+Pending* Pipeline::first_turned_back() const {
+  if (turned_back_ == 0) return nullptr;
+  Pending* pending = first_;
+  while (pending->stage != Pending::Stage::turned_back) pending = pending->next;
+  return pending;
+}
+
+void Pipeline::merge_pieces() {
+  thread_local std::vector<std::string_view> replies;
+  replies.clear();
+  Pending& whole = *first_;
+  for (Pending* piece = whole.next; piece != nullptr && piece->whole == &whole; piece = piece->next)
+    replies.push_back(piece->reply.view());
+  whole.reply = merge(*std::exchange(whole.scatter, nullptr), replies, whole.writes, whole.protocol);
+  for (std::size_t i = 0; i < replies.size(); ++i) pool_.give(std::exchange(whole.next, whole.next->next));
+  size_ -= replies.size();
+  if (whole.next == nullptr) last_ = &whole;
+}
+
+}  // namespace keyfan::server

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "session/pending.hpp"
+
+namespace keyfan::server {
+
+/// One thread's spare Pendings.
+class PendingPool {
+ public:
+  PendingPool() = default;
+  PendingPool(const PendingPool&) = delete;
+  PendingPool& operator=(const PendingPool&) = delete;
+  ~PendingPool();
+
+  Pending* take();
+  void give(Pending* pending);
+
+ private:
+  std::vector<void*> free_;
+};
+
+/// One client's requests in order: which may start, and whose reply is next.
+class Pipeline {
+ public:
+  explicit Pipeline(PendingPool& pool) : pool_(pool) {}
+  Pipeline(const Pipeline&) = delete;
+  Pipeline& operator=(const Pipeline&) = delete;
+  ~Pipeline();
+
+  /// A new last request, `done` until it is started.
+  Pending& push();
+  /// Whether a command with this footprint may start now. If not, `is_blocked` until it is worth asking
+  /// again.
+  bool admits(const Footprint& footprint) {
+    return running_ == 0 || (!mixed_ && footprint.way == way_ && way_ != Footprint::alone) ||
+           find_blocker(footprint);
+  }
+  void start(Pending& pending, const Footprint& footprint);
+  /// False if that leaves no reply ready to send, and none to dispatch again.
+  bool finish(Pending& pending, io::Bytes reply);
+  void turn_back(Pending& pending);
+  /// The earliest request that was turned back. Nothing new may start while there is one.
+  [[nodiscard]] Pending* first_turned_back() const;
+  /// Answers a request that is not running.
+  void answer(Pending& pending, io::Bytes reply);
+
+  /// The latest request of the client's own, as opposed to a piece of one.
+  Pending& last() { return last_->whole != nullptr ? *last_->whole : *last_; }
+
+  /// The first request, if its reply is there; otherwise null.
+  const Pending* ready() {
+    if (first_ == nullptr || first_->stage != Pending::Stage::done || first_->unfinished > 0) return nullptr;
+    if (first_->scatter != nullptr) merge_pieces();
+    return first_;
+  }
+  void drop_first();
+  /// Whether the next reply belongs with those before it, and should come soon.
+  [[nodiscard]] bool is_amid_batch() const {
+    return first_ != nullptr && first_->joined && first_->footprint.way != Footprint::alone &&
+           first_->footprint.way != Footprint::reading_in_steps;
+  }
+
+  [[nodiscard]] bool empty() const { return first_ == nullptr; }
+  [[nodiscard]] bool is_blocked() const { return blocker_ != nullptr; }
+  /// A reply's size is unknown until it comes, so the number of requests is what bounds memory.
+  [[nodiscard]] bool is_full() const { return size_ >= window_; }
+
+ private:
+  bool find_blocker(const Footprint& footprint);
+  void stop(Pending& pending);
+  void fail_overtaken(const Pending& later);
+  void merge_pieces();
+
+  PendingPool& pool_;
+  Pending* first_ = nullptr;
+  Pending* last_ = nullptr;
+  const Pending* blocker_ = nullptr;
+  std::size_t size_ = 0;
+  std::size_t window_ = 16;
+  std::size_t running_ = 0;
+  std::size_t turned_back_ = 0;
+  std::uint64_t way_ = 0;  ///< Of all that are running, unless `mixed_`.
+  bool mixed_ = false;
+};
+
+}  // namespace keyfan::server

@@ -1,0 +1,221 @@
+#include "session/session.hpp"
+
+#include "config/tls.hpp"
+#include "resp/framer.hpp"
+#include "session/block.hpp"
+#include "session/dispatch.hpp"
+#include "session/observer.hpp"
+#include "session/pubsub/subscriber.hpp"
+#include "session/transactions/transaction.hpp"
+#include "session/worker.hpp"
+#include "session/writes.hpp"
+
+namespace keyfan::server {
+namespace {
+
+/// With this much unsent, no further request is dispatched.
+constexpr std::size_t output_limit = std::size_t{1} << 20;
+/// With this many requests waiting, no more are read, unless the client may be waiting to finish its write.
+constexpr std::size_t backlog_limit = std::size_t{256} << 10;
+/// Redis's `client-query-buffer-limit`.
+constexpr std::size_t input_limit = std::size_t{1} << 30;
+/// Before AUTH: Redis's limits on a request, and how much may wait in each direction.
+constexpr resp::RequestLimits stranger_limits{.words = 10, .word_size = 16384, .unauthenticated = true};
+constexpr resp::RequestLimits client_limits;
+constexpr std::size_t stranger_buffer_limit = std::size_t{384} << 10;
+
+}  // namespace
+
+void Pending::finish(io::Bytes answer) { session->finished(*this, std::move(answer)); }
+
+Session::Session(Worker& worker, std::int64_t id, int descriptor)
+    : worker_(worker),
+      id_(id),
+      channel_(worker.loop(), *this, descriptor,
+               config::context_of(worker.shared().settings.tls, io::TlsContext::Side::server).get()),
+      pipeline_(worker.pendings()) {
+  client.connected = client.active = worker.loop().now();
+  client.authenticated = worker.settings().password.empty();
+}
+
+void Session::kill() {
+  closing_ = true;
+  on_broken("CLIENT KILL");
+}
+
+std::size_t Session::subscription_count() const { return subscriber ? subscriber->count() : 0; }
+
+void Session::reset() {
+  subscriber.reset();
+  queuing = false;
+  transaction = nullptr;
+  protocol = resp::Protocol::resp2;
+  client.authenticated = worker_.settings().password.empty();
+  if (client.labels) client.labels->name.clear();
+}
+
+void Session::on_input() {
+  starved_ = false;
+  client.active = worker_.loop().recent();
+  if (!closing_ && channel_.input().size() > input_limit)
+    break_off("ERR Protocol error: more than 1 GiB of requests are waiting");
+  advance();
+}
+
+void Session::on_end_of_input() {
+  input_ended_ = true;
+  advance();
+}
+
+void Session::on_broken(const std::string& /*cause*/) {
+  gone_ = true;
+  on_end_of_input();
+}
+
+void Session::drain() {
+  if (block != nullptr) block->end(Block::Ending::shutdown);
+  on_end_of_input();
+}
+
+bool Session::is_blocked() const { return block != nullptr && block->waiting; }
+
+bool Session::unblock(bool with_error) {
+  return is_blocked() && block->end(with_error ? Block::Ending::error : Block::Ending::timeout);
+}
+
+void Session::break_off(std::string_view error) {
+  pipeline_.push().reply = io::Bytes::copy(resp::error(error));
+  closing_ = true;
+}
+
+void Session::finished(Pending& pending, io::Bytes reply) {
+  (pending.whole != nullptr ? *pending.whole : pending).ended = worker_.loop().recent();
+  if (pending.settle != nullptr && !pending.settle(reply, pending.protocol)) {
+    pipeline_.turn_back(pending);
+    return advance();
+  }
+  if (worker_.loop().recent() > pending.trusted_until) {
+    reply = io::Bytes::copy(resp::error(io::unknown_outcome("a node answered too late")));
+  }
+  if (pending.writes) complete_write(*this, pending, reply.view());
+  if (pipeline_.finish(pending, std::move(reply)) || !starved_) advance();
+}
+
+inline void Session::measure(const Pending& pending) {
+  metrics::Row& row = *pending.row;
+  row.fan_out.add(pending.fan_out);
+  if (resp::is_error(pending.reply.view())) {
+    row.errors.add(1);
+  } else if (pending.is_cached_read) {
+    (pending.fan_out == 0 ? row.cache_hits : row.cache_misses).add(1);
+  }
+  if (pending.waits) return row.untimed.add(1);
+  const io::Duration took = std::max(pending.ended - pending.started, io::Duration{});
+  row.time(took);
+  if (worker_.slow_log.wants(took)) [[unlikely]]
+    log_slow(pending, took);
+}
+
+void Session::log_slow(const Pending& pending, io::Duration took) {
+  if (!client.labels) client.labels = std::make_unique<Client::Labels>();
+  Client::Labels& labels = *client.labels;
+  if (labels.address.empty()) labels.address = channel_.peer_address();
+  worker_.slow_log.add({pending.started, took, pending.row->rule, pending.fan_out}, pending.as_sent().view(),
+                       labels.address, labels.name);
+}
+
+void Session::send_replies() {
+  for (; const Pending* first = pipeline_.ready(); pipeline_.drop_first()) {
+    if (first->counted) worker_.count(first->as_sent().view(), first->reply.view());
+    if (first->transaction) count_commands(worker_, *first->transaction, first->reply.view());
+    if (first->row != nullptr) measure(*first);
+    if (!gone_ && !first->reply.empty()) channel_.send(first->reply);
+  }
+}
+
+bool Session::dispatch_next() {
+  if (pipeline_.is_blocked()) return false;
+  Pending* const again = pipeline_.first_turned_back();
+  if (again == nullptr &&
+      (starved_ || closing_ || pipeline_.is_full() || (channel_.unsent() > output_limit && !gone_))) {
+    return false;
+  }
+  if (!worker_.may_serve(*this)) return false;
+
+  using Status = resp::RequestParser::Status;
+  resp::RequestParser::Parsed& parsed = worker_.scratch().request;
+  if (again != nullptr) {
+    resp::RequestParser{}.parse(again->request.view(), parsed);
+    return Dispatch{*this, again->request, again}.start();
+  }
+  io::Input& input = channel_.input();
+  io::Bytes request;
+  const Status status =
+      parser_.parse(input.view(), parsed, client.authenticated ? client_limits : stranger_limits);
+  const std::size_t size = parsed.size;
+  switch (status) {
+    case Status::incomplete:
+      starved_ = true;
+      return false;
+    case Status::broken:
+      break_off(parsed.text);
+      return true;
+    case Status::empty:
+      input.skip(size);
+      return true;
+    case Status::line:
+      request = io::Bytes::copy(parsed.text);
+      resp::RequestParser{}.parse(request.view(), parsed);
+      break;
+    case Status::command:
+      request = input.front(size);
+      break;
+  }
+  // A request that must wait stays in the input, which is the only queue that it needs.
+  Dispatch dispatch{*this, request, nullptr};
+  if (!dispatch.start()) return false;
+  if (metrics::Row* row = dispatch.row(worker_.ledger)) {
+    Pending& pending = pipeline_.last();
+    pending.row = row;
+    pending.started = worker_.loop().recent();
+  }
+  if (worker_.observer && client.authenticated) [[unlikely]]
+    worker_.observer->look(request.view(), queuing);
+  // A queued command is counted by its EXEC. One that closes the connection may have no place in the
+  // pipeline.
+  if (client.authenticated && !queuing && !closing_) {
+    Pending& pending = pipeline_.last();
+    pending.counted = true;
+    pending.joined = joined_;
+    if (pending.as_sent().empty()) pending.request = std::move(request);
+  }
+  input.skip(size);
+  joined_ = input.size() > 0;
+  return true;
+}
+
+void Session::advance() {
+  if (std::exchange(advancing_, true)) return;
+  do {
+    send_replies();
+  } while (dispatch_next());
+  advancing_ = false;
+  // As Redis does, answer together what was asked together.
+  channel_.linger(pipeline_.is_amid_batch());
+
+  if (!client.authenticated && channel_.input().size() + channel_.unsent() > stranger_buffer_limit)
+    closing_ = gone_ = true;
+  if (block != nullptr) {
+    // A hang-up shows only behind all that the client has sent.
+    const bool listens = !is_leaving() && channel_.input().size() <= input_limit;
+    if (!listens) block->end(Block::Ending::departure);
+    return channel_.want_input(listens);
+  }
+  const bool reads_no_more = closing_ || input_ended_;
+  channel_.want_input(!reads_no_more && (starved_ || channel_.input().size() < backlog_limit ||
+                                         channel_.unsent() > output_limit));
+  if ((closing_ || (input_ended_ && starved_)) && pipeline_.empty() && (gone_ || channel_.unsent() == 0))
+    worker_.release(*this);
+}
+
+}  // namespace keyfan::server

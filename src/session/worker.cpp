@@ -1,0 +1,83 @@
+#include "session/worker.hpp"
+
+#include "cache/wrappers.hpp"
+#include "cluster/private_line.hpp"
+#include "config/load.hpp"
+#include "io/seed.hpp"
+#include "session/block.hpp"
+#include "session/observer.hpp"
+#include "session/session.hpp"
+
+namespace keyfan::server {
+
+Worker::Worker(io::Loop& loop, Shared& shared)
+    : loop_(loop),
+      shared_(shared),
+      sketch_(shared.sketches.add(shared.settings.warn_at.size, io::random_seed())),
+      router_(loop, shared.settings.cluster),
+      private_lines_(std::make_unique<cluster::PrivateLines>(loop, router_, shared.settings.cluster)),
+      engine_(router_, shared.recalls, io::random_seed(),
+              [&shared](std::string_view key) { shared.housekeeper->sample(key); }) {
+  caches = std::make_unique<cache::Wrappers>(engine_, loop, cache::Witnesses{shared.changes, *shared.tracker},
+                                             shared.settings.cache_memory / shared.settings.threads,
+                                             *shared.top, *shared.touches);
+  engine_.event_classes = &shared.housekeeper->event_classes();
+  learn();
+  shared.enlist(*this);
+}
+
+Worker::~Worker() = default;
+
+const config::Settings& Worker::settings() const { return knowledge_.file->settings; }
+
+void Worker::accept(std::int64_t id, int descriptor) {
+  catch_up();
+  sessions_.emplace(id, std::make_unique<Session>(*this, id, descriptor));
+}
+
+void Worker::release(Session& session) {
+  --shared_.admitted;
+  sessions_.erase(session.id());
+  if (drained_ && sessions_.empty()) std::exchange(drained_, nullptr)();
+}
+
+void Worker::drain(std::function<void()> drained) {
+  if (sessions_.empty()) return drained();
+  drained_ = std::move(drained);
+  for (auto next = sessions_.begin(); next != sessions_.end();) (next++)->second->drain();
+}
+
+void Worker::learn() {
+  edition_ = shared_.edition.load();
+  upkeep::Knowledge learned = shared_.knowledge();
+  const bool is_new_file = std::exchange(knowledge_.file, learned.file) != learned.file;
+  slow_log.use(settings().slowlog);
+  if (!learned.commands || !learned.rules) return;
+  if (is_new_file || learned.commands != knowledge_.commands) {
+    routes_.clear();
+    for (const cluster::CommandInfo& info : learned.commands->all())
+      routes_.push_back(route_for(info, settings()));
+  }
+  knowledge_ = std::move(learned);
+  engine_.use(knowledge_.commands);
+  engine_.use(knowledge_.rules);
+  ledger.use(*knowledge_.rules);
+  observer = knowledge_.trial ? std::make_shared<Observer>(*this) : nullptr;
+  for (const auto& [id, session] : sessions_) {
+    if (session->block != nullptr) session->block->reconsider();
+  }
+}
+
+bool Worker::put_off(const Session& session) {
+  if (put_off_.empty()) {
+    loop_.after(std::chrono::milliseconds{2}, [this] {
+      for (const std::int64_t id : std::exchange(put_off_, {})) {
+        if (const auto found = sessions_.find(id); found != sessions_.end()) found->second->advance();
+      }
+    });
+  }
+  put_off_.insert(session.id());
+  return false;
+}
+
+}  // namespace keyfan::server

@@ -1,5 +1,0 @@
--- Reads a member's score and its rank in the bucket at one moment. Follows bucket.lua.
--- ARGV: ZRANK or ZREVRANK, and the member. Returns {score, rank}, or nothing if the member is absent.
-local score = redis.call('ZSCORE', key, ARGV[2])
-if not score then return {} end
-return {score, redis.call(ARGV[1], key, ARGV[2])}

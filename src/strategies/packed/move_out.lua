@@ -1,3 +1,0 @@
--- KEYS: the stand-in, a key, its bucket. ARGV: as for open.lua, which has just run on that one key.
--- Leaves the key plain, and answers 1 if it was packed.
-return redis.call('HDEL', KEYS[3], ARGV[2])
