@@ -164,6 +164,23 @@ TEST_CASE("rename: an abandoned RENAMENX ends under one of its own names, unless
   CHECK(proxy.client()("MGET", "a", "b") == array("newer", "taken"));
 }
 
+TEST_CASE("rename: an entry outlasts its ticket, also on the destination's replica") {
+  Cluster cluster({.replicas_each = 1});
+  const Entry entry = abandoned_entry();
+  Redis& primary = cluster.owner(entry.ticket());
+  REQUIRE(&primary != &cluster.owner("keyfan:renames"));
+  Redis& replica = cluster.replica_of(primary);
+  primary.must("SET", entry.ticket(), "used");
+  REQUIRE(primary("WAIT", 1, 30'000) == 1);
+  replica.must("CLIENT", "PAUSE", 600'000, "WRITE");
+  cluster.direct("HSET", "keyfan:renames", text_of(entry.id), entry.text());
+  const Keyfan proxy(cluster);
+  wait_until("the proxy has tried twice", [&] { return primary.calls("unlink") >= 2; });
+  CHECK(cluster.direct("HLEN", "keyfan:renames") == 1);
+  replica.must("CLIENT", "UNPAUSE");
+  wait_until("the rename is over", [&] { return leftovers(cluster).empty(); });
+}
+
 TEST_CASE("rename: a journal that no node uses any more is read too") {
   Cluster cluster;
   const Entry entry = abandoned_entry();

@@ -114,6 +114,11 @@ io::Task<> close(cluster::Sender& sender, const Entry& entry) {
   const bool replicated = co_await barrier.pass_in_order(entry.source_slot);
   if (!replicated) co_await io::fail(parts::unreplicated());
   co_await cluster::call(sender, Command::on_key("UNLINK", entry.ticket()));
+  // Nor a used ticket, which has no TTL. On the journal's own node, it would bring back the entry too.
+  if (!parts::share_a_node(sender.topology(), entry.destination_slot, cluster::slot_of(entry.journal))) {
+    const bool is_gone = co_await barrier.pass(entry.destination_slot);
+    if (!is_gone) co_await io::fail(parts::unreplicated());
+  }
   co_await cluster::call(sender, Command::on_key("HDEL", entry.journal, text_of(entry.id)));
   co_return {};
 }
