@@ -66,18 +66,21 @@ std::string_view complaint_at(std::string_view glob, std::size_t at) {
   const std::string_view rest = glob.substr(at + 1);
   const std::string_view next_item = rest.substr(0, rest.find(c));
 
-  const bool is_any_text = c == '.' && (rest.starts_with('*') || rest.starts_with('+')) && is_among(before, ":/_-(");
+  const bool is_any_text =
+      c == '.' && (rest.starts_with('*') || rest.starts_with('+')) && is_among(before, ":/_-(");
   if ((c == '^' && (at == 0 || (at == 1 && before == '/'))) || (c == '$' && rest.empty()) ||
       (c == '+' && before == '.' && rest.empty()) || is_any_text ||
       (c == '(' && rest.find(')') != npos && rest.find('|') < rest.find(')'))) {
     return regular_expression;
   }
-  if (c == ',' && (rest.empty() || std::ranges::any_of(next_item, is_letter) || next_item.find(":*") != npos)) return several;
+  if (c == ',' && (rest.empty() || std::ranges::any_of(next_item, is_letter) || next_item.find(":*") != npos))
+    return several;
   if (is_among(c, "|; ") && before == '*' && glob.find(c) == at && rest.find('*') != npos &&
       std::ranges::any_of(rest, is_letter)) {
     return several;
   }
-  if (c == '|' && before == '*' && glob.find(c) == at && !rest.empty() && std::ranges::all_of(rest, is_letter))
+  if (c == '|' && before == '*' && glob.find(c) == at && !rest.empty() &&
+      std::ranges::all_of(rest, is_letter))
     return several;
   if (c == '-' && at == 0 && !rest.empty() && (is_letter(rest[0]) || is_among(rest[0], "\"'")))
     return "starts with a dash; put a space after the dash of a list's item";

@@ -16,7 +16,8 @@ static_assert(permit_time < rules::step_time);
 /// A permit is given out for this long, which leaves a write the rest of its time to land.
 constexpr parts::Millis use_time{1000};
 
-const cluster::Script time_script{"no-writes",
+const cluster::Script time_script{
+    "no-writes",
 #include "engine/now.lua.inc"
 };
 

@@ -48,14 +48,16 @@ io::Task<Links> read_links(cluster::Sender& sender, config::Address node, bool p
   links.has_had_replicas = cluster::info_field(info.text, "repl_backlog_active") == "1";
   for (std::size_t number = 0;; ++number) {
     std::map<std::string_view, std::string_view> fields;
-    for (std::string_view line = cluster::info_field(info.text, "slave" + std::to_string(number)); !line.empty();) {
+    for (std::string_view line = cluster::info_field(info.text, "slave" + std::to_string(number));
+         !line.empty();) {
       const std::string_view name = resp::next_word(line, '=');
       fields[name] = resp::next_word(line, ',');
     }
     if (fields.empty()) break;
     if (fields["state"] != "online") continue;
-    links.online.push_back({{std::string{fields["ip"]}, resp::to_number<std::uint16_t>(fields["port"]).value_or(0)},
-                            resp::to_integer(fields["offset"]).value_or(0)});
+    links.online.push_back(
+        {{std::string{fields["ip"]}, resp::to_number<std::uint16_t>(fields["port"]).value_or(0)},
+         resp::to_integer(fields["offset"]).value_or(0)});
   }
   co_return std::move(links);
 }

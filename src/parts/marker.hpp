@@ -16,7 +16,7 @@ struct Links {
     std::int64_t offset = 0;  ///< What it has acknowledged.
   };
 
-  std::int64_t offset = 0;  ///< The primary's own.
+  std::int64_t offset = 0;   ///< The primary's own.
   std::vector<Link> online;  ///< With followers that are no nodes of the cluster, such as a backup tool.
   bool has_had_replicas = false;
 };

@@ -401,7 +401,8 @@ io::Task<bool> end_while_held(Store& store, Seen seen, std::function<io::Task<bo
 
 io::Task<> abort_move(Store& store, Seen seen) {
   if (!seen->descriptor->ticket.empty()) {
-    const bool used = co_await ticket::settle(store.sender(), seen->descriptor->ticket, cluster::slot_of(seen->key));
+    const bool used =
+        co_await ticket::settle(store.sender(), seen->descriptor->ticket, cluster::slot_of(seen->key));
     if (used) {
       co_await remove(store, seen);
       co_return {};

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "cluster/members.hpp"
 #include "cluster/info.hpp"
+#include "cluster/members.hpp"
 #include "parts/replicas.hpp"
 
 namespace keyfan::parts {
@@ -74,8 +74,11 @@ io::Task<Standing> ReplicaWatch::look() {
   if (may_have_replicas) missing = co_await find_missing(links);
   if (!missing.empty()) {
     if (!short_since_) short_since_ = now();
-    const auto last_heard = [](const Listed& replica) { return replica.down_since.value_or(io::Instant::max()); };
-    const std::optional<io::Instant> down_since = std::ranges::max_element(missing, {}, last_heard)->down_since;
+    const auto last_heard = [](const Listed& replica) {
+      return replica.down_since.value_or(io::Instant::max());
+    };
+    const std::optional<io::Instant> down_since =
+        std::ranges::max_element(missing, {}, last_heard)->down_since;
     const io::Instant since = down_since ? std::min(*down_since, *short_since_) : *short_since_;
     standing.away = std::chrono::duration_cast<Millis>(now() - since);
     // One that the cluster hears from is about to be back, however long that takes.
@@ -84,7 +87,9 @@ io::Task<Standing> ReplicaWatch::look() {
     short_since_.reset();
   }
 
-  const auto is_behind = [&](const marker::Links::Link& link) { return link.offset < owed_ && owed_ <= links.offset; };
+  const auto is_behind = [&](const marker::Links::Link& link) {
+    return link.offset < owed_ && owed_ <= links.offset;
+  };
   if (std::ranges::any_of(links.online, is_behind)) co_return standing;
   const std::int64_t wanted = std::ssize(links.online);
   std::int64_t acknowledged = 0;
@@ -124,7 +129,8 @@ io::Task<> ReplicaWatch::read_members() {
   listed_.clear();
   if (replies[0].is_error()) {
     // The map lacks only those that are agreed to be down.
-    for (const config::Address& address : replicas_in(sender_.topology(), node_)) listed_.push_back({address});
+    for (const config::Address& address : replicas_in(sender_.topology(), node_))
+      listed_.push_back({address});
     co_return {};
   }
   const Millis time = std::chrono::seconds{resp::to_integer(replies[1][0].text).value_or(0)};

@@ -6,8 +6,8 @@
 
 #include "cluster/command.hpp"
 #include "io/fan_out.hpp"
-#include "parts/timing.hpp"
 #include "parts/marker.hpp"
+#include "parts/timing.hpp"
 
 namespace keyfan::parts {
 

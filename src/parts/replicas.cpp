@@ -107,6 +107,10 @@ io::Task<bool> ReplicaBarrier::pass_in_order(cluster::Slot slot) const {
   co_return co_await is_unbroken(slot);
 }
 
+io::Task<bool> ReplicaBarrier::pass_before(cluster::Slot slot, cluster::Slot next) const {
+  return share_a_node(sender_.topology(), slot, next) ? pass_in_order(slot) : pass(slot);
+}
+
 bool share_a_node(const cluster::Topology& map, cluster::Slot one, cluster::Slot other) {
   return map.owner(one) && map.owner(one) == map.owner(other);
 }

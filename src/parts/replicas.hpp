@@ -38,9 +38,12 @@ class ReplicaBarrier {
                                           Millis written_off = replica_written_off) const;
   /// Whether the slot's owner is still a primary, and has replaced none meanwhile. It waits for no replica.
   [[nodiscard]] io::Task<bool> is_unbroken(cluster::Slot slot) const;
-  /// For writes that a failover can only drop together with all that the node takes after them: as `pass`, but
-  /// lag is passed over.
+  /// For writes that a failover can only drop together with all that the node takes after them: as `pass`,
+  /// but lag is passed over.
   [[nodiscard]] io::Task<bool> pass_in_order(cluster::Slot slot) const;
+  /// For writes to `slot` that must outlast a coming one to `next`: `pass_in_order` if one node owns both,
+  /// else `pass`.
+  [[nodiscard]] io::Task<bool> pass_before(cluster::Slot slot, cluster::Slot next) const;
 
  private:
   [[nodiscard]] bool may_be_successor(const config::Address& primary) const;

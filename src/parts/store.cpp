@@ -15,7 +15,8 @@ namespace {
 
 using cluster::Command;
 
-const cluster::Script look_script{"no-writes",
+const cluster::Script look_script{
+    "no-writes",
 #include "parts/look.lua.inc"
 };
 

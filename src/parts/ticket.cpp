@@ -32,8 +32,7 @@ io::Task<bool> settle(cluster::Sender& sender, std::string name, cluster::Slot s
     const resp::Value used = co_await cluster::call(sender, script);
     // A void ticket leaves the source its value, so there lag is passed over.
     if (used.integer != 1 && waits > 0) co_return false;
-    io::Task<bool> wait = share_a_node(sender.topology(), slot, source) ? barrier.pass_in_order(slot) : barrier.pass(slot);
-    const bool replicated = co_await std::move(wait);
+    const bool replicated = co_await barrier.pass_before(slot, source);
     if (replicated) co_return used.integer == 1;
   }
   co_await io::fail(io::not_run("the key is being renamed, and a replica of its destination lags"));

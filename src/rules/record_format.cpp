@@ -124,7 +124,8 @@ bool is_complete(const RecordedRule& rule) {
 }
 
 io::Result<Record> refusal(const std::string& cause) {
-  return {std::nullopt, io::Failure{"ERR the cluster's record of rules, " + std::string{record_key} + ", " + cause}};
+  return {std::nullopt,
+          io::Failure{"ERR the cluster's record of rules, " + std::string{record_key} + ", " + cause}};
 }
 
 io::Result<Record> newer(const std::string& what) {

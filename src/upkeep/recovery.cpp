@@ -7,8 +7,8 @@
 #include "forms/fields/field_form.hpp"
 #include "io/log.hpp"
 #include "parts/index.hpp"
-#include "rules/first_rule.hpp"
 #include "parts/janitor_scan.hpp"
+#include "rules/first_rule.hpp"
 
 namespace keyfan::upkeep {
 namespace {
@@ -81,7 +81,8 @@ io::Task<RecordedRule*> owner_of(cluster::Sender& sender, std::uint32_t number,
 
 bool may_be_shadowed(const RecordedRule& line, const Record& record) {
   const auto overlaps = [&](const std::string& glob) {
-    return std::ranges::any_of(line.match, [&](const std::string& own) { return config::globs_may_overlap(own, glob); });
+    return std::ranges::any_of(line.match,
+                               [&](const std::string& own) { return config::globs_may_overlap(own, glob); });
   };
   return !line.except.empty() || std::any_of(record.rules.data(), &line, [&](const RecordedRule& earlier) {
     return std::ranges::any_of(earlier.match, overlaps);
@@ -100,8 +101,9 @@ io::Task<> check_every_key(cluster::Sender& sender, LiveRule rule, const Record&
       for (const resp::Value& field : fields.items) {
         const RecordedRule* taker = rules::first_rule(next, prefix + field.text);
         if (taker != nullptr && taker->name == rule.name) continue;
-        co_await io::fail(rules::lost_record("this file takes the packed key " + io::quoted(prefix + field.text) +
-                                             " from rule " + io::quoted(rule.name)));
+        co_await io::fail(rules::lost_record("this file takes the packed key " +
+                                             io::quoted(prefix + field.text) + " from rule " +
+                                             io::quoted(rule.name)));
       }
     }
     co_return {};
@@ -161,7 +163,8 @@ io::Task<std::optional<Record>> fit_to_data(parts::Store& store, Record known, R
   std::map<const RecordedRule*, std::uint32_t> numbers;
   for (const auto& [number, names] : buckets) {
     const RecordedRule* owner = co_await owner_of(store.sender(), number, names, known, next);
-    if (may_be_shadowed(*owner, next)) co_await check_every_key(store.sender(), as_live(*owner, number), next);
+    if (may_be_shadowed(*owner, next))
+      co_await check_every_key(store.sender(), as_live(*owner, number), next);
     if (!numbers.emplace(owner, number).second)
       co_await io::fail(
           rules::lost_record("rule " + io::quoted(owner->name) + " fits the packed keys of several"));

@@ -46,8 +46,11 @@ TEST_CASE("grouped neighbours: nothing overwrites an object but another hash") {
 
 TEST_CASE("grouped neighbours: only a hash that holds a grouped key is spared") {
   Cluster cluster;
-  const std::string packing = GENERATE("", "- {name: rest, match: '*', strategy: packed_strings, expected_keys: 1000}");
-  const Keyfan proxy(cluster, "rules:\n- {name: names, match: '*:name', strategy: grouped_strings, separator: ':'}\n" + packing);
+  const std::string packing =
+      GENERATE("", "- {name: rest, match: '*', strategy: packed_strings, expected_keys: 1000}");
+  const Keyfan proxy(
+      cluster,
+      "rules:\n- {name: names, match: '*:name', strategy: grouped_strings, separator: ':'}\n" + packing);
   Client client = proxy.client();
   client("HSET", "unrelated", "age", 1);
   const auto replies = client.pipeline({{"SET", "unrelated", "x"}, {"GET", "unrelated"}});
@@ -55,7 +58,8 @@ TEST_CASE("grouped neighbours: only a hash that holds a grouped key is spared") 
   CHECK(replies[1] == "x");
   client("HSET", "ann", "name", "Ann");
   CHECK(client("SET", "ann", "x").is_error("ERR keyfan refuses SET"));
-  CHECK(client("RESTORE", "ann", 0, client("DUMP", "unrelated").text, "REPLACE").is_error("ERR keyfan refuses RESTORE"));
+  CHECK(client("RESTORE", "ann", 0, client("DUMP", "unrelated").text, "REPLACE")
+            .is_error("ERR keyfan refuses RESTORE"));
   CHECK(client("RESTORE", "ann", 0, client("DUMP", "ann").text, "REPLACE") == "OK");
   CHECK(client("GET", "ann:name") == "Ann");
 }

@@ -10,7 +10,8 @@ namespace {
 
 /// Sends the commands while the node of `frozen` is, followed by a write to another node, and waits for that.
 /// It arrives only if none of the commands has had to wait for an earlier one.
-std::vector<Reply> all_in_flight(Cluster& cluster, Client& client, Redis& frozen, std::vector<Command> commands) {
+std::vector<Reply> all_in_flight(Cluster& cluster, Client& client, Redis& frozen,
+                                 std::vector<Command> commands) {
   Redis& other = cluster.other_than(frozen);
   const std::string sign = cluster.key_on(other, "sign");
   other.must("DEL", sign);
@@ -30,7 +31,8 @@ TEST_CASE("overlap: transactions on the same keys pipeline") {
   Client client = proxy.client(GENERATE(2, 3));
   const std::string second = GENERATE("{t}a", "{t}b");
   std::vector<Command> commands;
-  for (int i = 0; i < 3; ++i) commands.insert(commands.end(), {{"MULTI"}, {"INCR", "{t}a"}, {"INCR", second}, {"EXEC"}});
+  for (int i = 0; i < 3; ++i)
+    commands.insert(commands.end(), {{"MULTI"}, {"INCR", "{t}a"}, {"INCR", second}, {"EXEC"}});
   const std::vector<Reply> replies = all_in_flight(cluster, client, cluster.owner("{t}"), commands);
   CHECK(replies[11] == (second == "{t}a" ? array(5, 6) : array(3, 3)));
 }
@@ -57,17 +59,21 @@ TEST_CASE("overlap: transactions that a migrating slot turns back run once each,
 
 TEST_CASE("overlap: reads of a split key pipeline, and see every write before them") {
   Cluster cluster;
-  const Keyfan proxy(cluster, "cluster:\n  timeout: 60s\nrules: [{name: h, match: h, strategy: bucketed_hash, split_at: 10, buckets: 8}]");
+  const Keyfan proxy(cluster,
+                     "cluster:\n  timeout: 60s\nrules: [{name: h, match: h, strategy: bucketed_hash, "
+                     "split_at: 10, buckets: 8}]");
   Client client = proxy.client();
   client(collection_types()[0].adding("h", 0, 100));
   proxy.wait_for_log("moved");
-  const auto replies = all_in_flight(cluster, client, cluster.owner("h"), {{"HMGET", "h", "1", "2"}, {"HLEN", "h"}, {"HMGET", "h", "3", "4"}});
+  const auto replies = all_in_flight(cluster, client, cluster.owner("h"),
+                                     {{"HMGET", "h", "1", "2"}, {"HLEN", "h"}, {"HMGET", "h", "3", "4"}});
   CHECK(replies[1] == 100);
   CHECK(replies[2] == array("3", "4"));
 
   std::vector<Command> commands;
   for (int i = 0; i < 200; ++i)
-    commands.insert(commands.end(), {command("HSET", "h", i % 2, i), {"HMGET", "h", "0", "1"}, {"HMGET", "h", "1", "0"}});
+    commands.insert(commands.end(),
+                    {command("HSET", "h", i % 2, i), {"HMGET", "h", "0", "1"}, {"HMGET", "h", "1", "0"}});
   const auto mixed = client.pipeline(commands);
   for (int i = 0; i < 200; ++i) {
     REQUIRE(mixed[3 * i + 1][i % 2] == std::to_string(i));

@@ -314,7 +314,8 @@ TEST_CASE("rename faults: both names of a RENAMENX are written while its value i
   CHECK(client("XLEN", "k") == 2);
 
   // Neither value is dropped where the two cannot be joined.
-  for (const Command& increment : std::vector<Command>{{"INCRBY", "k", "7"}, {"HINCRBY", "k", "f", "7"}, {"ZINCRBY", "k", "7", "m"}}) {
+  for (const Command& increment :
+       std::vector<Command>{{"INCRBY", "k", "7"}, {"HINCRBY", "k", "f", "7"}, {"ZINCRBY", "k", "7", "m"}}) {
     client("DEL", "k", "taken");
     client(increment);
     const Reply old = client("DUMP", "k");

@@ -181,6 +181,27 @@ TEST_CASE("rename: an entry outlasts its ticket, also on the destination's repli
   wait_until("the rename is over", [&] { return leftovers(cluster).empty(); });
 }
 
+TEST_CASE("rename: a ticket stays until the source's replica knows that the source has ended") {
+  Cluster cluster({.replicas_each = 1});
+  const Keyfan proxy(cluster, "cluster:\n  timeout: 2s\n");
+  Client client = proxy.client();
+  Redis& primary = cluster.owner("a");
+  REQUIRE(&primary != &cluster.owner("b"));
+  Redis& replica = cluster.replica_of(primary);
+  client("SET", "a", "value");
+  replica.must("CLIENT", "PAUSE", 600'000, "WRITE");
+  CHECK(client("RENAME", "a", "b") == "OK");
+  CHECK(client("MGET", "a", "b") == array(nil, "value"));
+
+  const Command tickets = cluster.keys("keyfan:ticket:*");
+  REQUIRE(tickets.size() == 1);
+  CHECK(cluster.direct("GET", tickets[0]) == "used");
+  // A failover now would drop the entry, and nothing else tells of the ticket.
+  CHECK(cluster.direct("TTL", tickets[0]).integer() > 6 * 86'400);
+  replica.must("CLIENT", "UNPAUSE");
+  wait_until("the rename is over", [&] { return leftovers(cluster).empty(); });
+}
+
 TEST_CASE("rename: a journal that no node uses any more is read too") {
   Cluster cluster;
   const Entry entry = abandoned_entry();

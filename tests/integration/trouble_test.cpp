@@ -66,7 +66,8 @@ TEST_CASE_METHOD(Trouble, "trouble: a follower outside the cluster does not pass
   Redis& primary = cluster.node(1);
   disconnect_replica_of(primary).kill();
   const Redis backup({"--replicaof", "127.0.0.1", std::to_string(primary.port())});
-  wait_until("the follower is online", [&] { return primary("INFO", "replication").contains("state=online"); });
+  wait_until("the follower is online",
+             [&] { return primary("INFO", "replication").contains("state=online"); });
   CHECK(client("SET", key("string"), long_text) == "OK");
   CHECK(cluster.direct("TYPE", key("string")) == "string");
 }
@@ -111,7 +112,8 @@ TEST_CASE("trouble: a filter that is made or grows while a primary is dead stays
     Command items;
     for (int item = 0; item < 500; ++item) append(items, batch * 500 + item);
     REQUIRE(client("BF.MADD", key, items).size() == 500);
-    CHECK(std::ranges::all_of(client("BF.MEXISTS", key, items).elements, [](const Reply& found) { return found == 1; }));
+    CHECK(std::ranges::all_of(client("BF.MEXISTS", key, items).elements,
+                              [](const Reply& found) { return found == 1; }));
   }
 }
 

@@ -285,7 +285,8 @@ TEST_CASE_METHOD(Files, "the cluster's password is given to anonymous clients on
 }
 
 TEST_CASE_METHOD(Files, "a variable in another syntax is a mistake, which does not show it") {
-  for (const std::string value : {"$SECRET", "$secret", "$mySecret", "$(SECRET)", "%SECRET%", "{{ .SECRET }}"}) {
+  for (const std::string value :
+       {"$SECRET", "$secret", "$mySecret", "$(SECRET)", "%SECRET%", "{{ .SECRET }}"}) {
     CHECK_THAT(
         mistake(seeds + "password: '" + value + "'"),
         Contains("main.yaml:2: ") && Contains("${NAME}") && !Contains("secret", Catch::CaseSensitive::No));
@@ -297,8 +298,11 @@ TEST_CASE_METHOD(Files, "a variable in another syntax is a mistake, which does n
 TEST_CASE_METHOD(Files, "a glob that seems meant as something else is a mistake") {
   const std::vector<std::pair<std::string, Strings>> mistakes{
       {"regular expression",
-       {"^a:*", "a:*$", "a:.*", ".*", "a.+", "a:\\d*", "a:[0-9]+", "[a-f]{4}", "(a|b):*", "a:(.*)", "a:.+:b", "/^a/"}},
-      {"several globs", {"a:*,b:*", "a,b", "*:a,*:b", "a:*,", "{a,b}:*", "a:*|b:*", "a:*; b:*", "a:* b:*", "a:*|b", "a:*,1:*"}},
+       {"^a:*", "a:*$", "a:.*", ".*", "a.+", "a:\\d*", "a:[0-9]+", "[a-f]{4}", "(a|b):*", "a:(.*)", "a:.+:b",
+        "/^a/"}},
+      {"several globs",
+       {"a:*,b:*", "a,b", "*:a,*:b", "a:*,", "{a,b}:*", "a:*|b:*", "a:*; b:*", "a:* b:*", "a:*|b",
+        "a:*,1:*"}},
       {"never closed", {"a:[0-9", "a:[\\]"}},
       {"matches nothing", {"a[]"}},
       {"[^...]", {"[!a]*"}},

@@ -24,10 +24,13 @@ struct Line {
     pipeline.start(pending, footprint);
     return pending;
   }
-  bool finish(Pending& pending, std::string_view reply) { return pipeline.finish(pending, io::Bytes::copy(reply)); }
+  bool finish(Pending& pending, std::string_view reply) {
+    return pipeline.finish(pending, io::Bytes::copy(reply));
+  }
   Replies sent() {
     Replies replies;
-    for (; const Pending* first = pipeline.ready(); pipeline.drop_first()) replies.emplace_back(first->reply.view());
+    for (; const Pending* first = pipeline.ready(); pipeline.drop_first())
+      replies.emplace_back(first->reply.view());
     return replies;
   }
 

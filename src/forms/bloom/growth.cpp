@@ -2,10 +2,10 @@
 
 #include <map>
 
+#include "cluster/topology.hpp"
 #include "io/log.hpp"
 #include "parts/failures.hpp"
 #include "parts/index.hpp"
-#include "cluster/topology.hpp"
 
 namespace keyfan::bloom {
 namespace {
@@ -80,7 +80,8 @@ io::Task<bool> can_reach(Engine& engine, std::string key, std::uint32_t parts) {
     by_node.try_emplace(engine.sender().topology().owner(layout.slot(part)), layout.slot(part));
   std::vector<cluster::Command> probes;
   probes.reserve(by_node.size());
-  for (const auto& [node, slot] : by_node) probes.emplace_back(slot, "EXISTS", parts::never_key(slot)).impatient();
+  for (const auto& [node, slot] : by_node)
+    probes.emplace_back(slot, "EXISTS", parts::never_key(slot)).impatient();
   const std::vector<resp::Value> replies = co_await cluster::try_all(engine.sender(), std::move(probes));
   co_return std::ranges::none_of(replies, [](const resp::Value& reply) { return reply.fault().is_outage(); });
 }

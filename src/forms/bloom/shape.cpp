@@ -179,7 +179,8 @@ std::optional<Shape> Shape::reserved(std::uint64_t capacity, double error_rate, 
 }
 
 Shape Shape::in_one_part() const {
-  const auto first = Layer::fitting(capacity(), error_rate * (scales() ? part_of_rate(0) : 1), longest_string);
+  const auto first =
+      Layer::fitting(capacity(), error_rate * (scales() ? part_of_rate(0) : 1), longest_string);
   Shape one = *this;
   if (first && first->shards == 1) one.layers = {*first};
   return one;

@@ -11,7 +11,8 @@ namespace {
 constexpr std::uint64_t most_elements = 2000;
 constexpr std::uint64_t most_bytes = std::uint64_t{512} << 10;
 
-const cluster::Script has_field_ttls_script{"no-writes",
+const cluster::Script has_field_ttls_script{
+    "no-writes",
 #include "forms/bucketed/has_field_ttls.lua.inc"
 };
 const cluster::Script expire_fields_script{

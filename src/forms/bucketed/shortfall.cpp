@@ -85,7 +85,8 @@ io::Task<std::vector<std::string>> lost_parts(Engine& engine, const Collection& 
     }
   }
   for (const std::size_t node : short_nodes(lengths)) {
-    // That node cannot have gone back without the descriptor, and a client's SCAN empties the first bucket first.
+    // That node cannot have gone back without the descriptor, and a client's SCAN empties the first bucket
+    // first.
     if (node == map.owner(layout.start)) continue;
     for (const std::uint32_t bucket : buckets[node]) lost.push_back(layout.name(bucket));
   }

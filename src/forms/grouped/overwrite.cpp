@@ -1,9 +1,9 @@
 #include "forms/grouped/overwrite.hpp"
 
 #include "engine/dialect.hpp"
+#include "forms/grouped/object.hpp"
 #include "forms/grouped/place.hpp"
 #include "forms/splitting/plain.hpp"
-#include "forms/grouped/object.hpp"
 
 namespace keyfan::grouped {
 namespace {
@@ -24,7 +24,8 @@ bool overwrites(const Call& call) {
   if (name == "set") return !has_option("nx") && !has_option("get");
   // The first byte of a dump is its type: these are the encodings of a hash.
   constexpr std::string_view hashes = "\x04\x09\x0d\x10\x16\x17\x18\x19";
-  if (name == "restore") return has_option("replace") && call.words[3].substr(0, 1).find_first_of(hashes) != 0;
+  if (name == "restore")
+    return has_option("replace") && call.words[3].substr(0, 1).find_first_of(hashes) != 0;
   if (name == "copy") return has_option("replace");
   return name == "rename" || name == "mset" || name == "msetex" ||
          (call.spec->access == Access::stores && name != "setnx");

@@ -31,7 +31,8 @@ const Script close_script{
 #include "forms/packed/close.lua.inc"
 };
 /// The whole transaction as a script, with the command after the other arguments.
-const Script whole_script{"allow-oom",
+const Script whole_script{
+    "allow-oom",
 #include "forms/packed/around.lua.inc"
 };
 

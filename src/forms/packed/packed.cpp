@@ -74,8 +74,8 @@ Command mget(const Engine& engine, const Call& call) {
 }
 
 /// The script that does a command on one key by itself, if there is one.
-std::optional<Command> own_script(Engine& engine, const Call& call, const LiveRule& rule,
-                                  const Place& place, std::string_view erasure_error = {}) {
+std::optional<Command> own_script(Engine& engine, const Call& call, const LiveRule& rule, const Place& place,
+                                  std::string_view erasure_error = {}) {
   const std::string& name = call.spec->name;
   // On a plain copy, Redis emits the command's events itself.
   if (events::concern(engine, call)) return std::nullopt;
@@ -86,8 +86,7 @@ std::optional<Command> own_script(Engine& engine, const Call& call, const LiveRu
     command = mget(engine, call);
   } else if (name == "set" && call.words.size() == 3 && call.words[2].size() <= longest) {
     const std::int64_t until = packing_permit(engine, rule, call.key()).value_or(0);
-    command.emplace(on_forms(set_script, call.key(), place))
-        .add(call.words[2], until, erasure_error);
+    command.emplace(on_forms(set_script, call.key(), place)).add(call.words[2], until, erasure_error);
   } else if (name == "del" || name == "unlink") {
     command.emplace(on_forms(remove_script, call.key(), place)).add(name);
   } else if (is_look(call)) {

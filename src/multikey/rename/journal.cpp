@@ -85,13 +85,14 @@ Entry entry_for(const Site& source, const parts::Sighting& seen, const Site& des
 
 Entry successor_of(const Entry& entry, parts::Store& store, const parts::Sighting& seen) {
   Entry next = entry;
+  next.may_be_dropped = false;
   next.id = parts::Id{store.random()};
   next.deadline = deadline_after(store, seen);
   next.journal = journal_beside(store.sender().topology(), entry.source_slot);
   return next;
 }
 
-io::Task<> open(cluster::Sender& sender, const Entry& entry) {
+io::Task<> open(cluster::Sender& sender, Entry& entry) {
   const parts::ReplicaBarrier barrier{sender};
   const cluster::Slot slot = cluster::slot_of(entry.journal);
   std::vector<Command> commands;
@@ -103,15 +104,19 @@ io::Task<> open(cluster::Sender& sender, const Entry& entry) {
     const std::string told = io::Fault::of(error).may_have_run() ? io::not_run("a node is away") : error;
     co_await io::fail(told);
   }
-  const bool replicated = co_await barrier.pass_in_order(slot);
-  if (!replicated) co_await io::fail(parts::unreplicated());
+  const bool replicated = co_await barrier.pass(slot);
+  if (replicated) co_return {};
+  // A failover that drops the entry drops all that is done to the source after it, so lag stops nothing.
+  const bool is_unbroken = co_await barrier.is_unbroken(slot);
+  if (!is_unbroken) co_await io::fail(parts::unreplicated());
+  entry.may_be_dropped = true;
   co_return {};
 }
 
 io::Task<> close(cluster::Sender& sender, const Entry& entry) {
-  // A failover must not bring back a parcel that no entry tells of.
+  // A failover must not bring back a source whose ticket is gone: it would count as not renamed.
   const parts::ReplicaBarrier barrier{sender};
-  const bool replicated = co_await barrier.pass_in_order(entry.source_slot);
+  const bool replicated = co_await barrier.pass_before(entry.source_slot, entry.destination_slot);
   if (!replicated) co_await io::fail(parts::unreplicated());
   co_await cluster::call(sender, Command::on_key("UNLINK", entry.ticket()));
   // Nor a used ticket, which has no TTL. On the journal's own node, it would bring back the entry too.

@@ -36,6 +36,8 @@ struct Entry {
   std::string source;
   std::string destination;
   std::string journal;  ///< The hash that holds it.
+  /// It was made while a replica lagged, so a failover may leave its ticket to nobody.
+  bool may_be_dropped = false;
 };
 
 /// `seen` is a look at the source.
@@ -45,7 +47,7 @@ Entry entry_for(const Site& source, const parts::Sighting& seen, const Site& des
 Entry successor_of(const Entry& entry, parts::Store& store, const parts::Sighting& seen);
 
 /// Makes the entry and opens its ticket. Any failure says that the command did not run.
-io::Task<> open(cluster::Sender& sender, const Entry& entry);
+io::Task<> open(cluster::Sender& sender, Entry& entry);
 /// Removes the ticket and the entry, once the source no longer depends on them.
 io::Task<> close(cluster::Sender& sender, const Entry& entry);
 

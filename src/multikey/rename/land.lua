@@ -1,7 +1,7 @@
 -- imports: parts/descriptor parts/sighting engine/field_expiry forms/stores/site
 -- KEYS: as in site.lua; the staged key; the ticket, if one is needed. ARGV: as in site.lua; '1' to replace a value;
 -- the expected descriptor or ''; the new descriptor or ''; a deadline; the expiry; '1' if the new value is plain;
--- its dump, or '' if it is staged already.
+-- its dump, or '' if it is staged already; the used ticket's TTL, if it is to have one.
 -- Gives the name its new value and uses up the ticket, in one step, and answers 'landed'. A split key gets the
 -- value as its successor. After any other answer nothing has changed.
 local staged, ticket = KEYS[4], KEYS[5]
@@ -39,4 +39,5 @@ else
   take_name(staged, key, expiry)
 end
 if ticket then redis.call('SET', ticket, 'used') end
+if ARGV[11] then redis.call('PEXPIRE', ticket, ARGV[11]) end
 return {'landed'}

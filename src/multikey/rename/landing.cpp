@@ -15,6 +15,9 @@ const cluster::Script land_script{
 #include "multikey/rename/land.lua.inc"
 };
 
+/// How long a used ticket lasts if its entry may be gone. It far outlasts a replica that is written off.
+constexpr parts::Millis orphan_time = std::chrono::days{7};
+
 /// A dump needs no entry in the index: it is staged in the very step that gives it to the key.
 parts::Layout layout_of(parts::Store& store, const parts::Sighting& seen, const Delivery& delivery) {
   if (delivery.draft != nullptr) return delivery.draft->layout;
@@ -40,12 +43,13 @@ cluster::Command script_for(const Site& site, const parts::Sighting& seen, const
   parts::Store& store = site.engine->store();
   const parts::Layout layout = layout_of(store, seen, delivery);
   std::vector<std::string> keys{delivery.staged.empty() ? layout.name(0) : delivery.staged};
-  if (!delivery.ticket.empty()) keys.push_back(delivery.ticket);
+  if (delivery.entry != nullptr) keys.push_back(delivery.entry->ticket());
   parts::NodeTime deadline = site.deadline(seen);
   if (delivery.draft != nullptr) deadline = std::min(deadline, delivery.draft->deadline);
   cluster::Command script = site.script(land_script, std::move(keys));
   script.add(delivery.replaces ? "1" : "", seen.stored, descriptor_after(store, seen, layout, delivery),
              parts::millis_of(deadline), delivery.expiry.text(), delivery.is_plain ? "1" : "", delivery.dump);
+  if (delivery.entry != nullptr && delivery.entry->may_be_dropped) script.add(orphan_time.count());
   constexpr std::size_t bulk_size = 32 << 10;
   if (delivery.dump.size() >= bulk_size) script.via(cluster::Line::bulk);
   return script;

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "multikey/rename/names.hpp"
+#include "multikey/rename/journal.hpp"
 #include "parts/lifecycle.hpp"
 
 // Giving a name a whole value in one step, whatever it holds now.
@@ -17,7 +17,7 @@ struct Delivery {
   std::string staged;    ///< A plain key in the site's slot, which never replaces a value.
   parts::Expiry expiry;
   bool replaces = false;
-  std::string ticket;  ///< If any, it must be open, and is used up.
+  const journal::Entry* entry = nullptr;  ///< If any, its ticket must be open, and is used up.
 };
 
 /// Short of `done`, nothing has changed.

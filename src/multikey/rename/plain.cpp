@@ -40,12 +40,12 @@ std::string fault_in(const resp::Value& fetched, const Site& destination) {
   return fetched.text == "unfit" ? refusal(destination, only_text) : std::string{io::outdated};
 }
 
-Delivery delivery_of(const resp::Value& fetched, bool replaces, std::string ticket) {
+Delivery delivery_of(const resp::Value& fetched, bool replaces, const Entry* entry) {
   const auto millis = resp::to_number<std::int64_t>(fetched[1].text);
   return {.dump = fetched[0].text,
           .expiry = parts::Expiry::set(millis ? std::optional{parts::node_time(*millis)} : std::nullopt),
           .replaces = replaces,
-          .ticket = std::move(ticket)};
+          .entry = entry};
 }
 
 /// Any other failure may pass.
@@ -65,7 +65,7 @@ io::Task<End> unless_still_parcel(cluster::Sender& sender, const Entry& entry) {
 io::Task<End> send_again(Engine& engine, const Entry& entry) {
   const Site stored{engine, entry.parcel()};
   const Seen parcel = co_await stored.open();
-  const Entry next = journal::successor_of(entry, engine.store(), *parcel);
+  Entry next = journal::successor_of(entry, engine.store(), *parcel);
   co_await journal::open(engine.sender(), next);
   co_await fetch(stored, parcel, &next, false);
   co_return co_await unless_still_parcel(engine.sender(), entry);
@@ -109,7 +109,7 @@ io::Task<End> conclude(const Site& source, const Entry& entry, bool is_taken) {
 
 /// From the moment at which the source is a parcel.
 io::Task<bool> deliver(const Transfer& transfer, const Entry& entry, const resp::Value& fetched) {
-  const Delivery delivery = delivery_of(fetched, transfer.replaces, entry.ticket());
+  const Delivery delivery = delivery_of(fetched, transfer.replaces, &entry);
   auto landing = co_await io::attempt(land(transfer.destination, transfer.at_destination, delivery));
   if (!landing) {
     // With no name to return to, the parcel had better wait for the destination.
@@ -136,7 +136,7 @@ io::Task<bool> deliver(const Transfer& transfer, const Entry& entry, const resp:
 
 io::Task<bool> send(const Transfer& transfer) {
   cluster::Sender& sender = transfer.engine().sender();
-  const Entry entry =
+  Entry entry =
       journal::entry_for(transfer.source, *transfer.at_source, transfer.destination, transfer.replaces);
   co_await journal::open(sender, entry);
   const resp::Value fetched =
@@ -176,7 +176,7 @@ io::Task<bool> transfer_plain(const Transfer& transfer) {
   if (transfer.keeps_source) {
     const resp::Value fetched = co_await fetch(transfer.source, transfer.at_source, nullptr, needs_text);
     if (fetched.items.empty()) co_await io::fail(fault_in(fetched, transfer.destination));
-    const Delivery delivery = delivery_of(fetched, transfer.replaces, "");
+    const Delivery delivery = delivery_of(fetched, transfer.replaces, nullptr);
     const Landing landing = co_await land(transfer.destination, transfer.at_destination, delivery);
     co_return co_await result_of(landing);
   }
@@ -197,7 +197,7 @@ io::Task<> forward_parcel(Engine& engine, const Entry& entry, Seen parcel) {
     const resp::Value fetched = co_await fetch(stored, parcel, nullptr, destination->is_hosted());
     // The destination may have been written since, so it is never overwritten.
     const Seen at_source = co_await source.open();
-    const Delivery delivery = delivery_of(fetched, false, entry.ticket());
+    const Delivery delivery = delivery_of(fetched, false, &entry);
     if (!fetched.items.empty()) {
       const auto landing = co_await io::attempt(land(*destination, nullptr, delivery));
       if (!landing && at_source->exists() && !is_refusal(landing.failure)) co_await io::fail(landing.failure);

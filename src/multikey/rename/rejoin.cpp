@@ -23,7 +23,8 @@ io::Task<Rejoining> rejoin(const Site& source, const journal::Entry& entry) {
   const parts::Seen parcel = co_await engine.store().look(entry.parcel());
   const parts::Seen newer = co_await source.open();
   if (!parcel->exists() || !newer->exists()) co_return Rejoining::changed;
-  if (newer->type != parcel->type || std::ranges::count(collections, newer->type) == 0) co_return Rejoining::conflict;
+  if (newer->type != parcel->type || std::ranges::count(collections, newer->type) == 0)
+    co_return Rejoining::conflict;
   if (newer->descriptor)
     co_await split_form(newer->descriptor->layout.kind).move_out(engine, source.key, *source.rule);
   Command script = Command::eval(rejoin_script, source.slot(), 3, source.key, entry.parcel(),

@@ -5,7 +5,7 @@
 namespace keyfan::rename {
 
 enum class Rejoining : std::uint8_t {
-  changed,   ///< The source or the parcel has: look again.
+  changed,  ///< The source or the parcel has: look again.
   done,
   conflict,  ///< Joining would lose a value.
 };

@@ -4,10 +4,10 @@
 
 #include "multikey/rename/landing.hpp"
 #include "multikey/rename/names.hpp"
+#include "multikey/rename/transfer.hpp"
 #include "parts/failures.hpp"
 #include "parts/index.hpp"
 #include "rules/record_keeper.hpp"
-#include "multikey/rename/transfer.hpp"
 
 namespace keyfan::rename {
 namespace {
@@ -27,8 +27,8 @@ std::string unfit(const Transfer& transfer) {
   return destination.rule->active ? "" : io::not_run("the rule of its destination is not active");
 }
 
-/// A source stays held until the destination's replicas have the value. Where they cannot get it now, the source
-/// is made whole instead, since a parcel waits for them under another name.
+/// A source stays held until the destination's replicas have the value. Where they cannot get it now, the
+/// source is made whole instead, since a parcel waits for them under another name.
 io::Task<> avoid_holding_for_long(const Transfer& transfer) {
   Engine& engine = transfer.engine();
   if (parts::share_a_node(engine.sender().topology(), transfer.source.slot(), transfer.destination.slot()))
@@ -101,7 +101,7 @@ class SplitTransfer {
             .is_plain = copy_.is_plain,
             .expiry = parts::Expiry::set(expires_),
             .replaces = transfer_.replaces,
-            .ticket = entry_ ? entry_->ticket() : ""};
+            .entry = entry_ ? &*entry_ : nullptr};
   }
 
   /// Never fails: what it leaves undone, others finish after the deadlines.

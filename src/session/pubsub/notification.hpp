@@ -3,8 +3,8 @@
 #include <optional>
 #include <string_view>
 
-#include "session/pubsub/topic.hpp"
 #include "rules/rule_set.hpp"
+#include "session/pubsub/topic.hpp"
 
 namespace keyfan::server {
 

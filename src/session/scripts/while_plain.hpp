@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "session/routes.hpp"
 #include "cluster/command.hpp"
+#include "session/routes.hpp"
 
 namespace keyfan::server {
 class Worker;

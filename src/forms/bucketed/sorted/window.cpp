@@ -11,7 +11,8 @@
 namespace keyfan::bucketed::sorted {
 namespace {
 
-const cluster::Script count_script{"no-writes",
+const cluster::Script count_script{
+    "no-writes",
 #include "forms/bucketed/sorted/count.lua.inc"
 };
 
