@@ -32,7 +32,9 @@ class AsPlanned final : public Responder {
 }  // namespace
 
 bool ClientRequest::run_in_engine() {
-  const std::uint64_t way = call.spec->read_only ? Footprint::reading_in_steps : Footprint::alone;
+  // A pipeline of reads of a whole big key would have all their replies in memory at once.
+  const std::uint64_t way =
+      call.spec->is(Trait::short_reply) ? Footprint::reading_in_steps : Footprint::alone;
   return run(way, [&runner = engine](Call own) { return runner.execute(own); });
 }
 

@@ -79,6 +79,11 @@ constexpr auto traits = std::to_array<std::pair<Trait, std::string_view>>({
     {Trait::names_patterns, "sort sort_ro"},
     {Trait::reads_value, value_reads},
     {Trait::reads_value, "hrandfield srandmember zrandmember"},
+    {Trait::short_reply,
+     "bf.card bf.exists bf.info bf.mexists bitcount bitfield_ro bitpos exists expiretime getbit hexists "
+     "hexpiretime hget hlen hmget hpexpiretime hpttl hstrlen httl lindex llen pexpiretime pttl scard "
+     "sintercard sismember smismember strlen touch ttl type zcard zcount zintercard zlexcount zmscore zrank "
+     "zrevrank zscore"},
     {Trait::reads_expiry, "expiretime pexpiretime pttl ttl"},
     {Trait::repeatable, value_reads},
     {Trait::repeatable, "bf.exists bf.mexists mget"},

@@ -39,6 +39,7 @@ enum class Trait : std::uint8_t {
   reads_value,     ///< Its reply depends on the value of word 1 alone, not on its expiry, its encoding or the
                    ///< time.
   reads_expiry,    ///< Of the key, as opposed to a field.
+  short_reply,     ///< A read whose reply does not grow with its key.
   repeatable,      ///< Its reply stays the same until its keys change.
   skips_queue,     ///< It runs at once even inside MULTI.
   outside_multi,   ///< keyfan cannot serve it inside MULTI.

@@ -107,6 +107,13 @@ bool Dispatch::start() {
   plan = resolve(call, *engine.rules(), {.is_in_transaction = session.transaction != nullptr});
   writes_ = !spec.read_only;
   if (plan.refusal.is_of_words()) return answer(refuse(worker_, call, plan.refusal));
+  if (io::Bytes amended = call.keys.empty() ? miscounted(call) : io::Bytes{}; !amended.empty()) {
+    wire = std::move(amended);
+    if (!session.queuing) {
+      plan = {};
+      return forward();
+    }
+  }
   if (session.queuing && again_ == nullptr && !spec.is(Trait::skips_queue)) [[unlikely]]
     return answer(enqueue(session, call, plan, wire.view()));
   if (route.local == nullptr) return by_plan();
@@ -115,11 +122,6 @@ bool Dispatch::start() {
 }
 
 bool Dispatch::by_plan() {
-  if (io::Bytes amended = call.keys.empty() ? miscounted(call) : io::Bytes{}; !amended.empty()) {
-    wire = std::move(amended);
-    plan = {};
-    return forward();
-  }
   if (plan.action == Action::refuse) return answer(refuse(worker_, call, plan.refusal));
   if (plan.action == Action::block) {
     waits_ = true;

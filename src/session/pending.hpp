@@ -36,7 +36,8 @@ struct Pending final : cluster::Request {
   bool joined = false;   ///< It arrived together with the request before it.
   bool is_cached_read = false;
   bool changes_nothing_cached = false;
-  bool waits = false;  ///< It may block, so its duration says nothing.
+  bool waits = false;         ///< It may block, so its duration says nothing.
+  bool may_have_run = false;  ///< By its reply.
   Footprint footprint;
   io::Bytes request;  ///< Empty if `wire` is the same.
   io::Bytes reply;

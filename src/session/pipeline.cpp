@@ -81,7 +81,9 @@ void Pipeline::stop(Pending& pending) {
 bool Pipeline::finish(Pending& pending, io::Bytes reply) {
   const bool has_turned_back = turned_back_ > 0;
   stop(pending);
-  if (has_turned_back && !resp::is_error(reply.view())) fail_overtaken(pending);
+  pending.may_have_run = !resp::is_error(reply.view()) || resp::fault_of(reply.view()).may_have_run();
+  for (Pending* earlier = first_; has_turned_back && earlier != &pending; earlier = earlier->next)
+    fail_if_overtaken(*earlier, pending);
   if (reply.size() * window_ > window_bytes) {
     window_ = std::max<std::size_t>(2, window_bytes / reply.size());
   } else if (window_ < widest_window) {
@@ -102,15 +104,16 @@ void Pipeline::turn_back(Pending& pending) {
   stop(pending);
   pending.stage = Pending::Stage::turned_back;
   ++turned_back_;
+  // The router tells of a failure later than of a reply that came after it.
+  for (const Pending* later = pending.next; later != nullptr; later = later->next)
+    fail_if_overtaken(pending, *later);
 }
 
-void Pipeline::fail_overtaken(const Pending& later) {
-  for (Pending* earlier = first_; earlier != &later; earlier = earlier->next) {
-    // Commands that went to different parts touch different elements, and so commute.
-    if (earlier->stage == Pending::Stage::turned_back && earlier->footprint.key == later.footprint.key &&
-        earlier->slot == later.slot && (earlier->writes || later.writes)) {
-      answer(*earlier, io::Bytes::copy(resp::error(io::not_run("a later command on its key ran first"))));
-    }
+void Pipeline::fail_if_overtaken(Pending& earlier, const Pending& later) {
+  // Commands that went to different parts touch different elements, and so commute.
+  if (earlier.stage == Pending::Stage::turned_back && later.may_have_run && earlier.slot == later.slot &&
+      (earlier.writes || later.writes) && earlier.footprint.key == later.footprint.key) {
+    answer(earlier, io::Bytes::copy(resp::error(io::not_run("a later command on its key ran first"))));
   }
 }
 

@@ -71,7 +71,7 @@ class Pipeline {
  private:
   bool find_blocker(const Footprint& footprint);
   void stop(Pending& pending);
-  void fail_overtaken(const Pending& later);
+  void fail_if_overtaken(Pending& earlier, const Pending& later);
   void merge_pieces();
 
   PendingPool& pool_;

@@ -136,10 +136,8 @@ void Session::send_replies() {
 bool Session::dispatch_next() {
   if (pipeline_.is_blocked()) return false;
   Pending* const again = pipeline_.first_turned_back();
-  if (again == nullptr &&
-      (starved_ || closing_ || pipeline_.is_full() || (channel_.unsent() > output_limit && !gone_))) {
-    return false;
-  }
+  if (again == nullptr && (starved_ || closing_ || pipeline_.is_full())) return false;
+  if (channel_.unsent() > output_limit && !gone_) return false;
   if (!worker_.may_serve(*this)) return false;
 
   using Status = resp::RequestParser::Status;

@@ -44,6 +44,26 @@ TEST_CASE("newer commands: a new field inherits no TTL from a hash whose fields 
   CHECK(client("TTL", "h:1") == -1);
 }
 
+TEST_CASE("newer commands: nor does one from a proxy that has not seen the TTL") {
+  Cluster cluster;
+  const Keyfan proxy(cluster, "rules: [" + hashes + "]");
+  const Keyfan other(cluster, "rules: [" + hashes + "]");
+  Client client = proxy.client();
+  Client writer = other.client();
+  client("HSET", "h:1", "a", 1, "b", 2, "c", 3, "d", 4);
+  split(cluster, client, "h:1");
+  CHECK(writer("HSET", "h:1", "a", 2) == 0);
+  if (!has_field_ttls(cluster.node(0))) return;
+
+  client("HPEXPIRE", "h:1", 200, "FIELDS", 4, "a", "b", "c", "d");
+  writer("HGET", "h:1", "a");
+  client("EXPIRE", "h:1", 1000);
+  wait_until("the fields have gone",
+             [&] { return client("HMGET", "h:1", "a", "b", "c", "d") == array(nil, nil, nil, nil); });
+  CHECK(writer("HSET", "h:1", "new", 1) == 1);
+  CHECK(client("TTL", "h:1") == -1);
+}
+
 TEST_CASE("newer commands: field TTLs that change at any step of a move arrive") {
   Redis redis;
   config::Rule rule = config::default_rule(config::Strategy::bucketed_hash);

@@ -81,5 +81,36 @@ TEST_CASE("overlap: reads of a split key pipeline, and see every write before th
   }
 }
 
+TEST_CASE("overlap: reads of a whole split key go one at a time") {
+  Cluster cluster;
+  const Keyfan proxy(cluster,
+                     "cluster:\n  timeout: 60s\nrules: [{name: h, match: h, strategy: bucketed_hash, "
+                     "split_at: 10, buckets: 8}]");
+  Client client = proxy.client();
+  client(collection_types()[0].adding("h", 0, 100));
+  proxy.wait_for_log("moved");
+  Redis& frozen = cluster.owner("h");
+  Redis& other = cluster.other_than(frozen);
+  const std::string sign = cluster.key_on(other, "sign");
+  REQUIRE(client("HLEN", "h") == 100);
+  frozen.freeze();
+  client.send_bytes("PING\r\nHVALS h\r\nHVALS h\r\nSET " + sign + " 1\r\n");
+  REQUIRE(client.read() == "PONG");
+  // This shares its connection to the node with the SET.
+  CHECK(proxy.client()("EXISTS", sign) == 0);
+  frozen.thaw();
+  CHECK(client.read() == client.read());
+  CHECK(client.read() == "OK");
+}
+
+TEST_CASE("overlap: a queued script's wrong count of keys gets Redis's error") {
+  Cluster cluster;
+  Redis redis;
+  const Keyfan proxy(cluster);
+  const std::string key = GENERATE("a", "b");
+  const std::vector<Command> commands{{"MULTI"}, {"EVAL", "return 1", "1e9", key}, {"EXEC"}};
+  CHECK(proxy.client().pipeline(commands) == redis.client().pipeline(commands));
+}
+
 }  // namespace
 }  // namespace keyfan::test

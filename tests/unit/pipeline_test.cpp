@@ -105,16 +105,21 @@ TEST_CASE_METHOD(Line, "pipeline: a request that is turned back starts again in 
 }
 
 TEST_CASE_METHOD(Line, "pipeline: a request that was overtaken fails, unless the two commute") {
-  const std::string how = GENERATE("a write ran", "both read", "another part", "an error");
+  const std::string how =
+      GENERATE("a write ran", "a write may have", "both read", "another part", "an error");
+  const bool is_told_first = GENERATE(true, false);
   const bool only_reads = how == "both read";
   Pending& first = start(on("k", by_lease, only_reads));
   Pending& second = start(on("k", by_lease, only_reads));
   if (how == "another part") second.slot = cluster::slot_of("elsewhere");
-  pipeline.turn_back(first);
-  finish(second, how == "an error" ? "-ERR no\r\n" : ":1\r\n");
-  CAPTURE(how);
-  if (how == "a write ran") {
-    CHECK(sent() == Replies{resp::error(io::not_run("a later command on its key ran first")), ":1\r\n"});
+  std::string reply = how == "an error" ? "-ERR no\r\n" : ":1\r\n";
+  if (how == "a write may have") reply = resp::error(io::unknown_outcome("the node is away"));
+  if (is_told_first) pipeline.turn_back(first);
+  finish(second, reply);
+  if (!is_told_first) pipeline.turn_back(first);
+  CAPTURE(how, is_told_first);
+  if (how.starts_with("a write")) {
+    CHECK(sent() == Replies{resp::error(io::not_run("a later command on its key ran first")), reply});
   } else {
     CHECK(pipeline.first_turned_back() == &first);
   }

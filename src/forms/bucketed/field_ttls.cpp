@@ -109,6 +109,22 @@ void guard(Shortcut& shortcut) {
   };
 }
 
+io::Task<bool> may_all_expire_soon(Engine& engine, parts::Seen seen) {
+  if (!is_split(hashes, *seen) || !fields_may_expire(engine)) co_return false;
+  const std::vector<std::uint32_t> buckets = seen->descriptor->layout.parts.list();
+  for (const std::uint32_t bucket : buckets) {
+    const resp::Value field =
+        co_await cluster::try_call(engine.sender(), parts::on_part(*seen, bucket, hashes.pick, {}));
+    if (field.is_error()) break;
+    if (field.is_null()) continue;
+    const std::array<std::string_view, 3> words{"FIELDS", "1", field.text};
+    const resp::Value ttl =
+        co_await cluster::try_call(engine.sender(), parts::on_part(*seen, bucket, "HPTTL", words));
+    co_return ttl.is_error() || (ttl[0].integer != -1 && ttl[0].integer <= parts::lease_time.count());
+  }
+  co_return true;
+}
+
 io::Task<> end_if_expired(Engine& engine, parts::Seen seen) {
   if (!is_split(hashes, *seen) || !fields_may_expire(engine)) co_return {};
   // This bucket lies beside the descriptor, so a big hash needs no other node.

@@ -20,6 +20,9 @@ bool may_inherit(const Engine& engine, const Call& call, const parts::Sighting& 
 /// Has the shortcut of such a command turned back unless its bucket shows that the hash exists.
 void guard(Shortcut& shortcut);
 
+/// False if a split hash is seen to have a field that outlasts a lease.
+io::Task<bool> may_all_expire_soon(Engine& engine, parts::Seen seen);
+
 /// Before such a command, or one that tells whether the split key exists. If that is a hash whose last field
 /// has expired, this ends it and fails with io::outdated.
 io::Task<> end_if_expired(Engine& engine, parts::Seen seen);

@@ -130,6 +130,10 @@ class HashForm final : public CollectionForm {
     return matters ? field_ttls::end_if_expired(engine, std::move(seen)) : io::ready(io::Done{});
   }
 
+  io::Task<bool> may_lapse_soon(Engine& engine, parts::Seen seen) const override {
+    return field_ttls::may_all_expire_soon(engine, std::move(seen));
+  }
+
   void guard_against_lapse(const Engine& engine, const Call& call, const parts::Sighting& seen,
                            Shortcut& shortcut) const override {
     if (field_ttls::may_inherit(engine, call, seen)) field_ttls::guard(shortcut);

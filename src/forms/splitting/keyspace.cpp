@@ -2,6 +2,7 @@
 
 #include "forms/splitting/evictable.hpp"
 #include "forms/splitting/set_options.hpp"
+#include "forms/splitting/split_form.hpp"
 #include "parts/evictable.hpp"
 #include "parts/failures.hpp"
 #include "parts/lifecycle.hpp"
@@ -103,8 +104,13 @@ io::Task<> set_expiry(Engine& engine, parts::Seen seen, std::optional<NodeTime> 
   if (!seen->expires) store.recalls().recall(cluster::slot_of(seen->key));
   if (changed->descriptor)
     splitting::expect_expiry(engine, *changed, changed->descriptor->layout.id, changed->expires);
-  if (is_cut && *expiry < changed->now + parts::lease_time)
+  if (is_cut && *expiry < changed->now + parts::lease_time) {
     co_await outlast_leases(store, changed, *expiry - seen->now, is_span);
+  } else if (!seen->expires) {
+    // Other proxies learn of the TTL when their leases end.
+    const bool may_lapse = co_await split_form(seen->descriptor->layout.kind).may_lapse_soon(engine, changed);
+    if (may_lapse) co_await io::sleep(store.sender().clock(), parts::lease_time);
+  }
   if (!seen->expires) co_await splitting::offer_for_eviction(engine, seen->key);
   co_return {};
 }

@@ -48,7 +48,11 @@ class SplitForm : public Form {
 
   /// Before a command: if the key has ceased to exist by itself, ends it and fails with io::outdated.
   virtual io::Task<> end_if_lapsed(Engine& engine, Call call, parts::Seen seen) const;
-  /// Has a handler's shortcut make that check.
+  /// Whether the key may cease to exist by itself within a lease.
+  virtual io::Task<bool> may_lapse_soon(Engine& /*engine*/, parts::Seen /*seen*/) const {
+    return io::ready(false);
+  }
+  /// Has a handler's shortcut make the check of `end_if_lapsed`.
   virtual void guard_against_lapse(const Engine& /*engine*/, const Call& /*call*/,
                                    const parts::Sighting& /*seen*/, Shortcut& /*shortcut*/) const {}
   /// Before a hold: finishes any write that the descriptor only promises, and then fails with io::outdated.
