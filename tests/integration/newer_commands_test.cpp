@@ -26,7 +26,7 @@ void split(Cluster& cluster, Client& client, const std::string& key) {
   });
 }
 
-TEST_CASE("newer commands: a new field inherits no TTL from a hash whose fields have all expired") {
+TEST_CASE("newer commands: a new field inherits no TTL from a hash that its field TTLs have emptied") {
   Cluster cluster;
   const Keyfan proxy(cluster, "rules: [" + hashes + "]");
   Client client = proxy.client();
@@ -44,7 +44,7 @@ TEST_CASE("newer commands: a new field inherits no TTL from a hash whose fields 
   CHECK(client("TTL", "h:1") == -1);
 }
 
-TEST_CASE("newer commands: nor does one from a proxy that has not seen the TTL") {
+TEST_CASE("newer commands: field TTLs end a hash also for a proxy that has not seen its TTL") {
   Cluster cluster;
   const Keyfan proxy(cluster, "rules: [" + hashes + "]");
   const Keyfan other(cluster, "rules: [" + hashes + "]");
