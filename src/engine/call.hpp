@@ -35,6 +35,8 @@ struct Shortcut {
   cluster::Slot slot{};
   cluster::Line line = cluster::Line::resp2;
   std::uint32_t preamble = 0;
+  /// Without patience, a client's command that did not run takes the long way. One that names several stored
+  /// keys must have none: a migrating slot may turn it back, and the router's own retries keep no order.
   bool patient = true;
 
   Settle settle = nullptr;

@@ -90,7 +90,8 @@ void Session::break_off(std::string_view error) {
 
 void Session::finished(Pending& pending, io::Bytes reply) {
   (pending.whole != nullptr ? *pending.whole : pending).ended = worker_.loop().recent();
-  if (pending.settle != nullptr && !pending.settle(reply, pending.protocol)) {
+  if ((!pending.patient && resp::fault_of(reply.view()).did_not_run()) ||
+      (pending.settle != nullptr && !pending.settle(reply, pending.protocol))) {
     pipeline_.turn_back(pending);
     return advance();
   }

@@ -223,6 +223,25 @@ TEST_CASE("list: the scan enters segments that the index lost, and a lost segmen
   CHECK(client("LRANGE", "l:a", 0, -1).strings() == numbers(31, 300));
 }
 
+TEST_CASE("list: pipelined pushes keep their order while the list's slot migrates") {
+  Cluster cluster;
+  const Keyfan proxy(cluster, rules);
+  Client client = proxy.client();
+  const parts::Layout layout = fill(cluster, client, "l:1");
+  REQUIRE(client("RPUSH", "l:1", 300) == 301);
+  Redis& source = cluster.owner("l:1");
+  SlotMove move = cluster.begin_move(cluster.slot_of("l:1"), cluster.other_than(source));
+  move.move_key(layout.name(parts::segments::head));
+  // Each is sent at another point between the retries of those before it.
+  for (int i = 301; i < 311; ++i) {
+    const std::int64_t errors = source.stat("total_error_replies");
+    client.send(command("RPUSH", "l:1", i));
+    wait_until("a push is turned back", [&] { return source.stat("total_error_replies") > errors; });
+  }
+  move.finish();
+  for (int i = 301; i < 311; ++i) CHECK(client.read() == i + 1);
+}
+
 TEST_CASE("list: a reliable queue on two proxies delivers each item once, in order") {
   Cluster cluster;
   const Keyfan one(cluster, rules);

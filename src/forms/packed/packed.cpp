@@ -97,8 +97,7 @@ std::optional<Command> own_script(Engine& engine, const Call& call, const LiveRu
 }
 
 bool settle_script(io::Bytes& reply, resp::Protocol /*protocol*/) {
-  const io::Fault fault = resp::fault_of(reply.view());
-  return reply.view() != inexact && !fault.did_not_run() && fault.kind != io::Fault::Kind::refused;
+  return reply.view() != inexact && resp::fault_of(reply.view()).kind != io::Fault::Kind::refused;
 }
 
 bool settle_transaction(io::Bytes& reply, resp::Protocol protocol) {
@@ -180,7 +179,6 @@ class PackedForm final : public BucketForm {
     shortcut.way = way(WayGroup::guarded, static_cast<std::uint32_t>(path));
     if (!error.empty()) shortcut.way = way(WayGroup::hosts, 1);
     shortcut.settle = script ? settle_script : settle_transaction;
-    // The router's own retries on a migrating slot keep no order.
     shortcut.patient = false;
     shortcut.sample = !call.spec->read_only && engine.should_sample(call, rule);
     return true;

@@ -115,6 +115,7 @@ bool push_shortcut(const Call& call, const parts::Descriptor& descriptor, Shortc
   const std::array<std::string_view, 10> head{
       "EVAL", push_script.text(), "5", call.key(), own[0], own[1], own[2], own[3], own[4], side_of(call)};
   shortcut.wire = resp::request(head, call.words.subspan(2));
+  shortcut.patient = false;
   shortcut.trusted_until = io::Instant::max();
   shortcut.settle = [](io::Bytes& reply, resp::Protocol) {
     return !resp::is_error(reply.view()) || resp::payload(reply.view()) != turned_back;

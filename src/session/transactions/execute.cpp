@@ -199,10 +199,6 @@ bool settle_exec(io::Bytes& reply, resp::Protocol /*protocol*/) {
   return true;
 }
 
-bool settle_unless_turned_back(io::Bytes& reply, resp::Protocol protocol) {
-  return !resp::fault_of(reply.view()).did_not_run() && settle_exec(reply, protocol);
-}
-
 io::Bytes wire_of(const Transaction& transaction) {
   constexpr std::string_view multi = "*1\r\n$5\r\nMULTI\r\n";
   constexpr std::string_view exec = "*1\r\n$4\r\nEXEC\r\n";
@@ -232,12 +228,11 @@ bool execute(Dispatch& request, void (*release)(Session& session)) {
   Shortcut shortcut{.slot = *reach.slot, .line = line_for(request.call.protocol), .settle = settle_exec};
   request.plan.footprint = {.slot = *reach.slot, .key = reach.first_key};
   if (reach.other_keys != 0) {
-    // A migrating slot turns back those on the same keys alike, and the router's own retries keep no order.
+    // A migrating slot turns back those on the same keys alike.
     request.plan.footprint.key = {};
     shortcut.way =
         std::uint64_t{3} << 62 | (reach.other_keys ^ std::hash<std::string>{}(reach.first_key)) >> 3;
     shortcut.patient = false;
-    shortcut.settle = settle_unless_turned_back;
   }
   if (!request.may_start(shortcut.way)) return false;
   release(request.session);
