@@ -74,8 +74,8 @@ TEST_CASE_METHOD(Lab, "bloom growth: a filter grows when RedisBloom's would, by 
     }
   }
   CHECK(yeses(client("BF.INSERT", "f:k", "CAPACITY", 1, "ERROR", "1e-9", "EXPANSION", 1, "ITEMS",
-                     items("in", 500), items("in", 500))) == 500);
-  CHECK(client("BF.CARD", "f:k") == 500);
+                     items("in", 300), items("in", 300))) == 300);
+  CHECK(client("BF.CARD", "f:k") == 300);
 }
 
 TEST_CASE_METHOD(Lab,

@@ -139,7 +139,10 @@ TEST_CASE_METHOD(Lab, "bloom: shards are stored as documented, whole, spread, an
   }
   cluster.on_primaries("CONFIG", "RESETSTAT");
   CHECK(std::ranges::count(client.pipeline(singles), Reply{Reply::Type::integer, "1", {}}) == 2000);
-  CHECK(cluster.calls("eval") == 1000);
+  // An item that renews the lease goes by the script's hash, and again if the node lacks that.
+  const std::int64_t scripts = cluster.calls("eval") + cluster.calls("evalsha");
+  CHECK(scripts >= 1000);
+  CHECK(scripts < 1050);
   // Beside the lookups, each script reads a bit or two.
   CHECK(cluster.calls("bitfield_ro") < 2500);
   // What is left are renewals of the lease.

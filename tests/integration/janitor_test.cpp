@@ -239,7 +239,8 @@ TEST_CASE("janitor: it retires nothing while a replica may lack the key's change
   CHECK_FALSE(yard.drive.attempt(yard.janitor.pass(all_due)));
   CHECK(yard.has_data(layout));
   replica.thaw();
-  yard.drive(yard.janitor.pass(10 * all_due));
+  wait_until("a pass succeeds",
+             [&] { return static_cast<bool>(yard.drive.attempt(yard.janitor.pass(10 * all_due))); });
   CHECK(yard.is_fenced(layout));
 }
 

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <catch2/catch.hpp>
 #include <csignal>
+#include <thread>
 
 #include "support/crowd.hpp"
 #include "support/paths.hpp"
@@ -216,9 +217,12 @@ TEST_CASE("reload: SIGTERM finishes the requests in flight") {
   slow.freeze();
   client.send_bytes(encode({"INCR", key}) + encode({"INCR", key}) + encode({"INCR", witness}));
   wait_until("the requests are sent", [&] { return cluster.node(1)("GET", witness) == "1"; });
-  proxy.signal(SIGTERM);
-  proxy.wait_for_log("finishing the requests in flight");
-  slow.thaw();
+  // `stop` sends the only signal: a second one could come when the process no longer handles any.
+  const std::jthread thawing([&] {
+    wait_until([&] { return proxy.log().find("finishing the requests in flight") != std::string::npos; });
+    slow.thaw();
+  });
+  proxy.stop();
   CHECK(client.read_until_closed() == ":1\r\n:2\r\n:1\r\n");
 }
 
