@@ -8,7 +8,7 @@ SOURCE = Path(__file__).resolve().parent.parent / "src"
 # A folder may use itself and those before it.
 LAYERS = "io resp config cluster rules parts engine forms multikey cache upkeep insight session migrate app".split()
 # Any other folder in src/forms is a form.
-SHARED_BY_FORMS = {"fields", "splitting", "stores"}
+SHARED_BY_FORMS = {"fields", "locking", "splitting", "stores"}
 REGISTRY = Path("forms/registry.cpp")
 
 

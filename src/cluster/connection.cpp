@@ -7,6 +7,7 @@
 #include "config/tls.hpp"
 #include "io/prefetch.hpp"
 #include "resp/request_parser.hpp"
+#include "resp/writer.hpp"
 
 namespace keyfan::cluster {
 namespace {
@@ -48,6 +49,12 @@ std::string greeting(resp::Protocol protocol, const config::ClusterSettings& set
 bool turns_away(std::string_view error) {
   return error.starts_with("-ERR") || error.starts_with("-DENIED") || error.starts_with("-NOAUTH") ||
          error.starts_with("-WRONGPASS");
+}
+
+/// The reply to a request whose preamble has failed. If an EXEC ran all the same, it must not be sent again.
+io::Bytes verdict(io::Bytes error, std::string_view last) {
+  if (!last.starts_with('*') || resp::is_null(last)) return error;
+  return io::Bytes::copy(resp::error(io::unknown_outcome(resp::payload(error.view()))));
 }
 
 }  // namespace
@@ -157,7 +164,7 @@ void Connection::received(io::Bytes frame) {
   }
   switch (owed.role) {
     case Role::answer:
-      if (!preamble_error_.empty()) frame = std::exchange(preamble_error_, {});
+      if (!preamble_error_.empty()) frame = verdict(std::exchange(preamble_error_, {}), frame.view());
       if (owed.request == nullptr) --abandoned_;
       return listener_.on_reply(*this, owed.request, std::move(frame));
     case Role::preamble:

@@ -13,8 +13,9 @@ struct Bigness {
   explicit Bigness(const Rule& rule)
       : most_elements(static_cast<double>(rule.split_at)),
         most_bytes(static_cast<double>(rule.split_size)),
-        longest_string(rule.layout.part_size != 0 ? static_cast<double>(rule.layout.part_size) : most_bytes) {
-  }
+        longest_string(rule.layout.part_size != 0 && rule.strategy != Strategy::automatic
+                           ? static_cast<double>(rule.layout.part_size)
+                           : most_bytes) {}
 
   /// `bytes` is its memory.
   [[nodiscard]] double of_collection(double elements, double bytes) const {

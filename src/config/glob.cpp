@@ -1,6 +1,7 @@
 #include "config/glob.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <climits>
 #include <cstddef>
 
@@ -93,6 +94,30 @@ bool glob_covers(std::string_view wide, std::string_view narrow) {
     return true;
   };
   return align(wide, narrow.size(), take, [&](std::size_t& position) { take_element(narrow, position, 0); });
+}
+
+std::string as_lua_pattern(std::string_view pattern) {
+  const auto spelled = [](char c) {
+    if (c == '\0') return std::string{"%z"};
+    return std::ispunct(static_cast<unsigned char>(c)) != 0 ? std::string{'%', c} : std::string{c};
+  };
+  std::string lua = "^";
+  for (std::size_t at = 0; at < pattern.size();) {
+    if (pattern[at] == '*' || pattern[at] == '?') {
+      lua += pattern[at++] == '*' ? ".*" : ".";
+    } else if (pattern[at] == '[') {
+      std::string members;
+      const std::size_t start = at;
+      for (int byte = CHAR_MIN; byte <= CHAR_MAX; ++byte) {
+        at = start;
+        if (take_element(pattern, at, static_cast<char>(byte))) members += spelled(static_cast<char>(byte));
+      }
+      lua += members.empty() ? "[^%s%S]" : "[" + members + "]";
+    } else {
+      lua += spelled(take_literal(pattern, at));
+    }
+  }
+  return lua + "$";
 }
 
 GlobParts split_glob(std::string_view pattern) {

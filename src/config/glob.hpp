@@ -16,6 +16,9 @@ bool glob_covers(std::string_view wide, std::string_view narrow);
 /// False only if no text matches both.
 bool globs_may_overlap(std::string_view one, std::string_view other);
 
+/// A Lua pattern that matches the same texts, but for the empty one.
+std::string as_lua_pattern(std::string_view pattern);
+
 /// A glob cut before its first wildcard.
 struct GlobParts {
   std::string prefix;     ///< What every match starts with, escapes resolved.

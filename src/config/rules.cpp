@@ -31,7 +31,7 @@ constexpr Strategies only(Strategy strategy) { return Strategies{1} << static_ca
 
 constexpr Strategies bucketed =
     only(Strategy::bucketed_hash) | only(Strategy::bucketed_set) | only(Strategy::bucketed_zset);
-constexpr Strategies collections = bucketed | only(Strategy::segmented_list);
+constexpr Strategies collections = bucketed | only(Strategy::segmented_list) | only(Strategy::automatic);
 constexpr Strategies splitting = ~(only(Strategy::none) | only(Strategy::packed_strings) |
                                    only(Strategy::grouped_strings) | only(Strategy::replicated));
 
@@ -120,9 +120,24 @@ constexpr std::array options{
            [](const Rule& r) { return duration_text(r.max_stale); }},
     Option{"scripts", splitting,
            [](const Field& f, Rule& r) {
-             r.scripts_while_plain = read_choice(f, {"refuse", "while_plain"}) == 1;
+             r.scripts = static_cast<Scripts>(read_choice(f, {"run", "while_plain", "refuse"}));
            },
-           [](const Rule& r) { return std::string(r.scripts_while_plain ? "while_plain" : "refuse"); }},
+           [](const Rule& r) {
+             constexpr std::array names{"", "while_plain", "refuse"};
+             return std::string(names.at(static_cast<std::size_t>(r.scripts)));
+           }},
+    Option{"whole_up_to", splitting & ~only(Strategy::sharded_bloom),
+           [](const Field& f, Rule& r) { r.whole_up_to = read_size(f, 0, mebibyte * mebibyte); },
+           [](const Rule& r) { return r.whole_up_to == Rule{}.whole_up_to ? "" : size_text(r.whole_up_to); }},
+    Option{"transactions", ~only(Strategy::none),
+           [](const Field& f, Rule& r) {
+             r.transactions = static_cast<Transactions>(read_choice(f, {"strict", "relaxed"}));
+           },
+           [](const Rule& r) {
+             return std::string(!r.transactions                          ? ""
+                                : r.transactions == Transactions::strict ? "strict"
+                                                                         : "relaxed");
+           }},
     Option{"cache", every_strategy, [](const Field& f, Rule& r) { r.cache = read_cache(f); },
            [](const Rule& r) { return r.cache ? "ttl " + duration_text(r.cache->ttl) : ""; }},
     Option{"top", only(Strategy::none) | only(Strategy::bucketed_zset),

@@ -27,6 +27,7 @@ const auto& strategies() {
       StrategyRow{Strategy::packed_strings, "packed_strings", {}},
       StrategyRow{Strategy::grouped_strings, "grouped_strings", {.separator = "-"}},
       StrategyRow{Strategy::replicated, "replicated", {.copies = 15}},
+      StrategyRow{Strategy::automatic, "auto", {.part_size = std::uint64_t{64} << 10, .segment = 1000}},
   };
   return rows;
 }

@@ -31,6 +31,7 @@ enum class Strategy : std::uint8_t {
   packed_strings,
   grouped_strings,
   replicated,
+  automatic,  ///< `auto`
 };
 
 /// The strategy's name in rule files and in the record.
@@ -65,6 +66,15 @@ struct Top {
   std::chrono::milliseconds refresh{1000};
 };
 
+/// What becomes of a script that needs a split key whole.
+enum class Scripts : std::uint8_t {
+  run,          ///< The key is made whole.
+  while_plain,  ///< It gets an error, as does any other script on a split key.
+  refuse,       ///< Every script gets an error, however small its keys are.
+};
+
+enum class Transactions : std::uint8_t { strict, relaxed };
+
 struct Rule {
   std::string name;
   std::vector<std::string> match;  ///< Redis globs.
@@ -78,8 +88,10 @@ struct Rule {
   std::chrono::milliseconds max_stale{5000};
   bool evictable = false;
   bool names_shards = false;  ///< The file gives `shards`; otherwise the layout has the default.
-  bool scripts_while_plain = false;
-  bool observe = false;  ///< The rule only counts what it would do.
+  Scripts scripts = Scripts::run;
+  std::uint64_t whole_up_to = std::uint64_t{256} << 20;
+  std::optional<Transactions> transactions;  ///< Nothing: as the proxy's.
+  bool observe = false;                      ///< The rule only counts what it would do.
 
   std::optional<Cache> cache;
   std::optional<Top> top;
@@ -129,7 +141,6 @@ struct SlowLog {
 };
 
 enum class Mode : std::uint8_t { standalone, cluster };
-enum class Transactions : std::uint8_t { strict, relaxed };
 
 struct Settings {
   Address listen{"127.0.0.1", 6380};

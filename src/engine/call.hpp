@@ -45,12 +45,14 @@ struct Shortcut {
   std::uint64_t way = 0;
   /// A reply after this is a timeout.
   io::Instant trusted_until = io::Instant::max();
+  /// Commands on one part commute if these differ and neither is 0.
+  std::uint32_t element = 0;
   /// Have the key's size judged once the reply is in.
   bool sample = false;
 };
 
 /// Ways of different groups never meet; 0 is that of keys under no rule.
-enum class WayGroup : std::uint8_t { native = 1, guarded, lease, copies, hosts };
+enum class WayGroup : std::uint8_t { native = 1, guarded, lease, copies, hosts, transactions };
 constexpr std::uint64_t way(WayGroup group, std::uint32_t detail = 0) {
   return std::uint64_t{static_cast<std::uint8_t>(group)} << 32 | detail;
 }

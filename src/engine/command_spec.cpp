@@ -15,7 +15,7 @@ struct Group {
   std::string_view names;
 };
 
-/// The allowlist. A command that is not here is refused on keys under a splitting rule.
+/// A command that is not here needs its keys whole.
 constexpr std::array groups{
     Group{
         Access::native, Kind::hash,
@@ -49,7 +49,7 @@ constexpr std::array groups{
     Group{Access::native, Kind::bloom,
           "bf.add bf.card bf.exists bf.info bf.insert bf.madd bf.mexists bf.reserve"},
     Group{Access::native, std::nullopt, "sort_ro"},
-    Group{Access::stores, std::nullopt, "sort"},
+    Group{Access::stores, std::nullopt, "restore sort"},
     Group{
         Access::guarded, std::nullopt,
         "xadd xdel xgroup|create xgroup|createconsumer xgroup|delconsumer xgroup|destroy xgroup|setid xsetid "
@@ -59,7 +59,8 @@ constexpr std::array groups{
           "xack xautoclaim xclaim xinfo|consumers xinfo|groups xinfo|stream xlen xpending xrange xread "
           "xreadgroup xrevrange"},
     Group{Access::keyspace, std::nullopt,
-          "del exists expire expireat expiretime mget mset msetnx persist pexpire pexpireat pexpiretime pttl "
+          "del dump exists expire expireat expiretime mget mset msetnx persist pexpire pexpireat pexpiretime "
+          "pttl "
           "touch ttl type unlink memory|usage object|encoding object|freq object|idletime object|refcount"},
 };
 

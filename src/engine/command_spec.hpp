@@ -19,7 +19,7 @@ using Reply = io::Task<resp::Frame>;
 
 /// How a command may be sent to a name that could hold a descriptor.
 enum class Access : std::uint8_t {
-  unknown,   ///< Not at all.
+  unknown,   ///< In a transaction that a descriptor aborts.
   native,    ///< As it is: on a descriptor it fails with WRONGTYPE.
   stores,    ///< Guarded, since it overwrites the keys that it writes; its other keys are as for `native`.
   guarded,   ///< In a script that first looks for a descriptor, whose stream it would change.

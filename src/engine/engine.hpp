@@ -43,6 +43,12 @@ class Engine {
   bool should_sample(const Call& call, const LiveRule& rule, std::uint32_t parts = 0);
   void sample(std::string_view key) { sample_(key); }
 
+  /// Whether writes under this rule, or none, may do without isolation.
+  [[nodiscard]] bool is_relaxed(const LiveRule* rule) const {
+    return (rule != nullptr ? rule->transactions.value_or(transactions) : transactions) ==
+           config::Transactions::relaxed;
+  }
+
   /// Runs a task that nobody awaits.
   void spawn(io::Task<> task) { background_.spawn(std::move(task)); }
   /// This thread's one T, for a form that keeps state. Made at first use.
@@ -58,6 +64,7 @@ class Engine {
   [[nodiscard]] const std::shared_ptr<const Commands>& commands() const { return commands_; }
   /// The time, as of the latest event; set by whoever offers commands for shortcuts.
   io::Instant recent;
+  config::Transactions transactions = config::Transactions::strict;  ///< The proxy's setting.
   /// The keyspace events to publish; with null, none.
   const events::Classes* event_classes = nullptr;
 

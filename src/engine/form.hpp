@@ -14,14 +14,23 @@ namespace keyfan {
 struct FormTraits {
   /// Whether a key's own name may not show its value.
   [[nodiscard]] bool hides_keys() const { return splits || packs; }
+  /// Whether it splits big keys of this type.
+  [[nodiscard]] bool splits_kind(std::optional<parts::Kind> other) const {
+    return splits && other && (splits_any ? other != parts::Kind::bloom : other == kind);
+  }
+  /// Whether its keys can have the form in which Redis would hold them, and so serve any command.
+  [[nodiscard]] bool has_plain_form() const { return !is_hosted && kind != parts::Kind::bloom; }
+  /// Whether a transaction can lock its keys, since every command on them is guarded.
+  [[nodiscard]] bool is_lockable() const { return splits && has_plain_form(); }
   /// A command of several keys goes to the form of the highest rank among them.
   [[nodiscard]] int rank() const { return is_hosted ? 3 : packs ? 2 : splits ? 1 : 0; }
 
   config::Strategy strategy{};
-  bool copies = false;     ///< Reads may go to copies, which `after_write` removes.
-  bool splits = false;     ///< A key may hold a descriptor of `kind`; the form is a SplitForm.
-  bool packs = false;      ///< A key may be a field of a hash; the form is a FieldForm.
-  bool is_hosted = false;  ///< That hash is a client's own key, its host, and may lie in another slot.
+  bool copies = false;      ///< Reads may go to copies, which `after_write` removes.
+  bool splits = false;      ///< A key may hold a descriptor of `kind`; the form is a SplitForm.
+  bool packs = false;       ///< A key may be a field of a hash; the form is a FieldForm.
+  bool is_hosted = false;   ///< That hash is a client's own key, its host, and may lie in another slot.
+  bool splits_any = false;  ///< Or one of any other kind that has a plain form.
   parts::Kind kind = parts::Kind::string;
 };
 

@@ -40,8 +40,12 @@ std::string_view why_refused(Call call, const RuleSet& rules, const LiveRule& ru
   const CommandSpec& spec = *call.spec;
   const Form& form = form_of(rule);
   if (!form.hides_keys() || (spec.is(Trait::transfer) && call.keys.size() == 2)) return {};
-  if (spec.is(Trait::watch)) return "a write to a split or packed key does not touch its name";
-  if (spec.is(Trait::script) && form.splits && rule.scripts_while_plain) return {};
+  if (spec.is(Trait::script) && form.splits) {
+    if (rule.scripts == config::Scripts::refuse) return "the rule has `scripts: refuse`";
+    if (rule.scripts == config::Scripts::while_plain) return {};
+  }
+  if (spec.is(Trait::watch) && !form.has_plain_form()) return "a write to such a key does not touch its name";
+  if (spec.is(Trait::blocking) && spec.blocking == nullptr) return "a key that it waits for may be hidden";
   if (spec.without_wait != nullptr) call.spec = spec.without_wait;
   return form.refusal(call, rules);
 }

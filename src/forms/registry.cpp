@@ -1,5 +1,6 @@
 // The one place outside their folders that names the forms.
 
+#include "forms/automatic/automatic.hpp"
 #include "forms/bloom/bloom.hpp"
 #include "forms/bucketed/form.hpp"
 #include "forms/chunked/chunked.hpp"
@@ -26,7 +27,7 @@ const HostGuard& host_guard() { return grouped::form(); }
 
 std::span<const Form* const> all_forms() {
   static const auto forms = [] {
-    std::vector<const Form*> all{&packed::form(), &grouped::form(), &replicated::form()};
+    std::vector<const Form*> all{&packed::form(), &grouped::form(), &replicated::form(), &automatic::form()};
     all.insert(all.end(), split_forms().begin(), split_forms().end());
     return all;
   }();

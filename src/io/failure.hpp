@@ -21,6 +21,8 @@ struct Fault {
     refused,      ///< keyfan does.
     overtaken,    ///< A move is no longer its owner's.
     lost_record,  ///< The cluster holds data that no rule accounts for.
+    needs_locks,  ///< It did not run, since it is atomic only under locks.
+    needs_whole,  ///< It did not run, since a key would have to be whole.
   };
 
   /// For an error reply's text.

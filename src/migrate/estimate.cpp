@@ -143,8 +143,8 @@ class Estimate {
 
   io::Task<> weigh_plain(parts::Seen seen, const LiveRule& rule) {
     const Form& form = form_of(rule);
-    const Kind kind = form.kind;
-    if (!form.hides_keys() || seen->type != name_of(kind)) co_return {};
+    const std::optional<Kind> kind = parts::kind_named(seen->type);
+    if (!form.splits_kind(kind) && !(form.packs && kind == Kind::string)) co_return {};
     const std::uint64_t length =
         co_await number(Command::on_key(advice::length_command(seen->type), seen->key));
     const std::uint64_t bytes = co_await bytes_of(seen);

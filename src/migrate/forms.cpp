@@ -40,13 +40,11 @@ bool may_lose(std::span<const LiveRule> earlier, const LiveRule& rule, std::stri
 
 }  // namespace
 
-bool serves(const LiveRule* rule, parts::Kind kind) {
-  return rule != nullptr && form_of(*rule).splits && form_of(*rule).kind == kind;
-}
+bool serves(const LiveRule* rule, parts::Kind kind) { return traits_of(rule).splits_kind(kind); }
 
 bool keeps_form(const LiveRule& from, const LiveRule& to) {
   const Form& form = form_of(from);
-  if (form.splits) return serves(&to, form.kind);
+  if (form.splits) return form.splits_any ? form_of(to).splits_any : serves(&to, form.kind);
   if (from.number != to.number || from.strategy != to.strategy || from.layout != to.layout) return false;
   return from.strategy != bucket_form().strategy || bucket_form().prefix(from) == bucket_form().prefix(to);
 }

@@ -33,14 +33,13 @@ io::Task<> judge_fully(Run& run, std::string key, const LiveRule& rule) {
 }
 
 io::Task<> split_or_reshape(Run& run, std::string key, const LiveRule& rule) {
-  const SplitForm& form = split_form(form_of(rule).kind);
   const auto misfits = [&](const parts::Sighting& seen) {
     return seen.descriptor && serves(&rule, seen.descriptor->layout.kind) &&
-           form.misfits(*seen.descriptor, rule);
+           split_form(seen.descriptor->layout.kind).misfits(*seen.descriptor, rule);
   };
   parts::Seen seen = co_await parts::open_at_rest(run.engine.store(), key);
   if (misfits(*seen)) {
-    const bool reshaped = co_await form.reshape(run.engine, seen, rule);
+    const bool reshaped = co_await split_form(seen->descriptor->layout.kind).reshape(run.engine, seen, rule);
     if (reshaped) ++run.tallies[rule.name].reshaped;
   }
   co_await judge_fully(run, key, rule);

@@ -3,6 +3,7 @@
 #include <array>
 #include <unordered_set>
 
+#include "config/bigness.hpp"
 #include "engine/events/announce.hpp"
 #include "forms/splitting/plain.hpp"
 #include "forms/splitting/splitting.hpp"
@@ -24,7 +25,7 @@ bool may_go_whole(Engine& engine, const Call& call, const Scatter& how) {
     if (!form_of(*rule).splits) return call.keys.size() == 1;
     constexpr std::size_t part_overhead = 48;
     return how.merge == Merge::ok && rule->layout.part_size > 0 &&
-           call.words[key.word + 1].size() + part_overhead > rule->layout.part_size;
+           config::Bigness{*rule}.of_string(call.words[key.word + 1].size() + part_overhead) > 1;
   });
 }
 

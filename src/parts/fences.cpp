@@ -5,6 +5,7 @@
 
 #include "parts/index.hpp"
 #include "parts/kinds.hpp"
+#include "parts/locks/lock.hpp"
 #include "parts/window.hpp"
 
 namespace keyfan::parts {
@@ -39,7 +40,8 @@ io::Task<std::vector<std::uint32_t>> fence(cluster::Sender& sender, const Layout
       if (!patient) commands.back().impatient();
     }
     const std::size_t window = std::min(widest, window_for(sender, largest, elements_at_once));
-    const auto replies = co_await cluster::call_all(sender, std::move(commands), window);
+    const auto replies =
+        co_await past_locks(sender, layout, std::span{parts}.subspan(done), std::move(commands), window);
     for (const resp::Value& freed : replies) {
       if (freed.integer < 0) left.push_back(parts[done]);
       largest = std::max(largest, freed.integer);
@@ -51,8 +53,7 @@ io::Task<std::vector<std::uint32_t>> fence(cluster::Sender& sender, const Layout
 
 }  // namespace
 
-std::vector<std::string> gate_keys(const Layout& layout, std::uint32_t part) {
-  const std::string name = layout.name(part);
+std::vector<std::string> gate_keys(const std::string& name) {
   return {name, name + ":aside", name + ":gate", name + ":log"};
 }
 

@@ -2,10 +2,20 @@
 -- gate, its log and the slot's never-key, as far as the script needs them.
 local part, aside, gate, log = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 
--- The latest move that reached this part, and 'logging', 'held' or 'open'.
+-- The latest move that reached this part; 'logging', 'held' or 'open'; and the ticket of its lock, if it has one.
+local function gate_words()
+  local move, state, ticket = string.match(redis.call('GET', gate) or '0 open', '^(%d+) (%a+) ?(.*)$')
+  return move, state, ticket ~= '' and ticket
+end
+
+-- The first two, for a command: to that, a locked part is held.
 local function read_gate()
-  local move, state = string.match(redis.call('GET', gate) or '0 open', '^(%d+) (%a+)$')
-  return tonumber(move), state
+  local move, state, ticket = gate_words()
+  return tonumber(move), ticket and 'held' or state
+end
+
+local function write_gate(move, state, ticket)
+  redis.call('SET', gate, move .. ' ' .. state .. (ticket and ' ' .. ticket or ''))
 end
 
 -- A fence has a type on which every command for the part fails.

@@ -6,6 +6,7 @@
 #include "io/log.hpp"
 #include "parts/activity.hpp"
 #include "parts/index.hpp"
+#include "parts/locks/lock.hpp"
 #include "parts/segments.hpp"
 
 namespace keyfan::parts {
@@ -31,7 +32,7 @@ io::Task<> StrayScan::look() {
   const VisitNames note = [&](std::vector<std::string> names) {
     return note_strays(std::move(names), strays, count);
   };
-  co_await scan_primaries(store_.sender(), "MATCH", std::string{reserved_prefix} + "[0-9]*", note, paced_);
+  co_await scan_primaries(store_.sender(), "MATCH", std::string{reserved_prefix} + "[0-9l]*", note, paced_);
   if (strays.empty()) co_return {};
 
   std::string failure;
@@ -83,7 +84,11 @@ io::Task<> scan_primaries(cluster::Sender& sender, std::string option, std::stri
 io::Task<> StrayScan::note_strays(std::vector<std::string> names, Strays& strays, std::size_t& count) {
   Strays found;
   for (std::string& name : names) {
-    if (const auto id = id_in(name)) found[*id].insert(std::move(name));
+    if (name.starts_with(lock_prefix)) {
+      co_await io::attempt(settle_leftover(store_.sender(), name));
+    } else if (const auto id = id_in(name)) {
+      found[*id].insert(std::move(name));
+    }
   }
   for (auto& [id, its_names] : found) {
     if (count >= most_strays) break;

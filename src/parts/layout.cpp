@@ -140,6 +140,11 @@ std::string stand_in(cluster::Slot slot) {
   return std::string{reserved_prefix} + "stand-in:{" + std::string{cluster::tag_for(slot)} + "}";
 }
 
+std::string whole_mark(std::string_view key) {
+  return std::string{reserved_prefix} + "whole:{" + std::string{cluster::tag_for(cluster::slot_of(key))} +
+         "}:" + std::string{key};
+}
+
 std::string never_key(cluster::Slot slot) {
   return std::string{reserved_prefix} + "never:{" + std::string{cluster::tag_for(slot)} + "}";
 }

@@ -81,6 +81,9 @@ std::string never_key(cluster::Slot slot);
 /// failing halfway, while the slot migrates.
 std::string stand_in(cluster::Slot slot);
 
+/// While this name exists, the key is not to be split. It holds the command that needs the key whole.
+std::string whole_mark(std::string_view key);
+
 /// The id in the name of a part, or of a key that belongs to one.
 std::optional<Id> id_in(std::string_view name);
 

@@ -5,6 +5,7 @@
 #include "parts/failures.hpp"
 #include "parts/fences.hpp"
 #include "parts/index.hpp"
+#include "parts/locks/lock.hpp"
 #include "parts/move_number.hpp"
 #include "parts/mover.hpp"
 #include "parts/segments.hpp"
@@ -70,7 +71,7 @@ io::Task<> shut_away(Store& store, Seen seen) {
     co_return co_await retire(store, last.layout, seen->key, last.move != 0);
   last.move = next_move(*seen);
   const std::vector<std::uint32_t> parts = last.layout.parts.list();
-  co_await cluster::call_all(store.sender(), gate_steps(last, parts, "divert", "held"));
+  co_await past_locks(store.sender(), last.layout, parts, gate_steps(last, parts, "divert", "held"));
   co_return {};
 }
 

@@ -11,6 +11,7 @@
 #include "parts/index.hpp"
 #include "parts/kinds.hpp"
 #include "parts/lifecycle.hpp"
+#include "parts/locks/lock.hpp"
 #include "parts/move_number.hpp"
 #include "parts/segments.hpp"
 #include "parts/ticket.hpp"
@@ -236,7 +237,8 @@ class Move {
   io::Task<std::vector<resp::Value>> step(std::span<const std::uint32_t> parts, std::string_view name,
                                           std::string_view gate) {
     co_await keep_alive();
-    auto replies = co_await cluster::call_all(store_.sender(), gate_steps(mine_, parts, name, gate));
+    auto replies =
+        co_await past_locks(store_.sender(), mine_.layout, parts, gate_steps(mine_, parts, name, gate));
     if (std::ranges::any_of(replies, &resp::Value::is_null)) co_await io::fail(overtaken());
     co_return std::move(replies);
   }

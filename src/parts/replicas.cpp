@@ -47,7 +47,10 @@ io::Task<Replication> wait_for_replicas(cluster::Sender& sender, config::Address
 }
 
 ReplicaBarrier::ReplicaBarrier(cluster::Sender& sender) : sender_(sender) {
-  for (const cluster::Primary& primary : sender.topology().primaries()) primaries_.push_back(primary.address);
+  for (const cluster::Primary& primary : sender.topology().primaries()) {
+    primaries_.push_back(primary.address);
+    has_replicas_ |= !primary.replicas.empty();
+  }
 }
 
 io::Task<bool> ReplicaBarrier::pass(std::optional<cluster::Slot> slot) const {
@@ -65,7 +68,7 @@ io::Task<bool> ReplicaBarrier::pass_slots(std::vector<cluster::Slot> slots, Mill
     if (!owner) co_return false;
     owned[*owner].push_back(slot);
   }
-  const bool has_replicas = std::ranges::any_of(
+  const bool any_replica = std::ranges::any_of(
       primaries, [](const cluster::Primary& primary) { return !primary.replicas.empty(); });
 
   std::vector<io::Task<std::vector<Standing>>> waits;
@@ -74,7 +77,7 @@ io::Task<bool> ReplicaBarrier::pass_slots(std::vector<cluster::Slot> slots, Mill
     const config::Address& owner = primaries[i].address;
     if (may_be_successor(owner)) co_return false;
     waits.push_back(wait_at(sender_, owner));
-    if (has_replicas && !slots.empty()) waits.push_back(wait_at_heirs(sender_, owner, std::move(owned[i])));
+    if (any_replica && !slots.empty()) waits.push_back(wait_at_heirs(sender_, owner, std::move(owned[i])));
   }
   if (waits.empty()) co_return false;
   const std::size_t all_at_once = waits.size();

@@ -45,11 +45,15 @@ class ReplicaBarrier {
   /// else `pass`.
   [[nodiscard]] io::Task<bool> pass_before(cluster::Slot slot, cluster::Slot next) const;
 
+  /// Whether the slot map listed any replica when the barrier was made.
+  [[nodiscard]] bool has_replicas() const { return has_replicas_; }
+
  private:
   [[nodiscard]] bool may_be_successor(const config::Address& primary) const;
 
   cluster::Sender& sender_;
   std::vector<config::Address> primaries_;
+  bool has_replicas_ = false;
 };
 
 /// Whether one node owns both slots.

@@ -8,6 +8,8 @@
 
 namespace keyfan::parts {
 
+class Locks;
+
 /// What one atomic look at a key's name showed.
 struct Sighting {
   [[nodiscard]] bool exists() const { return type != "none"; }
@@ -20,6 +22,8 @@ struct Sighting {
   std::optional<NodeTime> expires;
   NodeTime now;
   io::Instant asked;
+  std::string kept_whole_by;  ///< The command for which the key is not to be split; only `look` tells.
+  Locks* locks = nullptr;     ///< Within a transaction, the way to its parts.
 };
 
 }  // namespace keyfan::parts

@@ -8,6 +8,7 @@
 #include "parts/index.hpp"
 #include "parts/kinds.hpp"
 #include "parts/lifecycle.hpp"
+#include "parts/locks/lock.hpp"
 #include "parts/mover.hpp"
 
 namespace keyfan::parts {
@@ -28,6 +29,7 @@ const cluster::Script swap_script{
 constexpr std::int64_t inexact = std::int64_t{1} << 53;
 /// Up to this many parts, finishing someone else's work at once is cheaper than waiting for it.
 constexpr std::uint32_t few_parts = 64;
+constexpr Millis contention_time{2000};
 
 bool is_settled(const Sighting& seen) {
   const Descriptor& descriptor = *seen.descriptor;
@@ -64,12 +66,14 @@ io::Task<Seen> Store::observe(std::string key, Command script) {
   seen->type = reply[0].text;
   seen->now = node_time(reply[2].integer);
   if (expires >= 0) seen->expires = node_time(expires);
+  seen->kept_whole_by = reply[4].text;
   if (reply[1].is_null()) {
     leases_.forget(key);
     co_return seen;
   }
 
   seen->stored = reply[1].text;
+  if (Ticket::in_descriptor(seen->stored)) co_return seen;
   seen->descriptor = Descriptor::parse(seen->stored);
   if (!seen->descriptor) {
     co_await io::fail("ERR key " + io::quoted(key) +
@@ -87,9 +91,21 @@ io::Task<Seen> Store::observe(std::string key, Command script) {
   co_return seen;
 }
 
+Command looking_at(std::string_view key) {
+  return Command::eval(look_script, cluster::slot_of(key), 1, key, whole_mark(key));
+}
+
 io::Task<Seen> Store::look(std::string key) {
-  Command script = Command::eval(look_script, cluster::slot_of(key), 1, key);
-  return observe(std::move(key), std::move(script));
+  const Command script = looking_at(key);
+  for (Patience patience{sender_};;) {
+    Seen seen = co_await observe(key, script);
+    std::optional<Ticket> ticket = Ticket::in_descriptor(seen->stored);
+    if (!ticket) co_return seen;
+    note_contention(key);
+    std::vector<Lock> lock(1, Lock{key});
+    if (patience.is_wearing()) co_await settle(sender_, std::move(*ticket), std::move(lock), false);
+    co_await patience.wait();
+  }
 }
 
 io::Task<Seen> Store::open(std::string key) {
@@ -150,6 +166,20 @@ bool Store::can_spread(std::string_view key, std::uint64_t parts) const {
   return true;
 }
 
+void Store::note_contention(std::string_view key) {
+  const io::Instant time = now();
+  if (time >= next_sweep_) {
+    std::erase_if(contended_, [time](const auto& entry) { return entry.second <= time; });
+    next_sweep_ = time + contention_time;
+  }
+  contended_[std::string{key}] = contended_until_ = time + contention_time;
+}
+
+bool Store::find_contention(std::string_view key, io::Instant time) const {
+  const auto found = contended_.find(key);
+  return found != contended_.end() && time < found->second;
+}
+
 Layout Store::new_layout(std::string_view key, Kind kind, std::uint32_t rule) {
   const cluster::Slot slot = cluster::slot_of(key);
   const cluster::Topology& map = sender_.topology();
@@ -174,7 +204,6 @@ std::uint64_t Store::random() {
 }
 
 io::Task<> Patience::wait() {
-  constexpr unsigned immediate = 3;
   const io::Duration waited = sender_.clock().now() - start_;
   if (++tries_ <= immediate) co_return {};
   if (waited >= sender_.timeout()) co_await io::start_over();

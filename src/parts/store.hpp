@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -32,7 +33,8 @@ class Store {
  public:
   Store(cluster::Sender& sender, Recalls& recalls, std::uint64_t seed);
 
-  /// One look at the key, whatever state it is in. Fails on a descriptor of an unknown format.
+  /// One look at the key, whatever state it is in, once no transaction has it locked. Fails on a descriptor
+  /// of an unknown format.
   io::Task<Seen> look(std::string key);
   /// The key as it is now: absent, plain, or split and stable or moving. It first finishes what anyone may
   /// finish: a dying or expired key, an abort, an overdue move. Renews the lease.
@@ -56,6 +58,12 @@ class Store {
 
   /// Whether a value of so many parts may be split just now: none of their nodes has just held up a barrier.
   [[nodiscard]] bool can_spread(std::string_view key, std::uint64_t parts) const;
+  /// Notes that the key or a part of it was locked just now. For a while, a client's writes to it go one at a
+  /// time, so that none overtakes one that a lock has turned back.
+  void note_contention(std::string_view key);
+  [[nodiscard]] bool is_contended(std::string_view key, io::Instant now) const {
+    return now < contended_until_ && find_contention(key, now);
+  }
   /// A new layout with a new id, starting at the key's slot. No part is in it yet. Its entry in the index
   /// needs no other node than the key's, if that has a shard.
   Layout new_layout(std::string_view key, Kind kind, std::uint32_t rule);
@@ -67,11 +75,19 @@ class Store {
   Recalls& recalls() { return recalls_; }
 
  private:
+  [[nodiscard]] bool find_contention(std::string_view key, io::Instant time) const;
+
   cluster::Sender& sender_;
   Recalls& recalls_;
   Leases leases_;
   std::uint64_t random_;
+  std::map<std::string, io::Instant, std::less<>> contended_;
+  io::Instant contended_until_;
+  io::Instant next_sweep_;
 };
+
+/// The script of Store::look, for `observe`. It shows a locked key with no descriptor.
+cluster::Command looking_at(std::string_view key);
 
 /// Paces the retries of one command, and ends them after the cluster's timeout.
 class Patience {
@@ -80,10 +96,14 @@ class Patience {
 
   /// Returns at once the first few times, then after a pause. Fails with `outdated` when time is up.
   io::Task<> wait();
+  /// Whether the tries that come at once are used up.
+  [[nodiscard]] bool has_paused() const { return tries_ > immediate; }
   /// Whether a quarter of the time has gone: what the command waits for may have lost its owner.
   [[nodiscard]] bool is_wearing() const { return sender_.clock().now() - start_ > sender_.timeout() / 4; }
 
  private:
+  static constexpr unsigned immediate = 3;
+
   cluster::Sender& sender_;
   io::Instant start_;
   unsigned tries_ = 0;

@@ -19,4 +19,9 @@ cluster::Command on_part(const Sighting& seen, std::uint32_t part, std::string_v
 /// still held. Fails with `outdated` when patience runs out.
 io::Task<Seen> reopen(Store& store, Seen seen, Patience& patience);
 
+/// Await it after a write of so many elements. If a move has logged them, it waits while the log is long, as
+/// judged by that of one part, so that bulk writers do not outrun the mover. The wait is bounded and cannot
+/// fail, whatever the mover does.
+io::Task<> wait_for_mover(Store& store, Seen seen, std::uint32_t part, std::int64_t elements);
+
 }  // namespace keyfan::parts

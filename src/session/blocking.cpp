@@ -155,7 +155,7 @@ class Wait {
   void sample_destination() {
     Engine& engine = worker_.engine();
     const LiveRule* rule = engine.rules()->find(call_.key(1));
-    if (traits_of(rule).kind == parts::Kind::list && engine.should_sample(call_, *rule))
+    if (traits_of(rule).splits_kind(parts::Kind::list) && engine.should_sample(call_, *rule))
       engine.sample(call_.key(1));
   }
 

@@ -206,6 +206,8 @@ bool Dispatch::send(Shortcut& shortcut) {
   pending.settle = shortcut.settle;
   pending.trusted_until = shortcut.trusted_until;
   pending.sample = shortcut.sample;
+  pending.element = shortcut.element;
+  pending.sequel = sequel;
   submit(pending, plan.footprint);
   return true;
 }
@@ -277,6 +279,8 @@ Pending& Dispatch::place() {
     pending.settle = nullptr;
     pending.trusted_until = io::Instant::max();
     pending.sample = false;
+    pending.element = 0;
+    pending.sequel = nullptr;
   }
   pending.session = &session;
   pending.protocol = call.protocol;
@@ -301,11 +305,8 @@ resp::Frame refuse(Worker& worker, const Call& call, const Refusal& refusal) {
   const LiveRule* rule = refusal.rule;
   if (rule != nullptr && call.spec->is(Trait::script) &&
       worker.shared().scripts.is_first_refusal(rule->number)) {
-    io::log_warning(
-        "refused a script on key " + io::quoted(refusal.key) + ": rule " + io::quoted(rule->name) +
-        (form_of(*rule).splits
-             ? " may split it; narrow the rule, use commands on such keys, or set `scripts: while_plain`"
-             : " may pack it; narrow the rule, or use commands on such keys"));
+    io::log_warning("refused a script on key " + io::quoted(refusal.key) + " under rule " +
+                    io::quoted(rule->name) + ": " + std::string{refusal.why});
   }
   return resp::error(refusal.text(call, *worker.engine().commands()));
 }

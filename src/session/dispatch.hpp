@@ -38,6 +38,7 @@ class Dispatch final : public ClientRequest {
   Session& session;
   /// For EXEC: it stays with the request, also when that is turned back.
   std::shared_ptr<Transaction> transaction;
+  const Sequel* sequel = nullptr;  ///< For `send`.
 
  private:
   bool unknown();

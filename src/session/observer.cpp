@@ -56,7 +56,8 @@ std::string Observer::refused_as(const RuleSet& alone, const Call& call, bool qu
   const Local* local = worker_.route(call).local;
   if (plan.refusal && (local == nullptr || local->answer == nullptr))
     return resp::upper_case(call.spec->name);
-  return queued && worker_.settings().transactions == config::Transactions::strict ? "MULTI" : "";
+  return queued && !form_of(*plan.rule).has_plain_form() && !worker_.engine().is_relaxed(plan.rule) ? "MULTI"
+                                                                                                    : "";
 }
 
 }  // namespace keyfan::server

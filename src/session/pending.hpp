@@ -16,6 +16,13 @@ namespace keyfan::server {
 class Session;
 struct Transaction;
 
+/// What follows some replies of a shortcut before its client hears of them.
+struct Sequel {
+  bool (*is_due)(std::string_view reply);
+  /// Gives the client's reply. It does not fail.
+  Reply (*run)(Session& session, io::Bytes request, io::Bytes reply);
+};
+
 /// A client's request, from when it is read until its reply is sent.
 struct Pending final : cluster::Request {
   enum class Stage : std::uint8_t {
@@ -42,6 +49,7 @@ struct Pending final : cluster::Request {
   io::Bytes request;  ///< Empty if `wire` is the same.
   io::Bytes reply;
   Shortcut::Settle settle = nullptr;
+  const Sequel* sequel = nullptr;
   io::Instant trusted_until = io::Instant::max();
   /// When it was first sent, if it is a write whose reply `top` or `touch_every` learns from.
   io::Instant followed;
@@ -52,6 +60,7 @@ struct Pending final : cluster::Request {
   Pending* whole = nullptr;
   std::uint32_t unfinished = 0;
 
+  std::uint32_t element = 0;    ///< See Shortcut.
   std::uint32_t fan_out = 0;    ///< The Redis commands sent for it.
   metrics::Row* row = nullptr;  ///< Where it is counted; null for a piece, or what was no request.
   io::Instant started;

@@ -111,6 +111,7 @@ void Pipeline::turn_back(Pending& pending) {
 
 void Pipeline::fail_if_overtaken(Pending& earlier, const Pending& later) {
   // Commands that went to different parts touch different elements, and so commute.
+  if (earlier.element != 0 && later.element != 0 && earlier.element != later.element) return;
   if (earlier.stage == Pending::Stage::turned_back && later.may_have_run && earlier.slot == later.slot &&
       (earlier.writes || later.writes) && earlier.footprint.key == later.footprint.key) {
     answer(earlier, io::Bytes::copy(resp::error(io::not_run("a later command on its key ran first"))));

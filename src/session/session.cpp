@@ -24,6 +24,15 @@ constexpr resp::RequestLimits stranger_limits{.words = 10, .word_size = 16384, .
 constexpr resp::RequestLimits client_limits;
 constexpr std::size_t stranger_buffer_limit = std::size_t{384} << 10;
 
+io::Task<> run_sequel(Pending& pending, io::Bytes reply) {
+  const Sequel* sequel = std::exchange(pending.sequel, nullptr);
+  pending.settle = nullptr;
+  pending.patient = true;
+  const resp::Frame last = co_await sequel->run(*pending.session, pending.request, std::move(reply));
+  pending.finish(io::Bytes::copy(last));
+  co_return {};
+}
+
 }  // namespace
 
 void Pending::finish(io::Bytes answer) { session->finished(*this, std::move(answer)); }
@@ -95,6 +104,8 @@ void Session::finished(Pending& pending, io::Bytes reply) {
     pipeline_.turn_back(pending);
     return advance();
   }
+  if (pending.sequel != nullptr && pending.sequel->is_due(reply.view())) [[unlikely]]
+    return worker_.spawn(run_sequel(pending, std::move(reply)));
   if (worker_.loop().recent() > pending.trusted_until) {
     reply = io::Bytes::copy(resp::error(io::unknown_outcome("a node answered too late")));
   }

@@ -61,6 +61,7 @@ void Worker::learn() {
   knowledge_ = std::move(learned);
   engine_.use(knowledge_.commands);
   engine_.use(knowledge_.rules);
+  engine_.transactions = settings().transactions;
   ledger.use(*knowledge_.rules);
   observer = knowledge_.trial ? std::make_shared<Observer>(*this) : nullptr;
   for (const auto& [id, session] : sessions_) {

@@ -162,7 +162,7 @@ class Housekeeper::State {
     std::erase_if(file, [&](const config::Rule& rule) {
       if (rule.strategy == config::Strategy::none || recorded.contains(rule.name)) return true;
       const Form& form = form_of(rule);
-      return !form.splits || !split_form(form.kind).has_plain_form();
+      return !form.is_lockable();
     });
     return file;
   }

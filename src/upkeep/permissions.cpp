@@ -67,7 +67,11 @@ constexpr std::array needs{
          "CLIENT ID,CLIENT UNBLOCK 1"},
     // Were MULTI refused, the commands sent behind it would run one by one.
     Need{"transactions", Vital::always, "MULTI,EXEC"},
-    Need{"clients' WATCH, and `scripts: while_plain`", Vital::never, "WATCH k,UNWATCH"},
+    // Likewise, a transaction would run on a split key.
+    Need{"clients' WATCH, and transactions under a rule", Vital::with_rules, "WATCH k,UNWATCH"},
+    Need{"locks", Vital::never, "COPY k k,RPUSH k e,LRANGE k 0 0,HMGET k f,SMISMEMBER k m,ZMSCORE k m"},
+    Need{"the names that scripts build", Vital::never,
+         "COMMAND INFO,COMMAND GETKEYS GET k,CLUSTER KEYSLOT k"},
     Need{"keeping scripts and functions on every primary", Vital::never,
          "SCRIPT EXISTS s,FUNCTION LIST,FUNCTION LOAD s"},
     Need{"clients' CONFIG GET, and keyspace events of keys under a rule", Vital::never, "CONFIG GET p"},

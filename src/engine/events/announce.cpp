@@ -53,7 +53,8 @@ class Announcement {
         call_(call),
         rules_(engine.rules()),
         classes_(*engine.event_classes),
-        row_(row_for(call)) {
+        row_(row_for(call)),
+        outcome_{.call = call, .is_valkey = engine.commands()->named("commandlog") != nullptr} {
     for (const cluster::KeyPosition& position : call.keys) {
       const std::string_view key = call.words[position.word];
       if (const LiveRule* rule = position.written ? hiding_rule(*rules_, key) : nullptr)
@@ -61,34 +62,38 @@ class Announcement {
     }
   }
 
-  Reply run(Reply command) {
-    if (classes_.has_one_of("n")) co_await find_absent();
-    Outcome outcome{.call = call_, .is_valkey = engine_.commands()->named("commandlog") != nullptr};
-    if (row_ != nullptr && row_->probes != nullptr)
-      outcome.before = co_await ask(engine_, row_->probes(call_));
-    if (row_ != nullptr && row_->ending != nullptr) ending_ = row_->ending(outcome);
+  Announcement(const Announcement&) = delete;
+  Announcement& operator=(const Announcement&) = delete;
 
-    resp::Frame reply = co_await enlisted(std::move(command));
+  io::Task<> prepare() {
+    if (classes_.has_one_of("n")) co_await find_absent();
+    if (row_ != nullptr && row_->probes != nullptr)
+      outcome_.before = co_await ask(engine_, row_->probes(call_));
+    if (row_ != nullptr && row_->ending != nullptr) ending_ = row_->ending(outcome_);
+    co_return {};
+  }
+
+  /// For as long as the command runs.
+  void enlist() {
+    for (std::size_t i = 0; ending_ && i < call_.keys.size(); ++i) ends_.emplace_back(call_.key(i));
+    engine_.local<UnderWay>().commands[call_.words.data()] = subjects_;
+  }
+  void dismiss() {
+    engine_.local<UnderWay>().commands.erase(call_.words.data());
+    ends_.clear();
+  }
+
+  io::Task<> follow(std::string_view reply) {
     if (!resp::is_error(reply)) {
-      outcome.reply = reply;
+      outcome_.reply = reply;
       if (classes_.has_one_of("n")) co_await find_new();
-      if (!outcome.before.empty()) outcome.after = co_await ask(engine_, row_->probes(call_));
-      if (row_ != nullptr) take(row_->events(outcome));
+      if (!outcome_.before.empty()) outcome_.after = co_await ask(engine_, row_->probes(call_));
+      if (row_ != nullptr) take(row_->events(outcome_));
     }
-    co_await publish();
-    co_return std::move(reply);
+    co_return co_await publish();
   }
 
  private:
-  Reply enlisted(Reply command) {
-    std::list<parts::AwaitedEnd> ends;
-    for (std::size_t i = 0; ending_ && i < call_.keys.size(); ++i) ends.emplace_back(call_.key(i));
-    engine_.local<UnderWay>().commands[call_.words.data()] = subjects_;
-    resp::Frame reply = co_await std::move(command);
-    engine_.local<UnderWay>().commands.erase(call_.words.data());
-    co_return std::move(reply);
-  }
-
   io::Task<std::vector<resp::Frame>> ask_whether_they_exist() {
     std::vector<Probe> probes;
     for (const auto& [key, subject] : *subjects_) probes.push_back({"EXISTS", std::string{key}});
@@ -150,6 +155,8 @@ class Announcement {
   std::shared_ptr<const RuleSet> rules_;
   const Classes& classes_;
   const Row* row_;
+  Outcome outcome_;
+  std::list<parts::AwaitedEnd> ends_;
   std::shared_ptr<Subjects> subjects_ = std::make_shared<Subjects>();
   std::optional<Event> ending_;
 };
@@ -171,7 +178,27 @@ bool concern(const Engine& engine, const Call& call, bool natively) {
 
 Reply announce(Engine& engine, Call call, Reply command) {
   Announcement announcement{engine, call};
-  co_return co_await announcement.run(std::move(command));
+  co_await announcement.prepare();
+  announcement.enlist();
+  resp::Frame reply = co_await std::move(command);
+  announcement.dismiss();
+  co_await announcement.follow(reply);
+  co_return std::move(reply);
+}
+
+Reply announce_all(Engine& engine, std::span<const Call> calls, Reply transaction) {
+  std::map<std::size_t, Announcement> announcements;
+  for (std::size_t i = 0; i < calls.size(); ++i) {
+    if (concern(engine, calls[i]))
+      co_await announcements.try_emplace(i, engine, calls[i]).first->second.prepare();
+  }
+  for (auto& [place, announcement] : announcements) announcement.enlist();
+  resp::Frame reply = co_await std::move(transaction);
+  for (auto& [place, announcement] : announcements) announcement.dismiss();
+  if (announcements.empty() || resp::is_error(reply) || resp::is_null(reply)) co_return std::move(reply);
+  const std::vector<std::string_view> replies = resp::elements(reply);
+  for (auto& [place, announcement] : announcements) co_await announcement.follow(replies[place]);
+  co_return std::move(reply);
 }
 
 void note(Engine& engine, const Call& call, Teller teller, std::optional<std::string_view> key) {

@@ -23,6 +23,9 @@ bool concern(const Engine& engine, const Call& call, bool natively = false);
 /// Runs `command`, which is the call's, and publishes its events before it gives the reply.
 Reply announce(Engine& engine, Call call, Reply command);
 
+/// The same for a transaction, whose reply is EXEC's.
+Reply announce_all(Engine& engine, std::span<const Call> calls, Reply transaction);
+
 enum class Teller : std::uint8_t {
   proxy,
   redis,  ///< It has run the command on the key's own name.

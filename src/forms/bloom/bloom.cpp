@@ -108,7 +108,6 @@ class FilterForm final : public SplitForm {
     return shape ? "filter:  " + shape->summary() : "";
   }
 
-  [[nodiscard]] bool has_plain_form() const override { return false; }
   io::Task<> copy(const stores::Transfer& transfer, stores::Hold& source, stores::Copy& copy) const override {
     return copy_value(transfer, source, copy);
   }

@@ -5,7 +5,8 @@
 #include <optional>
 
 #include "forms/bucketed/emptiness.hpp"
-#include "parts/fences.hpp"
+#include "parts/failures.hpp"
+#include "parts/locks/locks.hpp"
 #include "parts/through.hpp"
 #include "resp/framer.hpp"
 
@@ -19,12 +20,33 @@ const cluster::Script remove_script{
 };
 
 constexpr std::size_t bulky_bytes = std::size_t{64} << 10;
-/// A wave of this many elements gives way to a move whose log is longer than `long_log`.
-constexpr std::int64_t bulky_elements = 100;
-constexpr std::int64_t long_log = 2000;
-/// For each element at most: several times what its replay takes, so the mover gains on several writers.
-constexpr std::chrono::microseconds way_given{40};
-constexpr io::Duration log_watch_period = parts::Millis{10};
+
+/// The replies to a command's batches, in their order, from under the locks of a transaction.
+io::Task<std::vector<Answer>> under_locks(parts::Seen seen, std::string name, Elements elements,
+                                          Effect effect) {
+  std::vector<Wave> waves = waves_of(elements, elements.places(), bucket_count(*seen));
+  std::vector<parts::PartWork> work;
+  std::vector<Answer> answers;
+  for (const Wave& wave : waves) {
+    for (const Batch& batch : wave) {
+      std::vector<std::string_view> words = batch.words(elements);
+      words.insert(words.begin(), name);
+      work.push_back({.part = batch.bucket,
+                      .words = std::move(words),
+                      .first = 1 + elements.options.size() + (elements.counted ? 1 : 0) + elements.name_at,
+                      .stride = elements.stride,
+                      .changed = effect == Effect::reads ? 0 : batch.places.size(),
+                      .grows = effect == Effect::writes});
+      answers.push_back({batch.places});
+    }
+  }
+  std::vector<resp::Frame> replies = co_await seen->locks->run(*seen, std::move(work));
+  for (std::size_t i = 0; i < replies.size(); ++i) {
+    if (resp::is_error(replies[i])) co_await io::fail(std::string{resp::payload(replies[i])});
+    answers[i].reply = std::move(replies[i]);
+  }
+  co_return std::move(answers);
+}
 
 /// One command of many elements on its way through the buckets.
 class FanOut {
@@ -36,7 +58,9 @@ class FanOut {
         seen_(std::move(seen)),
         name_(name),
         elements_(elements),
-        effect_(effect) {}
+        effect_(effect),
+        is_strict_(!engine.is_relaxed(engine.rules()->find(seen_->key))),
+        began_(engine.store().now()) {}
 
   io::Task<> run() {
     parts::Store& store = engine_.store();
@@ -46,6 +70,7 @@ class FanOut {
       const std::size_t answered = answers.size();
       pending = co_await send(std::move(pending));
       if (pending.empty()) break;
+      if (is_strict_) co_await io::start_over();
       if (!patience || answers.size() > answered) patience.emplace(store.sender());
       if (seen_->descriptor) {
         seen_ = co_await parts::reopen(store, seen_, *patience);
@@ -73,6 +98,8 @@ class FanOut {
   io::Task<std::vector<std::size_t>> send(std::vector<std::size_t> places) {
     std::vector<std::size_t> turned_back;
     std::vector<Wave> waves = waves_of(elements_, places, seen_->descriptor ? bucket_count(*seen_) : 1);
+    const bool is_spread = is_strict_ && (waves.size() > 1 || waves[0].size() > 1);
+    if (is_spread && effect_ != Effect::reads) co_await io::fail(parts::needs_locks());
     for (Wave& wave : waves) {
       const bool lease_ended =
           &wave != &waves.front() && engine_.store().now() - seen_->asked >= parts::lease_time;
@@ -87,6 +114,9 @@ class FanOut {
         commands.push_back(command_for(batch));
         if (batch.bytes > bulky_bytes) commands.back().via(cluster::Line::bulk);
       }
+      for (std::size_t i = 0; is_spread && i < wave.size(); ++i)
+        commands.push_back(cluster::Command::on_key(
+            "PTTL", parts::sign_of_change(seen_->descriptor->layout.name(wave[i].bucket))));
       auto replies = co_await cluster::frames(engine_.sender(), std::move(commands));
 
       std::string error;
@@ -103,26 +133,22 @@ class FanOut {
       }
       if (!error.empty()) co_await io::fail(std::move(error));
       if (seen_->descriptor) co_await engine_.store().check_fresh(seen_);
-      if (effect_ != Effect::reads && accepted >= bulky_elements && seen_->descriptor && is_moving(*seen_))
-        co_await wait_for_mover(wave.front().bucket, accepted);
+      if (is_spread && may_be_torn(std::span{replies}.subspan(wave.size())))
+        co_await io::fail(parts::needs_locks());
+      if (effect_ != Effect::reads)
+        co_await parts::wait_for_mover(engine_.store(), seen_, wave.front().bucket, accepted);
     }
     co_return std::move(turned_back);
   }
 
-  /// After a write that a move has logged: waits while the log is long, as judged by one bucket's, so that
-  /// bulk writers do not outrun the mover. The wait is bounded and cannot fail, whatever the mover does.
-  io::Task<> wait_for_mover(std::uint32_t bucket, std::int64_t elements) {
-    parts::Store& store = engine_.store();
-    const std::string log = parts::gate_keys(seen_->descriptor->layout, bucket)[3];
-    const io::Instant end = store.now() + way_given * elements;
-    while (store.now() < end) {
-      cluster::Command count = cluster::Command::on_key("SCARD", log);
-      const resp::Value length = co_await cluster::try_call(store.sender(), std::move(count));
-      if (length.is_error() || length.integer * bucket_count(*seen_) <= long_log || store.now() >= end) break;
-      const io::Duration pause = std::min<io::Duration>(end - store.now(), log_watch_period);
-      co_await io::sleep(store.sender().clock(), pause);
-    }
-    co_return {};
+  /// Whether a transaction may have changed a bucket since the read began. Its PTTL, read last, tells.
+  [[nodiscard]] bool may_be_torn(std::span<const resp::Frame> signs) const {
+    constexpr parts::Millis rounding{2};
+    const auto window = std::chrono::ceil<parts::Millis>(engine_.store().now() - began_) + rounding;
+    return window >= parts::sign_time || std::ranges::any_of(signs, [window](const resp::Frame& sign) {
+             const auto left = resp::to_integer(resp::payload(sign));
+             return !left || parts::sign_time - parts::Millis{*left} <= window;
+           });
   }
 
   [[nodiscard]] cluster::Command command_for(const Batch& batch) const {
@@ -158,6 +184,9 @@ class FanOut {
   std::string_view name_;
   Elements elements_;
   Effect effect_;
+  /// Then a write is one command, and a read is never pieced together from several tries.
+  bool is_strict_;
+  io::Instant began_;
   std::optional<std::uint32_t> emptied_;  ///< A bucket that may have lost its last element.
 };
 
@@ -170,9 +199,15 @@ void aim(const Call& call, const parts::Layout& layout, Shortcut& shortcut, std:
   const std::array<std::string_view, 2> head{call.words[0], name};
   shortcut.wire = resp::request(head, call.words.subspan(2));
   shortcut.slot = layout.slot(bucket);
+  shortcut.element = static_cast<std::uint32_t>(std::hash<std::string_view>{}(call.words[name_at])) | 1;
 }
 
 Reply on_element(Engine& engine, Call call, parts::Seen seen, Effect effect) {
+  if (seen->locks != nullptr) {
+    const Elements one{call.words.subspan(2), call.words.size() - 2};
+    auto answers = co_await under_locks(seen, resp::upper_case(call.spec->name), one, effect);
+    co_return std::move(answers[0].reply);
+  }
   const std::uint32_t bucket = parts::bucket_of(call.words[2], bucket_count(*seen));
   const resp::Words touched = call.words.subspan(2, effect == Effect::reads ? 0 : 1);
   cluster::Command command =
@@ -185,11 +220,17 @@ Reply on_element(Engine& engine, Call call, parts::Seen seen, Effect effect) {
 
 io::Task<std::vector<Answer>> on_elements(Engine& engine, const Collection& type, parts::Seen seen,
                                           std::string_view name, Elements elements, Effect effect) {
+  if (seen->locks != nullptr) co_return co_await under_locks(seen, std::string{name}, elements, effect);
   FanOut fan_out{engine, type, std::move(seen), name, elements, effect};
   const auto result = co_await io::attempt(fan_out.run());
   co_await io::took_effect(fan_out.may_have_run);
   if (!result) co_await io::fail(result.failure);
   co_return std::move(fan_out.answers);
+}
+
+io::Task<> insist_on_locks(const Engine& engine, const LiveRule& rule, const parts::Sighting& seen) {
+  if (seen.locks == nullptr && !engine.is_relaxed(&rule)) co_await io::fail(parts::needs_locks());
+  co_return {};
 }
 
 std::int64_t sum_of(const std::vector<Answer>& answers) {

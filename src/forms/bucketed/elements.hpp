@@ -28,10 +28,15 @@ struct Answer {
   resp::Frame reply;                ///< RESP2, and no error.
 };
 
-/// Runs `name key elements...` bucket by bucket, each element exactly once and repeated ones in order, also
-/// where the key moves, ends or starts anew meanwhile. If that removes the last element, the key ends.
+/// Runs `name key elements...` bucket by bucket, each element exactly once and repeated ones in order. If
+/// that removes the last element, the key ends. Fails with needs_locks where it would not be atomic; under a
+/// relaxed rule it goes on instead, also where the key moves, ends or starts anew meanwhile.
 io::Task<std::vector<Answer>> on_elements(Engine& engine, const Collection& type, parts::Seen seen,
                                           std::string_view name, Elements elements, Effect effect);
+
+/// Await it before a write that decides by reading several buckets. Unless it has the locks, or its rule lets
+/// it do without, it fails with needs_locks.
+io::Task<> insist_on_locks(const Engine& engine, const LiveRule& rule, const parts::Sighting& seen);
 
 /// The sum of integer answers.
 std::int64_t sum_of(const std::vector<Answer>& answers);

@@ -58,9 +58,6 @@ Reply fault_in(Engine& engine, Call call, const LiveRule& rule) {
 }  // namespace
 
 Reply run(Engine& engine, Call call, const LiveRule& rule, parts::Seen seen) {
-  // The hash may have been split under another rule than it has now.
-  if (const std::string_view why = refuses(call); !why.empty())
-    co_return resp::error(refusal_text(call, rule, why));
   const std::optional<Elements> fields = fields_of(call);
   if (!fields) co_return co_await fault_in(engine, call, rule);
 
@@ -73,20 +70,16 @@ Reply run(Engine& engine, Call call, const LiveRule& rule, parts::Seen seen) {
 
 bool one_field(const Call& call, const parts::Descriptor& descriptor, Shortcut& shortcut) {
   const std::optional<Elements> fields = fields_of(call);
-  if (!fields || fields->size() != 1 || may_remove(call, *fields, std::nullopt) || !refuses(call).empty())
+  if (!fields || fields->size() != 1 || may_remove(call, *fields, std::nullopt) || is_conditional(call))
     return false;
   aim(call, descriptor.layout, shortcut, fields->words.data() - call.words.data());
   return true;
 }
 
-std::string_view refuses(const Call& call) {
+bool is_conditional(const Call& call) {
   const std::optional<Elements> fields = call.spec->name == "hsetex" ? fields_of(call) : std::nullopt;
-  if (!fields) return {};
-  if (fields->size() > 1 && (has_option(*fields, "fnx") || has_option(*fields, "fxx")))
-    return "FNX and FXX would not be atomic over several buckets; give one field at a time";
-  if (has_option(*fields, "nx") || has_option(*fields, "xx"))
-    return "NX and XX would not be atomic over several buckets; use FNX or FXX";
-  return {};
+  return fields && (has_option(*fields, "nx") || has_option(*fields, "xx") ||
+                    (fields->size() > 1 && (has_option(*fields, "fnx") || has_option(*fields, "fxx"))));
 }
 
 bool may_inherit(const Engine& engine, const Call& call, const parts::Sighting& seen) {

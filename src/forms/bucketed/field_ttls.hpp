@@ -10,10 +10,11 @@
 /// client's own options, and its node judges them.
 namespace keyfan::bucketed::field_ttls {
 
-/// Handler::run, Handler::shortcut and SplitForm::own_refusal.
+/// Handler::run and Handler::shortcut.
 Reply run(Engine& engine, Call call, const LiveRule& rule, parts::Seen seen);
 bool one_field(const Call& call, const parts::Descriptor& descriptor, Shortcut& shortcut);
-std::string_view refuses(const Call& call);
+/// True for an HSETEX whose condition concerns several buckets.
+bool is_conditional(const Call& call);
 
 /// Whether the command may add a field to a hash that has a TTL, and that may have ended with its last field.
 bool may_inherit(const Engine& engine, const Call& call, const parts::Sighting& seen);

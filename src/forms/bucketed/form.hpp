@@ -13,6 +13,11 @@ class CollectionForm : public SplitForm {
   CollectionForm(config::Strategy its_strategy, const Collection& type, std::span<const Handler> handlers)
       : SplitForm(its_strategy, type.kind, handlers), type_(type) {}
 
+  [[nodiscard]] Locking locking() const final { return Locking::parts; }
+  [[nodiscard]] std::optional<std::uint32_t> part_with(const parts::Layout& layout,
+                                                       std::string_view element) const final {
+    return parts::bucket_of(element, layout.parts.size());
+  }
   io::Task<double> judge(Engine& engine, std::string key, const LiveRule& rule) const final {
     return bucketed::judge(engine, type_, std::move(key), rule);
   }

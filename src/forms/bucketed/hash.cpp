@@ -121,8 +121,8 @@ class HashForm final : public CollectionForm {
     return touched(hashes, rows, {call.spec, words, call.keys}, seen);
   }
 
-  [[nodiscard]] std::string_view own_refusal(const Call& call) const override {
-    return field_ttls::refuses(call);
+  [[nodiscard]] bool outgrows_handler(const Call& call) const override {
+    return field_ttls::is_conditional(call);
   }
 
   io::Task<> end_if_lapsed(Engine& engine, Call call, parts::Seen seen) const override {

@@ -59,7 +59,7 @@ io::Task<double> judge(Engine& engine, const Collection& type, std::string key, 
   const Mandate mandate{engine, rule};
   for (int moves = 0; moves < most_moves; ++moves) {
     const parts::Seen seen = co_await store.open(key);
-    if (seen->type != parts::name_of(type.kind)) co_return 0;
+    if (seen->type != parts::name_of(type.kind) || !seen->kept_whole_by.empty()) co_return 0;
     if (seen->descriptor && is_moving(*seen)) break;
     if (!seen->descriptor && !mandate.is_recent()) break;
     const Verdict verdict = co_await weigh(store, type, seen, rule);
@@ -77,7 +77,7 @@ io::Task<std::uint32_t> buckets_for_new(Engine& engine, const Collection& type, 
   if (rule == nullptr || !rule->active) co_return 0;
   const Form& form = form_of(*rule);
   const Size size{elements, bytes};
-  if (!form.splits || form.kind != type.kind) co_return 0;
+  if (!form.splits_kind(type.kind)) co_return 0;
   if (rule->split_at > 0 && fullness(*rule, size, 1) <= 1) co_return 0;
   const bool allowed = co_await may_split(engine, *rule);
   co_return allowed ? buckets_for(*rule, size) : 0;

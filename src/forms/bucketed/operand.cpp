@@ -41,7 +41,7 @@ io::Task<std::optional<resp::Frame>> try_natively(Engine& engine, Call call) {
     const Form& form = form_of(*rule);
     if (form.packs) co_return std::nullopt;
     splits |= form.splits;
-    if (form.splits && position.written && call.spec->kind == form.kind) may_grow.push_back(key);
+    if (position.written && form.splits_kind(call.spec->kind)) may_grow.push_back(key);
   }
   if (!splits) co_return co_await cluster::frame(engine.sender(), as_sent(call));
 

@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "parts/fences.hpp"
+#include "parts/locks/locks.hpp"
 #include "parts/through.hpp"
 #include "parts/window.hpp"
 #include "resp/framer.hpp"
@@ -18,9 +19,9 @@ constexpr std::uint64_t page_size = 512;
 /// The most elements that are read at once from any other bucket.
 constexpr std::uint64_t whole_size = 8192;
 
-/// Only its holder reads a held key, whose parts lie aside.
+/// Only its holder reads a held key or a locked part, which lies aside.
 bool is_held(const parts::Sighting& seen) {
-  return seen.descriptor && seen.descriptor->state == parts::State::held;
+  return seen.descriptor && (seen.descriptor->state == parts::State::held || seen.locks != nullptr);
 }
 
 }  // namespace
@@ -63,6 +64,12 @@ io::Task<std::vector<resp::Frame>> Reader::ask(std::vector<Query> queries, clust
   const bool is_plain = !seen_->descriptor;
   if (!is_plain && !is_held(*seen_) && store_.now() - seen_->asked >= parts::lease_time)
     co_await follow(store_.lease(seen_->key));
+  if (seen_->locks != nullptr) {
+    std::vector<std::uint32_t> read;
+    read.reserve(queries.size());
+    for (const Query& query : queries) read.push_back(query.bucket);
+    co_await seen_->locks->take(*seen_, std::move(read));
+  }
   while (true) {
     std::vector<cluster::Command> commands;
     commands.reserve(pending.size());

@@ -114,14 +114,33 @@ io::Task<> pop(parts::Store& store, Seen seen, std::uint64_t count, Frames& popp
   co_return {};
 }
 
-Reply spop(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
+io::Task<Frames> pop_locked(Engine& engine, Seen seen, std::int64_t count) {
+  const Reader reader{engine.store(), sets, seen};
+  const std::vector<std::string> picked = co_await pick(reader, count, members);
+  std::vector<std::string_view> names;
+  Frames popped{picked.size()};
+  for (const std::string& frame : picked) {
+    names.push_back(resp::payload(frame));
+    popped.text += frame;
+  }
+  const Elements elements{names};
+  co_await on_elements(engine, sets, seen, sets.remove, elements, Effect::removes);
+  co_return std::move(popped);
+}
+
+Reply spop(Engine& engine, Call call, const LiveRule& rule, Seen seen) {
   if (call.words.size() > 3) co_return resp::error(resp::syntax_error);
   const std::int64_t count = call.words.size() == 2 ? 1 : resp::to_integer(call.words[2]).value_or(-1);
   if (count < 0) co_return resp::error("ERR value is out of range, must be positive");
+  if (count > 1) co_await insist_on_locks(engine, rule, *seen);
   Frames popped;
-  const auto done = co_await io::attempt(pop(engine.store(), std::move(seen), count, popped));
-  co_await io::took_effect(popped.count > 0);
-  if (!done) co_await io::fail(done.failure);
+  if (seen->locks != nullptr) {
+    popped = co_await pop_locked(engine, std::move(seen), count);
+  } else {
+    const auto done = co_await io::attempt(pop(engine.store(), std::move(seen), count, popped));
+    co_await io::took_effect(popped.count > 0);
+    if (!done) co_await io::fail(done.failure);
+  }
   if (call.words.size() == 2)
     co_return popped.count == 0 ? resp::null(call.protocol) : std::move(popped.text);
   co_return resp::Writer{call.protocol}.set(popped.count).raw(popped.text).take();
@@ -149,10 +168,6 @@ class SetForm final : public CollectionForm {
     if (is_among(spec.name, "sdiff sdiffstore sinter sintercard sinterstore sunion sunionstore"))
       spec.across = set_algebra;
     if (spec.name == "smove") spec.across = smove;
-  }
-
-  [[nodiscard]] std::string_view own_refusal(const Call& call) const override {
-    return call.spec->name.starts_with("sort") ? "it needs the whole set on one node" : "";
   }
 
   [[nodiscard]] std::vector<std::string> touches(const Call& call, const LiveRule& /*rule*/,

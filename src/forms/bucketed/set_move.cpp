@@ -6,6 +6,7 @@
 #include "forms/bucketed/emptiness.hpp"
 #include "forms/bucketed/set.hpp"
 #include "forms/bucketed/whole.hpp"
+#include "forms/locking/transaction.hpp"
 #include "parts/fences.hpp"
 #include "parts/replicas.hpp"
 #include "parts/through.hpp"
@@ -123,20 +124,23 @@ Reply move_member(Engine& engine, Call call, const Lock& lock) {
 
 bool may_cross_slots(const Engine& engine, const Call& call) {
   return std::ranges::any_of(call.words.subspan(1, 2), [&](std::string_view key) {
-    const LiveRule* rule = engine.rules()->find(key);
-    return rule != nullptr && rule->strategy == config::Strategy::bucketed_set;
+    return traits_of(engine.rules()->find(key)).splits_kind(sets.kind);
   });
 }
 
 }  // namespace
 
 Reply smove(Engine& engine, Call call) {
-  if (!call.is_in_one_slot() && !may_cross_slots(engine, call)) co_return resp::error(resp::cross_slot);
+  const bool is_lockable = locking::is_lockable(*engine.rules(), call);
+  if (!call.is_in_one_slot() && !is_lockable && !may_cross_slots(engine, call))
+    co_return resp::error(resp::cross_slot);
   auto native = co_await try_natively(engine, call);
   if (native) co_return std::move(*native);
 
-  // Moves of one member take turns. Two out of one set would otherwise both succeed, and two in opposite
-  // directions would each remove what the other has added.
+  if (is_lockable) co_return co_await locking::run_alone(engine, call);
+
+  // A key under no splitting rule cannot be locked, so moves of one member take turns. Two out of one set
+  // would otherwise both succeed, and two in opposite directions would each remove what the other has added.
   const std::uint32_t hash = parts::bucket_of(call.words[3], std::numeric_limits<std::uint32_t>::max());
   const Lock lock{std::string{parts::reserved_prefix} + "smove:" + std::to_string(hash),
                   engine.store().random()};

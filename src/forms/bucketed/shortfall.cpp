@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "cluster/topology.hpp"
+#include "forms/bucketed/size.hpp"
 
 namespace keyfan::bucketed {
 namespace {
@@ -66,8 +67,13 @@ io::Task<std::vector<std::string>> lost_parts(Engine& engine, const Collection& 
   commands.reserve(count);
   for (std::uint32_t bucket = 0; bucket < count; ++bucket)
     commands.emplace_back(layout.slot(bucket), type.length, layout.name(bucket));
-  const std::vector<resp::Value> replies = co_await cluster::try_all(engine.sender(), std::move(commands));
-  for (const resp::Value& reply : replies) {
+  std::vector<resp::Value> replies = co_await cluster::try_all(engine.sender(), std::move(commands));
+  for (std::uint32_t bucket = 0; bucket < count; ++bucket) {
+    resp::Value& reply = replies[bucket];
+    if (reply.is_wrong_type()) {
+      std::vector<std::string> words{std::string{type.length}, ""};
+      reply = co_await cluster::try_call(engine.sender(), past_lock(layout, bucket, std::move(words)));
+    }
     if (reply.is_error() && !reply.is_wrong_type()) co_await io::fail(reply.text);
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include "config/bigness.hpp"
+#include "parts/fences.hpp"
 
 namespace keyfan::bucketed {
 namespace {
@@ -9,7 +10,18 @@ namespace {
 /// `auto` starts at this many buckets and grows by this factor.
 constexpr std::uint32_t growth = 16;
 
+const cluster::Script weigh_script{
+    "no-writes",
+#include "forms/bucketed/weigh.lua.inc"
+};
+
 }  // namespace
+
+cluster::Command past_lock(const parts::Layout& layout, std::uint32_t bucket,
+                           std::vector<std::string> words) {
+  const std::vector<std::string> keys = parts::gate_keys(layout, bucket);
+  return cluster::Command::eval(weigh_script, layout.slot(bucket), 3, std::span{keys}.first(3), words);
+}
 
 io::Task<std::optional<Size>> measure(parts::Store& store, const Collection& type, parts::Seen seen,
                                       Effort effort) {
@@ -18,6 +30,13 @@ io::Task<std::optional<Size>> measure(parts::Store& store, const Collection& typ
   const auto first = static_cast<std::uint32_t>(store.random() % buckets);
   std::vector<cluster::Command> commands;
   for (std::uint32_t i = 0; i < count; ++i) {
+    if (seen->descriptor && seen->descriptor->move != 0) {
+      const parts::Layout& layout = seen->descriptor->layout;
+      commands.push_back(past_lock(layout, (first + i) % buckets, {std::string{type.length}, ""}));
+      commands.push_back(past_lock(layout, (first + i) % buckets,
+                                   {"MEMORY", "USAGE", "", "SAMPLES", std::to_string(effort.elements)}));
+      continue;
+    }
     const std::string name =
         seen->descriptor ? seen->descriptor->layout.name((first + i) % buckets) : seen->key;
     commands.push_back(cluster::Command::on_key(type.length, name));
@@ -27,7 +46,8 @@ io::Task<std::optional<Size>> measure(parts::Store& store, const Collection& typ
   Size size;
   for (std::size_t i = 0; i < replies.size(); ++i) {
     if (replies[i].is_wrong_type()) co_return std::nullopt;
-    if (i % 2 == 1 && replies[i].is_forbidden()) continue;  // Then the count alone decides.
+    if (i % 2 == 1 && replies[i].is_error() && !replies[i].fault().is_outage())
+      continue;  // Then the count alone decides.
     if (replies[i].is_error()) co_await io::fail(replies[i].text);
     (i % 2 == 0 ? size.elements : size.bytes) += static_cast<double>(replies[i].integer) * buckets / count;
   }

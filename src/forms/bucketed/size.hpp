@@ -29,6 +29,9 @@ struct Size {
   double bytes = 0;
 };
 
+/// `words` on a bucket, whose name takes the place of the empty one. It sees past a lock.
+cluster::Command past_lock(const parts::Layout& layout, std::uint32_t bucket, std::vector<std::string> words);
+
 /// Of a plain or stable key. Nothing if it has changed since it was seen.
 io::Task<std::optional<Size>> measure(parts::Store& store, const Collection& type, parts::Seen seen,
                                       Effort effort);

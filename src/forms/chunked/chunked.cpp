@@ -8,6 +8,7 @@
 #include "forms/chunked/replacement.hpp"
 #include "forms/chunked/reshape.hpp"
 #include "forms/splitting/loss.hpp"
+#include "forms/splitting/set_options.hpp"
 #include "forms/splitting/splitting.hpp"
 #include "io/counted.hpp"
 
@@ -43,7 +44,7 @@ constexpr std::array handlers{
 
 /// Nothing for a command that only reads, or that Redis will refuse.
 Reach reach_of(const Call& call, const Handler* handler) {
-  if (handler == nullptr || call.spec->read_only) return {};
+  if (handler == nullptr || call.spec->read_only || compares_value(call)) return {};
   if (handler->run == run_fields) return {read_fields(call).reach()};
   if (handler->run == set) return {call.words[call.spec->name.ends_with("setex") ? 3 : 2].size()};
   const std::size_t size = call.words.back().size();
@@ -95,12 +96,6 @@ class StringForm final : public SplitForm {
     if (spec.name == "bitop") spec.across = bitop;
   }
 
-  [[nodiscard]] std::string_view own_refusal(const Call& call) const override {
-    if (call.spec->has("@hyperloglog")) return "a HyperLogLog cannot be split";
-    if (call.spec->name == "lcs") return "it needs both strings whole";
-    return {};
-  }
-
   bool shortcut(Engine& engine, const Call& call, const LiveRule& rule, Shortcut& shortcut) const override {
     if (may_split(rule, reach_of(call, call.spec->handler))) {
       const parts::Leases& leases = engine.store().leases();
@@ -118,6 +113,8 @@ class StringForm final : public SplitForm {
 
     parts::Seen seen = co_await engine.store().lease(std::string{call.key()});
     if (is_split_string(*seen)) co_return co_await handler->run(engine, call, rule, seen);
+    if (!seen->descriptor && !seen->kept_whole_by.empty())
+      co_return co_await splitting::on_plain(engine, call);
     if (handler->run == set) {
       if (seen->descriptor || splits_now(engine, call.key(), &rule, reach.bytes))
         co_return co_await set(engine, call, rule, seen);

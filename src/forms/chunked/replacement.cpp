@@ -10,8 +10,7 @@ using cluster::Command;
 
 bool splits_at(const LiveRule* rule, std::uint64_t length) {
   if (rule == nullptr || !rule->active || config::Bigness{*rule}.of_string(length) <= 1) return false;
-  const Form& form = form_of(*rule);
-  return form.splits && form.kind == parts::Kind::string;
+  return form_of(*rule).splits_kind(parts::Kind::string);
 }
 
 bool splits_now(Engine& engine, std::string_view key, const LiveRule* rule, std::uint64_t length) {

@@ -154,7 +154,7 @@ std::string touched_by(const Shape& shape, std::uint64_t begin, std::uint64_t en
 
 io::Task<double> judge(Engine& engine, std::string key, const LiveRule& rule) {
   parts::Seen seen = co_await engine.store().open(key);
-  if (seen->type != "string" || !rule.active) co_return 0;
+  if (seen->type != "string" || !rule.active || !seen->kept_whole_by.empty()) co_return 0;
   if (!seen->descriptor) {
     const resp::Value length = co_await cluster::try_call(engine.sender(), Command::on_key("STRLEN", key));
     if (length.is_error() && !length.is_wrong_type()) co_await io::fail(length.text);

@@ -77,6 +77,15 @@ class BucketForm : public FieldForm {
  public:
   explicit BucketForm(config::Strategy its_strategy) : FieldForm(its_strategy, false) {}
 
+  /// The commands that make the packed keys of these, which share a slot, plain, and pack them again.
+  [[nodiscard]] virtual std::pair<cluster::Command, cluster::Command> opening(
+      Engine& engine, std::span<const Call> calls) const = 0;
+  /// Without that, the keys that they write stay plain.
+  virtual io::Task<> await_permits(Engine& engine, std::span<const Call> calls) const = 0;
+  [[nodiscard]] virtual bool has_permits(Engine& engine, std::span<const Call> calls) const = 0;
+  /// A format for the names of the rule's buckets in a slot, of its tag and a number from 0; and how many
+  /// there are.
+  [[nodiscard]] virtual std::pair<std::string, std::uint32_t> bucket_names(const LiveRule& rule) const = 0;
   /// The number of the rule whose bucket has this name.
   [[nodiscard]] virtual std::optional<std::uint32_t> rule_of(std::string_view name) const = 0;
   /// What all keys of the rule start with, and so no field holds.

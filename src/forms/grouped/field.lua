@@ -1,4 +1,4 @@
--- imports: engine/field_expiry forms/grouped/object
+-- imports: parts/field_expiry forms/grouped/object
 -- KEYS: the stand-in, then as for object.lua. ARGV: as for object.lua; a field; what the command does: `reads`,
 -- `expiry` (reads that), `removes` or `adds`; '1' to leave the old value in the stand-in; the command, on the stand-in.
 -- Runs a string command on the field. A full Redis refuses one that adds before anything has changed. An expiry

@@ -40,7 +40,7 @@ bool sets_expiry(const Call& call) {
 
 bool is_for_strings(const Call& call) {
   const CommandSpec& spec = *call.spec;
-  return spec.kind == parts::Kind::string || spec.access == Access::keyspace;
+  return spec.kind == parts::Kind::string || (spec.access == Access::keyspace && spec.name != "dump");
 }
 
 /// The places of the command's keys, if they are all of one object; otherwise none.

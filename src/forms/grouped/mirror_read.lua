@@ -1,4 +1,4 @@
--- imports: engine/field_expiry
+-- imports: parts/field_expiry
 -- KEYS: an object, its slot's list of moved keys. ARGV: a field, its key, '1' if the object may be split.
 -- Answers the field's value or nil, and its expiry or else the object's. A key that may have a value enters the
 -- list, where whoever deletes the object finds it.

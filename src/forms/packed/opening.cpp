@@ -87,9 +87,12 @@ io::Task<> await_permits(Engine& engine, Call call) {
   co_return {};
 }
 
-Opening::Opening(Engine& engine, const Call& call) : slot_(cluster::slot_of(call.key())) {
+Opening::Opening(Engine& engine, std::span<const Call> calls) {
   std::map<std::string_view, bool> written;
-  for (const cluster::KeyPosition& key : call.keys) written[call.words[key.word]] |= key.written;
+  for (const Call& call : calls) {
+    for (const cluster::KeyPosition& key : call.keys) written[call.words[key.word]] |= key.written;
+  }
+  slot_ = cluster::slot_of(written.begin()->first);
   std::vector<std::string> others;
   for (const auto& [key, writes] : written) {
     auto place = place_of(engine, key);
@@ -114,7 +117,7 @@ Command Opening::run(const Script& script) const {
 
 Command Opening::around(const Call& call) const {
   Command exec{slot_, "EXEC"};
-  exec.after(Command{slot_, "MULTI"}).after(open()).after(as_sent(call)).after(run(close_script));
+  exec.after(Command{slot_, "MULTI"}).after(open()).after(as_sent(call)).after(close());
   return std::move(exec.speaking(call.protocol));
 }
 
@@ -124,6 +127,8 @@ Command Opening::script_around(resp::Words words) const {
 }
 
 Command Opening::open() const { return run(open_script); }
+
+Command Opening::close() const { return run(close_script); }
 
 resp::Frame reply_within(std::string_view frame) {
   if (resp::is_error(frame)) return resp::Frame{frame};

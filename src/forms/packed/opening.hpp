@@ -21,7 +21,8 @@ io::Task<> await_permits(Engine& engine, Call call);
 /// The ways to open and close the keys of a command, which share a slot.
 class Opening {
  public:
-  Opening(Engine& engine, const Call& call);
+  Opening(Engine& engine, std::span<const Call> calls);
+  Opening(Engine& engine, const Call& call) : Opening(engine, {&call, 1}) {}
 
   /// A transaction, whose reply is for `reply_within`.
   [[nodiscard]] cluster::Command around(const Call& call) const;
@@ -29,6 +30,7 @@ class Opening {
   [[nodiscard]] cluster::Command script_around(resp::Words words) const;
   /// Leaves the keys plain.
   [[nodiscard]] cluster::Command open() const;
+  [[nodiscard]] cluster::Command close() const;
 
  private:
   [[nodiscard]] cluster::Command run(const cluster::Script& script) const;

@@ -5,6 +5,7 @@
 
 #include "engine/events/announce.hpp"
 #include "engine/permit.hpp"
+#include "forms/locking/transaction.hpp"
 #include "forms/packed/buckets.hpp"
 #include "forms/packed/opening.hpp"
 #include "forms/packed/slots.hpp"
@@ -111,12 +112,6 @@ struct Warned {
   std::set<std::uint32_t> rules;
 };
 
-/// Commands that Redis runs on plain copies as on any key, though a splitting rule cannot allow them.
-bool carries_whole_value(std::string_view name) {
-  constexpr std::array<std::string_view, 6> names{"delex", "delifeq", "digest", "dump", "increx", "restore"};
-  return std::ranges::count(names, name) > 0;
-}
-
 /// Has the buckets that a write of several keys may fill judged.
 void sample_written(Engine& engine, const Call& call) {
   for (const cluster::KeyPosition& position : call.keys) {
@@ -147,16 +142,6 @@ Reply store_opened(Engine& engine, Call call, Call destination) {
 class PackedForm final : public BucketForm {
  public:
   PackedForm() : BucketForm(config::Strategy::packed_strings) {}
-
-  [[nodiscard]] std::string_view refusal(const Call& call, const RuleSet& rules) const override {
-    const CommandSpec& spec = *call.spec;
-    if ((spec.access == Access::unknown && !carries_whole_value(spec.name)) ||
-        spec.kind == parts::Kind::bloom)
-      return "it cannot be done on a key that may be packed";
-    if (call.keys.size() > 1 && spec.across == nullptr && has_key_that(&FormTraits::splits, call, rules))
-      return "another of its keys is under a splitting rule";
-    return {};
-  }
 
   [[nodiscard]] bool mutes(std::string_view event) const override {
     return events::is_of_renaming(event) || event == "keymiss";
@@ -189,7 +174,7 @@ class PackedForm final : public BucketForm {
     events::note(engine, call, events::Teller::redis);
     if (!spot) co_return co_await cluster::frame(engine.sender(), as_sent(call));
     if (!call.spec->read_only && engine.should_sample(call, rule)) engine.sample(call.key());
-    if (may_pack(call)) co_await await_permits(engine, call);
+    if (may_pack(call)) co_await packed::await_permits(engine, call);
     if (auto script = own_script(engine, call, rule, *spot)) {
       resp::Frame reply = co_await cluster::frame(engine.sender(), std::move(*script));
       if (reply != inexact) co_return std::move(reply);
@@ -207,8 +192,9 @@ class PackedForm final : public BucketForm {
       events::note(engine, call, events::Teller::redis);
       return run_opened(engine, call);
     }
-    return call.spec->across == nullptr ? io::ready(resp::error(resp::cross_slot))
-                                        : execute_apart(engine, call);
+    if (call.spec->across != nullptr) return execute_apart(engine, call);
+    return call.is_in_one_slot() ? locking::run_alone(engine, call)
+                                 : io::ready(resp::error(resp::cross_slot));
   }
 
   Reply store(Engine& engine, Call call) const override {
@@ -264,6 +250,26 @@ class PackedForm final : public BucketForm {
   }
   [[nodiscard]] bool takes(const LiveRule& rule, std::string_view key, std::uint64_t length) const override {
     return length <= longest && place_of(rule, key);
+  }
+  [[nodiscard]] std::pair<Command, Command> opening(Engine& engine,
+                                                    std::span<const Call> calls) const override {
+    const Opening both{engine, calls};
+    return {both.open(), both.close()};
+  }
+  io::Task<> await_permits(Engine& engine, std::span<const Call> calls) const override {
+    for (const Call& call : calls) co_await packed::await_permits(engine, call);
+    co_return {};
+  }
+  [[nodiscard]] bool has_permits(Engine& engine, std::span<const Call> calls) const override {
+    return std::ranges::all_of(calls, [&](const Call& call) {
+      return std::ranges::all_of(call.keys, [&](const cluster::KeyPosition& key) {
+        const LiveRule* rule = key.written ? engine.rules()->find(call.words[key.word]) : nullptr;
+        return !traits_of(rule).packs || packing_permit(engine, *rule, call.words[key.word]);
+      });
+    });
+  }
+  [[nodiscard]] std::pair<std::string, std::uint32_t> bucket_names(const LiveRule& rule) const override {
+    return {bucket_name(rule, "%s", "%d"), buckets_per_slot(rule)};
   }
   [[nodiscard]] std::optional<std::uint32_t> rule_of(std::string_view name) const override {
     return rule_of_bucket(name);

@@ -26,6 +26,9 @@ std::string prefix_of(const LiveRule& rule);
 /// For a key that the rule matches. Nothing if its name is too long ever to be packed.
 std::optional<Place> place_of(const LiveRule& rule, std::string_view key);
 
+std::string bucket_name(const LiveRule& rule, std::string_view tag, std::string_view number);
+std::uint32_t buckets_per_slot(const LiveRule& rule);
+
 /// The names of all buckets that the rule may have in the slot.
 std::vector<std::string> buckets_in(const LiveRule& rule, cluster::Slot slot);
 

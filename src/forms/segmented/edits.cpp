@@ -157,6 +157,7 @@ io::Task<> remove_all(Engine& engine, parts::Seen seen, Removal& removal) {
     if (finished) continue;
     if (!finished.failure.is_outdated()) co_await io::fail(finished.failure);
     hunt.farthest.clear();
+    if (seen->locks != nullptr) co_await io::start_over();
     const parts::Seen now = co_await engine.store().open(seen->key);
     if (!now->descriptor || now->descriptor->layout.id != seen->descriptor->layout.id) {
       if (removal.removed > 0) co_return co_await remove_rest(engine, seen->key, removal);

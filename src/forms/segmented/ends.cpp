@@ -148,7 +148,7 @@ Reply pop_among(Engine& engine, Call call) {
     auto reply = co_await io::attempt(std::move(step));
     if (reply) {
       const LiveRule* rule = request->to.empty() ? nullptr : engine.rules()->find(call.key(1));
-      if (rule != nullptr && rule->strategy == config::Strategy::segmented_list &&
+      if (traits_of(rule).splits_kind(parts::Kind::list) &&
           engine.should_sample(call, *rule, lists[1]->descriptor ? 1 : 0)) {
         engine.sample(call.key(1));
       }

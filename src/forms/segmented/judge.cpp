@@ -74,7 +74,7 @@ io::Task<> spread(Engine& engine, parts::Seen seen, const Mandate& mandate, part
 io::Task<double> judge(Engine& engine, std::string key, const LiveRule& rule) {
   const Mandate mandate{engine, rule};
   parts::Seen seen = co_await engine.store().open(key);
-  if (seen->type != name_of(parts::Kind::list) || !rule.active) co_return 0;
+  if (seen->type != name_of(parts::Kind::list) || !rule.active || !seen->kept_whole_by.empty()) co_return 0;
   if (!seen->descriptor) {
     if (!mandate.is_recent()) co_return 1;
     const double share = co_await fullness(engine, key, rule);

@@ -8,6 +8,7 @@
 #include "parts/failures.hpp"
 #include "parts/index.hpp"
 #include "parts/lifecycle.hpp"
+#include "parts/locks/locks.hpp"
 #include "parts/segments.hpp"
 #include "parts/window.hpp"
 #include "resp/framer.hpp"
@@ -88,9 +89,10 @@ Command on_lists(const cluster::Script& script, std::span<const parts::Seen> lis
   const bool is_awaited = parts::is_end_awaited(lists[0]->key);
   Command command = Command::eval(script, slot, 5 * lists.size() + (is_awaited ? 2 : 1));
   for (const parts::Seen& seen : lists) {
-    command.add(seen->key);
+    command.add(seen->locks != nullptr ? seen->locks->copy_of(seen->key) : seen->key);
+    const char* const suffix = seen->locks != nullptr ? ":new" : "";
     for (const std::uint32_t part : {stored::head, stored::tail, stored::directory, stored::notes})
-      command.add(is_split(*seen) ? seen->descriptor->layout.name(part) : seen->key);
+      command.add(is_split(*seen) ? seen->descriptor->layout.name(part) + suffix : seen->key);
   }
   command.add(parts::never_key(slot));
   if (is_awaited) command.add(parts::endings_in(slot));
@@ -126,6 +128,7 @@ std::size_t List::segment_size() const {
 }
 
 io::Task<> List::miss(Id id) const {
+  if (seen_->locks != nullptr) co_await io::fail(parts::needs_whole());
   const std::string outdated{io::outdated};
   const bool named = co_await stored::names(engine_.sender(), layout(), id);
   if (!named) co_await io::fail(outdated);
@@ -309,7 +312,12 @@ io::Task<> List::finish_job() const {
 }
 
 void List::release(std::vector<Id> ids) const {
-  if (!ids.empty()) engine_.spawn(expire(engine_.sender(), layout(), std::move(ids), barrier_));
+  if (ids.empty()) return;
+  auto free = [&engine = engine_, list = layout(), gone = std::move(ids), barrier = barrier_] {
+    engine.spawn(expire(engine.sender(), list, gone, barrier));
+  };
+  if (seen_->locks == nullptr) return free();
+  seen_->locks->after_commit.emplace_back(std::move(free));
 }
 
 }  // namespace keyfan::segmented

@@ -35,10 +35,7 @@ class ListForm final : public SplitForm {
  public:
   ListForm() : SplitForm(config::Strategy::segmented_list, parts::Kind::list, handlers) {}
 
-  [[nodiscard]] std::string_view own_refusal(const Call& call) const override {
-    const bool sorts = call.spec->name == "sort" || call.spec->name == "sort_ro";
-    return sorts ? "it needs the whole list on one node" : "";
-  }
+  [[nodiscard]] Locking locking() const override { return Locking::descriptor; }
 
   Reply execute_among(Engine& engine, Call call) const override { return pop_among(engine, call); }
 

@@ -31,7 +31,8 @@ bool is_on_offer(const Engine& engine, const parts::Sighting& seen) {
 io::Task<> offer(Engine& engine, std::string key, std::optional<parts::PartSet> added,
                  std::vector<parts::Id> segments = {}) {
   const LiveRule* rule = engine.rules()->find(key);
-  if (!traits_of(rule).splits || !bears_loss(rule, form_of(*rule).kind)) co_return {};
+  const FormTraits& form = traits_of(rule);
+  if (!form.splits || !(form.splits_kind(Kind::string) || bears_loss(rule, form.kind))) co_return {};
   const Eviction policy = co_await eviction(engine);
   if (!policy.expiring_keys) co_return {};
   for (int tries = 0; tries < most_tries; ++tries) {

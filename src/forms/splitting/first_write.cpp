@@ -7,8 +7,8 @@ namespace keyfan::first_write {
 
 bool may_be(Engine& engine, const Call& call, const LiveRule& rule) {
   if (rule.split_at != 0 || !rule.active || call.spec->read_only) return false;
-  return call.spec->kind == form_of(rule).kind && engine.store().leases().find(call.key()) == nullptr &&
-         !was_kept_whole(engine, rule);
+  return form_of(rule).splits_kind(call.spec->kind) && call.spec->kind != parts::Kind::string &&
+         engine.store().leases().find(call.key()) == nullptr && !was_kept_whole(engine, rule);
 }
 
 Reply execute(Engine& engine, Call call) {

@@ -28,8 +28,9 @@ io::Task<std::vector<std::int64_t>> ask_parts(Engine& engine, Call call, parts::
                                               std::size_t count) {
   const parts::Descriptor& descriptor = *seen->descriptor;
   const std::vector<std::uint32_t> all = descriptor.layout.parts.list();
-  // During a move a part's data is under its own name or aside.
-  const std::size_t places = descriptor.state == parts::State::stable ? 1 : 2;
+  // During a move or under a lock, a part's data is aside.
+  const bool is_gated = descriptor.state != parts::State::stable || descriptor.move != 0;
+  const std::size_t places = is_gated ? 2 : 1;
   std::vector<Command> commands;
   for (std::size_t i = 0; i < count; ++i) {
     const auto names = parts::gate_keys(descriptor.layout, all[i * all.size() / count]);

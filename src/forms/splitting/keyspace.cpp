@@ -20,23 +20,19 @@ Reply expire(Engine& engine, Call call, parts::Seen seen) {
   co_await cluster::call(engine.sender(), Command::on_key(call.words[0], nothing, call.words.subspan(2)));
 
   const std::string& name = call.spec->name;
-  const std::int64_t amount =
-      resp::to_integer(call.words[2]).value_or(0) * (name.starts_with('p') ? 1 : 1000);
-  std::int64_t millis = 0;
-  if (__builtin_add_overflow(amount, name.ends_with("at") ? 0 : parts::millis_of(seen->now), &millis)) {
-    co_return resp::error("ERR invalid expire time in '" + name + "' command");
-  }
-  const NodeTime at = parts::node_time(millis);
-  const auto& current = seen->expires;
-  for (const std::string_view flag : call.words.subspan(3)) {
-    if ((resp::is(flag, "nx") && current) || (resp::is(flag, "xx") && !current) ||
-        (resp::is(flag, "gt") && (!current || at <= *current)) ||
-        (resp::is(flag, "lt") && current && at >= *current)) {
-      co_return resp::integer(0);
-    }
-  }
-  co_await set_expiry(engine, seen, at, !name.ends_with("at"));
-  co_return resp::integer(1);
+  const Expiring wanted = read_expire(call, *seen);
+  if (!wanted.at) co_return resp::error("ERR invalid expire time in '" + name + "' command");
+  if (!wanted.is_stopped) co_await set_expiry(engine, seen, wanted.at, !name.ends_with("at"));
+  co_return resp::integer(wanted.is_stopped ? 0 : 1);
+}
+
+/// After a key without a TTL has got one.
+io::Task<> follow_first_expiry(Engine& engine, parts::Seen changed) {
+  // Other proxies learn of the TTL when their leases end.
+  const bool may_lapse =
+      co_await split_form(changed->descriptor->layout.kind).may_lapse_soon(engine, changed);
+  if (may_lapse) co_await io::sleep(engine.sender().clock(), parts::lease_time);
+  co_return {};
 }
 
 /// After an expiry was brought forward to within a lease. Other proxies go on using the parts until their
@@ -106,13 +102,38 @@ io::Task<> set_expiry(Engine& engine, parts::Seen seen, std::optional<NodeTime> 
     splitting::expect_expiry(engine, *changed, changed->descriptor->layout.id, changed->expires);
   if (is_cut && *expiry < changed->now + parts::lease_time) {
     co_await outlast_leases(store, changed, *expiry - seen->now, is_span);
-  } else if (!seen->expires) {
-    // Other proxies learn of the TTL when their leases end.
-    const bool may_lapse = co_await split_form(seen->descriptor->layout.kind).may_lapse_soon(engine, changed);
-    if (may_lapse) co_await io::sleep(store.sender().clock(), parts::lease_time);
+  } else if (!seen->expires && changed->descriptor) {
+    co_await follow_first_expiry(engine, changed);
   }
   if (!seen->expires) co_await splitting::offer_for_eviction(engine, seen->key);
   co_return {};
+}
+
+Expiring read_expire(const Call& call, const parts::Sighting& seen) {
+  const std::string& name = call.spec->name;
+  std::int64_t millis = 0;
+  if (__builtin_mul_overflow(resp::to_integer(call.words[2]).value_or(0), name.starts_with('p') ? 1 : 1000,
+                             &millis) ||
+      __builtin_add_overflow(millis, name.ends_with("at") ? 0 : parts::millis_of(seen.now), &millis))
+    return {};
+  const NodeTime at = parts::node_time(millis);
+  const auto& current = seen.expires;
+  return {at, std::ranges::any_of(call.words.subspan(3), [&](std::string_view flag) {
+            return (resp::is(flag, "nx") && current) || (resp::is(flag, "xx") && !current) ||
+                   (resp::is(flag, "gt") && (!current || at <= *current)) ||
+                   (resp::is(flag, "lt") && current && at >= *current);
+          })};
+}
+
+io::Task<> follow_expiry(Engine& engine, parts::Seen before) {
+  parts::Store& store = engine.store();
+  if (before->expires && before->expires > before->now + parts::lease_time) co_return {};
+  store.recalls().recall(cluster::slot_of(before->key));
+  const parts::Seen changed = co_await store.look(before->key);
+  if (before->expires || !changed->descriptor) co_return {};
+  splitting::expect_expiry(engine, *changed, changed->descriptor->layout.id, changed->expires);
+  co_await follow_first_expiry(engine, changed);
+  co_return co_await splitting::offer_for_eviction(engine, before->key);
 }
 
 Reply change(Engine& engine, Call call, parts::Seen seen) {
@@ -135,6 +156,20 @@ Reply overwrite(Engine& engine, Call call, parts::Seen seen) {
     co_await replace(engine, seen, std::move(words), 1, request.expiry);
   }
   co_return request.reply(writes, std::nullopt, call.protocol);
+}
+
+Reply restore_over(Engine& engine, Call call, parts::Seen seen) {
+  const auto has = [&call](std::string_view option) {
+    return std::ranges::any_of(call.words.subspan(4),
+                               [option](std::string_view word) { return resp::is(word, option); });
+  };
+  if (!has("replace")) return io::ready(resp::error("BUSYKEY Target key name already exists."));
+  // Redis judges the TTL when it restores the staged key.
+  const std::int64_t ttl = std::min(resp::to_integer(call.words[2]).value_or(0), std::int64_t{1} << 62);
+  std::optional<NodeTime> expires;
+  if (ttl > 0) expires = parts::node_time(ttl + (has("absttl") ? 0 : parts::millis_of(seen->now)));
+  return replace(engine, std::move(seen), {call.words.begin(), call.words.end()}, 1,
+                 parts::Expiry::set(expires));
 }
 
 Reply store_over(Engine& engine, Call call, std::size_t word, parts::Seen seen) {

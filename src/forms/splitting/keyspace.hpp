@@ -8,6 +8,13 @@ namespace keyfan::keyspace {
 /// The answer of EXISTS, TOUCH, TYPE or a TTL read to what `seen` shows; nothing for another command.
 std::optional<resp::Frame> read(const Call& call, const parts::Sighting& seen);
 
+/// The expiry that a command of the EXPIRE family, with valid words, gives the key that `seen` shows.
+struct Expiring {
+  std::optional<parts::NodeTime> at;  ///< Nothing if it is out of range.
+  bool is_stopped = false;            ///< By NX, XX, GT or LT.
+};
+Expiring read_expire(const Call& call, const parts::Sighting& seen);
+
 /// DEL, UNLINK, PERSIST or the EXPIRE family on a split key. Fails with io::outdated if it has changed.
 Reply change(Engine& engine, Call call, parts::Seen seen);
 
@@ -16,8 +23,14 @@ Reply change(Engine& engine, Call call, parts::Seen seen);
 io::Task<> set_expiry(Engine& engine, parts::Seen seen, std::optional<parts::NodeTime> expiry,
                       bool is_span = false);
 
+/// After a transaction has changed the expiry that `before` showed, to none or to one beyond every lease.
+io::Task<> follow_expiry(Engine& engine, parts::Seen before);
+
 /// SET and its relatives on a split key of another type, which becomes a plain string.
 Reply overwrite(Engine& engine, Call call, parts::Seen seen);
+
+/// RESTORE onto a split key.
+Reply restore_over(Engine& engine, Call call, parts::Seen seen);
 
 /// A command whose destination, word `word`, is the split key of `seen`: the result replaces it as a plain
 /// key. Fails with io::outdated on WRONGTYPE too.

@@ -65,6 +65,12 @@ Reply checked(Engine& engine, Call call) {
 
 }  // namespace
 
+bool needs_transaction(const Call& call) {
+  const Access access = call.spec->access;
+  return access == Access::unknown || (call.words.size() > most_guarded_words && access != Access::native &&
+                                       access != Access::checked && call.spec->scatter == nullptr);
+}
+
 bool unless_wrong_type(io::Bytes& reply, resp::Protocol /*protocol*/) {
   return !may_be_descriptor(reply.view());
 }

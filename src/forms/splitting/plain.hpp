@@ -8,6 +8,9 @@ namespace keyfan::splitting {
 /// Lua's `unpack` stops near 8,000 values.
 constexpr std::size_t most_guarded_words = 7000;
 
+/// Whether no script can guard the command, since it may not survive a trip through Lua.
+bool needs_transaction(const Call& call);
+
 /// The command itself, native or guarded, for its one key; or false if it needs more than that.
 bool plain_shortcut(const Call& call, const CommandSpec& spec, Shortcut& shortcut);
 

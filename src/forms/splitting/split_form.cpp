@@ -1,6 +1,7 @@
 #include "forms/splitting/split_form.hpp"
 
 #include "engine/events/announce.hpp"
+#include "forms/locking/transaction.hpp"
 #include "forms/splitting/first_write.hpp"
 #include "forms/splitting/plain.hpp"
 #include "forms/splitting/set_options.hpp"
@@ -15,14 +16,12 @@ void SplitForm::bind(CommandSpec& spec) const {
 
 std::string_view SplitForm::refusal(const Call& call, const RuleSet& /*rules*/) const {
   const Access access = call.spec->access;
-  if (access == Access::unknown) return "it cannot be done on a key that may be split";
-  if (access == Access::native || access == Access::checked) return own_refusal(call);
-  if (compares_value(call)) return "a value that may be split cannot be compared and set in one step";
-  if (call.words.size() > splitting::most_guarded_words && call.spec->scatter == nullptr)
-    return "it has more than 7,000 arguments";
   if (access == Access::guarded && std::ranges::count(call.words, parts::descriptor_field) > 0)
     return "that field name is keyfan's own";
-  return own_refusal(call);
+  const bool copies_value = call.spec->name == "dump" || call.spec->name == "restore";
+  if (!has_plain_form() && (splitting::needs_transaction(call) || compares_value(call) || copies_value))
+    return "a Bloom filter has no form that Redis could run it on";
+  return {};
 }
 
 bool SplitForm::mutes(std::string_view event) const {
@@ -46,7 +45,10 @@ Reply SplitForm::execute(Engine& engine, Call call, const LiveRule& rule) const 
 
 Reply SplitForm::execute_together(Engine& engine, Call call) const {
   if (call.spec->across != nullptr) return call.spec->across(engine, call);
-  if (!call.is_in_one_slot()) return io::ready(resp::error(resp::cross_slot));
+  if (!call.is_in_one_slot())
+    return locking::is_lockable(*engine.rules(), call) ? locking::run_alone(engine, call)
+                                                       : io::ready(resp::error(resp::cross_slot));
+  if (splitting::needs_transaction(call)) return locking::run_alone(engine, call);
   return split_form(call.spec->kind.value_or(parts::Kind::string)).execute_among(engine, call);
 }
 

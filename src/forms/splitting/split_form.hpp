@@ -24,8 +24,16 @@ struct Handler {
 /// subclass adds what it knows of its own kind.
 class SplitForm : public Form {
  public:
+  /// How a transaction reaches a split key of its kind without making it whole.
+  enum class Locking : std::uint8_t {
+    none,
+    parts,       ///< Its handlers go through Sighting::locks.
+    descriptor,  ///< All its scripts check the descriptor, and work on a copy of what lies beside that.
+  };
+
   SplitForm(config::Strategy its_strategy, parts::Kind its_kind, std::span<const Handler> handlers)
       : Form({.strategy = its_strategy, .splits = true, .kind = its_kind}), handlers_(handlers) {}
+  explicit SplitForm(FormTraits traits) : Form(traits) {}
 
   void bind(CommandSpec& spec) const override;
   [[nodiscard]] std::string_view refusal(const Call& call, const RuleSet& rules) const final;
@@ -37,10 +45,9 @@ class SplitForm : public Form {
   Reply execute(Engine& engine, Call call, const LiveRule& rule) const override;
   Reply execute_together(Engine& engine, Call call) const final;
 
-  /// Why it refuses a command even on a plain key, beyond what all split forms refuse; empty if it does not.
-  [[nodiscard]] virtual std::string_view own_refusal(const Call& /*call*/) const { return {}; }
-  /// False if its keys are split from the start and for good.
-  [[nodiscard]] virtual bool has_plain_form() const { return true; }
+  /// Whether its handler cannot serve the command with these options.
+  [[nodiscard]] virtual bool outgrows_handler(const Call& /*call*/) const { return false; }
+  [[nodiscard]] virtual Locking locking() const { return Locking::none; }
   /// Runs a command of its kind on several keys of one slot, any of which may be split.
   virtual Reply execute_among(Engine& engine, Call call) const;
 
@@ -61,6 +68,12 @@ class SplitForm : public Form {
   /// held with the very value that it has copied. Fails with io::outdated if the source has changed or ended.
   virtual io::Task<> copy(const stores::Transfer& transfer, stores::Hold& source,
                           stores::Copy& copy) const = 0;
+
+  /// For a script that names one element: the part that holds it. Nothing if elements have no fixed part.
+  [[nodiscard]] virtual std::optional<std::uint32_t> part_with(const parts::Layout& /*layout*/,
+                                                               std::string_view /*element*/) const {
+    return std::nullopt;
+  }
 
   /// For the janitor: sees to a stable key that a crash may have left empty or half done.
   virtual io::Task<> tidy(Engine& engine, parts::Seen seen) const;

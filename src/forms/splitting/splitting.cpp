@@ -2,11 +2,12 @@
 
 #include "engine/dialect.hpp"
 #include "engine/events/announce.hpp"
+#include "forms/locking/transaction.hpp"
 #include "forms/splitting/introspection.hpp"
 #include "forms/splitting/keyspace.hpp"
 #include "forms/splitting/plain.hpp"
 #include "forms/splitting/set_options.hpp"
-#include "io/log.hpp"
+#include "forms/splitting/whole.hpp"
 #include "parts/kinds.hpp"
 #include "parts/through.hpp"
 
@@ -16,14 +17,25 @@ namespace {
 using parts::Seen;
 
 bool should_sample(Engine& engine, const Call& call, const LiveRule& rule, const parts::Sighting* seen) {
-  if (call.spec->read_only || call.spec->kind != form_of(rule).kind) return false;
+  if (call.spec->kind && call.spec->handler == nullptr) note_whole_use(engine, call.key());
+  if (call.spec->read_only) return false;
+  if (!form_of(rule).splits_kind(call.spec->kind))
+    return !call.spec->kind && call.spec->access == Access::stores;
   return engine.should_sample(
       call, rule, seen != nullptr && seen->descriptor ? seen->descriptor->layout.parts.size() : 0);
 }
 
-std::string cannot_serve(const Call& call, const parts::Sighting& seen) {
-  return "ERR keyfan cannot run " + resp::upper_case(call.spec->name) + " on " + io::quoted(seen.key) +
-         ", a split " + seen.type;
+/// Whether a command that has found its split key turned back, but unchanged, should queue for the locks that
+/// it may be meeting.
+bool should_queue(Engine& engine, const Call& call, const LiveRule& rule, const parts::Sighting& seen,
+                  const parts::Patience& patience) {
+  if (!seen.descriptor || seen.descriptor->move == 0 || engine.is_relaxed(&rule) ||
+      call.spec->handler == nullptr)
+    return false;
+  const bool is_stable = seen.descriptor->state == parts::State::stable;
+  return split_form(seen.descriptor->layout.kind).locking() == SplitForm::Locking::parts &&
+         call.spec->kind == seen.descriptor->layout.kind &&
+         (is_stable ? patience.has_paused() : patience.is_wearing());
 }
 
 /// One attempt. `seen` is null if nothing hints that the key is split.
@@ -36,11 +48,16 @@ Reply try_once(Engine& engine, Call call, const LiveRule& rule, Seen seen) {
   const bool is_other_type = seen->exists() && (!spec.kind || seen->type != type_of(*spec.kind));
   if (seen->descriptor) {
     if (introspection::covers(call)) co_return co_await introspection::of_split_key(engine, call, seen);
+    if (spec.name == "dump") co_return co_await dump(engine, call, seen);
+    if (spec.name == "restore") co_return co_await keyspace::restore_over(engine, call, seen);
+    if (spec.is(Trait::names_patterns)) co_return co_await sort_in_proxy(engine, call, seen);
     if (spec.access == Access::keyspace) co_return co_await keyspace::change(engine, call, seen);
-    if (!is_other_type && spec.handler != nullptr)
-      co_return co_await spec.handler->run(engine, call, rule, seen);
+    if (needs_whole(call, seen->descriptor->layout.kind)) {
+      co_await make_whole(engine, call, seen->key);
+      co_await io::start_over();
+    }
+    if (!is_other_type) co_return co_await spec.handler->run(engine, call, rule, seen);
     if (is_set(call) && is_other_type) co_return co_await keyspace::overwrite(engine, call, seen);
-    if (!is_other_type) co_await io::fail(cannot_serve(call, *seen));
     const bool is_stream_command = spec.access == Access::guarded || spec.access == Access::checked;
     // It must not reach a descriptor, but only Redis knows whether it faults the arguments or the type first.
     if (is_stream_command && call.words.size() <= most_guarded_words && !call.spec->has("@blocking"))
@@ -61,7 +78,8 @@ bool shortcut(Engine& engine, const Call& call, const LiveRule& rule, Shortcut& 
   const CommandSpec& spec = *call.spec;
   const parts::Leases& leases = engine.store().leases();
   const parts::Lease* lease = leases.find(call.key());
-  if (events::concern(engine, call, lease == nullptr)) return false;
+  if (events::concern(engine, call, lease == nullptr) || needs_transaction(call)) return false;
+  if (!spec.read_only && engine.store().is_contended(call.key(), engine.recent)) return false;
   if (lease == nullptr) {
     if (!plain_shortcut(call, spec, shortcut)) return false;
   } else {
@@ -82,6 +100,7 @@ bool shortcut(Engine& engine, const Call& call, const LiveRule& rule, Shortcut& 
 }
 
 Reply execute(Engine& engine, Call call, const LiveRule& rule) {
+  if (needs_transaction(call)) co_return co_await locking::run_alone(engine, call);
   parts::Store& store = engine.store();
   const std::string key{call.key()};
   parts::Patience patience{engine.sender()};
@@ -97,6 +116,10 @@ Reply execute(Engine& engine, Call call, const LiveRule& rule) {
   }
   for (;;) {
     auto reply = co_await io::attempt(try_once(engine, call, rule, seen));
+    const bool has_met_locks =
+        reply.failure.is_outdated() && seen && should_queue(engine, call, rule, *seen, patience);
+    if (has_met_locks || reply.failure.kind == io::Fault::Kind::needs_locks)
+      co_return co_await locking::run_alone(engine, call);
     if (reply) {
       if (should_sample(engine, call, rule, seen.get())) engine.sample(key);
       co_return std::move(*reply);
@@ -122,8 +145,7 @@ Reply execute_together(Engine& engine, Call call) {
     if (reply) {
       for (const cluster::KeyPosition& key : call.keys) {
         const LiveRule* rule = key.written ? engine.rules()->find(call.words[key.word]) : nullptr;
-        if (rule != nullptr && form_of(*rule).splits && spec.kind == form_of(*rule).kind)
-          engine.sample(call.words[key.word]);
+        if (traits_of(rule).splits_kind(spec.kind)) engine.sample(call.words[key.word]);
       }
       co_return std::move(*reply);
     }
@@ -140,11 +162,14 @@ Reply execute_together(Engine& engine, Call call) {
         co_await end_if_lapsed(engine, call, seen);
         co_return resp::integer(0);
       }
+      if (spec.is(Trait::names_patterns) && key.word == 1)
+        co_return co_await sort_in_proxy(engine, call, seen);
       if (spec.access == Access::stores && key.written) {
         overwritten = seen;
         destination = key.word;
       } else if (spec.kind == seen->descriptor->layout.kind) {
-        co_await io::fail(cannot_serve(call, *seen));
+        co_await make_whole(engine, call, seen->key);
+        co_await io::start_over();
       }
     }
     // It failed between two looks that agree, so some key really has the wrong type.

@@ -12,7 +12,7 @@ bool shortcut(Engine& engine, const Call& call, const LiveRule& rule, Shortcut& 
 /// handler; SET and its relatives without a handler overwrite the key with a plain one.
 Reply execute(Engine& engine, Call call, const LiveRule& rule);
 
-/// Runs a command of several keys in one slot, none of them a split key of the command's own kind.
+/// Runs a command of several keys in one slot. Split keys of its own kind that it reads are made whole.
 Reply execute_together(Engine& engine, Call call);
 
 /// Sends a command whose keys are plain or absent. Fails with io::outdated if one is split.

@@ -27,6 +27,7 @@ constexpr std::size_t fewest_hot_for_pattern = 3;
 constexpr std::size_t most_with_patterns = 100;
 
 bool splits(const Rule& rule, Problem problem) {
+  if (rule.strategy == Strategy::automatic) return true;
   if (problem == Problem::big_string || problem == Problem::big_bitmap)
     return rule.strategy == Strategy::chunked_string || rule.strategy == Strategy::sharded_bitmap;
   Rule wanted;

@@ -17,7 +17,7 @@ constexpr unsigned elements_weighed = 256;
 double fullness(const LiveRule& rule, const advice::Key& key) {
   if (rule.strategy == config::Strategy::none) return 0;
   const Form& form = form_of(rule);
-  if (!form.splits || key.type != name_of(form.kind)) return 0;
+  if (!form.splits_kind(parts::kind_named(key.type))) return 0;
   return config::Bigness{rule}.of(key.type == "string", key.length, key.memory);
 }
 

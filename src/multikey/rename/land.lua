@@ -1,4 +1,4 @@
--- imports: parts/descriptor parts/sighting engine/field_expiry forms/stores/site
+-- imports: parts/descriptor parts/sighting parts/field_expiry forms/stores/site
 -- KEYS: as in site.lua; the staged key; the ticket, if one is needed. ARGV: as in site.lua; '1' to replace a value;
 -- the expected descriptor or ''; the new descriptor or ''; a deadline; the expiry; '1' if the new value is plain;
 -- its dump, or '' if it is staged already; the used ticket's TTL, if it is to have one.

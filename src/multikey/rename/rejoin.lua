@@ -1,4 +1,4 @@
--- imports: parts/descriptor parts/sighting engine/field_expiry
+-- imports: parts/descriptor parts/sighting parts/field_expiry
 -- KEYS: a source, its parcel, the slot's never-key. ARGV: the type of both.
 -- Returns a collection to a name that was written while it was away. Those writes go on top of it, as if it had never
 -- left. Answers 1; or, with nothing changed, 0 if either key is no longer of that type, and 2 if both have a value for

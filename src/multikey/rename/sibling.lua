@@ -1,4 +1,4 @@
--- imports: parts/sighting engine/field_expiry forms/stores/site
+-- imports: parts/sighting parts/field_expiry forms/stores/site
 -- KEYS: as in site.lua, for a grouped key. ARGV: as in site.lua; another field of its object; '1' to replace a value;
 -- '1' to keep the source; a deadline.
 -- Gives the value and its own TTL to the other field, and answers 'landed'. The object is never empty, and so keeps

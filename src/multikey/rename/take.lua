@@ -1,4 +1,4 @@
--- imports: parts/descriptor parts/sighting engine/field_expiry forms/stores/site
+-- imports: parts/descriptor parts/sighting parts/field_expiry forms/stores/site
 -- KEYS: as in site.lua, then the parcel. ARGV: as in site.lua; 'take' or 'read'; a deadline or ''; the expiry last
 -- seen; '1' if only a string with no TTL will do.
 -- Gives the value as DUMP does, and its expiry. With 'take' it becomes the parcel, TTL and all, in the same step.

@@ -19,21 +19,22 @@ Body Book::Shelf::find(std::string_view sha) {
   return recent.front().second;
 }
 
-void Book::Shelf::add(std::string sha, std::string_view body) {
-  if (find(sha)) return;
+bool Book::Shelf::add(std::string sha, std::string_view body) {
+  if (find(sha)) return false;
   recent.emplace_front(std::move(sha), std::make_shared<const std::string>(body));
   places.emplace(recent.front().first, recent.begin());
   for (bytes += body.size() + entry_bytes; bytes > shelf_bytes; recent.pop_back()) {
     bytes -= recent.back().second->size() + entry_bytes;
     places.erase(recent.back().first);
   }
+  return true;
 }
 
-void Book::learn(std::string_view body, Source source) {
-  if (body.size() + entry_bytes > shelf_bytes) return;
+bool Book::learn(std::string_view body, Source source) {
+  if (body.size() + entry_bytes > shelf_bytes) return true;
   std::string sha = cluster::Script{"", body}.sha();
   const std::scoped_lock lock{mutex_};
-  (source == Source::loaded ? loaded_ : evaluated_).add(std::move(sha), body);
+  return (source == Source::loaded ? loaded_ : evaluated_).add(std::move(sha), body);
 }
 
 Body Book::find(std::string_view sha) {

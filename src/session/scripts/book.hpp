@@ -20,7 +20,8 @@ class Book {
   /// Each has a shelf of its own, so that a stream of one-off EVALs cannot push out a loaded script.
   enum class Source : std::uint8_t { loaded, evaluated };
 
-  void learn(std::string_view body, Source source);
+  /// False if it knew the script from that source already.
+  bool learn(std::string_view body, Source source);
   /// Null if it is unknown or was dropped. The digest may be in either case.
   Body find(std::string_view sha);
   void clear();
@@ -31,7 +32,7 @@ class Book {
   /// Drops the least recently used scripts beyond a limit on their bytes.
   struct Shelf {
     Body find(std::string_view sha);
-    void add(std::string sha, std::string_view body);
+    bool add(std::string sha, std::string_view body);
 
     std::list<std::pair<std::string, Body>> recent;
     std::unordered_map<std::string_view, decltype(recent)::iterator> places;

@@ -1,17 +1,15 @@
 #include "session/scripts/calls.hpp"
 
 #include <array>
-#include <map>
-#include <unordered_set>
 
-#include "cluster/owner.hpp"
-#include "cluster/primaries.hpp"
+#include "config/words.hpp"
 #include "engine/exchange.hpp"
-#include "io/log.hpp"
+#include "forms/locking/native.hpp"
+#include "forms/locking/transaction.hpp"
 #include "resp/framer.hpp"
 #include "session/dispatch.hpp"
-#include "session/scripts/libraries.hpp"
-#include "session/scripts/while_plain.hpp"
+#include "session/scripts/runs.hpp"
+#include "session/scripts/texts.hpp"
 #include "session/session.hpp"
 #include "session/worker.hpp"
 
@@ -26,43 +24,6 @@ constexpr std::string_view exec = "*1\r\n$4\r\nEXEC\r\n";
 constexpr std::string_view alone = "*1\r\n";
 constexpr std::string_view present = "*2\r\n*1\r\n:1\r\n";
 constexpr std::string_view absent = "*2\r\n*1\r\n:0\r\n";
-constexpr std::string_view no_function = "-ERR Function not found\r\n";
-constexpr std::string_view no_script = "-NOSCRIPT No matching script. Please use EVAL.\r\n";
-
-bool is_by_digest(const Call& call) { return call.spec->name.starts_with("evalsha"); }
-bool is_function(const Call& call) { return call.spec->name.starts_with("fcall"); }
-std::string_view eval_for(std::string_view evalsha) {
-  return resp::is(evalsha, "evalsha") ? "EVAL" : "EVAL_RO";
-}
-/// Which scripts and functions this thread has seen run on which node. Only those are pipelined: were one
-/// loaded halfway through a pipeline, the second half would overtake the first.
-class Proven {
- public:
-  bool contains(const cluster::Topology& map, const Call& call) const {
-    return seen_.contains(mark(map, call));
-  }
-  void set(const cluster::Topology& map, const Call& call, bool ran) {
-    if (seen_.size() >= most_marks) seen_.clear();
-    if (ran) {
-      seen_.insert(mark(map, call));
-    } else {
-      seen_.erase(mark(map, call));
-    }
-  }
-
- private:
-  static constexpr std::size_t most_marks = 65536;
-
-  static std::size_t mark(const cluster::Topology& map, const Call& call) {
-    const std::hash<std::string_view> hash;
-    if (call.keys.empty()) return 0;
-    const config::Address* node = cluster::owner_address(map, cluster::slot_of(call.key()));
-    if (node == nullptr) return 0;
-    return (hash(call.words[1]) * 31 + hash(node->host)) * 31 + node->port;
-  }
-
-  std::unordered_set<std::size_t> seen_;
-};
 
 bool settle_script(io::Bytes& reply, resp::Protocol /*protocol*/) {
   const std::string_view frame = reply.view();
@@ -84,114 +45,37 @@ io::Bytes joined(std::initializer_list<std::string_view> pieces) {
   return whole;
 }
 
-/// One script, with nothing else of its client's in flight on its slot.
-class Run {
- public:
-  Run(Worker& worker, Call call) : worker_(worker), sender_(worker.router()), call_(call) {}
-
-  Reply to_end(bool turned_back) {
-    // With no key there is no slot to wait for, nor a redirect to follow.
-    if (call_.keys.empty()) {
-      const auto nodes = co_await cluster::known_primaries(sender_);
-      node_ = nodes.front();
-    }
-    Reply steps = is_function(call_) ? function(turned_back) : script();
-    resp::Frame reply = co_await std::move(steps);
-    const bool found = may_have_run_ && reply != no_function && reply != no_script;
-    worker_.engine().local<Proven>().set(sender_.topology(), call_, found);
-    if (!may_have_run_) co_return std::move(reply);
-    const std::span<const Call> one{&call_, 1};
-    co_return co_await worker_.engine().complete(one, std::move(reply));
-  }
-
- private:
-  template <class... Word>
-  [[nodiscard]] Command aimed(const Word&... words) const {
-    Command command =
-        node_ ? Command::on_node(*node_, words...) : Command{cluster::slot_of(call_.key()), words...};
-    return std::move(command.speaking(call_.protocol));
-  }
-
-  Reply transact(const std::vector<Command>& commands) {
-    Command transaction = aimed("EXEC");
-    transaction.after(aimed("MULTI"));
-    for (const Command& command : commands) transaction.after(command);
-    return cluster::frame(sender_, std::move(transaction));
-  }
-
-  /// The script's reply. If there is a `first` command, it runs just before, and its reply is kept.
-  Reply send(Command script, std::optional<Command> first = std::nullopt) {
-    std::vector<Command> commands;
-    if (first) commands.push_back(*first);
-    commands.push_back(script);
-    const bool guarded = hiding_rule(call_, *worker_.engine().rules()) != nullptr;
-    Reply sending = guarded ? run_while_plain(worker_, call_, std::move(commands)) : transact(commands);
-    resp::Frame reply = co_await std::move(sending);
-    if (resp::fault_of(reply).is_full() && !guarded) {
-      may_have_run_ = true;
-      co_return co_await cluster::frame(sender_, std::move(script));
-    }
-    may_have_run_ = !resp::is_error(reply) || !resp::fault_of(reply).did_not_run();
-    if (resp::is_error(reply)) co_return std::move(reply);
-    const auto replies = resp::elements(reply);
-    if (first) first_reply_ = replies[replies.size() - 2];
-    co_return resp::Frame{replies.back()};
-  }
-
-  Reply script() {
-    if (!is_by_digest(call_)) co_return co_await send(aimed(call_.words));
-    resp::Frame reply = co_await send(aimed(call_.words), aimed("SCRIPT", "EXISTS", call_.words[1]));
-    if (first_reply_ != "*1\r\n:0\r\n") co_return std::move(reply);
-    may_have_run_ = false;
-    const Body body = worker_.shared().scripts.find(call_.words[1]);
-    if (!body) co_return std::move(reply);
-    const auto unflushed = co_await usable(worker_, call_.words.subspan(1, 1));
-    if (!unflushed[0]) co_return std::move(reply);
-    co_return co_await send(aimed(eval_for(call_.words[0]), *body, call_.words.subspan(2)));
-  }
-
-  Reply function(bool turned_back) {
-    if (!turned_back) {
-      resp::Frame reply = co_await send(aimed(call_.words));
-      if (reply != no_function) co_return std::move(reply);
-    }
-    may_have_run_ = true;
-    const auto code = co_await library_with(sender_, call_.words[1]);
-    // No command asks a node cheaply for one function, so the error may be the function's own.
-    const auto spells_it = [](std::string_view text) {
-      return text.find("Function not found") != std::string_view::npos;
-    };
-    if (!code || spells_it(*code) || std::ranges::any_of(call_.words, spells_it))
-      co_return resp::Frame{no_function};
-    // Together, they also follow a redirect to a node that owns no slot yet.
-    co_return co_await send(aimed(call_.words), aimed("FUNCTION", "LOAD", *code));
-  }
-
-  Worker& worker_;
-  cluster::Sender& sender_;
-  Call call_;
-  std::optional<config::Address> node_;
-  resp::Frame first_reply_;
-  bool may_have_run_ = false;
-};
-
-Reply run_steps(Worker& worker, Call call, bool turned_back) {
-  Run steps{worker, call};
-  co_return co_await steps.to_end(turned_back);
+bool settle_wrapped(io::Bytes& reply, resp::Protocol protocol) {
+  const std::optional<Report> report = Report::in(reply.view(), protocol);
+  return report ? report->verdict != Report::Verdict::again : reply.view() != no_script;
 }
 
-/// Fills in the plan's footprint. True, with the shortcut filled in, if the script can be pipelined.
-bool shortcut_for(Worker& worker, const Call& call, Plan& plan, Shortcut& shortcut) {
-  Footprint& footprint = plan.footprint = {};
+Reply follow_report(Session& session, io::Bytes request, io::Bytes reply) {
+  Worker& worker = session.worker();
+  const std::vector<std::string_view> words = resp::words_of(request.view());
+  const auto commands = worker.engine().commands();
+  Call call{commands->find(words), words, {}, session.protocol};
+  std::vector<cluster::KeyPosition> keys;
+  call.spec->find_keys(words, keys);
+  call.keys = keys;
+  Report report = Report::in(reply.view(), call.protocol).value_or(Report{});
+  co_return co_await conclude(worker, call, std::move(report));
+}
+
+constexpr Sequel reported{[](std::string_view reply) { return Report::is(reply); }, follow_report};
+
+/// A node turns back all calls of one script or none, unless they have several keys and their slot migrates.
+std::uint64_t way_of(const Call& call, std::string_view name) {
+  return call.keys.size() > 1 ? Footprint::alone
+                              : std::uint64_t{1} << 63 | std::hash<std::string_view>{}(name) >> 2;
+}
+
+bool bare_shortcut(Worker& worker, const Call& call, Plan& plan, Shortcut& shortcut) {
   const bool by_name = is_by_digest(call) || is_function(call);
   if (!by_name) worker.shared().scripts.learn(call.words[1], Book::Source::evaluated);
-  // An EVAL that is still in flight to another node may be what defines the script.
-  footprint.everything = call.keys.empty() || (by_name && !worker.engine().local<Proven>().contains(
-                                                              worker.router().topology(), call));
-  if (footprint.everything) return false;
-  // The whole slot, since scripts often derive further names from a hash tag.
-  footprint.slot = shortcut.slot = cluster::slot_of(call.key());
-  if (plan.must_be_followed ||
+  plan.footprint.everything = by_name && !worker.engine().local<Proven>().contains(
+                                             worker.router().topology(), call.words[1], shortcut.slot);
+  if (plan.footprint.everything || plan.must_be_followed ||
       (plan.rule != nullptr && (!call.spec->read_only || form_of(*plan.rule).hides_keys())))
     return false;
 
@@ -200,75 +84,89 @@ bool shortcut_for(Worker& worker, const Call& call, Plan& plan, Shortcut& shortc
   shortcut.wire = joined({multi, probe.view(), shortcut.wire.view(), exec});
   shortcut.preamble = probe.empty() ? 2 : 3;
   shortcut.settle = is_function(call) ? settle_function : settle_script;
-  // A node turns back all calls of one script or none, unless they have several keys and their slot migrates.
-  const std::size_t name = by_name ? std::hash<std::string_view>{}(call.words[1]) : 0;
-  shortcut.way = call.keys.size() > 1 ? Footprint::alone : std::uint64_t{1} << 63 | name >> 2;
+  shortcut.way = way_of(call, by_name ? call.words[1] : "");
   return true;
 }
 
-Reply run_again(Session& session, Call call) { return run_steps(session.worker(), call, true); }
+bool wrapped_shortcut(Engine& engine, const Call& call, Plan& plan, Shortcut& shortcut) {
+  Preludes& preludes = Preludes::of(engine);
+  const auto script =
+      is_by_digest(call) ? preludes.find(config::lower_case(call.words[1])) : preludes.wrap(call.words[1]);
+  plan.footprint.everything = !script;
+  if (!script || plan.must_be_followed) return false;
+  for (const cluster::KeyPosition& position : call.keys) {
+    const std::string_view key = call.words[position.word];
+    const FormTraits& form = traits_of(engine.rules()->find(key));
+    if (form.packs || (form.copies && !call.spec->read_only)) return false;
+    if (form.splits &&
+        (engine.store().leases().find(key) != nullptr || engine.store().is_contended(key, engine.recent)))
+      return false;
+  }
+  if (!engine.local<Proven>().contains(engine.sender().topology(), script->on_plain.sha(), shortcut.slot))
+    return false;
+  const std::vector<std::string> words = plain_call(*engine.rules(), call, *script, false, shortcut.slot);
+  shortcut.wire = resp::request(std::vector<std::string_view>{words.begin(), words.end()});
+  shortcut.settle = settle_wrapped;
+  shortcut.way = way_of(call, script->sha);
+  if (plan.rule == nullptr) return true;
+  if (script->needs_whole || !script->element_at) locking::note_use(engine, {&call, 1});
+  locking::sample_written(engine, {&call, 1});
+  return true;
+}
+
+Reply run_steps(Session& session, Call call, bool turned_back) {
+  Worker& worker = session.worker();
+  return needs_prelude(*worker.engine().rules(), call) ? run_wrapped(worker, call)
+                                                       : run_bare(worker, call, turned_back);
+}
+
+Reply run_again(Session& session, Call call) { return run_steps(session, call, true); }
 
 }  // namespace
 
 bool respond(Dispatch& request) {
-  if (request.failed_way) {
-    request.plan.footprint = {.slot = request.plan.footprint.slot};
-    return request.run_alone(run_again);
-  }
-  Shortcut shortcut{.wire = request.wire, .line = line_for(request.call.protocol)};
-  const bool has_one = shortcut_for(request.session.worker(), request.call, request.plan, shortcut);
+  const Call& call = request.call;
+  // An EVAL that is still in flight to another node may be what defines the script, and one without keys may
+  // touch any. Otherwise it is the whole slot, since scripts often derive further names from a hash tag.
+  request.plan.footprint = {.slot = request.plan.footprint.slot, .everything = call.keys.empty()};
+  if (request.failed_way) return request.run_alone(run_again);
+  if (call.keys.empty()) return request.run_alone(run);
+  Shortcut shortcut{
+      .wire = request.wire, .slot = request.plan.footprint.slot, .line = line_for(call.protocol)};
+  const bool is_wrapped = needs_prelude(*request.engine.rules(), call);
+  const bool has_one = is_wrapped ? wrapped_shortcut(request.engine, call, request.plan, shortcut)
+                                  : bare_shortcut(request.session.worker(), call, request.plan, shortcut);
+  if (is_wrapped) request.sequel = &reported;
   return has_one ? request.send(shortcut) : request.run_alone(run);
 }
 
-Reply run(Session& session, Call call) { return run_steps(session.worker(), call, false); }
+Reply run(Session& session, Call call) { return run_steps(session, call, false); }
 
-io::Task<std::vector<bool>> usable(Worker& worker, resp::Words digests) {
-  std::vector<std::string_view> words{"SCRIPT", "EXISTS"};
-  words.insert(words.end(), digests.begin(), digests.end());
-  auto nodes = co_await cluster::known_primaries(worker.router());
-  const auto replies = co_await cluster::on_nodes(worker.router(), std::move(nodes), words);
-  if (std::ranges::all_of(replies, resp::is_error)) co_await io::fail(std::string{resp::payload(replies[0])});
-  std::vector<std::size_t> holders(digests.size());
-  for (const resp::Frame& reply : replies) {
-    const resp::Value found = resp::Value::parse(reply);
-    for (std::size_t i = 0; i < digests.size(); ++i) holders[i] += found[i].integer;
+io::Task<Command> within_transaction(Worker& worker, Call call, cluster::Slot slot) {
+  Engine& engine = worker.engine();
+  if (is_function(call)) co_return Command{slot, call.words};
+  const bool is_wrapped = needs_prelude(*engine.rules(), call);
+  Body known;
+  if (is_by_digest(call)) {
+    auto unflushed = co_await io::attempt(usable(worker, call.words.subspan(1, 1)));
+    if (unflushed && (*unflushed)[0]) known = co_await find_text(worker, call.words[1]);
+    // A node must not run it without its prelude.
+    const std::string digest =
+        engine.rules()->all().empty() ? std::string{call.words[1]} : std::string(40, '0');
+    if (!known) co_return Command{slot, call.words[0], digest, call.words.subspan(2)};
   }
-  // A script that no node has was flushed, perhaps through another proxy.
-  std::vector<bool> result(digests.size());
-  for (std::size_t i = 0; i < digests.size(); ++i)
-    result[i] = holders[i] == replies.size() || (holders[i] > 0 && worker.shared().scripts.find(digests[i]));
-  co_return std::move(result);
+  const std::string_view text = known ? std::string_view{*known} : call.words[1];
+  if (!known) co_await keep_text(worker, text, Book::Source::evaluated);
+  if (is_wrapped)
+    co_return Command{slot, plain_call(*engine.rules(), call, *Preludes::of(engine).wrap(text), true, slot)};
+  const std::string_view eval = call.spec->read_only ? "EVAL_RO" : "EVAL";
+  co_return Command{slot, eval, text, call.words.subspan(2)};
 }
 
-io::Task<> spell_out(Worker& worker, std::vector<io::Bytes>& requests) {
-  Book& book = worker.shared().scripts;
-  std::map<std::string, std::vector<io::Bytes*>> calls;
-  resp::RequestParser::Parsed parsed;
-  const auto& words = parsed.words;
-  for (io::Bytes& request : requests) {
-    resp::RequestParser{}.parse(request.view(), parsed);
-    if (words.size() < 3) continue;
-    if (resp::is(words[0], "eval") || resp::is(words[0], "eval_ro"))
-      book.learn(words[1], Book::Source::evaluated);
-    if ((resp::is(words[0], "evalsha") || resp::is(words[0], "evalsha_ro")) && book.find(words[1]))
-      calls[std::string{words[1]}].push_back(&request);
-  }
-  if (calls.empty()) co_return {};
-
-  std::vector<std::string_view> digests;
-  digests.reserve(calls.size());
-  for (const auto& call : calls) digests.emplace_back(call.first);
-  auto unflushed = co_await io::attempt(usable(worker, digests));
-  for (std::size_t i = 0; unflushed && i < digests.size(); ++i) {
-    const Body body = book.find(digests[i]);
-    if (!body || !(*unflushed)[i]) continue;
-    for (io::Bytes* request : calls[std::string{digests[i]}]) {
-      resp::RequestParser{}.parse(request->view(), parsed);
-      const std::array<std::string_view, 2> head{eval_for(words[0]), *body};
-      *request = resp::request(head, resp::Words{words}.subspan(2));
-    }
-  }
-  co_return {};
+Reply after_transaction(Worker& worker, Call call, resp::Frame reply) {
+  std::optional<Report> report;
+  if (needs_prelude(*worker.engine().rules(), call)) report = Report::in(reply, call.protocol);
+  return report ? conclude(worker, call, std::move(*report)) : io::ready(std::move(reply));
 }
 
 }  // namespace keyfan::server::scripts

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
+#include "cluster/command.hpp"
 #include "session/pending.hpp"
 #include "session/routes.hpp"
 
@@ -12,8 +10,9 @@ class Worker;
 
 /// EVAL, EVALSHA, FCALL and their _RO forms.
 ///
-/// A script can return any error after it has written: MOVED, TRYAGAIN, NOSCRIPT. So each is sent in a
-/// transaction of its own, where its reply is an element of EXEC's and cannot be taken for a node's refusal.
+/// A script can return any error after it has written: MOVED, TRYAGAIN, NOSCRIPT. So its reply must not be
+/// taken for a node's refusal. A prelude sees to that; a function, and a script that needs no prelude, is
+/// sent in a transaction of its own, where its reply is an element of EXEC's.
 namespace keyfan::server::scripts {
 
 /// Starts a script: pipelined where it can be, and otherwise alone on its slot.
@@ -21,11 +20,10 @@ bool respond(Dispatch& request);
 /// The latter.
 Reply run(Session& session, Call call);
 
-/// Prepares the requests of a transaction: each EVALSHA of a script that the proxy knows and the cluster has
-/// not flushed becomes an EVAL, which cannot get NOSCRIPT. Costs one round trip if there is any. Never fails.
-io::Task<> spell_out(Worker& worker, std::vector<io::Bytes>& requests);
-
-/// For each digest, whether EVALSHA would find it on every node.
-io::Task<std::vector<bool>> usable(Worker& worker, resp::Words digests);
+/// What a transaction in `slot` sends for a script. It goes in full if its text is known, so it cannot get
+/// NOSCRIPT. Never fails.
+io::Task<cluster::Command> within_transaction(Worker& worker, Call call, cluster::Slot slot);
+/// The client's reply, from that to the script within the transaction.
+Reply after_transaction(Worker& worker, Call call, resp::Frame reply);
 
 }  // namespace keyfan::server::scripts

@@ -3,8 +3,8 @@
 #include "cluster/lone_command.hpp"
 #include "cluster/primaries.hpp"
 #include "resp/framer.hpp"
-#include "session/scripts/calls.hpp"
 #include "session/scripts/libraries.hpp"
+#include "session/scripts/texts.hpp"
 #include "session/session.hpp"
 #include "session/worker.hpp"
 
@@ -57,7 +57,7 @@ Reply script_load(Session& session, Call call) {
   // A node that is away now gets the script when it is first called there.
   const auto loaded = std::ranges::find_if_not(replies, resp::is_error);
   if (loaded == replies.end()) co_return replies.front();
-  session.worker().shared().scripts.learn(call.words[2], scripts::Book::Source::loaded);
+  co_await scripts::keep_text(session.worker(), call.words[2], scripts::Book::Source::loaded);
   co_return *loaded;
 }
 
@@ -73,8 +73,8 @@ Reply script_flush(Session& session, Call call) {
   const bool is_valid =
       call.words.size() == 2 ||
       (call.words.size() == 3 && (resp::is(call.words[2], "sync") || resp::is(call.words[2], "async")));
-  if (is_valid) session.worker().shared().scripts.clear();
-  return on_all(session, call);
+  if (is_valid) co_await scripts::drop_texts(session.worker());
+  co_return co_await on_all(session, call);
 }
 
 /// LOAD and RESTORE. One node judges first, so that another cannot accept a library whose name is taken.

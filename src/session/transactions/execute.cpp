@@ -1,6 +1,10 @@
 #include "cluster/private_line.hpp"
 #include "cluster/redirect.hpp"
+#include "engine/events/announce.hpp"
 #include "engine/exchange.hpp"
+#include "forms/fields/field_form.hpp"
+#include "forms/locking/native.hpp"
+#include "forms/locking/transaction.hpp"
 #include "session/blocking.hpp"
 #include "session/dispatch.hpp"
 #include "session/scripts/calls.hpp"
@@ -54,22 +58,34 @@ class Execution {
         protocol_(session.protocol) {}
 
   Reply run() {
-    co_await scripts::spell_out(worker_, transaction_.queue);
     // The rules and the commands may have changed since the first was queued.
     const auto commands = worker_.knowledge().commands;
+    const auto rules = worker_.engine().rules();
     Reach reach;
-    for (const auto& [slot, watch] : transaction_.watches) reach.add(slot);
+    for (const auto& [slot, watch] : transaction_.watches) {
+      for (const std::string& key : watch.keys) reach.add(*rules, key);
+    }
     steps_.reserve(transaction_.queue.size());
     for (const io::Bytes& request : transaction_.queue) {
       Step& step = steps_.emplace_back(*commands, request.view());
       if (step.info == nullptr) co_return discarded(commands->unknown(step.words));
       calls_.push_back({step.info, step.words, step.keys, protocol_});
       step.route = worker_.route(calls_.back());
-      reach.add(calls_.back(), plan_of(calls_.back()), step.route.local);
+      reach.add(*rules, calls_.back(), plan_of(calls_.back()), step.route.local);
     }
     if (const std::string error = strict_refusal(worker_, reach); !error.empty()) co_return discarded(error);
-    Reply reply = reach.obstacle.empty() ? atomically(reach.slot) : in_order();
-    co_return co_await std::move(reply);
+    const std::string obstacle = reach.obstacle();
+    const bool is_watched = !transaction_.watches.empty();
+    if (is_watched && !obstacle.empty())
+      co_return discarded("ERR keyfan cannot honour its WATCH: " + obstacle);
+    const bool may_relax = !is_watched && reach.is_relaxed(worker_.engine());
+    if (obstacle.empty() && !(may_relax && reach.is_across_slots)) {
+      auto reply = co_await io::attempt(atomically(reach.slot, may_relax));
+      if (reply) co_return std::move(*reply);
+      if (reply.failure.kind != io::Fault::Kind::needs_locks)
+        co_return as_exec_error(resp::error(reply.failure.message));
+    }
+    co_return co_await in_order();
   }
 
  private:
@@ -79,68 +95,68 @@ class Execution {
 
   [[nodiscard]] resp::Frame broken() const { return resp::Writer{protocol_}.null_array().take(); }
 
-  Reply atomically(std::optional<Slot> slot) {
+  Reply atomically(std::optional<Slot> slot, bool natively_only) {
     std::vector<Call> for_node;
     for (std::size_t i = 0; i < calls_.size(); ++i) {
       if (steps_[i].route.local == nullptr) for_node.push_back(calls_[i]);
     }
+    // Without a key it finds its slot by itself.
+    const bool is_lone_script = !slot && for_node.size() == 1 && for_node[0].spec->is(Trait::script);
+    if (is_lone_script) co_return co_await in_order();
     resp::Frame committed = "*0\r\n";
-    if (slot || !for_node.empty()) committed = co_await commit(slot.value_or(Slot{}), for_node);
+    if (slot || !for_node.empty())
+      committed = co_await commit(slot.value_or(Slot{}), for_node, natively_only);
     if (resp::is_null(committed)) co_return std::move(committed);
     if (resp::is_error(committed)) co_return as_exec_error(committed);
-    // A watched transaction opens with a command of keyfan's own.
     const std::vector<std::string_view> replies = resp::elements(committed);
-    std::size_t next = replies.size() - for_node.size();
     resp::Writer reply;
     reply.array(calls_.size());
-    for (std::size_t i = 0; i < calls_.size(); ++i) {
-      if (steps_[i].route.local == nullptr) {
-        reply.raw(replies[next++]);
-      } else {
+    for (std::size_t i = 0, next = 0; i < calls_.size(); ++i) {
+      if (steps_[i].route.local != nullptr) {
         reply.raw(co_await alone(i));
+      } else if (calls_[i].spec->is(Trait::script)) {
+        resp::Frame own{replies[next++]};
+        reply.raw(co_await scripts::after_transaction(worker_, calls_[i], std::move(own)));
+      } else {
+        reply.raw(replies[next++]);
       }
     }
     co_return reply.take();
   }
 
   Reply in_order() {
-    std::vector<Reply> checks;
-    checks.reserve(transaction_.watches.size());
-    for (const auto& [slot, watch] : transaction_.watches) checks.push_back(commit(slot, {}));
-    const std::vector<resp::Frame> checked = co_await io::all(std::move(checks));
-    for (const resp::Frame& check : checked) {
-      if (resp::is_null(check) || resp::is_error(check)) co_return broken();
-    }
     resp::Writer reply;
     reply.array(calls_.size());
     for (std::size_t i = 0; i < calls_.size(); ++i) reply.raw(co_await alone(i));
     co_return reply.take();
   }
 
-  /// Runs the commands as one MULTI, and drops the copies of what they wrote. Gives EXEC's reply.
-  Reply commit(Slot slot, std::vector<Call> calls) {
-    Transaction::Watch watch;
-    if (const auto found = transaction_.watches.find(slot); found != transaction_.watches.end())
-      watch = std::exchange(found->second, {});
-    Command exec{slot, "EXEC"};
-    exec.speaking(protocol_).after(Command{slot, "MULTI"});
-    // A node sees no write to a watched key that is on another node by now. This has it say so.
-    if (watch.line) exec.after(Command{slot, "EXISTS", watch.keys});
-    for (const Call& call : calls) {
-      const auto guarded = host_guard().guarded(call, *worker_.engine().rules());
-      exec.after(guarded ? *guarded : Command{slot, call.words});
+  /// Runs the commands as one, and drops the copies of what they wrote. Gives EXEC's reply.
+  Reply commit(Slot slot, std::vector<Call> calls, bool natively_only) {
+    Engine& engine = worker_.engine();
+    locking::Transaction work{
+        .calls = calls, .protocol = protocol_, .slot = slot, .is_native_only = natively_only};
+    for (auto& [its_slot, watch] : transaction_.watches) {
+      work.watches[its_slot] = {watch.keys, [this, &own = watch, at = its_slot](Command exec) {
+                                  return send_watched(std::move(own.line), at, std::move(exec));
+                                }};
     }
-
-    Reply sending = watch.line ? send_watched(std::move(watch.line), slot, std::move(exec))
-                               : cluster::frame(worker_.router(), std::move(exec));
-    resp::Frame reply = co_await std::move(sending);
-    if (!may_have_run(reply)) co_return std::move(reply);
-    co_return co_await worker_.engine().complete(calls, std::move(reply));
+    for (const Call& call : calls) {
+      std::optional<Command> request = host_guard().guarded(call, *engine.rules());
+      if (call.spec->is(Trait::script)) request = co_await scripts::within_transaction(worker_, call, slot);
+      work.requests.push_back(request ? std::move(*request) : Command{slot, call.words});
+    }
+    auto reply =
+        co_await io::attempt(events::announce_all(engine, calls, locking::run(engine, std::move(work))));
+    if (!reply && !reply.failure.may_have_run()) co_await io::fail(reply.failure);
+    resp::Frame frame = reply ? std::move(*reply) : resp::error(reply.failure.message);
+    if (!may_have_run(frame)) co_return std::move(frame);
+    co_return co_await engine.complete(calls, std::move(frame));
   }
 
   /// It is sent on the connection that watches, or not at all.
   Reply send_watched(std::shared_ptr<cluster::PrivateLine> line, Slot slot, Command exec) {
-    if (line->protocol() != protocol_) co_return broken();
+    if (!line || line->protocol() != protocol_) co_return broken();
     resp::Frame reply = co_await line->exchange(std::move(exec));
     const bool moved =
         cluster::redirect_in(reply, slot, line->address()) || cluster::is_split_by_migration(reply);
@@ -177,7 +193,7 @@ class Execution {
   /// Inside MULTI no command blocks.
   Reply as_transaction(Slot slot, Call call) {
     std::vector<Call> one(1, call);
-    const resp::Frame reply = co_await commit(slot, std::move(one));
+    const resp::Frame reply = co_await commit(slot, std::move(one), false);
     co_return resp::is_error(reply) ? reply : resp::Frame{resp::open_collection(reply).body};
   }
 
@@ -199,6 +215,43 @@ bool settle_exec(io::Bytes& reply, resp::Protocol /*protocol*/) {
   return true;
 }
 
+template <bool is_guarded, bool opens>
+bool settle_native(io::Bytes& reply, resp::Protocol protocol) {
+  if (resp::is_null(reply.view())) return false;
+  reply = io::Bytes::copy(locking::Native::strip(reply.view(), is_guarded, opens));
+  return settle_exec(reply, protocol);
+}
+
+/// For a transaction on keys that may be split or packed. False if it has to take the long way.
+bool guard(Engine& engine, const Transaction& transaction, resp::Protocol protocol, Shortcut& shortcut) {
+  std::vector<Step> steps;
+  std::vector<Call> calls;
+  std::vector<Command> requests;
+  steps.reserve(transaction.queue.size());
+  for (const io::Bytes& request : transaction.queue) {
+    const Step& step = steps.emplace_back(*engine.commands(), request.view());
+    if (step.info == nullptr) return false;
+    calls.push_back({step.info, step.words, step.keys, protocol});
+    requests.emplace_back(shortcut.slot, step.words);
+    if (events::concern(engine, calls.back(), true)) return false;
+  }
+  const locking::Native native{engine, shortcut.slot, calls};
+  const auto is_in_doubt = [&engine](const std::string& key) {
+    return engine.store().leases().find(key) != nullptr || engine.store().is_contended(key, engine.recent);
+  };
+  if (std::ranges::any_of(native.may_be_split(), is_in_doubt) ||
+      (native.opens() && !bucket_form().has_permits(engine, calls)))
+    return false;
+  send_as(native.around(requests, protocol), shortcut);
+  shortcut.patient = false;
+  shortcut.settle = !native.opens()       ? settle_native<true, false>
+                    : native.is_guarded() ? settle_native<true, true>
+                                          : settle_native<false, true>;
+  locking::note_use(engine, calls);
+  locking::sample_written(engine, calls);
+  return true;
+}
+
 io::Bytes wire_of(const Transaction& transaction) {
   constexpr std::string_view multi = "*1\r\n$5\r\nMULTI\r\n";
   constexpr std::string_view exec = "*1\r\n$4\r\nEXEC\r\n";
@@ -214,31 +267,37 @@ io::Bytes wire_of(const Transaction& transaction) {
 }  // namespace
 
 bool execute(Dispatch& request, void (*release)(Session& session)) {
+  // The sizes of its keys are judged soon after a shortcut starts, so it must be quick.
+  constexpr std::size_t heaviest_guarded = std::size_t{64} << 10;
   const Transaction& transaction = *request.transaction;
   const Reach& reach = transaction.reach;
-  const bool is_one_request = !request.failed_way && reach.is_plain && reach.obstacle.empty() && reach.slot &&
-                              transaction.watches.empty() && transaction.rules == request.engine.rules();
-  if (!is_one_request) {
-    if (!request.may_start(Footprint::alone)) return false;
-    release(request.session);
-    return request.run(Footprint::alone, [&session = request.session, own = request.transaction](
-                                             Call /*exec*/) { return in_steps(session, own); });
+  if (!request.failed_way && reach.is_plain && reach.hindrance.empty() && !reach.is_across_slots &&
+      reach.slot && transaction.watches.empty() && transaction.rules == request.engine.rules() &&
+      (!reach.has_hidden_keys || transaction.weight <= heaviest_guarded)) {
+    Shortcut shortcut{.slot = *reach.slot, .line = line_for(request.call.protocol), .settle = settle_exec};
+    request.plan.footprint = {.slot = *reach.slot, .key = reach.first_key};
+    if (reach.has_hidden_keys) shortcut.way = way(WayGroup::transactions);
+    if (reach.other_keys != 0) {
+      // A migrating slot turns back those on the same keys alike.
+      request.plan.footprint.key = {};
+      shortcut.way =
+          std::uint64_t{3} << 62 | (reach.other_keys ^ std::hash<std::string>{}(reach.first_key)) >> 3;
+      shortcut.patient = false;
+    }
+    if (!request.may_start(shortcut.way)) return false;
+    if (!reach.has_hidden_keys) {
+      shortcut.wire = wire_of(transaction);
+      shortcut.preamble = static_cast<std::uint32_t>(transaction.queue.size() + 1);
+    }
+    if (!reach.has_hidden_keys || guard(request.engine, transaction, request.call.protocol, shortcut)) {
+      release(request.session);
+      return request.send(shortcut);
+    }
   }
-
-  Shortcut shortcut{.slot = *reach.slot, .line = line_for(request.call.protocol), .settle = settle_exec};
-  request.plan.footprint = {.slot = *reach.slot, .key = reach.first_key};
-  if (reach.other_keys != 0) {
-    // A migrating slot turns back those on the same keys alike.
-    request.plan.footprint.key = {};
-    shortcut.way =
-        std::uint64_t{3} << 62 | (reach.other_keys ^ std::hash<std::string>{}(reach.first_key)) >> 3;
-    shortcut.patient = false;
-  }
-  if (!request.may_start(shortcut.way)) return false;
+  if (!request.may_start(Footprint::alone)) return false;
   release(request.session);
-  shortcut.wire = wire_of(transaction);
-  shortcut.preamble = static_cast<std::uint32_t>(transaction.queue.size() + 1);
-  return request.send(shortcut);
+  return request.run(Footprint::alone, [&session = request.session, own = request.transaction](
+                                           Call /*exec*/) { return in_steps(session, own); });
 }
 
 void count_commands(Worker& worker, const Transaction& transaction, std::string_view reply) {

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "cluster/private_line.hpp"
+#include "forms/locking/transaction.hpp"
 #include "io/log.hpp"
 #include "session/dispatch.hpp"
 #include "session/session.hpp"
@@ -13,14 +14,6 @@ namespace {
 
 using cluster::Command;
 using cluster::PrivateLine;
-
-/// Redis counts a transaction towards its `client-query-buffer-limit`.
-constexpr std::size_t weight_limit = std::size_t{1} << 30;
-/// What a command or a watched key costs beside its text.
-constexpr std::size_t overhead = 128;
-/// Each takes a connection.
-constexpr std::size_t most_watched_slots = 64;
-constexpr std::string_view too_big = "ERR keyfan refuses a transaction of more than 1 GiB: split it";
 
 /// Why the command cannot be part of any transaction; empty if it can.
 std::string refusal(Worker& worker, const Call& call) {
@@ -33,72 +26,6 @@ std::string refusal(Worker& worker, const Call& call) {
   if (!info.is(Trait::outside_multi)) return {};
   return "ERR keyfan does not serve " + resp::upper_case(info.name) +
          " inside MULTI: send it before or after";
-}
-
-Transaction& transaction_of(Session& session) {
-  if (!session.transaction) session.transaction = std::make_shared<Transaction>();
-  return *session.transaction;
-}
-
-/// Has the slot's node watch more keys. Those of one slot must all be watched on one connection.
-io::Task<> watch_slot(Worker& worker, std::shared_ptr<Transaction> transaction, cluster::Slot slot,
-                      std::vector<std::string_view> keys, resp::Protocol protocol) {
-  Transaction::Watch& watch = transaction->watches[slot];
-  watch.keys.insert(keys.begin(), keys.end());
-  const Command command{slot, "WATCH", keys};
-  if (watch.line) {
-    const resp::Frame reply = co_await watch.line->exchange(command);
-    transaction->unsure |= resp::is_error(reply);
-    co_return {};
-  }
-  for (cluster::Pursuit pursuit{worker.private_lines(), slot, protocol};;) {
-    std::shared_ptr<PrivateLine> line = co_await pursuit.line();
-    const resp::Frame reply = co_await line->exchange(command);
-    if (!resp::is_error(reply)) {
-      watch.line = std::move(line);
-      co_return {};
-    }
-    const bool again = co_await pursuit.goes_on(*line, reply);
-    worker.private_lines().give(std::move(line));
-    if (!again) co_await io::fail(std::string{resp::payload(reply)});
-  }
-}
-
-Reply watch(Session& session, Call call) {
-  if (session.queuing) co_return resp::error("ERR WATCH inside MULTI is not allowed");
-  Worker& worker = session.worker();
-  const Refusal refused = resolve(call, *worker.engine().rules()).refusal;
-  if (refused) co_return refuse(worker, call, refused);
-  Transaction& held = transaction_of(session);
-  Reach reach = held.reach;
-  std::size_t weight = held.weight;
-  std::size_t slots = held.watches.size();
-  std::map<cluster::Slot, std::vector<std::string_view>> keys;
-  for (const std::string_view key : call.words.subspan(1)) {
-    const cluster::Slot slot = cluster::slot_of(key);
-    const auto known = held.watches.find(slot);
-    if (known == held.watches.end() && !keys.contains(slot)) ++slots;
-    if (known == held.watches.end() || !known->second.keys.contains(std::string{key}))
-      weight += key.size() + overhead;
-    keys[slot].push_back(key);
-    reach.add(slot);
-  }
-  if (const std::string error = strict_refusal(worker, reach); !error.empty()) co_return resp::error(error);
-  if (weight > weight_limit) co_return resp::error(too_big);
-  if (slots > most_watched_slots)
-    co_return resp::error("ERR keyfan watches keys in at most 64 slots for one client: give them a hash tag");
-  held.reach = std::move(reach);
-  held.weight = weight;
-
-  const std::shared_ptr<Transaction> transaction = session.transaction;  // RESET may drop the session's.
-  std::vector<io::Task<>> steps;
-  steps.reserve(keys.size());
-  for (const auto& [slot, names] : keys)
-    steps.push_back(watch_slot(worker, transaction, slot, names, call.protocol));
-  const auto watched = co_await io::attempt(io::all(std::move(steps)));
-  if (watched) co_return resp::ok();
-  transaction->unsure = true;
-  co_return resp::error(watched.failure.message);
 }
 
 io::Task<> release(cluster::PrivateLines& lines, std::shared_ptr<PrivateLine> line) {
@@ -165,38 +92,58 @@ constexpr std::array table{
 
 std::span<const Local> transaction_commands() { return table; }
 
-void Reach::add(cluster::Slot other) {
-  if (slot.value_or(other) != other && obstacle.empty()) obstacle = "its keys are in several slots";
-  slot = other;
+Transaction& transaction_of(Session& session) {
+  if (!session.transaction) session.transaction = std::make_shared<Transaction>();
+  return *session.transaction;
 }
 
-void Reach::add(const Call& call, const Plan& plan, const Local* local) {
+void Reach::add(const RuleSet& rules, std::string_view key) {
+  const cluster::Slot its_slot = cluster::slot_of(key);
+  if (!slot) first_key = key;
+  if (key != first_key) other_keys = (other_keys * 31 + std::hash<std::string_view>{}(key)) | 1;
+  is_across_slots |= slot.value_or(its_slot) != its_slot;
+  slot = its_slot;
+  const LiveRule* rule = rules.find(key);
+  const FormTraits& form = traits_of(rule);
+  has_hidden_keys |= form.hides_keys();
+  if (rule != nullptr && rule->transactions)
+    (rule->transactions == config::Transactions::strict ? has_strict_rule : has_relaxed_rule) = true;
+  if (!form.has_plain_form() && hindrance.empty())
+    hindrance =
+        io::quoted(key) + " is under rule " + io::quoted(rule->name) + ", whose keys have no plain form";
+  if (!form.is_lockable() && !unlockable_key) unlockable_key = key;
+}
+
+void Reach::add(const RuleSet& rules, const Call& call, const Plan& plan, const Local* local) {
   const CommandSpec& spec = *call.spec;
-  is_plain &= local == nullptr && !call.keys.empty() && plan.rule == nullptr && !plan.may_erase_host &&
-              !plan.must_be_followed && plan.action != Action::script;
-  if (!obstacle.empty()) return;
+  is_plain &= local == nullptr && !call.keys.empty() && !plan.may_erase_host && !plan.must_be_followed &&
+              plan.action != Action::script &&
+              (spec.read_only || !has_key_that(&FormTraits::copies, call, rules));
   if (local != nullptr) {
     if (local->run != nullptr && (spec.has("@keyspace") || spec.has("@scripting")))
-      obstacle = resp::upper_case(spec.name) + " concerns every node";
-  } else if (traits_of(plan.rule).hides_keys()) {
-    obstacle = "a key of its " + resp::upper_case(spec.name) + " is under rule " +
-               io::quoted(plan.rule->name) + ", which may " + (form_of(*plan.rule).packs ? "pack" : "split") +
-               " it";
-  } else if (plan.reads_hidden_keys) {
-    obstacle = "its " + resp::upper_case(spec.name) + " may read keys under a rule";
-  } else {
-    for (const cluster::KeyPosition& position : call.keys) {
-      const std::string_view key = call.words[position.word];
-      if (!slot) first_key = key;
-      if (key != first_key) other_keys = (other_keys * 31 + std::hash<std::string_view>{}(key)) | 1;
-      add(cluster::slot_of(key));
-    }
+      hindrance = resp::upper_case(spec.name) + " concerns every node";
+    return;
   }
+  if (plan.reads_hidden_keys)
+    hindrance = "its " + resp::upper_case(spec.name) + " may read keys under a rule";
+  for (const cluster::KeyPosition& key : call.keys) add(rules, call.words[key.word]);
+  if (!unlockable_key && unlockable_command == nullptr && !locking::is_lockable(rules, call))
+    unlockable_command = &spec;
+}
+
+std::string Reach::obstacle() const {
+  if (!hindrance.empty() || !is_across_slots) return hindrance;
+  const std::string start = "its keys are in several slots, and ";
+  if (unlockable_key) return start + io::quoted(*unlockable_key) + " is under no splitting rule";
+  return unlockable_command == nullptr
+             ? ""
+             : start + "its " + resp::upper_case(unlockable_command->name) + " cannot run under locks";
 }
 
 std::string strict_refusal(const Worker& worker, const Reach& reach) {
-  if (reach.obstacle.empty() || worker.settings().transactions == config::Transactions::relaxed) return {};
-  return "ERR keyfan cannot make this transaction atomic: " + reach.obstacle +
+  const std::string obstacle = reach.obstacle();
+  if (obstacle.empty() || reach.is_relaxed(worker.engine())) return {};
+  return "ERR keyfan cannot make this transaction atomic: " + obstacle +
          "; `transactions: relaxed` runs it in order, without isolation";
 }
 
@@ -209,7 +156,7 @@ resp::Frame enqueue(Session& session, const Call& call, const Plan& plan, std::s
     return refuse(worker, call, plan.refusal);
   if (!transaction.doomed) {
     if (transaction.queue.empty()) transaction.rules = worker.engine().rules();
-    transaction.reach.add(call, plan, local);
+    transaction.reach.add(*worker.engine().rules(), call, plan, local);
     if (const std::string error = strict_refusal(worker, transaction.reach); !error.empty())
       return resp::error(error);
     transaction.weight += request.size() + overhead;

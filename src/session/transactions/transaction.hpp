@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/engine.hpp"
 #include "session/routes.hpp"
 
 namespace keyfan::cluster {
@@ -17,17 +18,32 @@ namespace keyfan::server {
 
 class Worker;
 
-/// Judges, command by command, whether one node can run a transaction as a real one.
+/// Judges, command by command, whether a transaction can be atomic.
 struct Reach {
-  void add(cluster::Slot other);
+  /// A key that is watched, or that a command names.
+  void add(const RuleSet& rules, std::string_view key);
   /// `local` is what the proxy itself does with the command, if anything.
-  void add(const Call& call, const Plan& plan, const Local* local);
+  void add(const RuleSet& rules, const Call& call, const Plan& plan, const Local* local);
+
+  /// Why it cannot; empty if it can.
+  [[nodiscard]] std::string obstacle() const;
+  /// Whether it may do without isolation, by its keys' rules or else by the proxy's setting.
+  [[nodiscard]] bool is_relaxed(const Engine& engine) const {
+    return !has_strict_rule && (has_relaxed_rule || engine.is_relaxed(nullptr));
+  }
 
   std::optional<cluster::Slot> slot;
-  std::string obstacle;  ///< Why it cannot; empty if it can.
+  bool is_across_slots = false;
+  std::string hindrance;  ///< Why it cannot even in one slot.
+  /// Why it cannot in several.
+  std::optional<std::string> unlockable_key;
+  const CommandSpec* unlockable_command = nullptr;
+  bool has_strict_rule = false;
+  bool has_relaxed_rule = false;
 
   /// Its commands go to the node as they are, and nothing has to follow them.
   bool is_plain = true;
+  bool has_hidden_keys = false;  ///< Some may be split or packed.
   std::string first_key;
   std::size_t other_keys = 0;  ///< A hash of them; 0 if there are none.
 };
@@ -58,6 +74,17 @@ resp::Frame refuse_exec(Session& session, std::string_view error);
 
 /// The error for a transaction that `reach` has found an obstacle to, unless the settings allow it.
 std::string strict_refusal(const Worker& worker, const Reach& reach);
+
+/// WATCH.
+Reply watch(Session& session, Call call);
+/// The session's, begun if it has none.
+Transaction& transaction_of(Session& session);
+
+/// Redis counts a transaction towards its `client-query-buffer-limit`.
+constexpr std::size_t weight_limit = std::size_t{1} << 30;
+/// What a command or a watched key costs beside its text.
+constexpr std::size_t overhead = 128;
+constexpr std::string_view too_big = "ERR keyfan refuses a transaction of more than 1 GiB: split it";
 
 /// Starts `request.transaction`, whose lines are then used up. `release` is called once it is sure to start.
 bool execute(Dispatch& request, void (*release)(Session& session));

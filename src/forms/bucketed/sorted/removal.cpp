@@ -8,8 +8,8 @@
 #include "engine/scores.hpp"
 #include "forms/bucketed/collections.hpp"
 #include "forms/bucketed/emptiness.hpp"
-#include "forms/bucketed/sorted/turns.hpp"
 #include "parts/through.hpp"
+#include "parts/turns.hpp"
 
 namespace keyfan::bucketed::sorted {
 namespace {
@@ -213,11 +213,11 @@ io::Task<std::optional<Cut>> cut_at(Reader& reader, std::int64_t rank, bool afte
 io::Task<std::vector<Popped>> pop(Engine& engine, parts::Seen seen, bool reverse, std::uint64_t count) {
   // Rivals all want the same member, so a thread's pops take turns. That only saves work, and so one that has
   // waited long, perhaps behind timeouts, does not hold up the next.
-  auto& turns = engine.local<Turns>();
+  auto& turns = engine.local<parts::Turns>();
   io::Clock& clock = engine.sender().clock();
   const std::string key = seen->key;
   const io::Instant arrived = clock.now();
-  const Turns::Wait turn = turns.wait(key);
+  const parts::Turns::Wait turn = turns.wait(key);
   co_await turn;
   const bool is_late = clock.now() - arrived >= engine.sender().timeout();
   if (is_late) turns.pass(key, clock);

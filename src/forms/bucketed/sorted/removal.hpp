@@ -7,8 +7,8 @@
 #include "engine/engine.hpp"
 #include "forms/bucketed/sorted/ranges.hpp"
 
-// Removal by place in the order. If it takes the last member, the key ends. Only a removal that has had no
-// effect fails with io::outdated.
+// Removal by place in the order without locks, for `transactions: relaxed`. If it takes the last member, the
+// key ends. Only a removal that has had no effect fails with io::outdated.
 namespace keyfan::bucketed::sorted {
 
 struct Popped {

@@ -127,22 +127,54 @@ Reply zrange(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
   co_return co_await reply.join(reader.clock(), "");
 }
 
-Reply zremrange(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
+/// Under locks, what was read is still there.
+io::Task<> remove_locked(Engine& engine, Seen seen, const Members& members) {
+  std::vector<std::string_view> doomed;
+  doomed.reserve(members.size());
+  for (std::size_t at = 0; at < members.size(); ++at) doomed.push_back(members.words[2 * at]);
+  const Elements elements{doomed};
+  co_await on_elements(engine, zsets, std::move(seen), zsets.remove, elements, Effect::removes);
+  co_return {};
+}
+
+io::Task<std::vector<Popped>> pop_locked(Engine& engine, Seen seen, bool highest, std::uint64_t count) {
+  Reader reader{engine.store(), zsets, seen};
+  const Window all;
+  const Slice first{highest, 0, count};
+  const Members members = co_await merge(reader, all, first);
+  co_await remove_locked(engine, seen, members);
+  std::vector<Popped> popped;
+  popped.reserve(members.size());
+  for (std::size_t at = 0; at < members.size(); ++at)
+    popped.push_back({std::string{members.words[2 * at]}, std::string{members.words[2 * at + 1]}});
+  co_return std::move(popped);
+}
+
+Reply zremrange(Engine& engine, Call call, const LiveRule& rule, Seen seen) {
   Range range;
   const std::string_view fault = range.parse(call.spec->name, call.words.subspan(2));
   if (!fault.empty()) co_return resp::error(fault);
   co_await range.window.check_dialect(engine.sender(), call.key());
+  co_await insist_on_locks(engine, rule, *seen);
+  if (seen->locks != nullptr) {
+    Reader reader{engine.store(), zsets, seen};
+    const Members members = co_await read(reader, range);
+    co_await remove_locked(engine, seen, members);
+    co_return resp::integer(static_cast<std::int64_t>(members.size()));
+  }
   const std::int64_t removed = co_await remove_range(engine.store(), std::move(seen), range);
   co_return resp::integer(removed);
 }
 
-Reply zpop(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
+Reply zpop(Engine& engine, Call call, const LiveRule& rule, Seen seen) {
   if (call.words.size() > 3) co_return resp::error(resp::syntax_error);
   const bool counted = call.words.size() == 3;
   const std::int64_t count = counted ? resp::to_integer(call.words[2]).value_or(-1) : 1;
   if (count < 0) co_return resp::error("ERR value is out of range, must be positive");
   const bool highest = call.spec->name == "zpopmax";
-  const auto popped = co_await pop(engine, std::move(seen), highest, count);
+  co_await insist_on_locks(engine, rule, *seen);
+  const auto way = seen->locks != nullptr ? pop_locked : pop;
+  const auto popped = co_await way(engine, std::move(seen), highest, count);
   if (!counted && !popped.empty())
     co_return resp::Writer{call.protocol}.array(2).bulk(popped[0].name).real(popped[0].score).take();
   MemberWriter reply{call.protocol, popped.size(), true};
@@ -201,12 +233,6 @@ class SortedForm final : public CollectionForm {
       spec.across = algebra;
     if (spec.name == "zmpop") spec.across = zmpop;
     if (spec.name == "zrangestore") spec.across = zrangestore;
-  }
-
-  [[nodiscard]] std::string_view own_refusal(const Call& call) const override {
-    if (call.spec->name.starts_with("geo")) return "Redis can search by place only in a key that is whole";
-    if (call.spec->name.starts_with("sort")) return "Redis can sort only a key that is whole";
-    return {};
   }
 
   [[nodiscard]] std::vector<std::string> touches(const Call& call, const LiveRule& /*rule*/,

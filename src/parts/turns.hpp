@@ -8,7 +8,7 @@
 #include "io/clock.hpp"
 #include "io/fan_out.hpp"
 
-namespace keyfan::bucketed::sorted {
+namespace keyfan::parts {
 
 /// Lets one thread's tasks work on a key one at a time, in the order of their arrival.
 class Turns {
@@ -42,4 +42,4 @@ class Turns {
   std::unordered_map<std::string, std::deque<io::Sleeper>> waiting_;
 };
 
-}  // namespace keyfan::bucketed::sorted
+}  // namespace keyfan::parts

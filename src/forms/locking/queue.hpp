@@ -1,0 +1,27 @@
+#pragma once
+
+#include "forms/locking/transaction.hpp"
+
+namespace keyfan::locking {
+
+/// A split key that must be whole for a command.
+struct Unfit {
+  const Call* call;
+  std::string key;
+};
+
+/// One client's transaction on its way through the locks.
+struct Member {
+  std::span<const Call> calls;
+  resp::Protocol protocol = resp::Protocol::resp2;
+  std::map<cluster::Slot, Watch>* watches = nullptr;
+  resp::Frame reply;           ///< EXEC's.
+  std::optional<Unfit> unfit;  ///< With a failure of needs_whole.
+};
+
+/// Runs the transaction under locks, and fills in its reply. A thread's transactions on one key wait in line,
+/// and those that have gathered run one after another under one ticket. So they never meet each other's
+/// locks, and more of them cost less each.
+io::Task<> run_locked(Engine& engine, Member& member);
+
+}  // namespace keyfan::locking

@@ -1,0 +1,76 @@
+-- imports: session/scripts/frame parts/descriptor
+-- KEYS and ARGV: the client's; then one more argument, `<slot> <its tag> <a letter for each key>`. The letter is 's' if the
+-- key may be split, 'x' if it only leads the script to its slot, or '-'. A script without keys has no slot yet.
+-- Runs the script unless a key that it touches is split, locked or grouped. A packed one that it did not declare is made
+-- plain first. It stops for 'split', 'packed', 'grouped', 'key' (to be run in its slot), 'slot' (another) or 'scan'.
+local slot, tag, letters = string.match(table.remove(ARGV), '^(%d*) (%d*) (.*)$')
+local is_keyless, known, rules = letters == '' or letters == 'x', {}, nil
+for i = #KEYS, 1, -1 do
+  local key, letter = KEYS[i], string.sub(letters, i, i)
+  if letter == 's' and descriptor(key) then
+    stop = {'split', key}
+    return report('again')
+  end
+  if letter == 'x' then KEYS[i] = nil else known[key] = 'done' end
+end
+
+local function starts(key, prefix) return string.sub(key, 1, #prefix) == prefix end
+
+local function matches(key, patterns)
+  for _, pattern in ipairs(patterns) do
+    if string.find(key, pattern) then return true end
+  end
+end
+
+local function unpack_key(key, rule)
+  local field, stand_in = string.sub(key, #rule.prefix + 1), 'keyfan:stand-in:{' .. tag .. '}'
+  local its_slot = redis.pcall('CLUSTER', 'KEYSLOT', key)
+  if type(its_slot) == 'number' and its_slot ~= tonumber(slot) then halt('slot', key) end
+  for number = 0, rule.buckets - 1 do
+    local bucket = string.format(rule.bucket, tag, number)
+    local value = redis.pcall('HGET', bucket, field)
+    if value then
+      if type(value) == 'table' or redis.pcall('SET', stand_in, value).err then halt('packed', key) end
+      if redis.call('EXISTS', key) == 0 then redis.call('RENAME', stand_in, key) else redis.call('DEL', stand_in) end
+      return redis.call('HDEL', bucket, field)
+    end
+  end
+end
+
+local function admit(key, writes)
+  local standing = known[key]
+  if standing == 'done' or (standing and not writes) or (type(key) ~= 'string' and type(key) ~= 'number') then return end
+  key, rules = tostring(key), rules or facts.rules()
+  if not standing then
+    if tag == '' then halt('key', key) end
+    for _, rule in ipairs(rules.grouped) do
+      if matches(key, rule.match) and not matches(key, rule.except) and string.find(key, rule.separator, 1, true) then
+        halt('grouped', key)
+      end
+    end
+    -- A key that cannot be read fails the script's own call too.
+    local is_read, text = pcall(rules.splits and descriptor or type, key)
+    if rules.splits and is_read and text then halt('split', key) end
+    for _, rule in ipairs(rules.packed) do
+      if starts(key, rule.prefix) and matches(key, rule.match) then unpack_key(key, rule) end
+    end
+  end
+  if writes and matches(key, rules.copied) then copied[#copied + 1] = key end
+  known[key] = writes and 'done' or 'read'
+end
+
+return run(function(call, ...)
+  local name, key = ...
+  local class = class_of(name)
+  if class == 'r' or class == 'w' then
+    admit(key, class == 'w')
+  elseif class == 'R' or class == 'W' then
+    for _, each in ipairs(redis.pcall('COMMAND', 'GETKEYS', ...)) do admit(each, class == 'W') end
+  elseif class == 's' and is_keyless then
+    halt('scan', name)
+  elseif class == 'p' and tag == '' then
+    return publish_later(...)
+  end
+  wrote = wrote or class == 'w' or class == 'W' or class == 'p' or class == 's'
+  return call(...)
+end)

@@ -1,0 +1,174 @@
+#include "session/scripts/prelude.hpp"
+
+#include <cctype>
+#include <set>
+
+#include "config/glob.hpp"
+#include "config/words.hpp"
+#include "forms/fields/field_form.hpp"
+#include "io/sha1.hpp"
+#include "resp/framer.hpp"
+
+namespace keyfan::server::scripts {
+namespace {
+
+constexpr std::size_t most_bytes = std::size_t{16} << 20;
+
+std::string on_one_line(std::string text) {
+  std::ranges::replace(text, '\n', ' ');
+  return text;
+}
+
+const std::string plain_prelude = on_one_line(
+#include "session/scripts/on_plain.lua.inc"
+);
+const std::string element_prelude = on_one_line(
+#include "session/scripts/on_element.lua.inc"
+);
+
+std::string literal(std::string_view text) {
+  std::string lua = "'";
+  for (const unsigned char c : text) {
+    const std::string code = std::to_string(1000 + c).substr(1);
+    lua += std::isalnum(c) != 0 ? std::string(1, static_cast<char>(c)) : "\\" + code;
+  }
+  return lua + "'";
+}
+
+std::string patterns(const std::vector<std::string>& globs) {
+  std::string lua;
+  for (const std::string& glob : globs) lua += literal(config::as_lua_pattern(glob)) + ",";
+  return lua;
+}
+
+/// What on_plain.lua must know of the names that a script builds. It asks a key itself whether it is split.
+std::string facts_of(const RuleSet& rules) {
+  bool splits = false;
+  std::string grouped;
+  std::string packed;
+  std::string copied;
+  for (const LiveRule& rule : rules.all()) {
+    const Form& form = form_of(rule);
+    const std::string match = "{match={" + patterns(rule.match) + "},";
+    splits |= form.splits;
+    if (form.copies) copied += patterns(rule.match);
+    if (form.is_hosted) {
+      grouped +=
+          match + "except={" + patterns(rule.except) + "},separator=" + literal(rule.layout.separator) + "},";
+    } else if (form.packs) {
+      const auto [bucket, count] = bucket_form().bucket_names(rule);
+      packed += match + "prefix=" + literal(bucket_form().prefix(rule)) + ",bucket=" + literal(bucket) +
+                ",buckets=" + std::to_string(count) + "},";
+    }
+  }
+  return "function() return {splits=" + std::string{splits ? "true" : "false"} + ",grouped={" + grouped +
+         "},packed={" + packed + "},copied={" + copied + "}} end";
+}
+
+/// As `class_of` in frame.lua.
+char class_of(const CommandSpec& spec) {
+  if (is_among(spec.name, "publish spublish")) return 'p';
+  if (is_among(spec.name, "dbsize flushall flushdb keys randomkey scan")) return 's';
+  if (spec.one_key) return spec.read_only ? 'r' : 'w';
+  if (spec.key_specs.empty() && !spec.has_subcommands) return 'n';
+  return spec.read_only ? 'R' : 'W';
+}
+
+/// The commands whose names the script spells out. It asks its node about any other.
+std::string commands_in(const Commands& commands, std::string_view text) {
+  std::set<std::string_view> words;
+  std::string lua;
+  for (std::size_t at = text.find_first_of("'\""); at != std::string_view::npos;
+       at = text.find_first_of("'\"", at)) {
+    const std::size_t start = ++at;
+    while (at < text.size() && (std::isalpha(static_cast<unsigned char>(text[at])) != 0 || text[at] == '_'))
+      ++at;
+    const std::string_view word = text.substr(start, at - start);
+    const CommandSpec* spec = word.empty() ? nullptr : commands.named(config::lower_case(word));
+    if (spec != nullptr && words.insert(word).second)
+      lua += "['" + std::string{word} + "']='" + class_of(*spec) + "',";
+  }
+  return lua;
+}
+
+/// The line of an error that the stack does not place: the last that returns a call's reply, or else the
+/// first.
+std::ptrdiff_t likeliest_line(std::string_view text, std::size_t start) {
+  const std::size_t last = text.rfind("return redis.call");
+  return 1 + std::ranges::count(text.substr(0, last == std::string_view::npos ? start : last), '\n');
+}
+
+}  // namespace
+
+Preludes& Preludes::of(Engine& engine) {
+  auto& own = engine.local<Preludes>();
+  if (own.rules_ == engine.rules() && own.commands_ == engine.commands()) return own;
+  own.rules_ = engine.rules();
+  own.commands_ = engine.commands();
+  own.rule_facts_ = facts_of(*own.rules_);
+  own.by_sha_.clear();
+  own.bytes_ = 0;
+  return own;
+}
+
+std::shared_ptr<Wrapped> Preludes::find(const std::string& sha) const {
+  const auto found = by_sha_.find(sha);
+  return found == by_sha_.end() ? nullptr : found->second;
+}
+
+std::shared_ptr<Wrapped> Preludes::wrap(std::string_view text) {
+  const std::string sha = io::sha1_hex(text);
+  if (auto known = find(sha)) return known;
+  // The first line may hold its flags, and every other keeps its number.
+  const std::size_t start = text.starts_with("#!") ? std::min(text.find('\n'), text.size() - 1) + 1 : 0;
+  const std::string facts = "{sha='" + sha + "',line=" + std::to_string(likeliest_line(text, start)) +
+                            ",commands={" + commands_in(*commands_, text) + "}";
+  const auto behind = [&](const std::string& prelude, const std::string& more_facts) {
+    return cluster::Script{"", std::string{text.substr(0, start)} + "return (function(...) " + prelude +
+                                   " end)(" + facts + more_facts + "}, function(redis, server, ...) " +
+                                   std::string{text.substr(start)} + "\nend)"};
+  };
+  auto script = std::make_shared<Wrapped>(
+      Wrapped{sha, behind(plain_prelude, ",rules=" + rule_facts_), behind(element_prelude, "")});
+  if (bytes_ > most_bytes) {
+    by_sha_.clear();
+    bytes_ = 0;
+  }
+  bytes_ += script->on_plain.text().size() + script->on_element.text().size();
+  return by_sha_[sha] = std::move(script);
+}
+
+std::vector<std::string> plain_call(const RuleSet& rules, const Call& call, const Wrapped& script,
+                                    bool in_full, std::optional<cluster::Slot> slot,
+                                    const std::optional<std::string>& leading_key) {
+  std::vector<std::string> words;
+  words.reserve(call.words.size() + 2);
+  words.push_back(std::string{in_full ? "EVAL" : "EVALSHA"} + (call.spec->read_only ? "_RO" : ""));
+  words.push_back(in_full ? script.on_plain.text() : script.on_plain.sha());
+  words.emplace_back(leading_key ? "1" : call.words[2]);
+  if (leading_key) words.push_back(*leading_key);
+  words.insert(words.end(), call.words.begin() + 3, call.words.end());
+  std::string& control = words.emplace_back(slot ? std::to_string(cluster::number_of(*slot)) : "");
+  control.append(" ").append(slot ? cluster::tag_for(*slot) : "").append(leading_key ? " x" : " ");
+  for (const cluster::KeyPosition& key : call.keys)
+    control += traits_of(rules.find(call.words[key.word])).splits ? 's' : '-';
+  return words;
+}
+
+std::optional<Report> Report::in(std::string_view reply, resp::Protocol protocol) {
+  if (!is(reply)) return std::nullopt;
+  const std::vector<std::string_view> parts = resp::elements(reply);
+  Report report;
+  const std::string_view verdict = resp::payload(parts[0]);
+  if (!verdict.ends_with("done")) report.verdict = verdict.ends_with("part") ? Verdict::part : Verdict::again;
+  const resp::Value stop = resp::Value::parse(parts[1]);
+  report.why = stop[0].text;
+  report.name = stop[1].text;
+  for (const std::string_view name : resp::elements(parts[2]))
+    report.copied.emplace_back(resp::payload(name));
+  const resp::Collection own = resp::open_collection(parts[3]);
+  report.reply = own.count == 0 ? resp::null(protocol) : resp::Frame{own.body};
+  return report;
+}
+
+}  // namespace keyfan::server::scripts

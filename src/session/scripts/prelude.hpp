@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "engine/engine.hpp"
+
+/// A client's script runs behind a prelude, which sees each of its calls; see on_plain.lua and
+/// on_element.lua.
+namespace keyfan::server::scripts {
+
+/// One script with each prelude, and what this thread has learned of it.
+struct Wrapped {
+  std::string sha;  ///< The client's.
+  cluster::Script on_plain;
+  cluster::Script on_element;
+  /// Which of its words names the element, when it runs on a split key.
+  std::optional<std::size_t> element_at;
+  bool needs_whole = false;
+};
+
+/// One thread's wrapped scripts, for its rules. A few megabytes are kept.
+class Preludes {
+ public:
+  static Preludes& of(Engine& engine);
+
+  /// The digest is in lower case.
+  [[nodiscard]] std::shared_ptr<Wrapped> find(const std::string& sha) const;
+  std::shared_ptr<Wrapped> wrap(std::string_view text);
+
+ private:
+  std::shared_ptr<const RuleSet> rules_;
+  std::shared_ptr<const Commands> commands_;
+  std::string rule_facts_;
+  std::unordered_map<std::string, std::shared_ptr<Wrapped>> by_sha_;
+  std::size_t bytes_ = 0;
+};
+
+/// The words that run the script behind on_plain.lua in `slot`, in full or by its digest. A script without
+/// keys may be led there by a key, and has no slot otherwise unless it is given one.
+std::vector<std::string> plain_call(const RuleSet& rules, const Call& call, const Wrapped& script,
+                                    bool in_full, std::optional<cluster::Slot> slot,
+                                    const std::optional<std::string>& leading_key = std::nullopt);
+
+/// What a prelude says in place of the script's reply; see frame.lua.
+struct Report {
+  enum class Verdict : std::uint8_t { again, part, done };
+  static bool is(std::string_view reply) { return reply.starts_with("*4\r\n+KEYFAN "); }
+  static std::optional<Report> in(std::string_view reply, resp::Protocol protocol);
+
+  Verdict verdict = Verdict::done;
+  std::string why;
+  std::string name;
+  std::vector<std::string> copied;
+  resp::Frame reply;
+};
+
+}  // namespace keyfan::server::scripts

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <unordered_set>
+
+#include "session/scripts/prelude.hpp"
+
+namespace keyfan::server {
+class Worker;
+}
+
+// The ways of running one script, with nothing else of its client's in flight on its slot.
+namespace keyfan::server::scripts {
+
+constexpr std::string_view no_function = "-ERR Function not found\r\n";
+constexpr std::string_view no_script = "-NOSCRIPT No matching script. Please use EVAL.\r\n";
+
+inline bool is_by_digest(const Call& call) { return call.spec->name.starts_with("evalsha"); }
+inline bool is_function(const Call& call) { return call.spec->name.starts_with("fcall"); }
+/// A function cannot have one, nor can a call whose words are amiss.
+bool needs_prelude(const RuleSet& rules, const Call& call);
+
+/// Which scripts and functions this thread has seen run on which node. Only those are pipelined: were one
+/// loaded halfway through a pipeline, the second half would overtake the first.
+class Proven {
+ public:
+  bool contains(const cluster::Topology& map, std::string_view name, cluster::Slot slot) const {
+    return seen_.contains(mark(map, name, slot));
+  }
+  void set(const cluster::Topology& map, std::string_view name, cluster::Slot slot, bool ran);
+
+ private:
+  static std::size_t mark(const cluster::Topology& map, std::string_view name, cluster::Slot slot);
+
+  std::unordered_set<std::size_t> seen_;
+};
+
+/// As the client sent it. `turned_back`: a node has just lacked the function.
+Reply run_bare(Worker& worker, Call call, bool turned_back);
+/// Behind a prelude: on plain keys, on one bucket, or once its keys are whole.
+Reply run_wrapped(Worker& worker, Call call);
+/// The client's reply for a report that is final. Does what the script has left to do, and never fails.
+Reply conclude(Worker& worker, Call call, Report report);
+
+}  // namespace keyfan::server::scripts

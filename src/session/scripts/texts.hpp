@@ -1,0 +1,26 @@
+#pragma once
+
+#include <vector>
+
+#include "io/task.hpp"
+#include "resp/words.hpp"
+#include "session/scripts/book.hpp"
+
+namespace keyfan::server {
+class Worker;
+}
+
+/// A prelude needs its script's text, which Redis does not give back. So while there are rules, the texts lie
+/// in the cluster too, for other proxies.
+namespace keyfan::server::scripts {
+
+/// None of these fails, but for `usable` where no node answers.
+io::Task<> keep_text(Worker& worker, std::string_view text, Book::Source source);
+/// Null if it is unknown.
+io::Task<Body> find_text(Worker& worker, std::string_view sha);
+io::Task<> drop_texts(Worker& worker);
+
+/// For each digest, whether EVALSHA would find it.
+io::Task<std::vector<bool>> usable(Worker& worker, resp::Words digests);
+
+}  // namespace keyfan::server::scripts
