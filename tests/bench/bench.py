@@ -19,6 +19,7 @@ import overhead
 import scaling
 import speed
 import stalls
+import transactions
 from lab import Failure
 
 # A suite is a module with NAMES, its scenarios, and run(names, options), which prints its tables.
@@ -32,6 +33,7 @@ SUITES = {
     "stalls": stalls,
     "links": links,
     "costs": costs,
+    "transactions": transactions,
     "scaling": scaling,
     "memory": memory,
     "moves": moves,

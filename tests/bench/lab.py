@@ -213,7 +213,7 @@ class Lab(ExitStack):
     def compile(self, name: str, *flags: str) -> Path:
         """Builds native/NAME.cpp, an instrument for which Python is too slow."""
         source, output = Path(__file__).with_name("native") / f"{name}.cpp", self.directory / name
-        result = subprocess.run(["c++", "-std=c++20", "-O2", *flags, source, "-o", output], capture_output=True)
+        result = subprocess.run(["c++", "-std=c++20", "-O2", source, *flags, "-o", output], capture_output=True)
         if result.returncode != 0:
             raise Failure(f"{source} did not compile:\n{result.stderr.decode()}")
         return output
