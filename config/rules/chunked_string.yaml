@@ -5,4 +5,3 @@ rules:
     match: "demo:page:*"
     strategy: chunked_string
     part_size: 64KiB  # the default; a longer string is split
-    scripts: refuse   # the default; while_plain runs them until a key is split

@@ -61,10 +61,12 @@ std::string handling_of(const cluster::CommandInfo& info) {
 
 /// For each column of the matrix, the strategies that it speaks for.
 const std::map<std::string, std::vector<std::string>> columns{
-    {"No rule", {"none", "replicated"}}, {"Hash", {"bucketed_hash"}},
-    {"Set", {"bucketed_set"}},           {"Zset", {"bucketed_zset"}},
-    {"List", {"segmented_list"}},        {"String", {"chunked_string", "sharded_bitmap"}},
-    {"Bloom", {"sharded_bloom"}},        {"Packed", {"packed_strings"}},
+    {"No rule", {"none", "replicated"}},
+    {"Splitting",
+     {"auto", "bucketed_hash", "bucketed_set", "bucketed_zset", "segmented_list", "chunked_string",
+      "sharded_bitmap"}},
+    {"Packed", {"packed_strings"}},
+    {"Bloom", {"sharded_bloom"}},
     {"Grouped", {"grouped_strings"}},
 };
 
@@ -102,8 +104,8 @@ const std::vector<Samples> samples{
       "SET A v,RENAME A X", "SET A v,RENAMENX A X", "SET A v,COPY A X"}},
     {"Across slots: set",
      {"SUNION A X", "SDIFFSTORE A X", "SINTERCARD 2 A X", "ZINTER 2 A X", "ZRANGESTORE A X 0 1"}},
-    {"Across slots: SMOVE", {"SMOVE A X m"}},
-    {"Across slots: others", {"MSETNX A 1 X 2", "LMOVE A X LEFT LEFT", "BLPOP A X 0.01", "PFMERGE A X"}},
+    {"Across slots: MSETNX", {"MSETNX A 1 X 2", "LMOVE A X LEFT LEFT", "RPOPLPUSH A X", "SMOVE A X m"}},
+    {"Across slots: others", {"BLPOP A X 0.01", "PFMERGE A X"}},
     {"SET with IFEQ", {"SET A v IFEQ w", "SET A v IFNE w"}, true},
     {"DELEX", {"DELEX A", "DELIFEQ A v", "DIGEST A", "INCREX A"}, true},
     {"Other newer", {"MSETEX 1 A v", "XDELEX A IDS 1 1-1"}, true},
@@ -117,7 +119,7 @@ std::string matrix_rules(bool lenient) {
       yaml += "  - {name: " + strategy + ", match: '" + strategy + ":*-*', strategy: " + strategy;
       if (column == "Packed") {
         yaml += ", expected_keys: 1000";
-      } else if (lenient && column != "No rule" && column != "Grouped") {
+      } else if (lenient && column == "Bloom") {
         yaml += ", scripts: while_plain";
       }
       yaml += "}\n";

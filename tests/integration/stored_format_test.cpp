@@ -119,6 +119,18 @@ TEST_CASE_METHOD(Stored, "stored format: format 2 is read") {
   CHECK_THAT(inspect("more:plain:1"), Contains("rule:    none") && Contains("a plain string"));
 }
 
+TEST_CASE_METHOD(Stored, "stored format: the locks of format 2 end as their tickets say") {
+  load(source_path("tests/fixtures/format2/locks"));
+  const Keyfan proxy(nodes.seeds(), rules);
+  Client client = proxy.client();
+  CHECK(client("HGET", "hash:1", "f3") == "kept");
+  CHECK(nodes.direct("GET", "hash:{1060}:new") == "kept");
+  CHECK(client("HGET", "hash:1", "f1") == "v1");
+  CHECK(client("GET", "hash:{1060}:old") == "before");
+  CHECK(nodes.keys("keyfan:*:undo").empty());
+  CHECK(nodes.keys("keyfan:lock:*:hash:*").empty());
+}
+
 TEST_CASE_METHOD(Stored,
                  "stored format: a Bloom filter of format 1 stays so until it is full, and then grows") {
   const Keyfan proxy(nodes.seeds(), rules);

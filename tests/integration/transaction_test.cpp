@@ -75,7 +75,8 @@ TEST_CASE("transactions: replies, refusals and WATCH") {
   compare(relaxed, redis,
           {"MULTI; INCR a; HSET cart:1 f 1; PING; MGET a b; BLPOP b 0; BLPOP cart:q 0; HLEN cart:1; EXEC",
            "MULTI; RPUSH cart:q x; BRPOP cart:q 0; BLPOP cart:1 0; BLPOP cart:q x; EVAL return(7) 1 a; EXEC",
-           "WATCH a b; INCR b; MULTI; INCR a; EXEC; WATCH a b; MULTI; INCR a; INCR c; EXEC"});
+           "WATCH cart:a cart:b; INCR cart:b; MULTI; INCR cart:a; EXEC; WATCH cart:a cart:b; MULTI; INCR "
+           "cart:a; INCR cart:c; EXEC"});
 
   Client client = strict.client();
   Client other = strict.client();
@@ -89,7 +90,8 @@ TEST_CASE("transactions: replies, refusals and WATCH") {
   const Reply figures = last_of(client, "MULTI; TIME; INFO; EXEC");
   CHECK(figures[0].size() == 2);
   CHECK(figures[1].contains("redis_version"));
-  CHECK(relaxed.client()("WATCH", "cart:1").contains("carts"));
+  Client lenient = relaxed.client();
+  CHECK(last_of(lenient, "WATCH a b; MULTI; INCR a; EXEC").contains("cannot honour its WATCH"));
 
   client("SET", "hot", 1);
   wait_until("there are copies",

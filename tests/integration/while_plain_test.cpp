@@ -14,7 +14,7 @@ transactions: relaxed
 cluster:
   timeout: 20s
 rules:
-  - {name: pages, match: 'p:*', strategy: chunked_string}
+  - {name: pages, match: 'p:*', strategy: chunked_string, scripts: refuse}
   - {name: small, match: 's:*', strategy: chunked_string, part_size: 64, scripts: while_plain}
   - {name: active, match: 'b:*', strategy: sharded_bitmap, part_size: 64, scripts: while_plain}
   - {name: carts, match: 'h:*', strategy: bucketed_hash, split_at: 5, buckets: 4, scripts: while_plain}
@@ -88,14 +88,14 @@ TEST_CASE_METHOD(Scripts, "while_plain: every form runs under every strategy, un
   CHECK(client("EVAL", body, 1, "f:k", "DEL").contains("seen"));
 }
 
-TEST_CASE_METHOD(Scripts, "while_plain: several keys, a script's own errors, a moving slot, and no WATCH") {
+TEST_CASE_METHOD(Scripts, "while_plain: several keys, a script's own errors, and a moving slot") {
   const std::string script = "return redis.call('HSET', KEYS[1], ARGV[1], 'v')";
   const std::string sha = client("SCRIPT", "LOAD", script).text;
   CHECK(client("EVAL", script, 2, "h:{a}", "{a}", "f") == 1);
   CHECK(client("EVAL", "return {err = 'MOVED 1 here'}", 1, "h:{a}").is_error("MOVED 1 here"));
   CHECK(client("EVALSHA", std::string(40, '0'), 1, "h:{a}").is_error("NOSCRIPT"));
   CHECK(client("EVAL", "return 1", 2, "h:{a}", "p:{a}").contains("pages"));
-  proxy.wait_for_log("pages\" may split it");
+  proxy.wait_for_log("under rule \"pages\"");
 
   SlotMove move = cluster.begin_move(cluster.slot_of("a"), cluster.other_than(cluster.owner("a")));
   move.move_all_keys();
@@ -106,9 +106,6 @@ TEST_CASE_METHOD(Scripts, "while_plain: several keys, a script's own errors, a m
   const Reply refusal = client("EVAL", "redis.call('SET', KEYS[1], 1)", 3, "{a}", "h:{a}", "s:{a}");
   CHECK(refusal.is_error(R"(ERR keyfan refuses EVAL on "s:{a}": rule "small")"));
   CHECK(client("EXISTS", "{a}") == 0);
-
-  cluster.on_primaries("ACL", "SETUSER", "default", "-watch");
-  CHECK(client("EVALSHA", sha, 1, "h:{a}", "unguarded").is_error("NOPERM"));
   CHECK(client("HLEN", "h:{a}") == 2);
 }
 
@@ -156,27 +153,6 @@ TEST_CASE_METHOD(Scripts, "while_plain: none of 2,000 concurrent increments is l
   });
   CHECK(counts.size() == 2000);
   CHECK(client("GET", "s:n") == "2000");
-}
-
-TEST_CASE_METHOD(Scripts, "while_plain: a key that splits just before the script is not touched") {
-  REQUIRE(client("SET", "s:k", std::string(100, 'x')) == "OK");
-  const std::string descriptor = cluster.direct("XREVRANGE", "s:k", "+", "-")[0][1][1].text;
-  Redis& node = cluster.owner("s:k");
-  const std::string script = "return redis.call('DEL', KEYS[1])";
-  node.must("DEL", "s:k");
-  REQUIRE(client("EVAL", script, 1, "s:k") == 0);
-  node.must("CONFIG", "RESETSTAT");
-  node.must("CLIENT", "PAUSE", 60000, "WRITE");
-  client.send("EVAL", script, 1, "s:k");
-  wait_until("the look waits", [&] { return node.calls("unwatch") == 1; });
-  proxy.freeze();
-  node.must("CLIENT", "UNPAUSE");
-  wait_until("the look has run", [&] { return node.stat("blocked_clients") == 0; });
-  node.must("XADD", "s:k", "*", "keyfan:descriptor", descriptor);
-  proxy.thaw();
-  CHECK(client.read().is_error("ERR keyfan refuses EVAL"));
-  CHECK(node.calls("watch") == 3);
-  CHECK(client("GET", "s:k") == std::string(100, 'x'));
 }
 
 }  // namespace

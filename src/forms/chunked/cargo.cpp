@@ -4,6 +4,7 @@
 
 #include "forms/chunked/growth.hpp"
 #include "parts/index.hpp"
+#include "parts/locks/lock.hpp"
 
 namespace keyfan::chunked {
 namespace {
@@ -126,7 +127,8 @@ io::Task<> StringCargo::catch_up(parts::Seen seen, std::string_view gate) {
 io::Task<std::vector<resp::Value>> StringCargo::step(std::span<const std::uint32_t> parts,
                                                      std::string_view name, std::string_view gate) {
   std::vector<Command> commands = parts::gate_steps(*known_.seen->descriptor, parts, name, gate);
-  std::vector<resp::Value> replies = co_await cluster::call_all(engine_.sender(), std::move(commands));
+  std::vector<resp::Value> replies =
+      co_await parts::past_locks(engine_.sender(), known_.layout(), parts, std::move(commands));
   if (std::ranges::any_of(replies, &resp::Value::is_null)) co_await io::start_over();
   co_return std::move(replies);
 }

@@ -7,6 +7,7 @@
 #include "forms/chunked/fields.hpp"
 #include "forms/chunked/replacement.hpp"
 #include "forms/chunked/reshape.hpp"
+#include "forms/locking/transaction.hpp"
 #include "forms/splitting/loss.hpp"
 #include "forms/splitting/set_options.hpp"
 #include "forms/splitting/splitting.hpp"
@@ -96,6 +97,12 @@ class StringForm final : public SplitForm {
     if (spec.name == "bitop") spec.across = bitop;
   }
 
+  [[nodiscard]] Locking locking() const override { return Locking::both; }
+  [[nodiscard]] bool runs_locked(const Call& call) const override {
+    const auto run = call.spec->handler->run;
+    return run != set && run != getdel && run != getex && run != count;
+  }
+
   bool shortcut(Engine& engine, const Call& call, const LiveRule& rule, Shortcut& shortcut) const override {
     if (may_split(rule, reach_of(call, call.spec->handler))) {
       const parts::Leases& leases = engine.store().leases();
@@ -107,6 +114,13 @@ class StringForm final : public SplitForm {
   }
 
   Reply execute(Engine& engine, Call call, const LiveRule& rule) const override {
+    auto reply = co_await io::attempt(execute_unlocked(engine, call, rule));
+    if (reply) co_return std::move(*reply);
+    if (reply.failure.kind != io::Fault::Kind::needs_locks) co_await io::fail(reply.failure);
+    co_return co_await keyfan::locking::run_alone(engine, call);
+  }
+
+  static Reply execute_unlocked(Engine& engine, Call call, const LiveRule& rule) {
     const Handler* handler = call.spec->handler;
     const Reach reach = reach_of(call, handler);
     if (!may_split(rule, reach)) co_return co_await splitting::execute(engine, call, rule);

@@ -4,6 +4,8 @@
 
 #include "forms/chunked/commands.hpp"
 #include "forms/chunked/fields.hpp"
+#include "forms/chunked/locked.hpp"
+#include "parts/failures.hpp"
 
 namespace keyfan::chunked {
 namespace {
@@ -185,18 +187,33 @@ Growth room_for(const Value& value, const FieldRequest& request) {
   return growth;
 }
 
+/// Whether the fields take several steps, of which another client could see some.
+bool needs_locks(const Engine& engine, const LiveRule& rule, const Value& value,
+                 std::span<const Field> fields) {
+  if (fields.size() < 2 || value.shape.raw || !value.seen->descriptor || engine.is_relaxed(&rule))
+    return false;
+  const std::uint32_t first = value.shape.part_of(fields[0].begin());
+  return std::ranges::any_of(fields, [&](const Field& field) {
+    return !value.holds(field.begin(), field.end()) || value.shape.part_of(field.begin()) != first;
+  });
+}
+
 io::Task<Answers> answer(Engine& engine, const FieldRequest& request, const LiveRule& rule,
                          parts::Seen seen) {
   if (seen->exists() && !request.fields.empty()) {
     const Value leased = co_await value_of(engine, seen);
+    if (seen->locks != nullptr) co_return co_await locked::run_fields(engine, leased, request);
+    if (needs_locks(engine, rule, leased, request.fields)) co_await io::fail(parts::needs_locks());
     const auto is_held = [&](const Field& field) { return leased.holds(field.begin(), field.end()); };
     if (std::ranges::all_of(request.fields, is_held))
       co_return co_await run_in_order(engine, leased, request.fields);
   }
+  if (seen->locks != nullptr) co_return Answers{};
   const Reach reach{request.reach()};
   Turns turns{engine};
   for (;;) {
     const Value value = co_await for_write(engine, seen, rule, reach, turns);
+    if (needs_locks(engine, rule, value, request.fields)) co_await io::fail(parts::needs_locks());
     if (value.shape.raw) co_return co_await run_in_order(engine, value, request.fields);
     if (std::ranges::all_of(request.fields, [&](const Field& field) { return is_untouched(value, field); })) {
       std::map<std::uint64_t, char> written;

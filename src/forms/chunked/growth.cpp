@@ -20,19 +20,8 @@ const cluster::Script grow_script{
 #include "forms/chunked/grow.lua.inc"
 };
 
-/// Who holds the key, to read it and end it or to commit its move, needs the descriptor left as it is.
-bool may_grow(const parts::Descriptor& descriptor) {
-  return descriptor.state == parts::State::stable ||
-         (descriptor.state == parts::State::moving && descriptor.target && descriptor.target->shape.empty());
-}
-
 bool is_locked(const Value& value) {
   return !may_grow(*value.seen->descriptor) || value.seen->now < value.shape.locked_until;
-}
-
-/// At least the time, so that it also passes stamps that a failover took from the descriptor.
-std::uint64_t next_stamp(const Value& value) {
-  return std::max<std::uint64_t>(value.shape.stamp + 1, parts::millis_of(value.seen->now));
 }
 
 parts::Descriptor with_shape(const parts::Sighting& seen, const Shape& shape) {
@@ -96,16 +85,6 @@ io::Task<bool> create(Engine& engine, Value value, const LiveRule& rule, const G
   co_return false;
 }
 
-io::Task<> cover(Engine& engine, const Value& value, parts::PartSet added) {
-  const bool live = co_await parts::index::cover(engine.sender(), value.layout().id, added);
-  if (live) co_return {};
-  // Either the entry is lost, or the key has moved on and the lock will fail.
-  co_await parts::index::enter(engine.sender(), value.layout(), value.seen->key,
-                               value.seen->now + parts::owner_time);
-  co_await parts::index::cover(engine.sender(), value.layout().id, added);
-  co_return {};
-}
-
 bool is_still_locked(const parts::Sighting& seen, const Value& locked) {
   return seen.descriptor && may_grow(*seen.descriptor) && seen.descriptor->layout == locked.layout();
 }
@@ -142,6 +121,25 @@ io::Task<bool> commit(Engine& engine, Value locked, const Growth& growth) {
 }
 
 }  // namespace
+
+bool may_grow(const parts::Descriptor& descriptor) {
+  return descriptor.state == parts::State::stable ||
+         (descriptor.state == parts::State::moving && descriptor.target && descriptor.target->shape.empty());
+}
+
+std::uint64_t next_stamp(const Value& value) {
+  return std::max<std::uint64_t>(value.shape.stamp + 1, parts::millis_of(value.seen->now));
+}
+
+io::Task<> cover(Engine& engine, const Value& value, parts::PartSet added) {
+  const bool live = co_await parts::index::cover(engine.sender(), value.layout().id, added);
+  if (live) co_return {};
+  // Either the entry is lost, or the key has moved on and the lock will fail.
+  co_await parts::index::enter(engine.sender(), value.layout(), value.seen->key,
+                               value.seen->now + parts::owner_time);
+  co_await parts::index::cover(engine.sender(), value.layout().id, added);
+  co_return {};
+}
 
 Turns::Turns(Engine& engine) : engine_(engine), start_(engine.store().now()), progress_(start_) {}
 

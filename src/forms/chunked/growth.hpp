@@ -57,6 +57,13 @@ struct Growth {
 io::Task<bool> grow(Engine& engine, const Value& value, const LiveRule& rule, const Growth& growth,
                     Turns& turns);
 
+/// Who holds the key, to read it and end it or to commit its move, needs the descriptor left as it is.
+bool may_grow(const parts::Descriptor& descriptor);
+/// At least the time, so that it also passes stamps that a failover took from the descriptor.
+std::uint64_t next_stamp(const Value& value);
+/// Enters new parts in the index, before they are written.
+io::Task<> cover(Engine& engine, const Value& value, parts::PartSet added);
+
 /// A mover's write of bytes within one part of its target, which it creates at full size unless it `exists`.
 /// Null if it does not after all.
 cluster::Command patch_part(const parts::Layout& target, const Shape& shape, Growth::Patch patch,

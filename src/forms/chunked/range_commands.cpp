@@ -2,6 +2,8 @@
 
 #include "engine/dialect.hpp"
 #include "forms/chunked/commands.hpp"
+#include "forms/chunked/locked.hpp"
+#include "parts/failures.hpp"
 #include "parts/window.hpp"
 #include "resp/framer.hpp"
 
@@ -162,7 +164,7 @@ Growth growth_for(const Value& value, std::uint64_t offset, std::string_view byt
 }  // namespace
 
 Reply string_length(Engine& engine, Call /*call*/, const LiveRule& /*rule*/, parts::Seen seen) {
-  const Value value = co_await current(engine, seen->key);
+  const Value value = co_await current(engine, seen);
   co_return resp::integer(static_cast<std::int64_t>(value.shape.length));
 }
 
@@ -171,18 +173,18 @@ Reply getrange(Engine& engine, Call call, const LiveRule& /*rule*/, parts::Seen 
   const auto last = resp::to_integer(call.words[3]);
   if (!first || !last) co_return resp::error(resp::not_an_integer);
   if (is_backwards(*first, *last)) {
-    co_await current(engine, seen->key);
+    co_await current(engine, seen);
     co_return resp::bulk("");
   }
   Value value = co_await value_of(engine, seen);
   if (*first < 0 || *last < *first || !value.holds(*first, static_cast<std::uint64_t>(*last) + 1))
-    value = co_await current(engine, seen->key);
+    value = co_await current(engine, seen);
   const Range range = resolve(*first, *last, value.shape.length);
   co_return co_await read_as_reply(engine, value, range.begin, range.end);
 }
 
 Reply bitcount(Engine& engine, Call call, const LiveRule& /*rule*/, parts::Seen seen) {
-  const Value value = co_await current(engine, seen->key);
+  const Value value = co_await current(engine, seen);
   const resp::Words words = call.words;
   Range bits{0, value.shape.length * 8};
   if (words.size() > 5) co_return resp::error(resp::syntax_error);
@@ -213,7 +215,7 @@ Reply bitpos(Engine& engine, Call call, const LiveRule& /*rule*/, parts::Seen se
   const auto bit = resp::to_integer(words[2]);
   if (!bit) co_return resp::error(resp::not_an_integer);
   if (*bit != 0 && *bit != 1) co_return resp::error("ERR The bit argument must be 1 or 0.");
-  const Value value = co_await current(engine, seen->key);
+  const Value value = co_await current(engine, seen);
   if (words.size() > 6) co_return resp::error(resp::syntax_error);
   const bool has_end = words.size() > 4;
   const auto first = resp::to_integer(words.size() > 3 ? words[3] : "0");
@@ -242,7 +244,9 @@ Reply write_range(Engine& engine, Call call, const LiveRule& rule, parts::Seen s
   const Reach reach{*given + bytes.size(), appends};
   Turns turns{engine};
   for (;;) {
-    const Value value = co_await for_write(engine, seen, rule, reach, turns);
+    io::Task<Value> look =
+        seen->locks != nullptr ? current(engine, seen) : for_write(engine, seen, rule, reach, turns);
+    const Value value = co_await std::move(look);
     const std::uint64_t end = reach.on(value.shape.length);
     const std::uint64_t offset = end - bytes.size();
     if (end > longest_string)
@@ -253,11 +257,17 @@ Reply write_range(Engine& engine, Call call, const LiveRule& rule, parts::Seen s
           engine, value, value.command(0, call.words[0], words, touched_by(value.shape, offset, end)));
       co_return resp::integer(length.integer);
     }
+    if (seen->locks != nullptr) {
+      const std::uint64_t length = co_await locked::write(engine, value, offset, bytes);
+      co_return resp::integer(static_cast<std::int64_t>(length));
+    }
     const Growth growth = growth_for(value, offset, bytes);
-    const bool grown = co_await grow(engine, value, rule, growth, turns);
-    if (!grown) continue;
     std::vector<Piece> pieces = value.stored(offset, end);
     const bool grew = growth.length > value.shape.length || !growth.patches.empty();
+    if (pieces.size() + (grew ? 1 : 0) > 1 && !engine.is_relaxed(&rule))
+      co_await io::fail(parts::needs_locks());
+    const bool grown = co_await grow(engine, value, rule, growth, turns);
+    if (!grown) continue;
     co_await overwrite(engine, value, std::move(pieces), offset, bytes, grew);
     co_return resp::integer(static_cast<std::int64_t>(growth.length));
   }

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "forms/splitting/loss.hpp"
 #include "io/log.hpp"
+#include "parts/failures.hpp"
 #include "parts/fences.hpp"
 #include "parts/lifecycle.hpp"
+#include "parts/locks/locks.hpp"
 #include "parts/through.hpp"
 #include "resp/framer.hpp"
 
@@ -78,10 +81,20 @@ Command fetch(const Value& value, const Piece& piece) {
   return command;
 }
 
+/// Those that share a slot with one of the commands.
+std::vector<std::uint32_t> parts_of(const Value& value, const std::vector<Command>& commands) {
+  std::set<cluster::Slot> slots;
+  for (const Command& command : commands) slots.insert(command.slot());
+  std::vector<std::uint32_t> parts = value.layout().parts.list();
+  std::erase_if(parts, [&](std::uint32_t part) { return !slots.contains(value.layout().slot(part)); });
+  return parts;
+}
+
 /// As `on_parts`, unparsed: parsing would copy a part's bytes three times.
 io::Task<std::vector<resp::Frame>> frames_of_parts(Engine& engine, const Value& value,
                                                    std::vector<Command> commands, bool writes = false,
                                                    std::size_t window = cluster::default_window) {
+  if (value.seen->locks != nullptr) co_await value.seen->locks->take(*value.seen, parts_of(value, commands));
   auto replies = co_await cluster::frames(engine.sender(), std::move(commands), window);
   co_await engine.store().check_fresh(value.seen);
   const auto failed = [](std::string_view reply) { return resp::is_error(reply) || resp::is_null(reply); };
@@ -168,9 +181,17 @@ bool is_split_string(const parts::Sighting& seen) {
 
 io::Task<Value> value_of(Engine& engine, parts::Seen seen, bool aside) {
   if (!is_split_string(*seen)) co_await io::start_over();
+  if (seen->locks != nullptr) {
+    auto own = std::make_shared<parts::Sighting>(*seen);
+    own->descriptor = seen->locks->descriptors.at(seen->key);
+    seen = std::move(own);
+    aside = true;
+  }
   auto shape = Shape::parse(seen->descriptor->layout.shape);
   if (!shape) co_await io::fail("ERR keyfan cannot read the descriptor of " + io::quoted(seen->key));
   Value value{seen, std::move(*shape), aside};
+  if (seen->locks != nullptr && value.shape.raw) co_await io::fail(parts::needs_whole());
+  if (seen->locks != nullptr && !value.shape.changes.empty()) co_await io::start_over();
   if (value.shape.raw) {
     if (value.is_stable()) engine.sample(seen->key);
     value.shape.length = co_await raw_length(engine, value);
@@ -185,6 +206,10 @@ io::Task<Value> value_of(Engine& engine, parts::Seen seen, bool aside) {
 io::Task<Value> current(Engine& engine, std::string key) {
   parts::Seen seen = co_await engine.store().open(std::move(key));
   co_return co_await value_of(engine, std::move(seen));
+}
+
+io::Task<Value> current(Engine& engine, const parts::Seen& seen) {
+  return seen->locks != nullptr ? value_of(engine, seen) : current(engine, seen->key);
 }
 
 io::Task<std::vector<resp::Value>> on_parts(Engine& engine, const Value& value, std::vector<Command> commands,

@@ -51,6 +51,8 @@ bool is_split_string(const parts::Sighting& seen);
 io::Task<Value> value_of(Engine& engine, parts::Seen seen, bool aside = false);
 /// The same, from a fresh look.
 io::Task<Value> current(Engine& engine, std::string key);
+/// Likewise, or as the transaction has it within which `seen` was given.
+io::Task<Value> current(Engine& engine, const parts::Seen& seen);
 
 /// Sends commands to parts of the value. A fence fails with io::outdated. So does a null reply, once the
 /// key is removed for having lost a part. If `writes`, no failure denies that others ran.

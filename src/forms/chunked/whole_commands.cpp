@@ -38,7 +38,7 @@ bool may_be_float(const std::string& text) {
 }  // namespace
 
 Reply get(Engine& engine, Call /*call*/, const LiveRule& /*rule*/, parts::Seen seen) {
-  const Value value = co_await current(engine, seen->key);
+  const Value value = co_await current(engine, seen);
   co_return co_await read_as_reply(engine, value, 0, value.shape.length);
 }
 
@@ -109,7 +109,7 @@ Reply count(Engine& engine, Call call, const LiveRule& /*rule*/, parts::Seen see
   if (call.spec->name == "decrby" &&
       resp::to_integer(call.words[2]) == std::numeric_limits<std::int64_t>::min())
     co_return resp::error("ERR decrement would overflow");
-  const Value value = co_await current(engine, seen->key);
+  const Value value = co_await current(engine, seen);
   std::string text;
   if (value.shape.length <= longest_number) text = co_await read(engine, value, 0, value.shape.length);
   if (real && !may_be_float(text)) co_return resp::error("ERR value is not a valid float");

@@ -18,7 +18,8 @@ using parts::Seen;
 io::Task<Seen> lease_for_locks(parts::Store& store, std::string key) {
   Seen seen = co_await store.lease(key);
   for (parts::Patience patience{store.sender()}; seen->descriptor && seen->descriptor->move == 0;) {
-    if (split_form(seen->descriptor->layout.kind).locking() != SplitForm::Locking::parts) break;
+    const SplitForm::Locking locking = split_form(seen->descriptor->layout.kind).locking();
+    if (locking != SplitForm::Locking::parts && locking != SplitForm::Locking::both) break;
     parts::Descriptor gated = *seen->descriptor;
     gated.move = parts::next_move(*seen);
     co_await patience.wait();
@@ -74,9 +75,9 @@ io::Task<> Attempt::prepare() {
     if (store.leases().find(key) == nullptr) continue;
     const Seen lease = co_await lease_for_locks(store, std::string{key});
     if (!lease->descriptor) continue;
-    split = Split{
-        .lease = lease,
-        .is_list = split_form(lease->descriptor->layout.kind).locking() == SplitForm::Locking::descriptor};
+    const SplitForm& form = split_form(lease->descriptor->layout.kind);
+    co_await form.settle(engine_, lease);
+    split = Split{.lease = lease, .is_described = form.locking() != SplitForm::Locking::parts};
   }
   // The commit itself can change the expiry of a key in the ticket's slot.
   std::optional<cluster::Slot> slot;
@@ -87,7 +88,7 @@ io::Task<> Attempt::prepare() {
         if (std::optional<Split>& named = keys_[call.words[key.word]]) named->last_call = &call;
       }
       const std::optional<Split>& split = keys_[call.key()];
-      if (!split || split->is_list) continue;
+      if (!split || split->is_described) continue;
       if (checked.emplace(call.key(), call.spec).second) co_await end_if_lapsed(engine_, call, split->lease);
       if (!slot && call.spec->access == Access::keyspace && !call.spec->read_only)
         slot = cluster::slot_of(call.key());
@@ -177,7 +178,7 @@ io::Task<> Attempt::finish() {
   std::optional<parts::Locks::NewExpiry> change;
   std::vector<parts::Locks::NewExpiry> extensions;
   for (auto& [key, split] : keys_) {
-    if (!split || split->is_list) continue;
+    if (!split || split->is_described) continue;
     current_ = split->last_call;
     const bool was_emptied = co_await locks_->was_emptied(*split->seen);
     // The key has ended then, with its TTL, and later commands have made a new one.
@@ -206,7 +207,7 @@ io::Task<> Attempt::finish() {
   for (const Seen& seen : emptied)
     co_await io::attempt(split_form(seen->descriptor->layout.kind).tidy(engine_, seen));
   for (const auto& [key, split] : keys_) {
-    if (!split || split->is_list) continue;
+    if (!split || split->is_described) continue;
     const auto written = locks_->writes_to(*split->lease);
     co_await parts::wait_for_mover(store, split->lease, written.first, written.second);
   }

@@ -26,6 +26,20 @@ bool is_well_formed(const Call& call) {
          (call.words.size() == 3 || (call.words.size() == 4 && is_flag(call.words[3])));
 }
 
+/// Other proxies go on using a key's parts until their leases end, so no commit may have it expire sooner.
+bool outlasts_leases(const Engine& engine, std::optional<parts::NodeTime> expiry, parts::NodeTime now) {
+  return expiry && *expiry >= now + parts::lease_time + parts::ticket_time(engine.sender());
+}
+
+/// For a command that is to run on a locked descriptor as on any key.
+bool suits_descriptor(Engine& engine, const Call& call, const parts::Sighting& seen) {
+  if (call.spec->name == "persist") return !parts::may_have_ttls(*seen.descriptor);
+  if (!is_among(call.spec->name, expiry_writes) || seen.descriptor->layout.kind == parts::Kind::list)
+    return true;
+  const parts::Sighting now{.now = engine.store().node_now(seen)};
+  return outlasts_leases(engine, keyspace::read_expire(call, now).at, now.now);
+}
+
 bool is_one_of(std::string_view type_reply, std::string_view type) {
   return resp::payload(type_reply) == type || resp::payload(type_reply) == "none";
 }
@@ -42,7 +56,8 @@ bool fits_locks(const Call& call, parts::Kind kind) {
   if (locking == SplitForm::Locking::none) return false;
   if (spec.kind == kind)
     return is_among(spec.name, moves) ||
-           (spec.one_key && !spec.is(Trait::blocking) && !splitting::needs_whole(call, kind));
+           (spec.one_key && !spec.is(Trait::blocking) && !splitting::needs_whole(call, kind) &&
+            split_form(kind).runs_locked(call));
   if (is_among(spec.name, key_reads)) return true;
   if (is_among(spec.name, expiry_writes)) return is_well_formed(call);
   return locking == SplitForm::Locking::descriptor && is_among(spec.name, "del unlink");
@@ -56,9 +71,9 @@ Reply Attempt::execute(Call call) {
   if (split == call.keys.end() && call.is_in_one_slot()) co_return co_await on_plain(call);
   if (call.keys.size() > 1 && has_steps(call)) co_return co_await in_steps(call);
   Split& key = *keys_[call.words[split->word]];
-  if (call.keys.size() > 1 || (!key.is_list && !fits_locks(call, key.seen->descriptor->layout.kind)))
+  if (call.keys.size() > 1 || (!key.is_described && !fits_locks(call, key.seen->descriptor->layout.kind)))
     co_await give_up_on(key.seen->key);
-  Reply steps = key.is_list ? on_list(call, key) : on_buckets(call, key);
+  Reply steps = key.is_described ? on_descriptor(call, key) : on_buckets(call, key);
   co_return co_await std::move(steps);
 }
 
@@ -69,10 +84,10 @@ Reply Attempt::step(Words words, resp::Protocol protocol) {
   co_return co_await execute(call);
 }
 
-Reply Attempt::on_plain(Call call, bool takes_list) {
-  parts::KeyWork work{.words = {call.words.begin(), call.words.end()}, .takes_list = takes_list};
+Reply Attempt::on_plain(Call call, bool takes_descriptor) {
+  parts::KeyWork work{.words = {call.words.begin(), call.words.end()}, .takes_descriptor = takes_descriptor};
   for (const cluster::KeyPosition& key : call.keys)
-    work.keys.push_back({key.word, key.written || takes_list});
+    work.keys.push_back({key.word, key.written || takes_descriptor});
   return locks_->run(std::move(work));
 }
 
@@ -106,31 +121,35 @@ Reply Attempt::on_expiry(Call call, Split& key) {
   }
   const keyspace::Expiring wanted = keyspace::read_expire(call, now);
   if (wanted.at && wanted.is_stopped) co_return resp::integer(0);
-  // Other proxies go on using the parts until their leases end.
   const bool is_extension = key.look->expires && wanted.at >= key.look->expires;
-  if (!wanted.at ||
-      (!is_extension && *wanted.at < now.now + parts::lease_time + parts::ticket_time(engine_.sender())))
-    co_await give_up_on(key.seen->key);
+  if (!is_extension && !outlasts_leases(engine_, wanted.at, now.now)) co_await give_up_on(key.seen->key);
   key.expires = wanted.at;
   co_return resp::integer(1);
 }
 
 /// The copy of its descriptor takes commands on the key as a whole. Once that has ended, the key is plain.
-Reply Attempt::on_list(Call call, Split& key) {
+Reply Attempt::on_descriptor(Call call, Split& key) {
   const std::string name = key.seen->key;
   const Words ask{"XREVRANGE", name, "+", "-", "COUNT", "1"};
   const cluster::KeyPosition position{1, false};
   const Call look{call.spec, ask, {&position, 1}};
-  locks_->deferring = nullptr;
+  const parts::Layout layout = key.seen->descriptor->layout;
+  io::Signal* const deferring = std::exchange(locks_->deferring, nullptr);
   if (!std::exchange(key.is_taken, true)) {
     const resp::Frame entry = co_await on_plain(look, true);
-    if (entry.find(parts::text_of(key.seen->descriptor->layout.id)) == std::string::npos)
-      co_await io::start_over();
+    std::optional<parts::Descriptor> now = parts::Descriptor::parse(resp::Value::parse(entry)[0][1][1].text);
+    if (!now || now->layout.id != layout.id) co_await io::start_over();
+    locks_->descriptors[name] = std::move(*now);
   }
-  const bool fits = fits_locks(call, parts::Kind::list) &&
-                    (call.spec->name != "persist" || !parts::may_have_ttls(*key.seen->descriptor));
+  const bool fits = fits_locks(call, layout.kind) && suits_descriptor(engine_, call, *key.seen);
   if (fits && !call.spec->kind && call.spec->name != "type") co_return co_await on_plain(call);
+  if (fits && call.spec->kind && layout.kind != parts::Kind::list) {
+    locks_->deferring = deferring;
+    co_return co_await by_handler(call, key);
+  }
   if (fits && call.spec->kind) {
+    // A list's handlers send their own scripts, so the ticket is renewed here.
+    co_await locks_->flush();
     auto reply = co_await io::attempt(by_handler(call, key));
     if (reply) co_return std::move(*reply);
     if (!reply.failure.is_outdated()) co_await io::fail(reply.failure);
@@ -140,7 +159,7 @@ Reply Attempt::on_list(Call call, Split& key) {
     keys_[name].reset();
     co_return co_await on_plain(call);
   }
-  if (call.spec->name == "type") co_return resp::Writer{}.status("list").take();
+  if (call.spec->name == "type") co_return resp::Writer{}.status(name_of(layout.kind)).take();
   if (fits) co_await io::start_over();
   co_await give_up_on(name);
   co_return {};

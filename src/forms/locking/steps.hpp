@@ -29,7 +29,7 @@ class Attempt {
   struct Split {
     parts::Seen lease;
     parts::Seen seen;  ///< With the locks.
-    bool is_list = false;
+    bool is_described = false;
     bool is_taken = false;
     parts::Seen look;  ///< From under the lock, once a command has needed its expiry.
     std::optional<parts::NodeTime> expires;
@@ -46,9 +46,9 @@ class Attempt {
   Reply execute(Call call);
   /// A command on one key, within another.
   Reply step(std::vector<std::string_view> words, resp::Protocol protocol = resp::Protocol::resp2);
-  Reply on_plain(Call call, bool takes_list = false);
+  Reply on_plain(Call call, bool takes_descriptor = false);
   Reply on_buckets(Call call, Split& key);
-  Reply on_list(Call call, Split& key);
+  Reply on_descriptor(Call call, Split& key);
   Reply on_expiry(Call call, Split& key);
   Reply by_handler(Call call, const Split& key);
   Reply in_steps(Call call);

@@ -37,6 +37,11 @@ class ListForm final : public SplitForm {
 
   [[nodiscard]] Locking locking() const override { return Locking::descriptor; }
 
+  /// They find an element in one step, and change it in another.
+  [[nodiscard]] bool always_locks(const Call& call) const override {
+    return is_among(call.spec->name, "linsert lrem lset");
+  }
+
   Reply execute_among(Engine& engine, Call call) const override { return pop_among(engine, call); }
 
   /// A crash, or a burst that no sample caught, may have left an end long or a job unfinished.

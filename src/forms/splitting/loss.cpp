@@ -7,6 +7,7 @@
 #include "forms/splitting/splitting.hpp"
 #include "io/log.hpp"
 #include "parts/activity.hpp"
+#include "parts/failures.hpp"
 #include "parts/lifecycle.hpp"
 
 namespace keyfan {
@@ -89,6 +90,8 @@ io::Task<std::vector<std::string>> denied(Engine& engine, std::vector<std::strin
 }
 
 io::Task<> give_up(Engine& engine, parts::Seen seen) {
+  // The transaction may only have lost its lock. A move looks again, and without locks.
+  if (seen->locks != nullptr) co_await io::fail(parts::needs_whole());
   // A failover may have undone the step that put a part aside.
   const parts::State state = seen->descriptor->state;
   if (state == parts::State::moving || state == parts::State::held) co_await io::start_over();

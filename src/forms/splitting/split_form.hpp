@@ -29,6 +29,7 @@ class SplitForm : public Form {
     none,
     parts,       ///< Its handlers go through Sighting::locks.
     descriptor,  ///< All its scripts check the descriptor, and work on a copy of what lies beside that.
+    both,        ///< Its parts are locked as needed, and its descriptor always.
   };
 
   SplitForm(config::Strategy its_strategy, parts::Kind its_kind, std::span<const Handler> handlers)
@@ -48,6 +49,10 @@ class SplitForm : public Form {
   /// Whether its handler cannot serve the command with these options.
   [[nodiscard]] virtual bool outgrows_handler(const Call& /*call*/) const { return false; }
   [[nodiscard]] virtual Locking locking() const { return Locking::none; }
+  /// Whether the command is atomic only in that way, whatever its words.
+  [[nodiscard]] virtual bool always_locks(const Call& /*call*/) const { return false; }
+  /// Whether a command that has a handler can run in that way.
+  [[nodiscard]] virtual bool runs_locked(const Call& /*call*/) const { return true; }
   /// Runs a command of its kind on several keys of one slot, any of which may be split.
   virtual Reply execute_among(Engine& engine, Call call) const;
 

@@ -2,12 +2,14 @@
 
 #include "engine/dialect.hpp"
 #include "engine/events/announce.hpp"
+#include "forms/locking/steps.hpp"
 #include "forms/locking/transaction.hpp"
 #include "forms/splitting/introspection.hpp"
 #include "forms/splitting/keyspace.hpp"
 #include "forms/splitting/plain.hpp"
 #include "forms/splitting/set_options.hpp"
 #include "forms/splitting/whole.hpp"
+#include "parts/failures.hpp"
 #include "parts/kinds.hpp"
 #include "parts/through.hpp"
 
@@ -33,7 +35,8 @@ bool should_queue(Engine& engine, const Call& call, const LiveRule& rule, const 
       call.spec->handler == nullptr)
     return false;
   const bool is_stable = seen.descriptor->state == parts::State::stable;
-  return split_form(seen.descriptor->layout.kind).locking() == SplitForm::Locking::parts &&
+  return locking::fits_locks(call, seen.descriptor->layout.kind) &&
+         seen.descriptor->layout.kind != parts::Kind::list &&
          call.spec->kind == seen.descriptor->layout.kind &&
          (is_stable ? patience.has_paused() : patience.is_wearing());
 }
@@ -56,6 +59,8 @@ Reply try_once(Engine& engine, Call call, const LiveRule& rule, Seen seen) {
       co_await make_whole(engine, call, seen->key);
       co_await io::start_over();
     }
+    if (!is_other_type && !engine.is_relaxed(&rule) && split_form(*spec.kind).always_locks(call))
+      co_await io::fail(parts::needs_locks());
     if (!is_other_type) co_return co_await spec.handler->run(engine, call, rule, seen);
     if (is_set(call) && is_other_type) co_return co_await keyspace::overwrite(engine, call, seen);
     const bool is_stream_command = spec.access == Access::guarded || spec.access == Access::checked;

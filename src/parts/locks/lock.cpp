@@ -26,7 +26,7 @@ const cluster::Script decide_script{
 #include "parts/locks/decide.lua.inc"
 };
 
-constexpr std::string_view locked = "3 locked ";
+constexpr std::string_view locked = "2 locked ";
 /// Of a used ticket whose locks have ended, for those who have just met one of them.
 constexpr Millis afterlife{60'000};
 

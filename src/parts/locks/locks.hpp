@@ -10,7 +10,7 @@
 
 namespace keyfan::parts {
 
-/// A command on one bucket, in RESP2 and as `on_part` limits it.
+/// A command on one part, in RESP2 and as `on_part` limits it; see lock_part.lua.
 struct PartWork {
   std::uint32_t part = 0;
   std::vector<std::string_view> words;  ///< Its name, then those after the key. None: only the lock is taken.
@@ -29,7 +29,8 @@ struct KeyWork {
   };
   std::vector<std::string_view> words;
   std::vector<Key> keys;
-  bool takes_list = false;  ///< Its one key is a split list, which is copied with the parts in its slot.
+  bool takes_descriptor =
+      false;  ///< Its one key is a split list or string. A list's own parts are copied too.
 };
 
 /// One attempt at a transaction, for its owner; see lock.hpp. Work takes its locks as it runs, in its order
@@ -53,8 +54,11 @@ class Locks {
   io::Task<bool> take_by(std::vector<std::string> keys,
                          std::function<io::Task<resp::Frame>(cluster::Command)> send);
 
-  /// The name under which the owner works on a locked list's descriptor.
+  /// The name under which the owner works on a locked descriptor.
   [[nodiscard]] std::string copy_of(const std::string& key) const { return Lock{key}.aside(ticket_, true); }
+  /// By key: what those copies hold now.
+  std::map<std::string, Descriptor> descriptors;
+  io::Task<> describe(std::string key, Descriptor next);
   /// What must not be done unless the work counts.
   std::vector<std::function<void()>> after_commit;
 
@@ -101,7 +105,7 @@ class Locks {
   struct Standing {
     bool is_taken = false;  ///< Otherwise it may be.
     bool is_written = false;
-    bool is_list = false;
+    bool is_described = false;
     Id id{};  ///< The rest are for a part.
     std::uint32_t part = 0;
     bool was_empty = false;

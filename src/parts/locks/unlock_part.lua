@@ -8,7 +8,13 @@ if ARGV[2] ~= '1' then
   local records = redis.call('LRANGE', undo, 0, -1)
   for i = #records, 1, -1 do
     local record = cmsgpack.unpack(records[i])
-    restore(aside, record)
+    if record[4] ~= 'string' then
+      restore(aside, record)
+    elseif record[2] then
+      redis.call('SETRANGE', aside, record[3], record[2])
+    else
+      redis.call('UNLINK', aside)
+    end
     if state ~= 'open' then redis.call('SADD', log, unpack(record[1])) end
   end
   redis.call('UNLINK', undo)

@@ -114,6 +114,16 @@ io::Task<bool> Locks::take_by(std::vector<std::string> keys,
   co_return true;
 }
 
+io::Task<> Locks::describe(std::string key, Descriptor next) {
+  const std::string text = next.text();
+  descriptors[key] = std::move(next);
+  KeyWork work{.words = {"XADD", key, "MAXLEN", "1", "*", descriptor_field, text}, .keys = {{1, true}}};
+  io::Signal* const outer = std::exchange(deferring, nullptr);
+  co_await run(std::move(work));
+  deferring = outer;
+  co_return {};
+}
+
 io::Task<> Locks::see_through(Order& order) {
   if (deferring == nullptr) co_return co_await flush();
   deferred_.push_back(&order);
@@ -255,7 +265,7 @@ Command Locks::key_script(const cluster::Script& script, const std::map<std::str
     if (standing.is_taken) {
       command.add(written ? "W" : "R");
     } else {
-      command.add(standing.is_list ? "l" : written ? "w" : "r");
+      command.add(standing.is_described ? "d" : written ? "w" : "r");
     }
   }
   return command;
@@ -266,7 +276,7 @@ Command Locks::next_on_keys(Lane& lane) {
   for (lane.in_flight = 0; lane.in_flight < lane.pieces.size() && !load.is_full(); ++lane.in_flight) {
     const KeyWork& work = lane.pieces[lane.in_flight].on_keys;
     load.add(work.words);
-    if (work.takes_list) locks_[std::string{work.words[work.keys[0].word]}].is_list = true;
+    if (work.takes_descriptor) locks_[std::string{work.words[work.keys[0].word]}].is_described = true;
   }
   const std::map<std::string_view, bool> keys = keys_in_flight(lane);
   const cluster::Slot slot = cluster::slot_of(keys.begin()->first);

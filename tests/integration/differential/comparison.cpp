@@ -108,6 +108,34 @@ void Comparison::run(const std::vector<Step>& steps) {
   run_pipeline({start, steps.end()});
 }
 
+void Comparison::run_as_transaction(std::vector<Step> steps) {
+  std::erase_if(steps, [](const Step& step) { return step.form->check == Check::scan; });
+  std::vector<Command> commands{{"MULTI"}};
+  // The reference lists a pick's population just after it.
+  std::vector<Command> for_reference = commands;
+  for (const Step& step : steps) {
+    commands.push_back(step.words);
+    Command listing{"PING"};
+    if (step.form->check == Check::pick && step.words.size() > 1) {
+      listing = step.form->population;
+      listing.insert(listing.begin() + 1, step.words[1]);
+    }
+    for_reference.insert(for_reference.end(), {step.words, listing});
+  }
+  commands.push_back({"EXEC"});
+  for_reference.push_back({"EXEC"});
+  const Reply actual = subject_.pipeline(commands).back();
+  const Reply expected = reference_.pipeline(for_reference).back();
+  history_.emplace_back("MULTI");
+  if (expected.is_error() || actual.elements.size() != steps.size()) {
+    for (const Step& step : steps) judge(step, {}, {}, {});
+    return judge({{"EXEC"}, &exact_form}, actual, expected, {});
+  }
+  for (std::size_t i = 0; i < steps.size(); ++i)
+    judge(steps[i], actual[i], expected[2 * i], expected[2 * i + 1]);
+  history_.emplace_back("EXEC");
+}
+
 void Comparison::run_exact(const Command& words) { run({{words, &exact_form}}); }
 
 void Comparison::audit(const std::string& key) {

@@ -22,6 +22,8 @@ class Comparison {
 
   /// Sends the steps as one pipeline, which only a scan interrupts.
   void run(const std::vector<Step>& steps);
+  /// Sends them within MULTI and EXEC, without the scans.
+  void run_as_transaction(std::vector<Step> steps);
   void run_exact(const Command& words);
   /// Compares the key's type, deadline and whole value, and its fields' deadlines.
   void audit(const std::string& key);

@@ -9,6 +9,7 @@
 
 #include "integration/differential/comparison.hpp"
 #include "integration/differential/families.hpp"
+#include "parts/layout.hpp"
 #include "resp/words.hpp"
 #include "support/environment.hpp"
 #include "support/keyfan.hpp"
@@ -39,11 +40,34 @@ struct Row {
   /// Further rules, each behind a comma.
   std::string other_rules = {};
   std::size_t rounds = 14;
+  /// The commands go in short transactions. Where one makes a key whole, the key is soon split again.
+  bool transacts = false;
 };
 
-void run_round(const Row& row, std::size_t round, Generator& generator, Comparison& comparison) {
+/// Returns once the cluster holds a descriptor under the name of each key that the rule matches.
+void split_keys(const Row& row, Cluster& cluster, Comparison& comparison) {
+  std::size_t tries = 0;  // A key that has another type by now is never split.
+  wait_until("big keys are split", [&] {
+    bool all_split = true;
+    for (const std::string& key : row.keys) {
+      if (!key.starts_with("d:") || cluster.direct("TYPE", key) == "stream") continue;
+      cluster.direct("DEL", parts::whole_mark(key));
+      if (row.transacts && cluster.direct("TYPE", key) != "none" && tries++ % 8 == 7)
+        comparison.run_exact(command("DEL", key));
+      Command write = row.make_big;
+      write.insert(write.begin() + 1, key);
+      comparison.run_exact(write);
+      all_split = false;
+    }
+    return all_split;
+  });
+}
+
+void run_round(const Row& row, std::size_t round, Generator& generator, Comparison& comparison,
+               Cluster* cluster) {
   for (std::size_t sent = 0; sent < commands_per_round;) {
-    std::vector<Step> pipeline(generator.chance(30) ? 1 : 1 + generator.below(deepest_pipeline));
+    std::vector<Step> pipeline(
+        generator.chance(30) ? 1 : 1 + generator.below(row.transacts ? 6 : deepest_pipeline));
     for (Step& step : pipeline) {
       const Family* family = row.leading[round % row.leading.size()];
       if (generator.chance(25)) family = generator.one_of(generator.chance(85) ? row.others : row.leading);
@@ -54,25 +78,16 @@ void run_round(const Row& row, std::size_t round, Generator& generator, Comparis
         step = generator.draw(*family);
       } while (std::ranges::any_of(step.words, is_refused));
     }
-    comparison.run(pipeline);
+    if (row.transacts) {
+      if (cluster != nullptr && !row.make_big.empty() && generator.chance(20))
+        split_keys(row, *cluster, comparison);
+      comparison.run_as_transaction(pipeline);
+    } else {
+      comparison.run(pipeline);
+    }
     sent += pipeline.size();
   }
   for (const std::string& key : row.keys) comparison.audit(key);
-}
-
-/// Returns once the cluster holds a descriptor under the name of each key that the rule matches.
-void split_keys(const Row& row, Cluster& cluster, Comparison& comparison) {
-  wait_until("big keys are split", [&] {
-    bool all_split = true;
-    for (const std::string& key : row.keys) {
-      if (!key.starts_with("d:") || cluster.direct("TYPE", key) == "stream") continue;
-      Command write = row.make_big;
-      write.insert(write.begin() + 1, key);
-      comparison.run_exact(write);
-      all_split = false;
-    }
-    return all_split;
-  });
 }
 
 /// Plays the row against whatever listens on `port`. `cluster` is needed only by rows that split.
@@ -88,7 +103,7 @@ void play(const Row& row, Port port, Cluster* cluster) {
       REQUIRE_NOTHROW([&] {
         comparison.run_exact(command("DEL", row.keys));
         if (!row.make_big.empty() && round % 4 != 3) split_keys(row, *cluster, comparison);
-        run_round(row, round, generator, comparison);
+        run_round(row, round, generator, comparison, cluster);
       }());
     }
   }
@@ -185,6 +200,47 @@ TEST_CASE("differential: newer commands on bitmaps") {
 
 TEST_CASE("differential: newer commands on packed strings") {
   play_newer({.rule = "strategy: packed_strings, expected_keys: 1000", .leading = {&comparisons}});
+}
+
+TEST_CASE("differential: transactions on split keys, across slots") {
+  Command many{"RPUSH"};
+  for (int i = 0; i < 40; ++i) many.push_back("e" + std::to_string(i * i % 13));
+  const auto [family, make_big] = GENERATE_COPY(table<const Family*, Command>({
+      {&hashes, six_fields},
+      {&sets, {"SADD", "m0", "m1", "m2", "m3", "m4", "m5"}},
+      {&sorted_sets, {"ZADD", "1", "m0", "2", "m1", "2", "m2", "3", "m3", "4", "m4", "5", "m5"}},
+      {&lists, many},
+      {&bitmaps, {"SETBIT", "1500", "1"}},
+  }));
+  INFO(make_big[0]);
+  play_against_keyfan(
+      {.rule = family == &bitmaps ? "strategy: sharded_bitmap, part_size: 64" : "strategy: auto, split_at: 4",
+       .leading = {family},
+       .make_big = make_big,
+       .keys = {"d:1", "d:\r\n\0\xff }{"s},
+       .refused = {"SUNION", "SINTER", "SDIFF", "SUNIONSTORE", "SINTERSTORE", "SDIFFSTORE", "SINTERCARD",
+                   "ZUNION", "ZINTER", "ZDIFF", "ZUNIONSTORE", "ZINTERSTORE", "ZDIFFSTORE", "ZINTERCARD",
+                   "ZRANGESTORE", "BITOP"},
+       .rounds = 2,
+       .transacts = true});
+}
+
+TEST_CASE("differential: transactions in one slot, on keys of every form") {
+  const std::string rule =
+      GENERATE("strategy: auto, split_at: 2, split_size: 200", "strategy: chunked_string, part_size: 64",
+               "strategy: packed_strings, expected_keys: 1000");
+  INFO(rule);
+  play_against_keyfan({.rule = rule,
+                       .leading = {&strings, &hashes, &sets, &sorted_sets, &list_moves, &bitmaps},
+                       .others = {&keyspace, &renames},
+                       .keys = {"d:{t}1", "d:{t}2", "{t}plain", "hot:{t}"},
+                       .other_rules = ", {name: c, match: 'hot:*', strategy: replicated, copies: 2}",
+                       .rounds = 6,
+                       .transacts = true});
+}
+
+TEST_CASE("differential: auto") {
+  play_against_keyfan({.rule = "strategy: auto, split_at: 3, split_size: 150", .leading = every_family});
 }
 
 TEST_CASE("differential: segmented_list") {

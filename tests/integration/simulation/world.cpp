@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "forms/splitting/split_form.hpp"
+#include "parts/locks/lock.hpp"
 #include "resp/framer.hpp"
 #include "resp/request_parser.hpp"
 
@@ -189,7 +190,7 @@ World::World(Redis& redis, config::Rule rule, std::uint64_t seed) : redis_(redis
   const auto all_slots = resp::Value::parse("*1\r\n*3\r\n:0\r\n:16383\r\n*2\r\n+redis\r\n:1\r\n");
   topology_ = cluster::Topology::parse(all_slots, {}).value_or(cluster::Topology{});
   rule.name = "simulated";
-  rule.match = {the_key};
+  rule.match = {the_key, the_key + ":*"};
   const std::vector<LiveRule> rules{{rule, 1, true}};
   rules_ = std::make_shared<RuleSet>(rules, std::vector{rule});
 }
@@ -255,6 +256,14 @@ std::string World::deliver(const std::string& sender, std::vector<Command> comma
   if (names_key) commands.push_back({"PEXPIRETIME", the_key});
   const std::vector<Reply> replies = redis_.pipeline(commands);
   if (names_key) expires_ = replies.back().integer();
+  for (const Command& words : commands) {
+    for (const std::string& word : words) {
+      const bool is_ticket = word.starts_with(parts::lock_prefix) && std::ranges::count(word, ':') == 3;
+      if (is_ticket || word.ends_with(":changed") || word.starts_with("keyfan:whole:")) adopt_ttl(word);
+    }
+  }
+  if (commands[0][0] == "PTTL" && deadlines_.contains(commands[0][1]))
+    return resp::integer((deadlines_[commands[0][1]] - now_) / 1ms);
 
   std::size_t shown = 0;
   while (shown < last && !replies[shown].is_error()) ++shown;
@@ -262,7 +271,19 @@ std::string World::deliver(const std::string& sender, std::vector<Command> comma
   return frame_of(replies[shown]);
 }
 
+void World::adopt_ttl(const std::string& name) {
+  constexpr std::int64_t for_ever = 1'000'000'000;
+  const std::int64_t ttl = redis_("PTTL", name).integer();
+  if (ttl < 0) deadlines_.erase(name);
+  if (ttl < 0 || ttl > for_ever / 2) return;
+  deadlines_[name] = now_ + (ttl + 499) / 500 * 500ms;
+  redis_("PEXPIRE", name, for_ever);
+}
+
 void World::expire() {
+  std::erase_if(deadlines_, [this](const auto& entry) {
+    return entry.second <= now_ && !redis_("DEL", entry.first).is_error();
+  });
   if (expires_ < 0 || expires_ > millis_at(now_)) return;
   expires_ = -1;
   trace(now_, "expiry", {}, redis_("DEL", the_key));

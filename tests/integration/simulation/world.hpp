@@ -16,7 +16,7 @@
 /// Keyfan's processes on one real Redis, with the network and time in the test's hands.
 namespace keyfan::test::simulation {
 
-/// The one key that a world's rule matches.
+/// The key that a world's rule matches, as it does those that add a colon and more.
 inline const std::string the_key = "sim:key";
 
 /// What happens to one request, or to the process that sends it.
@@ -85,8 +85,8 @@ class Actor final : public cluster::Sender, public io::Clock {
 /// overtake any other, as on a cluster.
 ///
 /// Time is virtual, and starts far in Redis's future: scripts get it in place of TIME, and the world itself
-/// expires the key. So commands must give deadlines as absolute times. With TRACE set, it prints each
-/// request.
+/// expires the key, tickets and marks. So commands must give deadlines as absolute times. With TRACE set, it
+/// prints each request.
 class World {
  public:
   /// Empties the server.
@@ -124,12 +124,15 @@ class World {
   std::vector<Command> read_request(const cluster::Request& request) const;
   std::string deliver(const std::string& sender, std::vector<Command> commands);
   void use_virtual_time(Command& script);
+  /// Has a name of the lock protocol, if it has just got a TTL, expire by virtual time.
+  void adopt_ttl(const std::string& name);
   void expire();
 
   Client redis_;
   std::mt19937_64 random_;
   io::Instant now_{1h};
   std::int64_t expires_ = -1;
+  std::map<std::string, io::Instant> deadlines_;
   cluster::Topology topology_;
   std::shared_ptr<const RuleSet> rules_;
   std::map<std::string, std::string> script_texts_;  ///< By SHA.

@@ -1,0 +1,164 @@
+// Scripts on keys under rules.
+
+#include <catch2/catch.hpp>
+
+#include "support/collections.hpp"
+#include "support/crowd.hpp"
+
+namespace keyfan::test {
+namespace {
+
+constexpr std::string_view rules = R"(
+cluster:
+  timeout: 20s
+rules:
+  - {name: all, match: 'k:*', strategy: auto, split_at: 50}
+  - {name: tiny, match: 'p:*', strategy: packed_strings, expected_keys: 5000000}
+  - {name: hot, match: 'hot:*', strategy: replicated, max_stale: 1h}
+  - {name: objects, match: 'g.[a-f]*', strategy: grouped_strings}
+)";
+
+struct Preludes {
+  bool is_split(const std::string& key) { return cluster.direct("TYPE", key) == "stream"; }
+  void fill(const std::string& key, std::size_t type = 0) {
+    for (Client* server : {&client, &reference})
+      REQUIRE_FALSE((*server)(collection_types().at(type).adding(key, 0, 400)).is_error());
+    wait_until("the key is split", [&] { return is_split(key); });
+  }
+  template <class... Words>
+  void compare(const Words&... words) {
+    CAPTURE(command(words...));
+    CHECK(client(words...) == reference(words...));
+  }
+
+  Cluster cluster;
+  Redis redis;
+  Keyfan proxy{cluster, rules};
+  Client client = proxy.client();
+  Client reference = redis.client();
+};
+
+TEST_CASE_METHOD(Preludes, "preludes: a script's replies and errors are Redis's, and so is a field TTL") {
+  const int protocol = GENERATE(2, 3);
+  client = proxy.client(protocol);
+  reference = redis.client(protocol);
+  for (const char* script : {
+           "return {KEYS, ARGV, #ARGV, false, 3.7, {ok = 'fine'}}",
+           "return nil -- to the end",
+           "return {{ok = 'KEYFAN again'}, {}, {}, {}}",
+           "return {err = 'MOVED 1 here'}",
+           "return redis.error_reply('NOSCRIPT No matching script. Please use EVAL.')",
+           "redis.call('SET', KEYS[1], 'x')\n\nredis.call('INCR', KEYS[1])\nreturn 1",
+           "local a = 1\nreturn redis.call('LPUSH', KEYS[1], a)",
+           "#!lua flags=no-writes\nlocal a\nreturn a.b",
+           "#!lua flags=no-writes\nredis.call('DEL', KEYS[1])",
+           "\nerror('mine')",
+           "return {pcall(redis.call, 'INCR', KEYS[1])}",
+           "return redis.pcall('NO SUCH')",
+           "redis.setresp(3) return redis.call(string.upper('hgetall'), KEYS[1] .. 'absent')",
+           "return undefined",
+           "return (",
+       }) {
+    for (int time = 0; time < 2; ++time) compare("EVAL", script, 1, "k:{t}", "a", "b");
+  }
+  fill("k:h");
+  if (reference("HEXPIRE", "k:h", 5000, "FIELDS", 1, 7).is_error()) return;
+  client("HEXPIRE", "k:h", 5000, "FIELDS", 1, 7);
+  CHECK(client("EVAL",
+               "local old = redis.call('HGET', KEYS[1], 7) redis.call('HSET', KEYS[1], 7, 'x') return {old, "
+               "redis.call('HTTL', KEYS[1], 'FIELDS', 1, 7)}",
+               1, "k:h") == array("7", array(-1)));
+}
+
+TEST_CASE_METHOD(Preludes, "preludes: a script on one element keeps its key split") {
+  fill("k:h");
+  fill("k:z", 2);
+  const Keyfan other{cluster, rules};
+  const std::string sha = client("SCRIPT", "LOAD",
+                                 "local old = redis.call('hget', KEYS[1], ARGV[2]) redis.call('hset', "
+                                 "KEYS[1], ARGV[2], old + ARGV[1]) return old")
+                              .text;
+  on_clients(4, proxy, other, [&](Client& own, int /*number*/) {
+    for (int field = 0; field < 50; ++field) {
+      const Reply old = own("EVALSHA", sha, 1, "k:h", 1000, field);
+      insist(!old.is_error(), old);
+    }
+  });
+  CHECK(client("HMGET", "k:h", 0, 49, 50) == array("4000", "4049", "50"));
+  compare(
+      "EVAL",
+      "return redis.call('ZADD', KEYS[1], 'XX', 'CH', 0.5, '1' .. ARGV[1]) + redis.call('EXISTS', KEYS[1])",
+      1, "k:z", 2);
+  CHECK(is_split("k:h"));
+  CHECK(is_split("k:z"));
+}
+
+TEST_CASE_METHOD(Preludes, "preludes: a script that steps outside its element runs once, on the whole key") {
+  Client subscriber = proxy.client();
+  subscriber("SUBSCRIBE", "news");
+  for (const std::string step :
+       {"redis.call('HLEN', KEYS[1])", "select(2, pcall(redis.call, 'HGET', KEYS[1], 8))"}) {
+    const std::string key = cluster.key_on(cluster.slot_owner(16383), "k:" + std::to_string(step.size()));
+    fill(key);
+    compare("EVAL",
+            "redis.call('HINCRBY', KEYS[1], 7, 1) redis.call('PUBLISH', 'news', KEYS[1]) return " + step, 1,
+            key);
+    compare("HGET", key, 7);
+    CHECK_FALSE(is_split(key));
+    CHECK(subscriber.read()[2] == key);
+  }
+  CHECK(subscriber("PING")[0] == "pong");
+}
+
+TEST_CASE_METHOD(Preludes, "preludes: names that a script builds are never misread") {
+  wait_until("a key is packed",
+             [&] { return client("SET", "p:{t}n", 41) == "OK" && cluster.direct("EXISTS", "p:{t}n") == 0; });
+  CHECK(client("EVAL_RO", "return redis.call('GET', 'p:{t}' .. 'n')", 1, "{t}") == "41");
+  client("SET", "p:{t}n", 41);
+  CHECK(client("EVAL", "redis.call('SET', KEYS[1], 1) return redis.call('INCR', 'p:{t}n')", 1, "{t}") == 42);
+  CHECK(client("EVAL", "return redis.call('INCR', KEYS[1])", 1, "p:{t}n") == 43);
+  CHECK(cluster.direct("EXISTS", "p:{t}n") == 0);
+
+  fill("k:{t}a");
+  CHECK(client("EVAL", "return redis.call('HLEN', 'k:{t}a')", 1, "{t}") == 400);
+  fill("k:{t}b");
+  const std::string writes_first = "redis.call('INCR', KEYS[1]) return redis.call('HLEN', 'k:{t}b')";
+  CHECK(client("EVAL", writes_first, 1, "{t}").contains("ran in part"));
+  CHECK(client("GET", "{t}") == "2");
+  CHECK(client("EVAL", writes_first, 1, "{t}") == 400);
+
+  client("SET", "hot:{t}", 1);
+  for (const char* ending : {"", " error('then')"}) {
+    wait_until("there are copies", [&] {
+      return !client("GET", "hot:{t}").is_error() && !cluster.keys("keyfan:*:copy:*").empty();
+    });
+    client("EVAL", std::string{"redis.call('INCR', 'hot:{t}')"} + ending, 1, "{t}");
+    CHECK(cluster.keys("keyfan:*:copy:*").empty());
+  }
+  CHECK(client("GET", "hot:{t}") == "3");
+  CHECK(client("EVAL", "return redis.call('GET', 'g.a{t}-x')", 1, "{t}").contains("grouped"));
+  CHECK(client("EVAL", "return redis.call('GET', 'g.z{t}-x')", 1, "{t}") == nil);
+}
+
+TEST_CASE_METHOD(Preludes, "preludes: a script without keys goes to the slot of the first that it touches") {
+  for (int i = 0; i < 9; ++i)
+    compare("EVAL", "return {#KEYS, redis.call('INCRBY', ARGV[1], 2)}", 0, "key" + std::to_string(i));
+  CHECK(client("EVAL", "return redis.call('KEYS', '*')", 0).contains("one node's share"));
+}
+
+TEST_CASE_METHOD(Preludes, "preludes: every proxy finds a script, until it is flushed") {
+  const Keyfan other{cluster, rules};
+  Client far = other.client();
+  const std::string loaded = client("SCRIPT", "LOAD", "return 1").text;
+  REQUIRE(client("EVAL", "return 2", 1, "k:a") == 2);
+  const std::string evaluated = reference("SCRIPT", "LOAD", "return 2").text;
+  CHECK(far("SCRIPT", "EXISTS", loaded, evaluated) == array(1, 1));
+  CHECK(far("EVALSHA", loaded, 1, "k:b") == 1);
+  CHECK(far.pipeline({{"MULTI"}, command("EVALSHA", evaluated, 1, "k:b"), {"EXEC"}}).back() == array(2));
+  REQUIRE(client("SCRIPT", "FLUSH") == "OK");
+  CHECK(far("EVALSHA", loaded, 1, "k:b").is_error("NOSCRIPT"));
+  CHECK(far("SCRIPT", "EXISTS", loaded, evaluated) == array(0, 0));
+}
+
+}  // namespace
+}  // namespace keyfan::test
