@@ -19,7 +19,13 @@ constexpr std::size_t most_remembered = 10'000;
 constexpr int most_a_minute = 10;
 
 std::string advice(const advice::Remedy& remedy) {
-  return remedy.rule.empty() ? std::string{remedy.otherwise} : "This rule would help: " + remedy.rule;
+  if (remedy.rule.empty()) return remedy.remark;
+  // The rule ends the line, so that it is easy to paste.
+  return (remedy.remark.empty() ? "" : remedy.remark + " ") + "This rule would help: " + remedy.rule;
+}
+
+std::string verdict(const config::Rule& rule, const std::string& remark) {
+  return "It already has the rule " + io::quoted(rule.name) + (remark.empty() ? "." : ", but " + remark);
 }
 
 std::string finding(const hot::Row& row, Measure measure) {
@@ -71,7 +77,7 @@ void KeyWarnings::look_at(Measure measure, std::uint64_t threshold, Logged& logg
     const config::Rule* rule = rules.find(row.key);
     io::log_warning(finding(row, measure) +
                     (rule != nullptr
-                         ? "It already has the rule " + io::quoted(rule->name) + "."
+                         ? verdict(*rule, traffic.remark_under(row, *rule, known.file->settings))
                          : advice(traffic.remedy_for(row, measure, known.file->settings.warn_at))));
   }
 }

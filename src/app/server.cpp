@@ -118,6 +118,7 @@ class Server {
     tracker_.follow(knowledge.rules);
     knowledge.trial = observatory_.trial();
     observatory_.use_rules(knowledge.rules);
+    shared_.sketches.use(knowledge.commands);
     shared_.publish(std::move(knowledge));
     // A thread that gets no request may still have blocked clients, subscribers and long commands.
     for (Thread& thread : threads_) thread.loop.post([&thread] { thread.worker->catch_up(); });

@@ -149,7 +149,8 @@ class Estimate {
         co_await number(Command::on_key(advice::length_command(seen->type), seen->key));
     const std::uint64_t bytes = co_await bytes_of(seen);
     if (form.splits) {
-      if (config::Bigness{rule}.of(kind == Kind::string, length, bytes) > 1) add_copied(rule, "split", bytes);
+      const bool is_big = config::Bigness{rule}.of(kind == Kind::string, length, bytes) > 1;
+      if (is_big && seen->kept_whole_by.empty()) add_copied(rule, "split", bytes);
     } else if (!seen->expires && field_form(&rule)->takes(rule, seen->key, length)) {
       add(rule, form.is_hosted ? "group" : "pack", bytes);
     }

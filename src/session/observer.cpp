@@ -38,6 +38,8 @@ void Observer::try_on(const observe::Trial::Candidate& candidate, const Call& ca
   engine_.use(candidate.alone);
   if (const std::string name = refused_as(*candidate.alone, call, queued); !name.empty())
     candidate.findings->note_refusal(name);
+  else if (form_of(rule).is_lockable() && worker_.route(call).refusal.empty() && !is_answered_locally(call))
+    note_needs(candidate, call, queued);
 
   // Reads count too, since they find big keys that nobody writes just now.
   if (!form_of(rule).splits || !engine_.should_sample(call, rule)) return;
@@ -50,12 +52,35 @@ void Observer::try_on(const observe::Trial::Candidate& candidate, const Call& ca
   });
 }
 
+void Observer::note_needs(const observe::Trial::Candidate& candidate, const Call& call, bool queued) const {
+  const upkeep::Knowledge& known = worker_.knowledge();
+  const LiveRule& rule = candidate.rule();
+  observe::Findings& findings = *candidate.findings;
+  insight::Need most = insight::Need::none;
+  for (const cluster::KeyPosition& position : call.keys) {
+    const std::string_view key = call.words[position.word];
+    if (!known.trial->takes(candidate, *known.rules, key)) continue;
+    std::optional<parts::Kind> told = insight::kind_of(*call.spec);
+    if (!told && form_of(rule).splits_any) told = findings.kind_of(key);
+    const parts::Kind kind = told.value_or(insight::likely_kind(rule));
+    const insight::Need need = insight::need_under(rule, worker_.settings().transactions, *call.spec, kind,
+                                                   insight::need_of(call, position, kind, queued));
+    if (need == insight::Need::none) continue;
+    if (const insight::WholeUse use{need, call.spec->name}; use.is_sure()) findings.note_whole(key, use);
+    most = std::max(most, need);
+  }
+  if (most != insight::Need::none) findings.note_use({most, call.spec->name});
+}
+
+bool Observer::is_answered_locally(const Call& call) const {
+  const Local* local = worker_.route(call).local;
+  return local != nullptr && local->answer != nullptr;
+}
+
 std::string Observer::refused_as(const RuleSet& alone, const Call& call, bool queued) const {
   const Plan plan = resolve(call, alone);
   if (!traits_of(plan.rule).hides_keys()) return {};
-  const Local* local = worker_.route(call).local;
-  if (plan.refusal && (local == nullptr || local->answer == nullptr))
-    return resp::upper_case(call.spec->name);
+  if (plan.refusal && !is_answered_locally(call)) return resp::upper_case(call.spec->name);
   return queued && !form_of(*plan.rule).has_plain_form() && !worker_.engine().is_relaxed(plan.rule) ? "MULTI"
                                                                                                     : "";
 }

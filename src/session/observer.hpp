@@ -15,8 +15,11 @@ class Observer {
 
  private:
   void try_on(const observe::Trial::Candidate& candidate, const Call& call, bool queued);
+  /// Counts the command if it would keep a key of the rule whole.
+  void note_needs(const observe::Trial::Candidate& candidate, const Call& call, bool queued) const;
   /// What to count the command as if the rule would refuse it; otherwise empty.
   [[nodiscard]] std::string refused_as(const RuleSet& alone, const Call& call, bool queued) const;
+  [[nodiscard]] bool is_answered_locally(const Call& call) const;
 
   Worker& worker_;
   Engine engine_;  ///< Knows only the rule that is being tried.

@@ -178,3 +178,17 @@ TEST_CASE("admin: a lookup measures a bounded number of parts, one key at a time
   cluster.node(0).thaw();
   CHECK(Answer{slow->read_until_closed()}.status == 200);
 }
+
+TEST_CASE("admin: the page's data says which command keeps a key whole") {
+  Cluster cluster({.primaries = 1});
+  const Port port = free_port();
+  Keyfan proxy(cluster, admin_on(port) + "rules: [{name: h, match: h, strategy: auto, split_at: 0}]");
+  Client client = proxy.client();
+  client("HSET", "h", "f", "v");
+  wait_until("the key is split", [&] { return cluster.direct("TYPE", "h") == "stream"; });
+  wait_until("the hot key has its remark", [&] {
+    client.pipeline({{"WATCH", "h"}, {"UNWATCH"}});
+    return get(port, "/api/status").body.find("WATCH keeps it whole.") != std::string::npos;
+  });
+  CHECK(look_up(port, "68").at("form").as_string() == "a plain hash, kept whole by WATCH");
+}

@@ -80,6 +80,22 @@ TEST_CASE("advise: it reads replicas, writes nothing, and prints a file for incl
     CHECK(run_keyfan(command(advise, mistake)).status == 2);
 }
 
+TEST_CASE("advise: it suggests no split for a big key that the proxy sees watched") {
+  Cluster nodes({.primaries = 1});
+  const Keyfan proxy(nodes, "cluster:\n  timeout: 20s\n");
+  for (const char* key : {"watched", "scripted"}) nodes.direct("HSET", key, numbers(12'000));
+  Client client = proxy.client();
+  std::string advice;
+  wait_until("the advice knows of the WATCH", [&] {
+    client.pipeline({{"EVAL", "return 1", "1", "scripted"}, {"WATCH", "watched"}, {"UNWATCH"}});
+    advice = proxy.run("advise").out;
+    return advice.find("would only keep it whole, since it gets WATCH") != std::string::npos;
+  });
+  CHECK_THAT(advice, !Contains("match: \"watched\"") &&
+                         Contains("match: \"scripted\", strategy: bucketed_hash") &&
+                         Contains("EVAL leaves it split only if"));
+}
+
 TEST_CASE("advise: it asks a proxy for hot keys, with its password and TLS") {
   Cluster nodes({.primaries = 1});
   const TempDir files;

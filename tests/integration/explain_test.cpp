@@ -10,6 +10,8 @@ using Catch::Contains;
 const std::string rules = R"(rules:
   - {name: small, match: "cart:small:*"}
   - {name: carts, match: "cart:*", strategy: bucketed_hash, split_at: 10, buckets: 100}
+  - {name: locks, match: "lock:*", strategy: bucketed_hash, scripts: refuse}
+  - {name: any, match: "any:*", strategy: auto, split_at: 10}
 )";
 
 Outcome explain(const std::string& seeds, const Command& words) {
@@ -34,7 +36,13 @@ TEST_CASE("explain: it shows rules, stored keys, slots and nodes, and writes not
   CHECK_THAT(shown({"mget", "[a,b]", "--", "cart:small:1"}), Contains("key \"[a,b]\"") &&
                                                                  Contains("key \"--\"") && Contains("none") &&
                                                                  Contains("left plain"));
-  CHECK_THAT(shown({"EVAL", "return 1", "1", "cart:1"}), Contains("refused: ") && !Contains("touches"));
+  CHECK_THAT(shown({"EVAL", "return 1", "1", "lock:1"}), Contains("refused: ") && !Contains("touches"));
+  CHECK_THAT(shown({"EVAL", "return 1", "1", "cart:1"}),
+             Contains("only if the script names a single element"));
+  CHECK_THAT(shown({"GEOADD", "any:1", "1", "1", "m"}), Contains("if big:  GEOADD keeps it whole."));
+  CHECK_THAT(shown({"GEOADD", "cart:1", "1", "1", "m"}), !Contains("if big"));
+  CHECK_THAT(shown({"DEL", "cart:1"}), Contains("DEL inside MULTI keeps it whole."));
+  CHECK_THAT(shown({"HGET", "cart:1", "f"}), !Contains("if big"));
   CHECK_THAT(shown({"PING"}), Contains("no key"));
   CHECK(nodes.keys().empty());
 
@@ -58,6 +66,20 @@ TEST_CASE("explain: it shows rules, stored keys, slots and nodes, and writes not
   for (const Command& mistake : {Command{}, Command{"HGET", "cart:1"}, Command{"NONSENSE"}}) {
     CHECK(explain(nodes.seeds(), mistake).status == 2);
   }
+}
+
+TEST_CASE("explain: it and inspect say which command keeps a key whole") {
+  Cluster nodes({.primaries = 1});
+  Keyfan proxy(nodes, rules);
+  Client client = proxy.client();
+  client("RPUSH", "any:1", Command(5000, "v"));
+  wait_until("the key is split", [&] { return nodes.direct("TYPE", "any:1") == "stream"; });
+  CHECK_THAT(proxy.run("explain", {"EVAL", "return 1", "1", "any:1"}).out,
+             Contains("a split list") && Contains("if big:  EVAL keeps it whole."));
+  CHECK(client("WATCH", "any:1") == "OK");
+  CHECK_THAT(proxy.run("inspect", {"any:1"}).out, Contains("a plain list, kept whole by WATCH"));
+  CHECK_THAT(proxy.run("explain", {"LLEN", "any:1"}).out, Contains("a plain list, kept whole by WATCH"));
+  CHECK_THAT(proxy.run("migrate", {"--dry-run"}).out, Contains("in all: 0 keys"));
 }
 
 TEST_CASE("explain: with no cluster it names the seeds, and goes by the file") {

@@ -94,6 +94,30 @@ TEST_CASE("hot keys: the rule for a key that is big as well splits it too") {
   CHECK_THAT(proxy.log(), Catch::Contains("match: \"page\", strategy: chunked_string, cache: {"));
 }
 
+TEST_CASE("hot keys: USES and the log say what would keep a key whole") {
+  Cluster cluster({.primaries = 1});
+  Keyfan proxy(cluster, "warn_at: {requests: 20}\nrules: [{name: r, match: ruled, strategy: auto}]");
+  Client client = proxy.client();
+  client.pipeline({{"MULTI"},
+                   {"DEL", "hash{t}"},
+                   {"HSET", "hash{t}", "f", "v"},
+                   {"DEL", "list{t}"},
+                   {"RPUSH", "list{t}", "v"},
+                   {"GET", "queued{t}"},
+                   {"EXEC"},
+                   {"GET", "alone"},
+                   {"EVAL", "return 1", "1", "scripted"}});
+  CHECK(client("KEYFAN", "USES") ==
+        array(array("alone", "reads", "none", nil), array("hash{t}", "writes", "in-multi", "del"),
+              array("list{t}", "writes", "none", nil), array("queued{t}", "reads", "in-multi", "get"),
+              array("scripted", "scripts", "by-script", "eval")));
+
+  for (const char* key : {"places", "ruled"})
+    client.pipeline(std::vector<Command>(300, {"GEOADD", key, "1", "1", "m"}));
+  proxy.wait_for_log("A splitting rule would only keep it whole, since it gets GEOADD.");
+  proxy.wait_for_log("It already has the rule \"r\", but GEOADD keeps it whole.");
+}
+
 TEST_CASE("hot keys: a key past a threshold is logged once, with a rule that can be pasted") {
   Cluster cluster({.primaries = 1});
   Keyfan proxy(cluster, "warn_at: {requests: 20, size: 1KiB}\nrules: [{name: known, match: 'known:*'}]");

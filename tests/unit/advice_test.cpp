@@ -153,6 +153,27 @@ TEST_CASE("advice: existing rules are neither repeated nor hidden") {
                               Contains("Give it `cache: {}`"));
 }
 
+TEST_CASE("advice: it says what keeps a key whole, and `auto` is the right rule for every type") {
+  const auto with = [](Key key, insight::Need need, const char* command) {
+    key.whole = {need, command};
+    return key;
+  };
+  const std::vector<Key> keys{with(big("places", "zset"), insight::Need::always, "geoadd"),
+                              with(big("map"), insight::Need::by_script, "evalsha"), big("feed", "list"),
+                              big("page", "string")};
+  const Advice advice{keys};
+  CHECK(advice.rules.size() == 3);
+  CHECK(advice.of("places").strategy == Strategy::none);
+  CHECK_THAT(advice.text, Contains("would only keep it whole, since it gets GEOADD") &&
+                              Contains("# Check:   \"map\": EVALSHA leaves it split only if") &&
+                              Contains("WATCH, FCALL, a script, PF*, LCS, MULTI") && !Contains("Refuses"));
+
+  const Advice under_auto{keys, "{name: all, match: '*', strategy: auto}"};
+  CHECK(under_auto.rules.empty());
+  CHECK_THAT(under_auto.text,
+             Contains("The right rule is there for 3 keys") && Contains("since it gets GEOADD"));
+}
+
 TEST_CASE("advice: only a crowd of tiny strings without TTL, in many slots, is packed") {
   std::vector<Key> keys{big("user.0", "string")};
   for (int i = 1; i <= 55'000; ++i) {

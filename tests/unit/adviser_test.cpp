@@ -13,7 +13,7 @@ TEST_CASE("adviser: a key's size and use decide its rule") {
     config::Rule rule{.name = "r", .match = {"k"}};
     if (found.split) add_remedy(rule, *found.split);
     if (found.heat) add_remedy(rule, *found.heat);
-    return found.split || found.heat ? rule_line(rule).substr(22) : std::string{found.otherwise};
+    return found.split || found.heat ? rule_line(rule).substr(22) : found.remark;
   };
   constexpr std::uint64_t flood = 100 << 20;
   CHECK(advice_for({.type = "hash", .length = 5000}).empty());
@@ -32,7 +32,32 @@ TEST_CASE("adviser: a key's size and use decide its rule") {
   CHECK(advice_for({.type = "zset", .length = 9, .requests = 500, .use = Use::reads}).starts_with("cache: "));
   CHECK(advice_for({.type = "string", .length = 9, .requests = 500, .use = Use::writes})
             .starts_with("It is mostly written"));
-  CHECK(advice_for({.type = "hash", .length = 5001, .use = Use::scripts}).starts_with("No rule helps"));
+  CHECK(advice_for({.type = "hash", .length = 5001, .requests = 500, .use = Use::scripts}) ==
+        "strategy: bucketed_hash}");
+  CHECK(advice_for({.type = "hash", .length = 9, .requests = 500, .use = Use::scripts})
+            .starts_with("It mostly gets scripts"));
+}
+
+TEST_CASE("adviser: no split is suggested that the key's commands would undo") {
+  using insight::Need;
+  const auto found_for = [](const Key& key) { return diagnose(key, is_hot(key, {}), {}); };
+  const Diagnosis watched = found_for(
+      {.type = "hash", .length = 5001, .requests = 500, .use = Use::reads, .whole = {Need::always, "watch"}});
+  CHECK((!watched.split && watched.stays_whole && watched.heat == Problem::hot_reads));
+  CHECK(watched.remark == "A splitting rule would only keep it whole, since it gets WATCH.");
+
+  const Diagnosis written = found_for(
+      {.type = "set", .length = 9, .requests = 500, .use = Use::writes, .whole = {Need::in_multi, "del"}});
+  CHECK((!written.split && !written.heat));
+  CHECK_THAT(written.remark,
+             Catch::Contains("DEL inside MULTI") && Catch::Contains("`transactions: relaxed`"));
+
+  const Diagnosis scripted =
+      found_for({.type = "hash", .length = 5001, .whole = {Need::by_script, "evalsha"}});
+  CHECK(scripted.split == Problem::big_hash);
+  CHECK_THAT(scripted.remark, Catch::Contains("only if the script names a single element"));
+  CHECK(found_for({.type = "list", .length = 5001, .whole = {Need::by_script, "evalsha"}}).stays_whole);
+  CHECK(found_for({.type = "hash", .length = 9, .whole = {Need::always, "watch"}}).remark.empty());
 }
 
 TEST_CASE("bigness: a string is big beyond its rule's part, or else beyond split_size") {

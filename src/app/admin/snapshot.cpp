@@ -4,6 +4,7 @@
 
 #include "cache/wrappers.hpp"
 #include "cluster/traffic.hpp"
+#include "insight/observe/trial.hpp"
 #include "io/block_memory.hpp"
 #include "parts/activity.hpp"
 #include "session/worker.hpp"
@@ -68,6 +69,16 @@ void add_requests(Snapshot& snapshot, const std::vector<Worker*>& workers) {
   }
 }
 
+void add_observed(Snapshot& snapshot, const upkeep::Knowledge& known) {
+  if (!known.trial) return;
+  for (const observe::Trial::Candidate& candidate : known.trial->candidates()) {
+    observe::Findings::Summary found = candidate.findings->summary();
+    snapshot.observed.push_back({candidate.rule().name, static_cast<std::uint64_t>(found.commands),
+                                 found.big_keys, found.whole_keys, std::move(found.refusals),
+                                 std::move(found.whole_uses), std::move(found.scripts)});
+  }
+}
+
 std::string rule_numbered(const upkeep::Knowledge& known, std::uint32_t number) {
   if (!known.rules) return {};
   const auto found = std::ranges::find(known.rules->all(), number, &LiveRule::number);
@@ -95,7 +106,9 @@ Snapshot take_snapshot(const Shared& shared) {
   const std::vector<Worker*> workers = shared.workers();
   add_nodes(snapshot);
   add_requests(snapshot, workers);
-  add_upkeep(snapshot, shared.knowledge());
+  const Knowledge known = shared.knowledge();
+  add_observed(snapshot, known);
+  add_upkeep(snapshot, known);
   snapshot.clients = shared.admitted;
   snapshot.max_clients = shared.most_clients;
   snapshot.buffer_bytes = io::block_memory();

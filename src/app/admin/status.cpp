@@ -46,10 +46,11 @@ json::array worst(const Shared& shared, hot::Measure measure, const cluster::Top
                      {"command", row.command}};
     if (const config::Rule* rule = rules.find(row.key)) {
       key["rule"] = hex(rule->name);
+      key["advice"] = traffic.remark_under(row, *rule, known.file->settings);
     } else {
       const advice::Remedy remedy = traffic.remedy_for(row, measure, known.file->settings.warn_at);
       key["paste"] = remedy.rule;
-      key["advice"] = remedy.otherwise;
+      key["advice"] = remedy.remark;
     }
     keys.push_back(std::move(key));
   }
@@ -107,6 +108,12 @@ json::object recent_traffic(const History& history) {
   return rules;
 }
 
+json::object by_command(const observe::Findings::Counts& counts) {
+  json::object all;
+  for (const auto& [command, count] : counts) all[command] = count;
+  return all;
+}
+
 json::array rules_of(const upkeep::Knowledge& known) {
   json::array rules;
   for (const ListedRule& listed : rule_list(known)) {
@@ -120,10 +127,12 @@ json::array rules_of(const upkeep::Knowledge& known) {
     if (listed.in_file != nullptr && listed.in_file->touch_every) extras.emplace_back("touch_every");
     if (listed.findings != nullptr) {
       const observe::Findings::Summary found = listed.findings->summary();
-      json::object refusals;
-      for (const auto& [command, count] : found.refusals) refusals[command] = count;
-      rule["observed"] = json::object{
-          {"commands", found.commands}, {"refusals", std::move(refusals)}, {"would_split", found.big_keys}};
+      rule["observed"] = json::object{{"commands", found.commands},
+                                      {"refusals", by_command(found.refusals)},
+                                      {"whole_commands", by_command(found.whole_uses)},
+                                      {"scripts", observe::total(found.scripts)},
+                                      {"would_split", found.big_keys},
+                                      {"would_keep_whole", found.whole_keys}};
     }
     rules.push_back(std::move(rule));
   }

@@ -31,6 +31,13 @@ using Names = std::vector<std::string>;
 
 constexpr int hot_keys_asked = 32;
 
+/// The value at the name's place; the first if the name is unknown.
+template <class Enum>
+Enum named(std::span<const std::string_view> names, std::string_view name) {
+  const auto found = std::ranges::find(names, name);
+  return static_cast<Enum>(found == names.end() ? 0 : found - names.begin());
+}
+
 io::Task<> audit_page(advice::Audit& audit, const Probe& probe, Names names) {
   Names typed;
   for (std::string& name : names) {
@@ -116,7 +123,7 @@ class Adviser {
     }
     remarks_.push_back("Advice for " + advice::counted(keys_, "key") + " in " +
                        advice::counted(shards_.size(), "shard") +
-                       ". Read what each rule refuses before you include this file.");
+                       ". Read each rule's comments before you include this file.");
     if (evicts_any_key)
       remarks_.emplace_back("Redis may evict any key, so collections are split only with `evictable: true`.");
     co_return {};
@@ -141,11 +148,17 @@ class Adviser {
     const resp::Value rows = co_await ask_proxy(loop_, settings_, proxy_, std::move(command));
     for (const resp::Value& row : rows.items) {
       const auto key = keys.find(row[0].text);
-      const auto* use = std::ranges::find(advice::use_names, row[1].text);
-      if (key != keys.end() && use != advice::use_names.end())
-        key->second.use = static_cast<advice::Use>(use - advice::use_names.begin());
+      if (key != keys.end()) key->second.use = named<advice::Use>(advice::use_names, row[1].text);
+      // An older proxy gives only the use.
+      if (row.items.size() < 4) continue;
+      const auto need = named<insight::Need>(insight::need_names, row[2].text);
+      if (need != insight::Need::none) whole_uses_[row[0].text] = {need, row[3].text};
     }
     co_return {};
+  }
+
+  void add_whole_use(Key& key) const {
+    if (const auto use = whole_uses_.find(key.name); use != whole_uses_.end()) key.whole = use->second;
   }
 
   io::Task<std::vector<Key>> busy_keys() {
@@ -157,7 +170,8 @@ class Adviser {
       std::cerr << "keyfan: no hot keys from a proxy at " << proxy_.text() << ": "
                 << io::quoted(asked.failure.message)
                 << "; going on without them. Name a running proxy with --proxy.\n";
-      remarks_.emplace_back("No proxy answered, so hot keys are not covered.");
+      remarks_.emplace_back(
+          "No proxy answered, so hot keys, and commands that keep keys whole, are not covered.");
     }
     Names names;
     for (const auto& [name, key] : figures) names.push_back(name);
@@ -167,13 +181,15 @@ class Adviser {
       key.requests = figures[key.name].requests;
       key.traffic = figures[key.name].traffic;
       key.use = figures[key.name].use;
+      add_whole_use(key);
     }
     co_return std::move(keys);
   }
 
   io::Task<> count_page(const Probe& probe, Names names) {
-    const std::vector<Key> keys = co_await probe.measure(std::move(names), census_);
-    for (const Key& key : keys) {
+    std::vector<Key> keys = co_await probe.measure(std::move(names), census_);
+    for (Key& key : keys) {
+      add_whole_use(key);
       if (key.type.empty()) {
         ++unread_;
       } else if (key.type != "none") {
@@ -199,6 +215,7 @@ class Adviser {
   std::uint64_t keys_ = 0;
   std::uint64_t unread_ = 0;
   advice::Census census_;
+  std::map<std::string, insight::WholeUse> whole_uses_;  ///< By key.
   std::vector<std::string> remarks_;
 };
 

@@ -18,6 +18,22 @@ void print_from_file(const config::Settings& settings, resp::Words words) {
             << "\n  This takes the first argument for a key, and goes by the file alone.\n";
 }
 
+/// Says so if the command would keep the key whole, or else if it would inside MULTI.
+void print_need(const config::Settings& settings, const Call& call, const cluster::KeyPosition& key,
+                const advice::Found& found) {
+  if (found.rule == nullptr) return;
+  const parts::Kind guess = insight::kind_of(*call.spec).value_or(insight::likely_kind(*found.rule));
+  const std::optional<parts::Kind> kind = found.seen->exists() ? parts::kind_named(found.seen->type) : guess;
+  if (!kind) return;
+  for (const bool queued : {false, true}) {
+    const insight::Need need = insight::need_under(*found.rule, settings.transactions, *call.spec, *kind,
+                                                   insight::need_of(call, key, *kind, queued));
+    if (need == insight::Need::none) continue;
+    std::cout << "  if big:  " << insight::WholeUse{need, call.spec->name}.consequence() << '\n';
+    return;
+  }
+}
+
 io::Task<> print_touches(Lookup& lookup, Call call, advice::Found found) {
   const auto* rule = found.rule;
   const parts::Sighting& seen = *found.seen;
@@ -64,7 +80,10 @@ io::Task<int> print(Lookup& lookup, resp::Words words) {
   const std::string refusal = resolve(call, *engine.rules()).refusal.text(call, *engine.commands());
   for (std::size_t number = 0; number < keys.size(); ++number) {
     const advice::Found found = co_await lookup.print_key(std::string{call.key(number)});
-    if (refusal.empty()) co_await print_touches(lookup, call, found);
+    if (!refusal.empty()) continue;
+    print_need(lookup.settings(), call, keys[number], found);
+    // Which parts a script names shows only when it runs.
+    if (!info->is(Trait::script) || !found.seen->descriptor) co_await print_touches(lookup, call, found);
   }
   if (!refusal.empty()) std::cout << "refused: " << refusal << '\n';
   co_return 0;

@@ -12,7 +12,9 @@ namespace keyfan::advice {
 struct Diagnosis {
   std::optional<Problem> split;
   std::optional<Problem> heat;
-  std::string_view otherwise;  ///< If the key is hot and no rule helps against that: a sentence.
+  /// A sentence: why no rule helps against the key's size or heat, or on what the split depends.
+  std::string remark;
+  bool stays_whole = false;  ///< It needs a split, but its commands would undo that.
 };
 
 /// From a hundredth of a threshold.

@@ -25,6 +25,12 @@ bool Key::is_big() const {
   return length > 0 && config::Bigness{config::Rule{}}.of(type == "string", length, memory) > 1;
 }
 
+insight::WholeUse Key::whole_use() const {
+  const std::optional<parts::Kind> kind = parts::kind_named(type);
+  if (whole.need != insight::Need::by_script || !kind) return whole;
+  return {insight::need_of_script(*kind), whole.command};
+}
+
 bool looks_like_bitmap(std::string_view bytes) {
   std::size_t ones = 0;
   std::size_t uniform = 0;

@@ -8,6 +8,8 @@
 #include <string_view>
 #include <utility>
 
+#include "insight/whole_use.hpp"
+
 namespace keyfan::advice {
 
 /// What clients mostly do with a hot key.
@@ -27,11 +29,14 @@ struct Key {
   std::uint64_t requests = 0;  ///< A second, through one proxy.
   std::uint64_t traffic = 0;   ///< Bytes a second, through one proxy.
   Use use = Use::unknown;
+  insight::WholeUse whole{};  ///< As a proxy has judged it, perhaps without knowing the type.
 
   /// Whether `length` is worth asking for: only then can the key be big.
   [[nodiscard]] bool may_be_big() const;
   /// As config::Bigness has it for a key with no rule.
   [[nodiscard]] bool is_big() const;
+  /// `whole`, for a key of this type.
+  [[nodiscard]] insight::WholeUse whole_use() const;
   [[nodiscard]] std::uint64_t bytes() const { return type == "string" || memory == 0 ? length : memory; }
 };
 

@@ -84,7 +84,7 @@ class Finder {
   /// Takes the worst keys first.
   void add(const Key& key) {
     const Rule* rule = rule_of(key.name);
-    auto [big, heat, otherwise] =
+    auto [big, heat, remark, stays_whole] =
         diagnose(key, is_hot(key, warn_at_), warn_at_, rule == nullptr ? Strategy::none : rule->strategy);
     // A split key's own name holds a stream.
     if (key.type == "stream" && (rule == nullptr || key.is_big())) {
@@ -94,12 +94,13 @@ class Finder {
       }
       return;
     }
-    if (!big && !otherwise.empty() && rule == nullptr) findings_.beyond_help.emplace_back(key, otherwise);
+    if (stays_whole || (!big && !remark.empty() && rule == nullptr))
+      findings_.beyond_help.emplace_back(key, remark);
     if (!big && !heat) return;
     if (rule != nullptr && big && splits(*rule, *big)) big.reset();
     if (rule != nullptr && (heat == Problem::hot_writes ? !big : spreads_reads(*rule))) heat.reset();
     if (!big && !heat) {
-      ++findings_.helped;
+      if (!stays_whole) ++findings_.helped;
       return;
     }
     const Shape shape = shapes_.of(key.name);
@@ -108,6 +109,7 @@ class Finder {
     if (is_new) findings_.all.push_back({shape, key.type, {}, big, heat});
     Finding& finding = findings_.all[place->second];
     finding.keys.push_back(key);
+    if (big && !remark.empty() && !finding.remark) finding.remark = {key.name, remark};
     if (rule != nullptr) finding.hidden_by = *rule;
   }
 

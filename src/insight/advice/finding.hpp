@@ -44,13 +44,16 @@ struct Finding {
   /// A rule that would take these keys first, and does not help them.
   std::optional<config::Rule> hidden_by;
 
+  /// Of its keys, the worst for which the adviser has a remark, and that.
+  std::optional<std::pair<std::string, std::string>> remark{};
+
   [[nodiscard]] bool is_crowd() const { return tiny_share > 0; }
 };
 
 struct Findings {
   std::vector<Finding> all;  ///< Crowds, then big keys, then hot ones; the worst of each first.
   /// Big or hot keys that no rule helps, each with a sentence.
-  std::vector<std::pair<Key, std::string_view>> beyond_help;
+  std::vector<std::pair<Key, std::string>> beyond_help;
   std::size_t helped = 0;  ///< Big or hot keys that have the right rule.
 };
 

@@ -33,6 +33,8 @@ Key Traffic::key_of(const hot::Row& row) const {
     if (found == worst(measure).end()) continue;
     const std::array figures{&key.requests, &key.traffic, &key.memory};
     *figures.at(static_cast<std::size_t>(measure)) = static_cast<std::uint64_t>(found->figure);
+    // A size is remembered for far longer than a command keeps its key whole.
+    if (measure != Measure::size && found->whole.need > key.whole.need) key.whole = found->whole;
     const CommandSpec* command = commands_ != nullptr ? commands_->named(found->command) : nullptr;
     if (command == nullptr) continue;
     key.use = use_of(*found, *command);
@@ -51,16 +53,27 @@ Remedy Traffic::remedy_for(const hot::Row& row, Measure measure, const config::T
   const bool is_busy = measure != Measure::size || (key.requests >= fewest_requests && is_hot(key, warn_at));
   const Diagnosis found = diagnose(key, is_busy, warn_at);
   const std::optional<Problem> first = found.split ? found.split : found.heat;
-  if (!first) {
-    return {"", found.otherwise.empty() ? "`keyfan advise` tells whether a rule would split it."
-                                        : found.otherwise};
-  }
+  if (!first)
+    return {"", found.remark.empty() ? "`keyfan advise` tells whether a rule would split it." : found.remark};
   config::Rule rule = suggest_rule(key.name, *first);
   if (found.heat) add_remedy(rule, *found.heat);
   // Of a longer name only the start is known.
   if (key.name.size() > hot::longest_key)
     rule.match = {escape_glob(key.name.substr(0, hot::longest_key / 2)) + "*"};
-  return {"- " + rule_line(rule)};
+  return {"- " + rule_line(rule), found.split || found.stays_whole ? found.remark : ""};
+}
+
+std::string Traffic::remark_under(const hot::Row& row, const config::Rule& rule,
+                                  const config::Settings& settings) const {
+  const Key key = key_of(row);
+  insight::WholeUse use = key.whole_use();
+  const CommandSpec* command = commands_ != nullptr ? commands_->named(use.command) : nullptr;
+  if (command == nullptr) return {};
+  const parts::Kind kind =
+      insight::kind_of(*command).value_or(parts::kind_named(key.type).value_or(insight::likely_kind(rule)));
+  if (use.need == insight::Need::by_script) use.need = insight::need_of_script(kind);
+  use.need = insight::need_under(rule, settings.transactions, *command, kind, use.need);
+  return use.consequence();
 }
 
 }  // namespace keyfan::advice

@@ -10,10 +10,10 @@
 
 namespace keyfan::advice {
 
-/// What to do about a hot or big key that has no rule. Exactly one of the two is set.
+/// What to do about a hot or big key that has no rule. At least one of the two is set.
 struct Remedy {
-  std::string rule;              ///< One line of YAML for a `rules:` list, with its "- ".
-  std::string_view otherwise{};  ///< A sentence.
+  std::string rule;      ///< One line of YAML for a `rules:` list, with its "- ".
+  std::string remark{};  ///< A sentence.
 };
 
 /// The hot and big keys of one proxy at one moment, as the adviser takes them.
@@ -30,6 +30,9 @@ class Traffic {
   /// For a row of `worst(measure)`.
   [[nodiscard]] Remedy remedy_for(const hot::Row& row, hot::Measure measure,
                                   const config::Thresholds& warn_at) const;
+  /// What the commands that the row's key gets mean for it under its rule, as a sentence; empty if nothing.
+  [[nodiscard]] std::string remark_under(const hot::Row& row, const config::Rule& rule,
+                                         const config::Settings& settings) const;
 
  private:
   std::array<std::vector<hot::Row>, 3> worst_;

@@ -86,8 +86,9 @@ class Writer {
       rule.layout.expected_keys = expected_keys(pattern.members);
     }
     patterns_.insert(patterns_.end(), rule.match.begin(), rule.match.end());
-    patterned_ += entry(rule, finding.is_crowd() ? crowd_evidence(finding, tiny) : evidence(finding.keys),
-                        gain(finding, rule, tiny), counted(pattern.members, "key") + " now.");
+    patterned_ +=
+        entry(rule, finding, finding.is_crowd() ? crowd_evidence(finding, tiny) : evidence(finding.keys),
+              gain(finding, rule, tiny), counted(pattern.members, "key") + " now.");
   }
 
   void add_by_name(const Finding& finding) {
@@ -103,7 +104,7 @@ class Writer {
     if (rule.match.empty()) return;
     std::string reach = keys.size() == 1 ? "only this key" : "only the worst " + counted(keys.size(), "key");
     reach += finding.patterns.empty() ? "." : ", since " + why_no_pattern(finding);
-    named_ += entry(rule, evidence(finding.keys), gain(finding, rule, 0), reach);
+    named_ += entry(rule, finding, evidence(finding.keys), gain(finding, rule, 0), reach);
   }
 
   static bool is_covered(const Globs& earlier, const std::string& glob) {
@@ -122,11 +123,14 @@ class Writer {
     return rule;
   }
 
-  std::string entry(const config::Rule& rule, const std::string& found, const std::string& gained,
-                    const std::string& reach) {
+  std::string entry(const config::Rule& rule, const Finding& finding, const std::string& found,
+                    const std::string& gained, const std::string& reach) {
     ++rule_count_;
-    return "\n  # Found:   " + found + "\n  # Gain:    " + gained + "\n  # Matches: " + reach +
-           "\n  # Refuses: " + refusals(rule) + "\n  - " + rule_line(rule) + "\n";
+    std::string text = "\n  # Found:   " + found + "\n  # Gain:    " + gained + "\n  # Matches: " + reach;
+    if (const std::string uses = whole_uses(rule); !uses.empty()) text += "\n  # Unless:  " + uses;
+    if (finding.remark)
+      text += "\n  # Check:   " + io::quoted(finding.remark->first) + ": " + finding.remark->second;
+    return text + "\n  - " + rule_line(rule) + "\n";
   }
 
   std::set<std::string> names_;
@@ -146,7 +150,7 @@ std::string rule_file(const Findings& findings, const Standing& standing,
                       const std::vector<std::string>& remarks) {
   Writer writer{standing};
   for (const Finding& finding : findings.all) writer.add(finding);
-  for (const auto& [key, why] : findings.beyond_help) writer.note(evidence({&key, 1}), std::string{why});
+  for (const auto& [key, why] : findings.beyond_help) writer.note(evidence({&key, 1}), why);
   std::string head;
   for (const std::string& remark : remarks) head += "# " + remark + "\n";
   if (findings.helped > 0) head += "# The right rule is there for " + counted(findings.helped, "key") + ".\n";

@@ -19,7 +19,9 @@ using Names = std::vector<std::string>;
 
 std::string stored_form(const parts::Sighting& seen) {
   if (!seen.exists() || seen.expired()) return "absent";
-  if (!seen.descriptor) return "a plain " + seen.type;
+  if (!seen.descriptor)
+    return "a plain " + seen.type +
+           (seen.kept_whole_by.empty() ? "" : ", kept whole by " + seen.kept_whole_by);
   const parts::Descriptor& descriptor = *seen.descriptor;
   const std::string type = descriptor.layout.kind == parts::Kind::bloom ? "Bloom filter" : seen.type;
   std::string text = "a split " + type + " of " + counted(descriptor.layout.parts.size(), "part") + ", id " +

@@ -17,7 +17,7 @@ namespace keyfan::advice {
 struct Found {
   const LiveRule* rule = nullptr;
   parts::Seen seen;
-  /// In words, as `a plain hash`.
+  /// In words, as `a plain hash, kept whole by WATCH`.
   std::string form;
   /// The bucket or object in which it is a field, if it is.
   parts::Seen holder;

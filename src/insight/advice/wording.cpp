@@ -8,6 +8,7 @@
 
 #include "cluster/slot.hpp"
 #include "config/bigness.hpp"
+#include "engine/form.hpp"
 #include "io/log.hpp"
 
 namespace keyfan::advice {
@@ -103,26 +104,15 @@ std::string gain(const Finding& finding, const config::Rule& rule, std::uint64_t
   return text + (is_sure ? "" : " If the requests are mostly writes, leave this rule out.");
 }
 
-std::string refusals(const config::Rule& rule) {
-  const std::string common = "scripts, WATCH, MULTI (unless `transactions: relaxed`)";
-  const std::string splitting = common + ", DUMP, RESTORE";
-  switch (rule.strategy) {
-    case Strategy::none:
-    case Strategy::replicated:
-      return "nothing.";
-    case Strategy::packed_strings:
-      return common + " and modules' commands.";
-    case Strategy::bucketed_set:
-    case Strategy::segmented_list:
-      return splitting + ", SORT and modules' commands.";
-    case Strategy::bucketed_zset:
-      return splitting + ", SORT, GEO* and modules' commands.";
-    case Strategy::chunked_string:
-    case Strategy::sharded_bitmap:
-      return splitting + ", PF*, LCS and modules' commands.";
-    default:
-      return splitting + " and modules' commands.";
-  }
+std::string whole_uses(const config::Rule& rule) {
+  const FormTraits& form = traits_of(&rule);
+  if (!form.is_lockable()) return {};
+  const bool runs_on_element = insight::need_of_script(form.kind) == insight::Need::by_script;
+  std::string text = "a key stays whole while it gets WATCH, FCALL, ";
+  text += runs_on_element ? "a script on more than one element, " : "a script, ";
+  if (form.kind == parts::Kind::zset) text += "GEO*, ";
+  text += form.kind == parts::Kind::string ? "PF*, LCS, MULTI" : "a MULTI that cannot run under locks";
+  return text + " or an unknown command.";
 }
 
 std::string way_past(const Finding& finding) {

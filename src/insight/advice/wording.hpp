@@ -19,9 +19,10 @@ std::string size_text(std::uint64_t bytes);
 std::string evidence(std::span<const Key> keys);
 std::string crowd_evidence(const Finding& crowd, std::uint64_t count);
 
-/// What `rule` would bring to the finding's keys, and what it would refuse. `count` is a crowd's size.
+/// What `rule` would bring to the finding's keys. `count` is a crowd's size.
 std::string gain(const Finding& finding, const config::Rule& rule, std::uint64_t count);
-std::string refusals(const config::Rule& rule);
+/// What would keep a key of `rule` whole; empty if it splits none.
+std::string whole_uses(const config::Rule& rule);
 
 /// What to do about the rule that hides a finding.
 std::string way_past(const Finding& finding);

@@ -1,6 +1,7 @@
 #include "insight/hot/ranking.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace keyfan::hot {
 
@@ -21,13 +22,34 @@ void Ranking::add(const Use& use, double amount, io::Instant now) {
   Entry& entry = period.entries[place - period.places.data()];
   if (is_new || place->standing == 0) entry.key.assign(use.key);
   if (kind_ == Kind::maximum) place->standing = 0;
-  if (is_new || place->standing == 0) entry.figure = entry.written = 0;
+  if (is_new || place->standing == 0) {
+    entry.figure = entry.written = 0;
+    entry.need = insight::Need::none;
+  }
+  // What a MULTI needs depends on the key's kind, which may have been a guess so far.
+  if (std::exchange(entry.kind, use.kind) != use.kind && entry.need == insight::Need::in_multi)
+    entry.need = insight::Need::none;
+  if (use.need > entry.need) {
+    entry.need = use.need;
+    entry.needed_by.assign(use.command);
+  }
   place->hash = use.hash;
   place->standing += amount;
   entry.figure += amount;
   if (use.writes) entry.written += amount;
   // For a key that is mostly read, a read says more, and likewise for writes.
   if (use.writes == (2 * entry.written > entry.figure)) entry.command.assign(use.command);
+}
+
+std::optional<parts::Kind> Ranking::kind_of(std::uint64_t hash, io::Instant now) const {
+  const std::size_t first = hash % groups * group_size;
+  for (const std::int64_t number : {number_of(now), number_of(now) - 1}) {
+    const Period& period = periods_[static_cast<std::uint64_t>(number) % 2];
+    for (std::size_t i = first; period.number == number && i < first + group_size; ++i) {
+      if (period.places[i].hash == hash) return period.entries[i].kind;
+    }
+  }
+  return std::nullopt;
 }
 
 void Ranking::merge_into(std::map<std::uint64_t, Row>& rows, io::Instant now) const {
@@ -37,6 +59,7 @@ void Ranking::merge_into(std::map<std::uint64_t, Row>& rows, io::Instant now) co
       if (period.places[i].standing == 0) continue;
       const Entry& entry = period.entries[i];
       Row& row = rows[period.places[i].hash];
+      if (entry.need > row.whole.need) row.whole = {entry.need, std::string{entry.needed_by.view()}};
       if (entry.figure > row.figure) {
         row.hash = period.places[i].hash;
         row.key = entry.key.view();

@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "insight/whole_use.hpp"
 #include "io/clock.hpp"
 
 namespace keyfan::hot {
@@ -20,14 +21,17 @@ struct Use {
   std::uint64_t hash = 0;  ///< Of the whole key.
   std::string_view command;
   bool writes = false;
+  parts::Kind kind = insight::likeliest_kind;  ///< The key's, by which `need` was judged.
+  insight::Need need = insight::Need::none;
 };
 
 struct Row {
   std::string key;
   std::uint64_t hash = 0;
   double figure = 0;
-  double written = 0;   ///< The part of the figure that is due to writes.
-  std::string command;  ///< One that used the key, as COMMAND names it.
+  double written = 0;       ///< The part of the figure that is due to writes.
+  std::string command;      ///< One that used the key, as COMMAND names it.
+  insight::WholeUse whole;  ///< Of its commands, the one with the greatest need.
 };
 
 /// The keys with the highest figures in this period and the one before, in fixed memory.
@@ -43,6 +47,8 @@ class Ranking {
   Ranking(Kind kind, io::Duration period) : kind_(kind), period_(period) {}
 
   void add(const Use& use, double amount, io::Instant now);
+  /// The kind that the key's latest use had, if it holds the key.
+  [[nodiscard]] std::optional<parts::Kind> kind_of(std::uint64_t hash, io::Instant now) const;
   /// Combines its keys with those in `rows`, which go by hash.
   void merge_into(std::map<std::uint64_t, Row>& rows, io::Instant now) const;
   /// When the time that it covers began.
@@ -70,6 +76,9 @@ class Ranking {
     double figure = 0;
     double written = 0;
     Text<24> command;
+    parts::Kind kind = insight::likeliest_kind;
+    insight::Need need = insight::Need::none;
+    Text<32> needed_by;
     Text<longest_key + 1> key;
   };
   struct Period {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "cluster/command_table.hpp"
+#include "engine/call.hpp"
 #include "insight/hot/ranking.hpp"
 #include "parts/layout.hpp"
 #include "resp/framer.hpp"
@@ -26,6 +27,13 @@ std::size_t value_size(std::string_view reply) {
   if (reply[0] == '$') return resp::payload(reply).size();
   const bool is_collection = reply[0] == '*' || reply[0] == '%' || reply[0] == '~';
   return is_collection ? resp::open_collection(reply).body.size() : 0;
+}
+
+/// How many commands the request has run, if it is EXEC.
+std::size_t commands_run(std::string_view request, std::string_view reply) {
+  constexpr std::string_view head = "*1\r\n$4\r\n";
+  const bool is_exec = request.size() == head.size() + 6 && resp::is(request.substr(head.size(), 4), "exec");
+  return is_exec && reply.starts_with('*') && !resp::is_null(reply) ? resp::open_collection(reply).count : 0;
 }
 
 /// A key's part in a request and its reply.
@@ -94,6 +102,16 @@ struct Sketch::State {
     return keys.empty() ? nullptr : info;
   }
 
+  /// Fills in what the request that was read needs of this key.
+  void judge(Use& use, const cluster::KeyPosition& key, bool queued, io::Instant now) const {
+    const CommandSpec* spec = specs ? specs->named(use.command) : nullptr;
+    if (spec == nullptr) return;
+    std::optional<parts::Kind> kind = insight::kind_of(*spec);
+    if (!kind) kind = requests.kind_of(use.hash, now);
+    use.kind = kind.value_or(insight::likeliest_kind);
+    use.need = insight::need_of({spec, parsed.words, keys}, key, use.kind, queued);
+  }
+
   [[nodiscard]] const Ranking& by(Measure measure) const {
     if (measure == Measure::size) return sizes;
     return measure == Measure::bytes ? bytes : requests;
@@ -102,8 +120,9 @@ struct Sketch::State {
   resp::RequestParser::Parsed parsed;
   std::vector<cluster::KeyPosition> keys;
 
-  /// Guards the rankings. Another thread takes it only for a merge.
+  /// Guards the rest. Another thread takes it only for a merge, or to change `specs`.
   std::mutex mutex;
+  std::shared_ptr<const Commands> specs;
   Ranking requests{Ranking::Kind::sum, 5s};
   Ranking bytes{Ranking::Kind::sum, 5s};
   Ranking sizes{Ranking::Kind::maximum, 1h};
@@ -122,13 +141,15 @@ void Sketch::note(const cluster::CommandTable* commands, std::string_view reques
     bytes_.restart();
   }
   const std::size_t size = request.size() + reply.size();
+  const bool queued = queued_ > 0;
+  queued_ = queued ? queued_ - 1 : commands_run(request, reply);
   const Picked picked{.by_requests = requests_.picks(1), .by_bytes = bytes_.picks(size)};
   if (picked.by_requests || picked.by_bytes || size >= large_) [[unlikely]]
-    examine(commands, request, reply, now, picked);
+    examine(commands, request, reply, now, picked, queued);
 }
 
 void Sketch::examine(const cluster::CommandTable* commands, std::string_view request, std::string_view reply,
-                     io::Instant now, Picked picked) {
+                     io::Instant now, Picked picked, bool queued) {
   State& state = *state_;
   const std::size_t size = request.size() + reply.size();
   if (const cluster::CommandInfo* info = state.read(commands, request)) {
@@ -141,7 +162,8 @@ void Sketch::examine(const cluster::CommandTable* commands, std::string_view req
       const Share share = shares.next(position.word);
       if (!picked.by_requests && !picked.by_bytes && share.value < large_) continue;
       if (key.starts_with(parts::reserved_prefix)) continue;
-      const Use use{key, XXH3_64bits(key.data(), key.size()), info->name, position.written};
+      Use use{key, XXH3_64bits(key.data(), key.size()), info->name, position.written};
+      state.judge(use, position, queued, now);
       if (picked.by_requests) state.requests.add(use, request_weight, now);
       if (picked.by_bytes) state.bytes.add(use, byte_weight * share.bytes, now);
       if (share.value > 0) state.sizes.add(use, static_cast<double>(share.value), now);
@@ -157,7 +179,18 @@ void Sketch::examine(const cluster::CommandTable* commands, std::string_view req
 
 Sketch& Sketches::add(std::size_t warned_size, std::uint64_t seed) {
   const std::scoped_lock lock{mutex_};
-  return sketches_.emplace_back(std::min(warned_size, always_seen), seed);
+  Sketch& sketch = sketches_.emplace_back(std::min(warned_size, always_seen), seed);
+  sketch.state_->specs = commands_;
+  return sketch;
+}
+
+void Sketches::use(std::shared_ptr<const Commands> commands) {
+  const std::scoped_lock lock{mutex_};
+  commands_ = std::move(commands);
+  for (Sketch& sketch : sketches_) {
+    const std::scoped_lock sketch_lock{sketch.state_->mutex};
+    sketch.state_->specs = commands_;
+  }
 }
 
 std::vector<Row> Sketches::worst(Measure measure, io::Instant now) const {

@@ -11,6 +11,10 @@
 #include "insight/hot/lottery.hpp"
 #include "io/clock.hpp"
 
+namespace keyfan {
+class Commands;
+}
+
 namespace keyfan::cluster {
 class CommandTable;
 }
@@ -32,7 +36,8 @@ class Sketch {
   Sketch(std::size_t large, std::uint64_t seed);
   ~Sketch();
 
-  /// Counts a request, which is a complete array, and its reply. Only the sketch's thread may call it.
+  /// Counts a request, which is a complete array, and its reply. The commands that an EXEC has run come
+  /// right after it. Only the sketch's thread may call it.
   void note(const cluster::CommandTable* commands, std::string_view request, std::string_view reply,
             io::Instant now);
 
@@ -45,10 +50,11 @@ class Sketch {
   };
 
   void examine(const cluster::CommandTable* commands, std::string_view request, std::string_view reply,
-               io::Instant now, Picked picked);
+               io::Instant now, Picked picked, bool queued);
 
   io::Instant second_ends_;
   std::size_t large_;
+  std::size_t queued_ = 0;  ///< How many of the next requests belong to the last EXEC.
   Lottery requests_;
   Lottery bytes_;
   std::unique_ptr<State> state_;
@@ -61,6 +67,8 @@ class Sketches {
 
   /// A sketch for one more thread, which sees every value of `warned_size` bytes or more.
   Sketch& add(std::size_t warned_size, std::uint64_t seed);
+  /// From now on the sketches also note which commands would keep their keys whole.
+  void use(std::shared_ptr<const Commands> commands);
   /// The keys of all threads, worst first.
   [[nodiscard]] std::vector<Row> worst(Measure measure, io::Instant now) const;
 
@@ -68,6 +76,7 @@ class Sketches {
   io::Instant started_;
   mutable std::mutex mutex_;
   std::list<Sketch> sketches_;
+  std::shared_ptr<const Commands> commands_;
 };
 
 }  // namespace keyfan::hot

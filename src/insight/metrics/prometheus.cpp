@@ -3,6 +3,7 @@
 #include <iterator>
 #include <string_view>
 
+#include "config/words.hpp"
 #include "insight/metrics/snapshot.hpp"
 #include "io/utf8.hpp"
 
@@ -24,6 +25,7 @@ std::string labels_of(const Snapshot::Command& command) {
   return label("rule", command.rule) + ',' + label("command", command.name);
 }
 std::string labels_of(const Snapshot::Rule& rule) { return label("rule", rule.name); }
+std::string labels_of(const Snapshot::Observed& seen) { return label("rule", seen.rule); }
 std::string labels_of(const Snapshot::Node& node) { return label("node", node.address); }
 
 class Page {
@@ -95,6 +97,27 @@ void write_requests(Page& page, const Snapshot& snapshot) {
             &Rule::cache_misses);
 }
 
+void write_observed(Page& page, const std::vector<Snapshot::Observed>& all) {
+  using Observed = Snapshot::Observed;
+  page.each("observed_commands_total", "Commands on keys that would be an observing rule's.", all,
+            &Observed::commands);
+  page.each("observed_big_keys", "Its keys that were found big.", all, &Observed::big_keys);
+  page.each("observed_whole_keys", "Those of them that it would keep whole.", all, &Observed::whole_keys);
+  page.begin("observed_effects_total",
+             "Commands that it would refuse, or that would or might keep a key whole.");
+  const auto add = [&page](const Observed& seen, std::string_view effect, const auto& counts) {
+    for (const auto& [command, count] : counts) {
+      page.sample(labels_of(seen) + label(",command", config::lower_case(command)) + label(",effect", effect),
+                  count);
+    }
+  };
+  for (const Observed& seen : all) {
+    add(seen, "refused", seen.refusals);
+    add(seen, "whole", seen.whole_uses);
+    add(seen, "script", seen.scripts);
+  }
+}
+
 void write_nodes(Page& page, const Snapshot& snapshot) {
   using Node = Snapshot::Node;
   page.each("node_commands_total", "Redis commands sent to the node.", snapshot.nodes, &Node::requests);
@@ -127,6 +150,7 @@ void write_upkeep(Page& page, const Snapshot& snapshot) {
 std::string prometheus_text(const Snapshot& snapshot) {
   Page page;
   write_requests(page, snapshot);
+  write_observed(page, snapshot.observed);
   write_nodes(page, snapshot);
   write_upkeep(page, snapshot);
   page.one("clients", "Connected clients.", snapshot.clients);

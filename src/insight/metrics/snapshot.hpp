@@ -3,6 +3,7 @@
 #include <array>
 #include <chrono>
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -46,6 +47,18 @@ struct Snapshot {
     std::uint64_t cache_misses = 0;
   };
 
+  /// What an observing rule has counted.
+  struct Observed {
+    std::string rule;
+    std::uint64_t commands = 0;
+    std::uint64_t big_keys = 0;
+    std::uint64_t whole_keys = 0;
+    /// By command, as KEYFAN RULES names it.
+    std::map<std::string, std::int64_t> refusals;
+    std::map<std::string, std::int64_t> whole_uses;
+    std::map<std::string, std::int64_t> scripts;
+  };
+
   /// One that this proxy is making now.
   struct Move {
     std::string key;
@@ -67,6 +80,7 @@ struct Snapshot {
   std::vector<Node> nodes;        ///< By address.
   std::vector<Command> commands;  ///< By rule and name.
   std::vector<Rule> rules;        ///< By name.
+  std::vector<Observed> observed;
   std::uint64_t moved_redirects = 0;
   std::uint64_t ask_redirects = 0;
   std::uint64_t moves_done = 0;

@@ -66,11 +66,13 @@ io::Task<double> Observatory::measure(std::string key) {
   std::vector<std::string> names{key};
   const std::vector<advice::Key> sizes = co_await probe.sizes(std::move(names), elements_weighed);
   if (!trial_) co_return 0.0;
+  const std::optional<parts::Kind> kind = parts::kind_named(sizes[0].type);
+  if (!kind) co_return 0.0;
   double nearest = 0;  // A key that is known to be big need not be followed.
   for (const Trial::Candidate& candidate : trial_->candidates()) {
     const double share = trial_->takes(candidate, *live_, key) ? fullness(candidate.rule(), sizes[0]) : 0;
     if (share > 1) {
-      candidate.findings->note_big(key);
+      candidate.findings->note_big(key, *kind);
     } else {
       nearest = std::max(nearest, share);
     }

@@ -47,14 +47,17 @@ Reply uses(Session& session, Call call) {
   Worker& worker = session.worker();
   const advice::Traffic traffic{worker.shared().sketches, worker.loop().now(),
                                 worker.knowledge().commands.get()};
-  std::map<std::string, advice::Use> all;
+  std::map<std::string, advice::Key> all;
   for (const hot::Measure measure : {hot::Measure::requests, hot::Measure::bytes}) {
-    for (const hot::Row& row : traffic.worst(measure)) all[row.key] = traffic.key_of(row).use;
+    for (const hot::Row& row : traffic.worst(measure)) all[row.key] = traffic.key_of(row);
   }
   resp::Writer out{call.protocol};
   out.array(all.size());
-  for (const auto& [key, use] : all)
-    out.array(2).bulk(key).bulk(advice::use_names.at(static_cast<std::size_t>(use)));
+  for (const auto& [name, key] : all) {
+    out.array(4).bulk(name).bulk(advice::use_names.at(static_cast<std::size_t>(key.use)));
+    out.bulk(insight::need_names.at(static_cast<std::size_t>(key.whole.need)));
+    key.whole.command.empty() ? out.null() : out.bulk(key.whole.command);
+  }
   return io::ready(out.take());
 }
 
@@ -91,7 +94,9 @@ constexpr std::array table{
                "Return the keys with the most requests, or bytes, a second: key, figure and rule.", hot_keys},
     Subcommand{"bigkeys", -2, " [COUNT <count>]",
                "Return the keys with the largest values seen: key, bytes and rule.", big_keys},
-    Subcommand{"uses", 2, "", "Return each hot key with what clients mostly do with it.", uses},
+    Subcommand{"uses", 2, "",
+               "Return each hot key with what clients mostly do with it, and what would keep it whole.",
+               uses},
     Subcommand{"rules", 2, "", "Return each rule with its state, and what an observing rule has counted.",
                list_rules},
     Subcommand{"slowlog", -3, " GET [<count>] | LEN | RESET",

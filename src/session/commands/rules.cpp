@@ -9,7 +9,7 @@ namespace keyfan::server {
 namespace {
 
 constexpr std::size_t rule_pairs = 5;
-constexpr std::size_t findings_pairs = 5;
+constexpr std::size_t findings_pairs = 9;
 
 void write_texts(resp::Writer& out, const std::vector<std::string>& texts) {
   out.array(texts.size());
@@ -22,14 +22,21 @@ void write_rule(resp::Writer& out, const ListedRule& rule) {
   rule.in_file != nullptr ? out.bulk("file").bulk(rule.in_file->origin) : out.bulk("file").null();
 }
 
+void write_counts(resp::Writer& out, const observe::Findings::Counts& counts) {
+  out.map(counts.size());
+  for (const auto& [command, count] : counts) out.bulk(command).integer(count);
+}
+
 void write_findings(resp::Writer& out, const observe::Findings::Summary& found) {
-  std::int64_t refused = 0;
-  for (const auto& [command, count] : found.refusals) refused += count;
-  out.bulk("commands").integer(found.commands).bulk("would_refuse").integer(refused);
-  out.bulk("refusals").map(found.refusals.size());
-  for (const auto& [command, count] : found.refusals) out.bulk(command).integer(count);
+  out.bulk("commands").integer(found.commands).bulk("would_refuse").integer(observe::total(found.refusals));
+  write_counts(out.bulk("refusals"), found.refusals);
   out.bulk("would_split").integer(static_cast<std::int64_t>(found.big_keys));
   write_texts(out.bulk("big_keys"), found.examples);
+  out.bulk("would_keep_whole").integer(static_cast<std::int64_t>(found.whole_keys));
+  out.bulk("whole_keys").map(found.whole_examples.size());
+  for (const auto& [key, command] : found.whole_examples) out.bulk(key).bulk(command);
+  write_counts(out.bulk("whole_commands"), found.whole_uses);
+  write_counts(out.bulk("scripts"), found.scripts);
 }
 
 }  // namespace

@@ -17,13 +17,14 @@ function steady(box, measure, keys) {
 }
 
 function remedy(key, worthFrom, view) {
-  if (key.rule !== undefined) return html('span', { class: 'pill good' }, name(key.rule));
+  const advice = key.advice && html('span', { class: 'hint' }, key.advice.split('`').map((piece, i) => (i % 2 ? html('code', {}, piece) : piece)));
+  if (key.rule !== undefined) return [html('span', { class: advice ? 'pill' : 'pill good' }, name(key.rule)), advice && [' ', advice]];
   if (key.figure < worthFrom) return html('span', { class: 'hint' }, 'None needed');
-  if (!key.paste) return html('span', { class: 'hint' }, key.advice.split('`').map((piece, i) => (i % 2 ? html('code', {}, piece) : piece)));
+  if (!key.paste) return advice;
   const line = `  ${key.paste}`; // Indented as in the example files.
-  return html('div', { class: 'paste' },
+  return [html('div', { class: 'paste' },
     html('code', { tabindex: key.paste.length > 160 && 0 }, key.paste),
-    html('button', { type: 'button', 'data-copy': line, title: 'Copy this line for the rules: list' }, view.copied === line ? 'Copied' : 'Copy'));
+    html('button', { type: 'button', 'data-copy': line, title: 'Copy this line for the rules: list' }, view.copied === line ? 'Copied' : 'Copy')), advice];
 }
 
 function showKeys(id, measure, keys, worthFrom, view, nothing) {

@@ -34,11 +34,15 @@ function traffic(status, rule) {
   ];
 }
 
-function observed({ commands, refusals, would_split: big }) {
-  const refused = Object.entries(refusals).map(([command, times]) => `${command.toUpperCase()} (${count(times)})`);
+const tally = (counts) => Object.entries(counts).map(([command, times]) => `${command} (${count(times)})`).join(', ');
+
+function observed({ commands, refusals, whole_commands: uses, scripts, would_split: big, would_keep_whole: whole }) {
   return html('td', { class: 'observed', colspan: 6 },
-    `Has seen ${counted(commands, 'command')}. It would split ${counted(big, 'key')} and refuse `,
-    refused.length > 0 ? html('b', { class: 'bad' }, refused.join(', ')) : 'nothing', '.');
+    `Has seen ${counted(commands, 'command')} and ${counted(big, 'big key')}. It would refuse `,
+    tally(refusals) ? html('b', { class: 'bad' }, tally(refusals)) : 'nothing', '.',
+    whole > 0 && [' It would ', html('b', { class: 'bad' }, `keep ${counted(whole, 'big key')} whole`), '.'],
+    tally(uses) && ` These keep a key whole: ${tally(uses)}.`,
+    scripts > 0 && ` It has seen ${counted(scripts, 'script')}; only one that names a single element leaves a key split.`);
 }
 
 function row(status, rule) {

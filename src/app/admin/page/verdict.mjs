@@ -21,7 +21,7 @@ function cause(status, recent, { measure, busiest }) {
   const ruled = suspects[0] ?? heavy.find((key) => key.rule !== undefined);
   if (!ruled) return 'No single key stands out. Look for many keys with one hash tag, or for uneven slots.';
   return ['No key without a rule explains it. ', keyLink(ruled), ' is hot and has the rule ',
-    strong(name(ruled.rule)), ': click it to see where it lies.'];
+    strong(name(ruled.rule)), ruled.advice ? `, but ${ruled.advice}` : ': click it to see where it lies.'];
 }
 
 function effectOfRules(seconds) {
