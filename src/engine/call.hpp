@@ -45,6 +45,8 @@ struct Shortcut {
   std::uint64_t way = 0;
   /// A reply after this is a timeout.
   io::Instant trusted_until = io::Instant::max();
+  bool may_meet_lock =
+      false;  ///< Then it flies only with the commands on its key that leave together with it.
   /// Commands on one part commute if these differ and neither is 0.
   std::uint32_t element = 0;
   /// Have the key's size judged once the reply is in.

@@ -26,17 +26,28 @@ struct Footprint {
   static constexpr std::uint64_t alone = ~std::uint64_t{0};
 
   [[nodiscard]] bool conflicts(const Footprint& other) const {
-    if (way == other.way && way != alone) return false;
+    if (way == other.way && way != alone && !may_pass_at_lock(other)) return false;
     if (only_reads && other.only_reads && (way == reading_in_steps || other.way == reading_in_steps))
       return false;
     return everything || other.everything ||
            (slot == other.slot && (key.empty() || other.key.empty() || key == other.key));
   }
 
+  /// A lock can turn back one and end before the other arrives, unless they travel together.
+  [[nodiscard]] bool may_pass_at_lock(const Footprint& other) const {
+    return batch != other.batch && !(only_reads && other.only_reads) && !commutes_with(other);
+  }
+  [[nodiscard]] bool commutes_with(const Footprint& other) const {
+    return element != 0 && other.element != 0 && element != other.element;
+  }
+
   std::uint64_t way = forwarded;
   cluster::Slot slot{};
   bool everything = false;
   bool only_reads = false;
+  std::uint32_t element = 0;  ///< See Shortcut.
+  /// For a key that may be locked: the same for all that leave in one write.
+  std::uint32_t batch = 0;
   std::string_view key;  ///< Empty: every key of the slot.
 };
 

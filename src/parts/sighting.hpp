@@ -22,6 +22,7 @@ struct Sighting {
   std::optional<NodeTime> expires;
   NodeTime now;
   io::Instant asked;
+  bool is_locked = false;     ///< Only `peek` shows that, and then nothing else counts.
   std::string kept_whole_by;  ///< The command for which the key is not to be split; only `look` tells.
   Locks* locks = nullptr;     ///< Within a transaction, the way to its parts.
 };

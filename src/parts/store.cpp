@@ -73,7 +73,11 @@ io::Task<Seen> Store::observe(std::string key, Command script) {
   }
 
   seen->stored = reply[1].text;
-  if (Ticket::in_descriptor(seen->stored)) co_return seen;
+  seen->is_locked = Ticket::in_descriptor(seen->stored).has_value();
+  if (seen->is_locked) {
+    note_contention(key);
+    co_return seen;
+  }
   seen->descriptor = Descriptor::parse(seen->stored);
   if (!seen->descriptor) {
     co_await io::fail("ERR key " + io::quoted(key) +
@@ -91,17 +95,16 @@ io::Task<Seen> Store::observe(std::string key, Command script) {
   co_return seen;
 }
 
-Command looking_at(std::string_view key) {
-  return Command::eval(look_script, cluster::slot_of(key), 1, key, whole_mark(key));
+io::Task<Seen> Store::peek(std::string key) {
+  Command script = Command::eval(look_script, cluster::slot_of(key), 1, key, whole_mark(key));
+  return observe(std::move(key), std::move(script));
 }
 
 io::Task<Seen> Store::look(std::string key) {
-  const Command script = looking_at(key);
   for (Patience patience{sender_};;) {
-    Seen seen = co_await observe(key, script);
+    Seen seen = co_await peek(key);
     std::optional<Ticket> ticket = Ticket::in_descriptor(seen->stored);
     if (!ticket) co_return seen;
-    note_contention(key);
     std::vector<Lock> lock(1, Lock{key});
     if (patience.is_wearing()) co_await settle(sender_, std::move(*ticket), std::move(lock), false);
     co_await patience.wait();

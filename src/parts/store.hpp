@@ -36,6 +36,8 @@ class Store {
   /// One look at the key, whatever state it is in, once no transaction has it locked. Fails on a descriptor
   /// of an unknown format.
   io::Task<Seen> look(std::string key);
+  /// The same without waiting for a lock.
+  io::Task<Seen> peek(std::string key);
   /// The key as it is now: absent, plain, or split and stable or moving. It first finishes what anyone may
   /// finish: a dying or expired key, an abort, an overdue move. Renews the lease.
   io::Task<Seen> open(std::string key);
@@ -85,9 +87,6 @@ class Store {
   io::Instant contended_until_;
   io::Instant next_sweep_;
 };
-
-/// The script of Store::look, for `observe`. It shows a locked key with no descriptor.
-cluster::Command looking_at(std::string_view key);
 
 /// Paces the retries of one command, and ends them after the cluster's timeout.
 class Patience {

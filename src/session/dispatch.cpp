@@ -171,6 +171,10 @@ bool Dispatch::may_start(std::uint64_t way) {
   return session.pipeline_.admits(footprint);
 }
 
+std::uint32_t Dispatch::batch() const {
+  return static_cast<std::uint32_t>(worker_.loop().recent().time_since_epoch().count());
+}
+
 bool Dispatch::answer(io::Bytes reply) {
   Pending& pending = again_ != nullptr ? *again_ : session.pipeline_.push();
   pending.is_cached_read = is_cached_read;
@@ -195,6 +199,8 @@ bool Dispatch::forward() {
 
 bool Dispatch::send(Shortcut& shortcut) {
   plan.footprint.way = shortcut.way;
+  plan.footprint.element = shortcut.element;
+  if (shortcut.may_meet_lock) plan.footprint.batch = batch();
   if (!session.pipeline_.admits(plan.footprint)) return false;
   Pending& pending = place();
   pending.request = std::move(wire);
@@ -206,7 +212,6 @@ bool Dispatch::send(Shortcut& shortcut) {
   pending.settle = shortcut.settle;
   pending.trusted_until = shortcut.trusted_until;
   pending.sample = shortcut.sample;
-  pending.element = shortcut.element;
   pending.sequel = sequel;
   submit(pending, plan.footprint);
   return true;
@@ -279,7 +284,6 @@ Pending& Dispatch::place() {
     pending.settle = nullptr;
     pending.trusted_until = io::Instant::max();
     pending.sample = false;
-    pending.element = 0;
     pending.sequel = nullptr;
   }
   pending.session = &session;

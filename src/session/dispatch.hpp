@@ -31,6 +31,8 @@ class Dispatch final : public ClientRequest {
   bool run_for_bytes(std::uint64_t way, BytesJob job) override;
   bool serve_as(resp::Words words) override;
 
+  /// For Footprint: what starts on one event of the loop leaves in one write.
+  [[nodiscard]] std::uint32_t batch() const;
   bool answer(const resp::Frame& reply);
   /// With nothing else in flight within its footprint.
   bool run_alone(Reply (*job)(Session& session, Call call));

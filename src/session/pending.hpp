@@ -60,7 +60,6 @@ struct Pending final : cluster::Request {
   Pending* whole = nullptr;
   std::uint32_t unfinished = 0;
 
-  std::uint32_t element = 0;    ///< See Shortcut.
   std::uint32_t fan_out = 0;    ///< The Redis commands sent for it.
   metrics::Row* row = nullptr;  ///< Where it is counted; null for a piece, or what was no request.
   io::Instant started;

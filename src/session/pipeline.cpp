@@ -69,7 +69,10 @@ void Pipeline::start(Pending& pending, const Footprint& footprint) {
   pending.stage = Pending::Stage::running;
   pending.footprint = footprint;
   mixed_ = running_ > 0 && (mixed_ || footprint.way != way_);
+  has_batches_ = running_ > 0 && (has_batches_ || footprint.batch != batch_);
+  has_writes_ = (running_ > 0 && has_writes_) || !footprint.only_reads;
   way_ = footprint.way;
+  batch_ = footprint.batch;
   ++running_;
 }
 
@@ -111,7 +114,7 @@ void Pipeline::turn_back(Pending& pending) {
 
 void Pipeline::fail_if_overtaken(Pending& earlier, const Pending& later) {
   // Commands that went to different parts touch different elements, and so commute.
-  if (earlier.element != 0 && later.element != 0 && earlier.element != later.element) return;
+  if (earlier.footprint.commutes_with(later.footprint)) return;
   if (earlier.stage == Pending::Stage::turned_back && later.may_have_run && earlier.slot == later.slot &&
       (earlier.writes || later.writes) && earlier.footprint.key == later.footprint.key) {
     answer(earlier, io::Bytes::copy(resp::error(io::not_run("a later command on its key ran first"))));

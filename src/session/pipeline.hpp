@@ -35,7 +35,10 @@ class Pipeline {
   /// Whether a command with this footprint may start now. If not, `is_blocked` until it is worth asking
   /// again.
   bool admits(const Footprint& footprint) {
-    return running_ == 0 || (!mixed_ && footprint.way == way_ && way_ != Footprint::alone) ||
+    if (running_ == 0) return true;
+    const bool is_in_step =
+        (!has_batches_ && footprint.batch == batch_) || (footprint.only_reads && !has_writes_);
+    return (!mixed_ && footprint.way == way_ && way_ != Footprint::alone && is_in_step) ||
            find_blocker(footprint);
   }
   void start(Pending& pending, const Footprint& footprint);
@@ -82,8 +85,11 @@ class Pipeline {
   std::size_t window_ = 16;
   std::size_t running_ = 0;
   std::size_t turned_back_ = 0;
-  std::uint64_t way_ = 0;  ///< Of all that are running, unless `mixed_`.
+  std::uint64_t way_ = 0;    ///< Of all that are running, unless `mixed_`.
+  std::uint32_t batch_ = 0;  ///< Likewise, unless `has_batches_`.
   bool mixed_ = false;
+  bool has_batches_ = false;
+  bool has_writes_ = false;
 };
 
 }  // namespace keyfan::server

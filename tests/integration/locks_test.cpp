@@ -181,8 +181,46 @@ TEST_CASE_METHOD(Locking, "locks: WATCH across slots loses no update") {
     }
   });
   CHECK(client("GET", "k:x") == "60");
+  client("WATCH", "k:x", "k:y");
+  cluster.on_primaries("CONFIG", "SET", "maxmemory", 1);
+  CHECK(execute(client, {{"INCR", "k:x"}}).contains("OOM"));
+  cluster.on_primaries("CONFIG", "SET", "maxmemory", 0);
   CHECK(execute(client, {{"SET", "k:x", "1"}, {"SET", "plain", "1"}}).is_error("EXECABORT"));
   CHECK(client("LMOVE", "k:x", "plain", "LEFT", "LEFT").is_error("CROSSSLOT"));
+}
+
+TEST_CASE_METHOD(Locking, "locks: a transaction that meets a lock in its second round writes once") {
+  on_clients(6, proxy, other, [](Client& own, int number) {
+    const std::string mine = "k:{t}" + std::to_string(number);
+    for (int round = 0; round < 15; ++round) {
+      const Reply replies = execute(
+          own,
+          {{"INCR", mine}, {"MGET", mine, "k:far" + mine.substr(5)}, {"INCR", mine}, {"INCR", "k:{t}all"}});
+      insist(!replies.is_error() && replies[2] == 2 * round + 2, replies);
+      const Reply common = own("LCS", "k:{t}all", "k:{t}absent");
+      insist(common.text.empty() && !common.is_error(), common);
+    }
+  });
+  CHECK(client("GET", "k:{t}all") == "90");
+}
+
+TEST_CASE_METHOD(Locking, "locks: a key does not expire in the middle of a transaction") {
+  Redis& slow = cluster.other_than(cluster.owner("k:a"));
+  const std::string far = cluster.key_on(slow, "k:far");
+  slow.must("CLIENT", "PAUSE", 60000, "WRITE");
+  REQUIRE(client("SET", "k:a", 5, "PX", 1500) == "OK");
+  for (const Command& each : std::vector<Command>{{"MULTI"},
+                                                  {"SET", "k:a", "0", "NX", "EX", "5000"},
+                                                  {"MGET", "k:a", far},
+                                                  {"INCR", "k:a"},
+                                                  {"EXEC"}})
+    client.send(each);
+  wait_until("the value has expired",
+             [&] { return is_split("k:a") && cluster.keys("keyfan:lock:*:old:*").empty(); });
+  slow.must("CLIENT", "UNPAUSE");
+  for (int i = 0; i < 4; ++i) client.read();
+  CHECK(client.read() == array(status("OK"), array("0", nil), 1));
+  CHECK(client("TTL", "k:a").integer() > 0);
 }
 
 TEST_CASE("locks: those of a dead proxy are undone") {

@@ -137,9 +137,10 @@ Reply smove(Engine& engine, Call call) {
   auto native = co_await try_natively(engine, call);
   if (native) co_return std::move(*native);
 
-  if (is_lockable) co_return co_await locking::run_alone(engine, call);
+  const bool is_relaxed = engine.is_relaxed(leading_rule(call, *engine.rules()));
+  if (is_lockable && !is_relaxed) co_return co_await locking::run_alone(engine, call);
 
-  // A key under no splitting rule cannot be locked, so moves of one member take turns. Two out of one set
+  // Without locks, moves of one member take turns. Two out of one set
   // would otherwise both succeed, and two in opposite directions would each remove what the other has added.
   const std::uint32_t hash = parts::bucket_of(call.words[3], std::numeric_limits<std::uint32_t>::max());
   const Lock lock{std::string{parts::reserved_prefix} + "smove:" + std::to_string(hash),

@@ -22,16 +22,25 @@ struct Waiter {
 };
 
 struct Queues {
-  /// By protocol and least key. The first waiter leads.
+  /// By protocol and one key. The first waiter leads.
   std::map<std::string, std::deque<Waiter*>> lines;
+  /// The keys of the groups that are running, and their lines' keys.
+  std::map<std::string, std::string, std::less<>> busy;
 };
 
-std::string line_of(const Member& member) {
-  std::string_view least = member.calls[0].key();
+/// The key that it is likeliest to share with others: a split one, or one that a group has now.
+std::string_view key_to_queue_by(Engine& engine, const Member& member) {
+  const auto& busy = engine.local<Queues>().busy;
+  std::tuple<int, std::string_view> best{3, {}};
   for (const Call& call : member.calls) {
-    for (const cluster::KeyPosition& key : call.keys) least = std::min(least, call.words[key.word]);
+    for (const cluster::KeyPosition& position : call.keys) {
+      const std::string_view key = call.words[position.word];
+      const auto group = busy.find(key);
+      if (group != busy.end()) best = std::min(best, {0, group->second});
+      best = std::min(best, {engine.store().leases().find(key) != nullptr ? 1 : 2, key});
+    }
   }
-  return (member.protocol == resp::Protocol::resp2 ? "2" : "3") + std::string{least};
+  return std::get<1>(best);
 }
 
 /// Tries until the members have run or patience is out. Several that have met trouble give up at once, since
@@ -63,7 +72,8 @@ io::Task<> alone(Engine& engine, Member& member) { return persist(engine, std::v
 io::Task<> run_locked(Engine& engine, Member& member) {
   if (!member.watches->empty()) co_return co_await alone(engine, member);
   auto& lines = engine.local<Queues>().lines;
-  const auto place = lines.try_emplace(line_of(member)).first;
+  const std::string shared{key_to_queue_by(engine, member)};
+  const auto place = lines.try_emplace((member.protocol == resp::Protocol::resp2 ? "2" : "3") + shared).first;
   std::deque<Waiter*>& line = place->second;
   Waiter self{&member};
   line.push_back(&self);
@@ -75,7 +85,18 @@ io::Task<> run_locked(Engine& engine, Member& member) {
       group.push_back(line[group.size()]->member);
       for (const Call& call : group.back()->calls) words += call.words.size();
     }
+    auto& busy = engine.local<Queues>().busy;
+    std::vector<decltype(busy.begin())> claimed;
+    for (const Member* each : group) {
+      for (const Call& call : each->calls) {
+        for (const cluster::KeyPosition& key : call.keys) {
+          const auto entry = busy.try_emplace(std::string{call.words[key.word]}, shared);
+          if (entry.second) claimed.push_back(entry.first);
+        }
+      }
+    }
     const auto done = co_await io::attempt(persist(engine, group));
+    for (const auto entry : claimed) busy.erase(entry);
     const bool is_settled =
         done || group.size() == 1 || done.failure.may_have_run() || done.failure.is_outdated();
     io::Clock& clock = engine.sender().clock();

@@ -104,8 +104,7 @@ Reply Attempt::on_expiry(Call call, Split& key) {
     // Transactions take turns on the descriptor by way of the bucket beside it.
     std::vector<std::uint32_t> first(1, 0);
     co_await locks_->take(*key.seen, std::move(first));
-    const parts::Seen look =
-        co_await engine_.store().observe(key.seen->key, parts::looking_at(key.seen->key));
+    const parts::Seen look = co_await engine_.store().peek(key.seen->key);
     if (!look->descriptor || look->descriptor->layout.id != key.seen->descriptor->layout.id ||
         look->expired() ||
         (look->descriptor->state != parts::State::stable && look->descriptor->state != parts::State::moving))

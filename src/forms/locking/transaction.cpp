@@ -40,7 +40,7 @@ class Run {
         co_await splitting::make_whole(engine_, *unfit->call, unfit->key);
         if (++made_whole_ <= split.size() + most_flips) continue;
       } else {
-        Reply way = split.empty() && !is_across_ ? natively() : locked();
+        Reply way = split.empty() && !is_across_ && !has_met_lock_ ? natively() : locked();
         auto reply = co_await io::attempt(std::move(way));
         if (reply) co_return std::move(*reply);
         if (!reply.failure.is_outdated()) co_await io::fail(reply.failure);
@@ -56,6 +56,29 @@ class Run {
 
   [[nodiscard]] bool is_watched() const { return !transaction_.watches.empty(); }
 
+  [[nodiscard]] bool can_lock() const {
+    const RuleSet& rules = *engine_.rules();
+    const auto is_lockable_key = [&rules](const std::string& key) {
+      return traits_of(rules.find(key)).is_lockable();
+    };
+    return std::ranges::all_of(transaction_.calls,
+                               [&](const Call& call) { return is_lockable(rules, call); }) &&
+           std::ranges::all_of(transaction_.watches, [&](const auto& watch) {
+             return std::ranges::all_of(watch.second.keys, is_lockable_key);
+           });
+  }
+
+  /// It waits for no lock that it can queue for.
+  io::Task<parts::Seen> view_of(std::string key) {
+    parts::Store& store = engine_.store();
+    if (store.leases().find(key) == nullptr && !transaction_.is_native_only && can_lock()) {
+      parts::Seen seen = co_await store.peek(key);
+      has_met_lock_ |= seen->is_locked;
+      if (!seen->descriptor) co_return std::move(seen);
+    }
+    co_return co_await store.lease(std::move(key));
+  }
+
   /// Without `looks`, a key counts as plain unless this thread has seen it split.
   io::Task<std::vector<parts::Seen>> split_keys(bool looks) {
     parts::Store& store = engine_.store();
@@ -67,7 +90,7 @@ class Run {
         if (!traits_of(engine_.rules()->find(key)).splits || !keys.insert(key).second) continue;
         const auto watch = transaction_.watches.find(cluster::slot_of(key));
         if (watch != transaction_.watches.end() && watch->second.keys.contains(std::string{key})) continue;
-        if (looks || store.leases().find(key) != nullptr) views.push_back(store.lease(std::string{key}));
+        if (looks || store.leases().find(key) != nullptr) views.push_back(view_of(std::string{key}));
       }
     }
     std::vector<parts::Seen> split = co_await io::all(std::move(views));
@@ -80,18 +103,11 @@ class Run {
     if (split.empty()) return std::nullopt;
     std::map<std::string_view, const parts::Sighting*> by_key;
     for (const parts::Seen& seen : split) by_key[seen->key] = seen.get();
-    const bool can_lock =
-        std::ranges::all_of(transaction_.calls,
-                            [&](const Call& call) { return is_lockable(*engine_.rules(), call); }) &&
-        std::ranges::all_of(transaction_.watches, [&](const auto& watch) {
-          return std::ranges::all_of(watch.second.keys, [&](const std::string& key) {
-            return traits_of(engine_.rules()->find(key)).is_lockable();
-          });
-        });
+    const bool may_lock = can_lock();
     for (const Call& call : transaction_.calls) {
       for (const cluster::KeyPosition& key : call.keys) {
         const auto found = by_key.find(call.words[key.word]);
-        if (found != by_key.end() && (!can_lock || !fits_locks(call, found->second->descriptor->layout.kind)))
+        if (found != by_key.end() && (!may_lock || !fits_locks(call, found->second->descriptor->layout.kind)))
           return Unfit{&call, found->second->key};
       }
     }
@@ -140,6 +156,7 @@ class Run {
   Engine& engine_;
   Transaction transaction_;
   bool is_across_ = false;
+  bool has_met_lock_ = false;
   bool by_keys_ = false;
   unsigned nulls_ = 0;
   std::size_t made_whole_ = 0;

@@ -22,7 +22,8 @@ bool unless_split(io::Bytes& reply, resp::Protocol /*protocol*/) { return reply.
 
 /// Not the WRONGTYPE of a string that is no HyperLogLog, which no descriptor causes.
 bool may_be_descriptor(std::string_view reply) {
-  return resp::is_error(reply) && resp::payload(reply) == resp::wrong_type;
+  return resp::is_error(reply) &&
+         (resp::payload(reply) == resp::wrong_type || resp::payload(reply) == no_strings);
 }
 
 bool is_guarded(const CommandSpec& spec, const cluster::KeyPosition& key) {

@@ -8,6 +8,9 @@ namespace keyfan::splitting {
 /// Lua's `unpack` stops near 8,000 values.
 constexpr std::size_t most_guarded_words = 7000;
 
+/// LCS says this for WRONGTYPE.
+constexpr std::string_view no_strings = "ERR The specified keys must contain string values";
+
 /// Whether no script can guard the command, since it may not survive a trip through Lua.
 bool needs_transaction(const Call& call);
 

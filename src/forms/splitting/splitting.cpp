@@ -100,6 +100,7 @@ bool shortcut(Engine& engine, const Call& call, const LiveRule& rule, Shortcut& 
     if (lease->sighting->expires)
       split_form(descriptor.layout.kind).guard_against_lapse(engine, call, *lease->sighting, shortcut);
   }
+  shortcut.may_meet_lock = !engine.is_relaxed(&rule);
   shortcut.sample = should_sample(engine, call, rule, lease == nullptr ? nullptr : lease->sighting.get());
   return true;
 }
@@ -132,8 +133,16 @@ Reply execute(Engine& engine, Call call, const LiveRule& rule) {
     if (!reply.failure.is_outdated()) co_await io::fail(reply.failure);
     if (seen) {
       seen = co_await parts::reopen(store, seen, patience);
-    } else {
-      seen = co_await store.open(key);
+      continue;
+    }
+    seen = co_await store.peek(key);
+    if (seen->is_locked && !engine.is_relaxed(&rule) && locking::is_lockable(*engine.rules(), call)) {
+      // One that only polled could wait for ever among transactions.
+      if (patience.has_paused()) co_return co_await locking::run_alone(engine, call);
+      co_await patience.wait();
+      seen = nullptr;
+    } else if (seen->is_locked || seen->descriptor) {
+      seen = co_await store.lease(key);
     }
   }
 }
@@ -159,6 +168,7 @@ Reply execute_together(Engine& engine, Call call) {
 
     std::vector<std::string> picture;
     overwritten = nullptr;
+    bool has_other_kind = false;
     for (const cluster::KeyPosition& key : call.keys) {
       const Seen seen = co_await engine.store().open(std::string{call.words[key.word]});
       picture.push_back(seen->descriptor ? seen->stored : seen->type);
@@ -175,10 +185,15 @@ Reply execute_together(Engine& engine, Call call) {
       } else if (spec.kind == seen->descriptor->layout.kind) {
         co_await make_whole(engine, call, seen->key);
         co_await io::start_over();
+      } else {
+        has_other_kind = true;
       }
     }
-    // It failed between two looks that agree, so some key really has the wrong type.
-    if (picture == earlier && spec.access != Access::keyspace) co_return resp::error(resp::wrong_type);
+    // It failed between two looks that agree. Either a key has the wrong type, or a lock came and went.
+    if (picture == earlier && spec.access != Access::keyspace) {
+      if (!has_other_kind) co_return co_await locking::run_alone(engine, call);
+      co_return resp::error(spec.name == "lcs" ? no_strings : resp::wrong_type);
+    }
     earlier = std::move(picture);
   }
 }

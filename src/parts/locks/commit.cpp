@@ -17,31 +17,24 @@ const cluster::Script commit_script{
 
 }  // namespace
 
-std::vector<cluster::Slot> Locks::written_slots() const {
-  std::vector<cluster::Slot> slots;
-  for (const auto& [name, standing] : locks_) {
-    if (standing.is_written) slots.push_back(cluster::slot_of(name));
-  }
-  return slots;
+std::vector<cluster::Slot> Locks::slots() const {
+  std::vector<cluster::Slot> all(1, slot());
+  for (const auto& [name, standing] : locks_) all.push_back(cluster::slot_of(name));
+  return all;
 }
 
 io::Task<> Locks::commit(std::optional<NewExpiry> change) {
   co_await flush();
-  std::vector<cluster::Slot> slots = written_slots();
-  if (slots.empty() && !change) {
+  if (store_.now() >= first_expiry_) co_await io::start_over();
+  if (!change && std::ranges::none_of(locks_, [](const auto& lock) { return lock.second.is_written; })) {
     // What was read is of one moment if every lock has lasted.
     const std::size_t ended = co_await unlock_all(false);
     if (ended < locks_.size()) co_await io::start_over();
     locks_.clear();
     co_return {};
   }
-  // The commit follows all that its own node has taken.
-  const auto is_beside_ticket = [&](cluster::Slot other) { return other == slot(); };
-  std::erase_if(slots, is_beside_ticket);
-  if (!slots.empty()) {
-    const bool is_safe = co_await outlast_failovers(store_.sender(), barrier_, std::move(slots));
-    if (!is_safe) co_await io::fail(unreplicated());
-  }
+  const bool is_safe = co_await outlast_failovers(store_.sender(), barrier_, slots());
+  if (!is_safe) co_await io::fail(unreplicated());
   co_await use_ticket(std::move(change));
 
   std::vector<cluster::Slot> own(1, slot());
@@ -102,10 +95,8 @@ io::Task<> Locks::release() {
 
 io::Task<> Locks::tidy() {
   if (!may_count_) co_return {};
-  std::vector<cluster::Slot> slots = written_slots();
-  slots.push_back(slot());
   bool is_safe = false;
-  if (is_unlocked_) is_safe = co_await outlast_failovers(store_.sender(), barrier_, std::move(slots));
+  if (is_unlocked_) is_safe = co_await outlast_failovers(store_.sender(), barrier_, slots());
   if (is_safe) {
     co_await cluster::frame(store_.sender(), Command::on_key("UNLINK", ticket_.name()));
     co_return {};

@@ -63,6 +63,19 @@ io::Task<> finish(cluster::Sender& sender, const Ticket& ticket, const std::stri
   co_return {};
 }
 
+io::Task<> try_to_settle(cluster::Sender& sender, Ticket ticket, std::vector<Lock> locks, bool by_force) {
+  const ReplicaBarrier barrier{sender};
+  const resp::Value state = co_await cluster::call(sender, decision(ticket, by_force));
+  if (state.text == "open") co_return {};
+  std::vector<cluster::Slot> own(1, ticket.slot());
+  const bool is_final = co_await outlast_failovers(sender, barrier, std::move(own));
+  if (!is_final) co_await io::fail(unreplicated());
+  const bool is_used = state.text != "void";
+  co_await unlock_all(sender, ticket, locks, is_used);
+  if (is_used) co_await io::attempt(finish(sender, ticket, state.text));
+  co_return {};
+}
+
 io::Task<> settle_each(cluster::Sender& sender, std::map<std::string, std::vector<Lock>> by_ticket,
                        bool by_force) {
   std::vector<io::Task<>> steps;
@@ -149,15 +162,11 @@ io::Task<bool> outlast_failovers(cluster::Sender& sender, const ReplicaBarrier& 
 }
 
 io::Task<> settle(cluster::Sender& sender, Ticket ticket, std::vector<Lock> locks, bool by_force) {
-  const ReplicaBarrier barrier{sender};
-  const resp::Value state = co_await cluster::call(sender, decision(ticket, by_force));
-  if (state.text == "open") co_return {};
-  std::vector<cluster::Slot> own(1, ticket.slot());
-  const bool is_final = co_await outlast_failovers(sender, barrier, std::move(own));
-  if (!is_final) co_await io::fail(unreplicated());
-  const bool is_used = state.text != "void";
-  co_await unlock_all(sender, ticket, locks, is_used);
-  if (is_used) co_await io::attempt(finish(sender, ticket, state.text));
+  const auto settled =
+      co_await io::attempt(try_to_settle(sender, std::move(ticket), std::move(locks), by_force));
+  // The command that waits for this has not run, whatever became of it.
+  if (!settled)
+    co_await io::fail(io::not_run("a transaction has its key locked (" + settled.failure.message + ")"));
   co_return {};
 }
 

@@ -1,9 +1,10 @@
 -- imports: parts/sighting parts/locks/list_parts
 -- KEYS: the slot's never-key, then each key with the names of its old and its new value. ARGV: the lock's text, then for
 -- each key 'r', 'w', or 'd' for the descriptor of a split list or string; in capitals if it is locked already.
--- Locks plain or absent keys and such descriptors, and gives all but 'r' a copy to work on. Answers 1. With nothing changed, it
+-- Locks plain or absent keys and such descriptors, and gives all but 'r' a copy to work on. Answers the least TTL
+-- that one had, or -1. With nothing changed, it
 -- answers the descriptor of a key that is split or locked by another, or '' if a lock is lost or a descriptor is gone.
-local lock, texts = ARGV[1], {}
+local lock, texts, least = ARGV[1], {}, -1
 for i = 2, #ARGV do
   local key = KEYS[3 * i - 4]
   local text = descriptor(key)
@@ -21,7 +22,8 @@ for i = 2, #ARGV do
   local key, old, new = KEYS[3 * i - 4], KEYS[3 * i - 3], KEYS[3 * i - 2]
   local wanted = lock .. (string.lower(ARGV[i]) == 'r' and ' r' or ' w')
   if texts[i] ~= wanted then
-    local is_mine = texts[i] == lock .. ' r'
+    local is_mine, ttl = texts[i] == lock .. ' r', redis.call('PTTL', key)
+    if ttl >= 0 and (least < 0 or ttl < least) then least = ttl end
     if wanted == lock .. ' w' then redis.call('COPY', is_mine and old or key, new) end
     for _, part in ipairs(list_parts(texts[i])) do
       redis.call('UNLINK', part .. ':new')
@@ -33,4 +35,4 @@ for i = 2, #ARGV do
     put_descriptor(key, wanted, 'none', KEYS[1])
   end
 end
-return 1
+return math.min(least, 2 ^ 31)

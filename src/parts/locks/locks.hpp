@@ -118,6 +118,7 @@ class Locks {
     Kind kind{};
     std::deque<Piece> pieces;
     std::size_t in_flight = 0;
+    bool only_locks = false;  ///< The pieces in flight have sent for their locks, and are still to run.
   };
 
   io::Task<> see_through(Order& order);
@@ -129,11 +130,13 @@ class Locks {
   /// Gives the failure that the reply amounts to, if any. Notes another's lock in `blockers`.
   std::optional<io::Failure> accept_on_part(Lane& lane, std::string_view reply);
   std::optional<io::Failure> accept_on_keys(Lane& lane, std::string_view reply);
+  /// For the answer of lock_keys.lua.
+  void note_ttl(std::string_view reply);
   std::optional<cluster::Command> renewal();
   io::Task<> use_ticket(std::optional<NewExpiry> change);
   /// Gives how many of them were there to end; none that is unanswered.
   io::Task<std::size_t> unlock_all(bool keeps_writes);
-  [[nodiscard]] std::vector<cluster::Slot> written_slots() const;
+  [[nodiscard]] std::vector<cluster::Slot> slots() const;
 
   Store& store_;
   Ticket ticket_;
@@ -141,6 +144,10 @@ class Locks {
   ReplicaBarrier barrier_;
   io::Instant began_;
   std::optional<io::Instant> renewed_;
+  io::Instant last_sent_;
+  /// No locked key expires before this. Redis stops the clock for a transaction, so one that lasts longer
+  /// starts over.
+  io::Instant first_expiry_ = io::Instant::max();
   std::map<std::string, Standing, std::less<>> locks_;
   std::map<std::string, Lane> lanes_;  ///< By the part's name, or the slot's tag.
   std::vector<Order*> deferred_;

@@ -108,8 +108,12 @@ io::Task<bool> Locks::take_by(std::vector<std::string> keys,
   co_await flush();
   std::map<std::string_view, bool> read;
   for (const std::string& key : keys) read[key] = false;
+  last_sent_ = store_.now();
   const resp::Frame reply = co_await send(key_script(lock_keys_script, read));
-  if (reply != resp::integer(1)) co_return false;
+  if (resp::is_error(reply) && !resp::fault_of(reply).is_outage())
+    co_await io::fail(std::string{resp::payload(reply)});
+  if (!reply.starts_with(':')) co_return false;
+  note_ttl(reply);
   for (const std::string& key : keys) locks_[key].is_taken = true;
   co_return true;
 }
@@ -167,6 +171,7 @@ io::Task<> Locks::send_all() {
       sent.push_back(&lane);
     }
     if (commands.empty()) co_return {};
+    last_sent_ = store_.now();
     const auto replies = co_await cluster::frames(store_.sender(), std::move(commands));
 
     blockers.clear();
@@ -282,7 +287,11 @@ Command Locks::next_on_keys(Lane& lane) {
   const cluster::Slot slot = cluster::slot_of(keys.begin()->first);
   Command exec{slot, "EXEC"};
   exec.speaking(protocol_).after(Command{slot, "MULTI"}).after(key_script(lock_keys_script, keys));
-  for (std::size_t i = 0; i < lane.in_flight; ++i) {
+  // The commands run even if a lock is refused, and could not be taken back from a copy that is in use.
+  const auto standing = [this](const auto& key) { return locks_.find(key.first)->second; };
+  lane.only_locks = std::ranges::any_of(keys, &Standing::is_written, standing) &&
+                    !std::ranges::all_of(keys, &Standing::is_taken, standing);
+  for (std::size_t i = 0; i < lane.in_flight && !lane.only_locks; ++i) {
     const KeyWork& work = lane.pieces[i].on_keys;
     std::vector<std::string_view> words = work.words;
     std::deque<std::string> names;
@@ -301,7 +310,7 @@ std::optional<io::Failure> Locks::accept_on_keys(Lane& lane, std::string_view re
   const std::vector<std::string_view> replies = resp::elements(reply);
   const std::map<std::string_view, bool> keys = keys_in_flight(lane);
   if (resp::is_error(replies[0])) return failure_in(replies[0]);
-  if (replies[0] != resp::integer(1)) {
+  if (!replies[0].starts_with(':')) {
     const std::optional<Ticket> other = Ticket::in_descriptor(resp::payload(replies[0]));
     for (const auto& [key, written] : keys) {
       const auto own = locks_.find(key);
@@ -313,6 +322,8 @@ std::optional<io::Failure> Locks::accept_on_keys(Lane& lane, std::string_view re
   }
   for (const auto& [key, written] : keys)
     locks_.find(key)->second = {.is_taken = true, .is_written = written};
+  note_ttl(replies[0]);
+  if (lane.only_locks) return std::nullopt;
   for (std::size_t next = 1; lane.in_flight > 0; --lane.in_flight, lane.pieces.pop_front()) {
     const Piece& piece = lane.pieces.front();
     resp::Frame& own = piece.order->replies[0] = replies[next++];
@@ -329,6 +340,11 @@ std::optional<io::Failure> Locks::accept_on_keys(Lane& lane, std::string_view re
     }
   }
   return std::nullopt;
+}
+
+void Locks::note_ttl(std::string_view reply) {
+  const std::int64_t ttl = resp::to_integer(resp::payload(reply)).value_or(-1);
+  if (ttl >= 0) first_expiry_ = std::min(first_expiry_, last_sent_ + Millis{ttl});
 }
 
 io::Task<bool> Locks::was_emptied(const Sighting& seen) {

@@ -109,6 +109,7 @@ bool wrapped_shortcut(Engine& engine, const Call& call, Plan& plan, Shortcut& sh
   shortcut.settle = settle_wrapped;
   shortcut.way = way_of(call, script->sha);
   if (plan.rule == nullptr) return true;
+  shortcut.may_meet_lock = true;
   if (script->needs_whole || !script->element_at) locking::note_use(engine, {&call, 1});
   locking::sample_written(engine, {&call, 1});
   return true;

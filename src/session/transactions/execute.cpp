@@ -284,6 +284,7 @@ bool execute(Dispatch& request, void (*release)(Session& session)) {
           std::uint64_t{3} << 62 | (reach.other_keys ^ std::hash<std::string>{}(reach.first_key)) >> 3;
       shortcut.patient = false;
     }
+    if (reach.has_hidden_keys) request.plan.footprint.batch = request.batch();
     if (!request.may_start(shortcut.way)) return false;
     if (!reach.has_hidden_keys) {
       shortcut.wire = wire_of(transaction);
@@ -294,6 +295,7 @@ bool execute(Dispatch& request, void (*release)(Session& session)) {
       return request.send(shortcut);
     }
   }
+  request.plan.footprint = {.everything = true};
   if (!request.may_start(Footprint::alone)) return false;
   release(request.session);
   return request.run(Footprint::alone, [&session = request.session, own = request.transaction](
