@@ -64,6 +64,39 @@ TEST_CASE("a BullMQ queue runs its jobs") {
   run_client("bullmq.js", Keyfan(cluster, rules));
 }
 
+constexpr std::string_view auto_options = "split_at: 20, split_size: 64KiB";
+
+/// Returns the proxy's log. The program also gets a node's port, to see that its keys are really split or
+/// packed.
+std::string run_under_wide_rule(const std::string& program, const std::string& strategy = "auto",
+                                std::string_view options = auto_options) {
+  Cluster cluster;
+  const Keyfan proxy(
+      cluster, "rules: [{name: all, match: '*', strategy: " + strategy + ", " + std::string(options) + "}]");
+  output_of({source_path("tests/clients/run.sh"), program, std::to_string(proxy.port()),
+             std::to_string(cluster.owner("any").port()), strategy});
+  return proxy.log();
+}
+
+TEST_CASE("redis-py locks, transacts and runs scripts under auto") {
+  run_under_wide_rule("redis_py_auto.py");
+}
+TEST_CASE("Laravel queues, caches and locks under auto") { run_under_wide_rule("laravel.php"); }
+TEST_CASE("django-redis counts and caches under auto") { run_under_wide_rule("django_cache.py"); }
+
+TEST_CASE("django-redis counts and caches under chunked_string") {
+  run_under_wide_rule("django_cache.py", "chunked_string", "part_size: 64KiB");
+}
+
+// Its `set_many` is a MULTI across slots, and packed keys cannot be locked.
+TEST_CASE("django-redis counts and caches under packed_strings") {
+  run_under_wide_rule("django_cache.py", "packed_strings", "expected_keys: 1000000, transactions: relaxed");
+}
+
+TEST_CASE("BullMQ runs each job once under auto") {
+  CHECK_THAT(run_under_wide_rule("bullmq_auto.js"), Catch::Contains("whole for EVAL"));
+}
+
 TEST_CASE("a Celery worker runs its tasks") {
   const Cluster cluster;
   run_client("celery_tasks.py", Keyfan(cluster, rules));

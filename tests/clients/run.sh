@@ -15,6 +15,7 @@ mkdir -p "$cache"
 case $1 in
   *.py) exec "$client_python" -B "tests/clients/$1" "${@:2}" ;;
   *.js) exec node "tests/clients/$1" "${@:2}" ;;
+  *.php) exec php "tests/clients/$1" "${@:2}" ;;
 esac
-echo "run.sh: $1 is neither Python nor JavaScript" >&2
+echo "run.sh: $1 is not Python, JavaScript or PHP" >&2
 exit 2
