@@ -32,7 +32,7 @@ class Cache(unittest.TestCase):
 
     def test_lock(self):
         def add_one(_):
-            with cache.lock("lock", timeout=600, sleep=0.002):
+            with cache.lock("lock", timeout=600, sleep=0.002, blocking_timeout=60):
                 cache.set("guarded", cache.get("guarded", 0) + 1, None)
 
         race(add_one, rounds=10)

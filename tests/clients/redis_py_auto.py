@@ -24,7 +24,7 @@ class DefaultOptions(unittest.TestCase):
 
     def test_lock(self):
         def add_one(_):
-            with self.client.lock(self.key, timeout=600, sleep=0.002) as lock:
+            with self.client.lock(self.key, timeout=600, sleep=0.002, blocking_timeout=60) as lock:
                 self.client.set(f"{self.key}:count", int(self.client.get(f"{self.key}:count") or 0) + 1)
                 self.assertTrue(lock.extend(1) and lock.reacquire() and lock.owned())
 
