@@ -25,6 +25,25 @@ function scene(t) {
   };
 }
 
+// This comes first, so that its MULTI holds a script's first EVAL and then its EVALSHAs.
+// The children are fewer than `split_at`: a child's last script writes before it builds the name of their set, and
+// would be stopped there if that set were split.
+test('a parent runs once, after all its children', async (t) => {
+  const { open, until } = scene(t);
+  const numbers = range(15);
+  const children = numbers.map((n) => ({ name: 'part', queueName: 'parts', data: { n } }));
+  await open(new FlowProducer(options)).add({ name: 'sum', queueName: 'sums', children });
+
+  const seen = [];
+  const sum = async (job) => void seen.push(ascending(Object.values(await job.getChildrenValues())));
+  open(new Worker('parts', async (job) => job.data.n, options));
+  open(new Worker('sums', sum, options));
+
+  const sums = open(new Queue('sums', options));
+  await until('the parent completes', async () => (await sums.getCompletedCount()) === 1);
+  assert.deepEqual(seen, [numbers]);
+});
+
 test('three workers run each job of a long queue once', async (t) => {
   const { open, until } = scene(t);
   const queue = open(new Queue('mail', options));
@@ -45,22 +64,4 @@ test('three workers run each job of a long queue once', async (t) => {
   const counts = await queue.getJobCounts('waiting', 'active', 'delayed', 'prioritized', 'failed');
   assert.deepEqual(Object.values(counts).filter(Boolean), []);
   assert.equal((await queue.clean(0, 0, 'completed')).length, 400);
-});
-
-// The children are fewer than `split_at`: a child's last script writes before it builds the name of their set, and
-// would be stopped there if that set were split.
-test('a parent runs once, after all its children', async (t) => {
-  const { open, until } = scene(t);
-  const numbers = range(15);
-  const children = numbers.map((n) => ({ name: 'part', queueName: 'parts', data: { n } }));
-  await open(new FlowProducer(options)).add({ name: 'sum', queueName: 'sums', children });
-
-  const seen = [];
-  const sum = async (job) => void seen.push(ascending(Object.values(await job.getChildrenValues())));
-  open(new Worker('parts', async (job) => job.data.n, options));
-  open(new Worker('sums', sum, options));
-
-  const sums = open(new Queue('sums', options));
-  await until('the parent completes', async () => (await sums.getCompletedCount()) === 1);
-  assert.deepEqual(seen, [numbers]);
 });
