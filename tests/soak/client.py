@@ -24,7 +24,7 @@ class Client:
     """Appends to `history` whatever it sends. An operation for which it finds no proxy stays NOT_RUN."""
 
     def __init__(self, proxy: Server, protocol: int, history: list[Op], errors: dict[str, Outcome]) -> None:
-        self._proxy, self._protocol, self._history = proxy, protocol, history
+        self.proxy, self._protocol, self._history = proxy, protocol, history
         self._errors = ERRORS | errors
         self._connection: wire.Connection | None = None
         self._names = ("", "")
@@ -42,16 +42,16 @@ class Client:
                     await self._connect()
                 await self._exchange(ops)
         except TimeoutError:
-            raise Violation(f"{self._proxy.name} gave no reply in {PATIENCE} s", self._history, ops) from None
+            raise Violation(f"{self.proxy.name} gave no reply in {PATIENCE} s", self._history, ops) from None
         except wire.GONE:
             self._hang_up()
 
     async def _connect(self) -> None:
-        self._connection = await wire.Connection.open(self._proxy.port)
+        self._connection = await wire.Connection.open(self.proxy.port)
         self._connection.send([("HELLO", self._protocol)])
         if isinstance(reply := await self._connection.receive(), wire.Error):
             raise ConnectionError(reply)
-        self._names = f"{self._proxy.name}.{self._proxy.starts}", f"resp{self._protocol}#{next(_numbers)}"
+        self._names = f"{self.proxy.name}.{self.proxy.starts}", f"resp{self._protocol}#{next(_numbers)}"
 
     def _hang_up(self) -> None:
         if self._connection:
@@ -75,6 +75,9 @@ class Client:
             if not outcomes:
                 raise Violation(f"an error that nothing explains: {op.reply}", self._history, (op,))
             op.outcome = outcomes[0]
+            return
+        if op.reply is None and op.commands[-1] == ("EXEC",):
+            op.outcome = Outcome.NOT_RUN
             return
         op.outcome = Outcome.DONE
         try:

@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable
 
 from cluster import SLOTS, Shard, slot_of
 from history import now
+from lab import Server
 from workload import WORKLOADS
 from world import World
 
@@ -44,9 +45,17 @@ async def run(lane: str, world: World, seed: int) -> None:
         await world.rest(dice.uniform(0.5, 2) if lane == "cluster" else dice.uniform(1, 5))
 
 
+async def _amid_transfer(world: World, dice: random.Random) -> Server:
+    """Gives a proxy that is likely to be between two steps of one."""
+    proxy = dice.choice(world.proxies.servers)
+    await world.next_transfer(proxy)
+    await asyncio.sleep(0.001 * 30 ** dice.random())
+    return proxy
+
+
 @fault("proxies", weight=3)
 async def kill_proxy(world: World, dice: random.Random) -> None:
-    proxy = dice.choice(world.proxies.servers)
+    proxy = await _amid_transfer(world, dice)
     world.note(f"{proxy.name} is killed")
     await proxy.stop()
     await proxy.start()
@@ -63,7 +72,7 @@ async def restart_proxy(world: World, dice: random.Random) -> None:
 @fault("proxies", weight=3)
 async def freeze_proxy(world: World, dice: random.Random) -> None:
     """Past a lease, a timeout, or the deadline of a move."""
-    proxy, seconds = dice.choice(world.proxies.servers), dice.choice((0.5, 1.5, 1.5, 3, 3, 11))
+    proxy, seconds = await _amid_transfer(world, dice), dice.choice((0.5, 1.5, 1.5, 3, 3, 11))
     world.note(f"{proxy.name} is frozen for {seconds} s")
     await proxy.freeze(seconds)
 
@@ -72,7 +81,7 @@ async def freeze_proxy(world: World, dice: random.Random) -> None:
 async def migrate(world: World, dice: random.Random) -> None:
     """Changes or removes some rules, and restores all others. Some runs are killed."""
     ruled = [workload for workload in WORKLOADS.values() if workload.rule]
-    changed = {w.name: dice.choice(w.changes) for w in dice.sample([w for w in ruled if w.changes], 5)}
+    changed = {w.name: dice.choice(w.changes) for w in dice.sample([w for w in ruled if w.changes], 7)}
     rules = [w.full_rule(change) for w in ruled if (change := changed.get(w.name, {})) is not None]
     world.note(f"keyfan migrate starts, with {changed}")
     world.proxies.begin_migration(rules)
@@ -107,18 +116,20 @@ async def _mend(shard: Shard) -> None:
 
 async def _lose_primary(world: World, dice: random.Random, harm: Harm | None) -> None:
     shard = dice.choice(world.cluster.shards)
-    with world.losses.window() as window:
+    with world.losses.window(is_lagging=harm is not None) as window:
         await shard.replicate()
         if harm:
             await harm(world, shard)
         world.alarm()
         await asyncio.sleep(dice.uniform(1.5, 3.5) if harm else dice.uniform(0.1, 0.6))
+        await _amid_transfer(world, dice)
         world.note(f"the primary {shard.primary.name} is killed: writes since {window.start:.3f} may be lost")
         window.struck = now()
         await shard.primary.stop()
-        # What the replica has received and not applied goes with the connection.
-        await shard.replica.call("CLIENT", "KILL", "TYPE", "master")
-        await _mend(shard)
+        if harm:
+            # What the replica has received and not applied goes with the connection.
+            await shard.replica.call("CLIENT", "KILL", "TYPE", "master")
+            await _mend(shard)
         await asyncio.sleep(DETECTION)
         await shard.promote("TAKEOVER")
     world.note(f"{shard.primary.name} has taken over")

@@ -12,10 +12,16 @@ from world import World
 
 _SCAN_TURN = "keyfan:janitor:scan"
 _PART = re.compile(r"keyfan:\d+:\{\d+\}:([0-9a-f]{16}):")
+_TICKET = re.compile(r"keyfan:lock:\{\d+\}:[^:]+")
+_LASTING = ("keyfan:record", "keyfan:scripts:loaded", "keyfan:scripts:evaluated")
 
 
 async def check(world: World, waits_for_scan: bool) -> None:
-    """Parts whose index entry a failover has dropped go only with the janitors' scan, which takes minutes."""
+    """Some names go only with the janitors' scan, which takes minutes.
+
+    Those are a dead proxy's used tickets, parts whose index entry a failover has dropped, and the undo list of a lock
+    that a failover has brought back on a retired part.
+    """
     left: list[str] = []
     began = time.time() * 1000
 
@@ -47,8 +53,11 @@ async def _leftovers(world: World, began: float, with_strays: bool) -> list[str]
     for name, node in stored.items():
         if part := _PART.match(name):
             may_stay = part[1] in resting if part[1] in index else not with_strays
+            may_stay &= not name.endswith(":changed")  # It must expire.
+        elif _TICKET.fullmatch(name):
+            may_stay = not with_strays and await node.call("GET", name) not in ("open", "void")
         else:
-            may_stay = name == "keyfan:record" or name.startswith("keyfan:index:")
+            may_stay = name in _LASTING or name.startswith("keyfan:index:")
         if not may_stay:
             left.append(f"{name} on {node.name}, a {await node.call('TYPE', name)}")
     return left

@@ -90,6 +90,8 @@ class Window:
     """The replica had everything at `start`, its primary died at `struck`, and it had taken over by `end`."""
 
     start: float
+    # The replica was not keeping up, so it may have a part of a transaction.
+    is_lagging: bool
     struck: float = math.inf
     end: float = math.inf
 
@@ -103,9 +105,9 @@ class Losses:
         self._closed.set()
 
     @contextmanager
-    def window(self) -> Iterator[Window]:
+    def window(self, is_lagging: bool) -> Iterator[Window]:
         """The caller must see the replica catch up before it harms anything."""
-        self._windows.append(window := Window(now()))
+        self._windows.append(window := Window(now(), is_lagging))
         self._closed.clear()
         yield window
         window.end = now()
@@ -118,3 +120,7 @@ class Losses:
     def may_drop(self, start: float, end: float, by: float = math.inf) -> bool:
         """Whether a write between those times may be gone at the time `by`."""
         return any(start < window.end and window.start < end and window.struck <= by for window in self._windows)
+
+    def striking(self, start: float, end: float) -> list[Window]:
+        """Those whose dead primary may have been alone in having a write between those times."""
+        return [window for window in self._windows if start < window.struck and window.start < end]

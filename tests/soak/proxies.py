@@ -12,7 +12,7 @@ THREADS = (1, 2, 1)
 
 
 class Proxies:
-    def __init__(self, lab: Lab, cluster: Cluster, binary: Path, rules: list[dict]) -> None:
+    def __init__(self, lab: Lab, cluster: Cluster, binary: Path, rules: list[dict], transactions: str) -> None:
         self._home, self._binary = lab.home, binary
         self._seeds = [f"127.0.0.1:{node.port}" for node in cluster.nodes]
         self.rules = rules
@@ -20,7 +20,7 @@ class Proxies:
         self.servers: list[Server] = []
         for number, threads in enumerate(THREADS):
             name, port = f"proxy{number}", lab.port()
-            config = self._write(name, rules, listen=port, threads=threads)
+            config = self._write(name, rules, listen=port, threads=threads, transactions=transactions)
             self.servers.append(lab.server(name, port, binary, "serve", "--config", config))
 
     def _write(self, name: str, rules: list[dict], **settings: object) -> Path:

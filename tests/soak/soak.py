@@ -15,8 +15,10 @@ import traceback
 from collections import Counter
 from pathlib import Path
 
+import banks
 import faults
 import garbage
+import moves
 import workload
 import workloads
 from cluster import Cluster
@@ -26,7 +28,7 @@ from proxies import Proxies
 from world import World
 
 # The modules that register workloads.
-SUITES = (workloads,)
+SUITES = (workloads, banks, moves)
 USUAL_RUN = 60
 # Seconds from which a run is worth waiting for the slowest janitor.
 LONG_RUN = 300
@@ -48,6 +50,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--keyfan", type=Path, required=True, help="its binary (./dev passes $KEYFAN or its own build)")
     parser.add_argument("--seed", type=int, default=os.environ.get("SEED") or default_seed(), help="default: $SEED")
     parser.add_argument("--only", nargs="+", choices=workload.WORKLOADS, metavar="WORKLOAD", help="default: all")
+    parser.add_argument("--transactions", choices=("strict", "relaxed"), default="strict", help="relaxed must fail")
     parser.add_argument("--keep", action="store_true", help="keep the logs even if it passes")
     options = parser.parse_args()
     if options.seconds < 1:
@@ -75,15 +78,17 @@ async def soak(world: World, options: argparse.Namespace) -> str:
             await world.rest(2)
             split |= await world.cluster.split_keys()
     world.note("every key is judged")
-    if not split and not options.only and options.seconds >= USUAL_RUN:
-        raise Failure("no key was split, so the run shows nothing")
+    world.note(f"transfers: {dict(world.transfers)}")
+    if not (split and world.transfers.total()) and not options.only and options.seconds >= USUAL_RUN:
+        raise Failure("no key was split, or no transfer made, so the run shows nothing")
     await world.proxies.migrate(world.proxies.rules)
     await garbage.check(world, waits_for_scan=options.seconds >= LONG_RUN)
     world.note("no garbage is left")
     for proxy in world.proxies.servers:
         await world.proxies.stop(proxy)
     counts = ", ".join(f"{outcomes[outcome]} {outcome.value}" for outcome in Outcome)
-    return f"{world.faults_so_far} faults, {len(split)} split keys; operations: {counts}"
+    work = f"{len(split)} split keys, {world.transfers.total()} transfers"
+    return f"{world.faults_so_far} faults, {work}; operations: {counts}"
 
 
 async def watched(lab: Lab, world: World, options: argparse.Namespace) -> str:
@@ -107,7 +112,7 @@ def main() -> int:
     lab = Lab(Path(tempfile.mkdtemp(prefix="keyfan-soak-")))
     cluster = Cluster(lab)
     rules = [each.full_rule({}) for each in workload.WORKLOADS.values() if each.rule]
-    world = World(cluster, Proxies(lab, cluster, options.keyfan, rules))
+    world = World(cluster, Proxies(lab, cluster, options.keyfan, rules, options.transactions))
     try:
         summary = asyncio.run(watched(lab, world, options))
     except Exception as errors:

@@ -2,14 +2,14 @@
 
 import asyncio
 import itertools
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from datetime import datetime
 
 from cluster import Cluster
 from history import Losses, now
-from lab import PATIENCE
+from lab import PATIENCE, Server
 from proxies import Proxies
 
 # Seconds for which faults alone may explain that a key does not answer. After that they are held back.
@@ -26,10 +26,13 @@ class World:
         self.busy: Counter[str] = Counter()
         # Keeps the load even when all episodes end at once.
         self.judges = asyncio.Semaphore(16)
+        # For each workload, those that were judged to have happened.
+        self.transfers: Counter[str] = Counter()
         self.faults_so_far = 0
         self.is_ending = False
         self._alarm = asyncio.Event()
         self._ending = asyncio.Event()
+        self._transferring: defaultdict[Server, asyncio.Event] = defaultdict(asyncio.Event)
         self._faults = 0
         self._suspects = 0
 
@@ -53,6 +56,15 @@ class World:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 await (self._alarm if lightly else self._ending).wait()
+
+    def note_transfer(self, proxy: Server) -> None:
+        self._transferring.pop(proxy, asyncio.Event()).set()
+
+    async def next_transfer(self, proxy: Server) -> None:
+        """Returns as a client sends one to that proxy, or after a second."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(1):
+                await self._transferring[proxy].wait()
 
     @asynccontextmanager
     async def fault(self) -> AsyncIterator[None]:
