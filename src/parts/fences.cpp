@@ -57,6 +57,8 @@ std::vector<std::string> gate_keys(const std::string& name) {
   return {name, name + ":aside", name + ":gate", name + ":log"};
 }
 
+std::string undo_key(const std::string& name) { return name + ":undo"; }
+
 io::Task<> retire(Store& store, Layout layout, std::string key, bool gated, bool patient) {
   std::vector<std::uint32_t> parts = layout.parts.list();
   if (!gated && kind_of_parts(layout.kind) != Kind::string)

@@ -6,6 +6,8 @@
 
 namespace keyfan::parts {
 
+/// Where a locked part lists the old values of what was written.
+std::string undo_key(const std::string& name);
 /// A part and the keys that a move keeps beside it, in the order in which gate.lua takes them.
 std::vector<std::string> gate_keys(const std::string& name);
 inline std::vector<std::string> gate_keys(const Layout& layout, std::uint32_t part) {

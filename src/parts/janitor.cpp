@@ -153,6 +153,7 @@ io::Task<> Janitor::clear_fences(index::Entry entry) {
     // An overwrite may have set the part aside, unknown to whoever fenced it.
     for (const std::string& name : gate_keys(entry.layout, part))
       unlinks.emplace_back(entry.layout.slot(part), "UNLINK", name);
+    unlinks.emplace_back(entry.layout.slot(part), "UNLINK", undo_key(gate_keys(entry.layout, part).front()));
     if (unlinks.size() >= cluster::default_window) {
       co_await cluster::call_all(store_.sender(), std::exchange(unlinks, {}));
     }

@@ -59,8 +59,7 @@ class Wait {
     if (timeout > 0 && timeout <= longest_timeout) deadline_ = now() + milliseconds{timeout};
     block_.interrupt = [this] {
       if (!line_) return;
-      cut_off_ = block_.ending == Block::Ending::departure;
-      line_->interrupt(cut_off_);
+      line_->interrupt(block_.ending == Block::Ending::departure);
     };
     block_.reconsider = [this] {
       if (line_ && has_come_under_rule()) line_->recall();
@@ -80,16 +79,17 @@ class Wait {
     if (!resp::is_null(reply)) co_return std::move(reply);
     if (block_.ending == Block::Ending::error)
       co_return resp::error("UNBLOCKED client unblocked via CLIENT UNBLOCK");
-    if (block_.ending == Block::Ending::shutdown || block_.ending == Block::Ending::departure)
-      co_return turn_away(session_, cut_off_);
-    co_return nothing();
+    if (block_.ending == Block::Ending::shutdown) co_return turn_away(session_);
+    if (block_.ending != Block::Ending::departure) co_return nothing();
+    // Redis hangs up on a blocked client that has closed its side, without a word.
+    session_.close_after_replies();
+    co_return resp::Frame{};
   }
 
   /// The commands behind a blocking one count on its having run, so they are dropped with it.
-  static resp::Frame turn_away(Session& session, bool may_have_run = false) {
+  static resp::Frame turn_away(Session& session) {
     session.close_after_replies();
-    constexpr std::string_view cause = "the connection is closing";
-    return resp::error(may_have_run ? io::unknown_outcome(cause) : io::not_run(cause));
+    return resp::error(io::not_run("the connection is closing"));
   }
 
  private:
@@ -213,7 +213,6 @@ class Wait {
   Block block_;
   std::shared_ptr<PrivateLine> line_;  ///< Set while the command is on it.
   bool is_through_engine_ = false;
-  bool cut_off_ = false;  ///< The line was closed without asking whether the node had just served it.
 };
 
 Reply fault_of(Worker& worker, Call call) {

@@ -26,11 +26,11 @@ function scene(t) {
 }
 
 // This comes first, so that its MULTI holds a script's first EVAL and then its EVALSHAs.
-// The children are fewer than `split_at`: a child's last script writes before it builds the name of their set, and
-// would be stopped there if that set were split.
+// The children are more than `split_at`, yet their set must stay whole: a child's last script writes before it builds
+// that name.
 test('a parent runs once, after all its children', async (t) => {
   const { open, until } = scene(t);
-  const numbers = range(15);
+  const numbers = range(100);
   const children = numbers.map((n) => ({ name: 'part', queueName: 'parts', data: { n } }));
   await open(new FlowProducer(options)).add({ name: 'sum', queueName: 'sums', children });
 

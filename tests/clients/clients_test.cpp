@@ -94,7 +94,7 @@ TEST_CASE("django-redis counts and caches under packed_strings") {
 }
 
 TEST_CASE("BullMQ runs each job once under auto") {
-  CHECK_THAT(run_under_wide_rule("bullmq_auto.js"), Catch::Contains("whole for EVAL"));
+  CHECK_THAT(run_under_wide_rule("bullmq_auto.js"), !Catch::Contains("whole for EVAL"));
 }
 
 TEST_CASE("a Celery worker runs its tasks") {

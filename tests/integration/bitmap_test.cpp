@@ -290,7 +290,7 @@ TEST_CASE_METHOD(Lab, "bitmap: a long plain string is split in the background un
   CHECK(client("TTL", "b:old").integer() > 9000);
 }
 
-TEST_CASE_METHOD(Lab, "bitmap: a small key stays plain, counts, and refuses what a split one would") {
+TEST_CASE_METHOD(Lab, "bitmap: a small key stays plain, and counts") {
   CHECK(client("SETBIT", "s:k", 64 * 8 - 1, 1) == 0);
   CHECK(cluster.direct("TYPE", "s:k") == "string");
   CHECK(client("EXPIRE", "s:k", 1000) == 1);
@@ -302,8 +302,8 @@ TEST_CASE_METHOD(Lab, "bitmap: a small key stays plain, counts, and refuses what
   CHECK(client("SET", "s:n", "1.5" + std::string(100, '0')) == "OK");
   CHECK(client("INCR", "s:n").is_error("ERR value is not an integer"));
   CHECK(client("INCRBYFLOAT", "s:n", 1) == "2.5");
-  CHECK(client("PFADD", "s:new", "a").contains("small"));
-  CHECK(client("LCS", "s:{a}1", "s:{a}2").is_error("ERR keyfan refuses LCS"));
+  CHECK(client("PFADD", "s:new", "a") == 1);
+  CHECK(client("LCS", "s:{a}1", "s:{a}2") == "");
 }
 
 }  // namespace

@@ -30,7 +30,7 @@ void check_exempt(Cluster& cluster, Client client) {
     CHECK(client("WATCH", key) == "OK");
     client("UNWATCH");
   }
-  CHECK(client("DUMP", "c:1").is_error("ERR keyfan refuses"));
+  CHECK(client("DUMP", "u.mary-1").is_error("ERR keyfan refuses"));
 }
 
 TEST_CASE("exemptions: a new rule's are recorded with it, and so hold on every proxy") {

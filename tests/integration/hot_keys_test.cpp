@@ -109,7 +109,7 @@ TEST_CASE("hot keys: USES and the log say what would keep a key whole") {
                    {"EVAL", "return 1", "1", "scripted"}});
   CHECK(client("KEYFAN", "USES") ==
         array(array("alone", "reads", "none", nil), array("hash{t}", "writes", "in-multi", "del"),
-              array("list{t}", "writes", "none", nil), array("queued{t}", "reads", "in-multi", "get"),
+              array("list{t}", "writes", "none", nil), array("queued{t}", "reads", "none", nil),
               array("scripted", "scripts", "by-script", "eval")));
 
   for (const char* key : {"places", "ruled"})

@@ -12,7 +12,7 @@ constexpr std::string_view rules = R"(
 cluster:
   timeout: 20s
 rules:
-  - {name: hashes, match: 'h:*', strategy: bucketed_hash, split_at: 0, buckets: 16}
+  - {name: hashes, match: 'h:*', strategy: bucketed_hash, split_at: 0, buckets: 16, scripts: refuse}
   - {name: hot, match: 'hot:*', strategy: replicated, copies: 6, max_stale: 100s}
 )";
 

@@ -54,7 +54,6 @@ TEST_CASE("list: ends and trims read no segment, work on a full cluster, and lea
   Cluster cluster;
   const Keyfan proxy(cluster, rules);
   Client client = proxy.client();
-  CHECK(client("SORT", "l:a").is_error("ERR keyfan refuses SORT"));
   const parts::Layout layout = fill(cluster, client, "l:a");
   const std::string directory = layout.name(parts::segments::directory);
   CHECK(cluster.direct("ZCARD", directory) == 30);

@@ -235,7 +235,7 @@ TEST_CASE("newer commands: a hash ends with its last field, although Redis has n
   CHECK(client("TTL", "h:1") == -1);
 }
 
-TEST_CASE("newer commands: what a split key could not do is refused while it is small") {
+TEST_CASE("newer commands: what only a whole key can do gets Redis's own reply") {
   Cluster cluster;
   const Keyfan proxy(cluster, "rules: [{name: s, match: 's:*', strategy: chunked_string}, " + hashes + "]");
   Client client = proxy.client();
@@ -251,11 +251,9 @@ TEST_CASE("newer commands: what a split key could not do is refused while it is 
       {"HSETEX", "h:1", "FIELDS", "2", "a", "1", "b", "2", "fxx"},
       {"HSETEX", "h:1", "NX", "FIELDS", "1", "a", "1"},
   };
-  for (const Command& words : commands) {
-    const bool is_known = !cluster.node(0)("COMMAND", "INFO", words[0])[0].is_nil();
-    CHECK(client(words).text.substr(0, 18) == (is_known ? "ERR keyfan refuses" : "ERR unknown comman"));
-  }
-  CHECK(client("EXISTS", "s:1", "h:1") == 0);
+  Redis reference;
+  for (const Command& words : commands) CHECK(client(words) == reference(words));
+  CHECK(client("EXISTS", "s:1", "h:1") == reference("EXISTS", "s:1", "h:1"));
   // It would list keyfan's own names.
   CHECK(client("CLUSTERSCAN", 0).is_error("ERR"));
 }

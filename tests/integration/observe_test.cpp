@@ -33,8 +33,7 @@ TEST_CASE("observe: a rule counts refusals and big keys, and changes nothing") {
   CHECK(shown(client, "carts", "refusals").pairs() == Counts{{"EVAL", "1"}});
   CHECK(shown(client, "carts", "would_refuse") == 1);
   CHECK(shown(client, "carts", "whole_commands").pairs() == Counts{{"WATCH", "1"}});
-  CHECK(shown(client, "pages", "whole_commands").pairs() ==
-        Counts{{"EXISTS inside MULTI", "1"}, {"WATCH", "1"}});
+  CHECK(shown(client, "pages", "whole_commands").pairs() == Counts{{"WATCH", "1"}});
   CHECK(shown(client, "users", "would_refuse") == 0);
   CHECK(shown(client, "users", "whole_commands").size() == 0);
   CHECK(shown(client, "carts", "commands") == 3);
@@ -145,6 +144,7 @@ TEST_CASE("observe: a rule counts just the commands that keep a key whole once i
       {"string", {{"MGET", "K", "O"}}},
       {"string", {{"BITOP", "NOT", "O", "K"}}},
       {"string", {{"PFCOUNT", "K"}}},
+      {"string", {{"LCS", "K", "O"}}},
       {"string", multi({"STRLEN", "K"})},
   };
   Command numbers;

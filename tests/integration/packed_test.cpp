@@ -105,11 +105,8 @@ TEST_CASE("packed: keys change their form unseen") {
   CHECK(client("RPUSH", "{t}list", "x") == 1);
   CHECK(mover.read().is_error("WRONGTYPE"));
 
-  for (const Command& refused : {command("EVAL", "return 1", 1, "user.1"), command("WATCH", "user.1"),
-                                 command("BF.ADD", "user.1", "x"), command("LCS", "user.{t}a", "cart:{t}")}) {
-    CHECK_THAT(client(refused).text, Contains("ERR keyfan refuses") && Contains("users"));
-  }
-  CHECK(client.pipeline({{"MULTI"}, {"GET", "user.1"}, {"EXEC"}}).back().is_error());
+  CHECK(client("LCS", "user.{t}a", "user.{t}a") == "a");
+  CHECK(client.pipeline({{"MULTI"}, {"GET", "user.{t}a"}, {"EXEC"}}).back() == array("a"));
   CHECK(client.pipeline({{"WATCH", "w"}, {"GET", "user.{t}a"}, {"UNWATCH"}})[1] == "a");
 
   cluster.on_primaries("CONFIG", "SET", "notify-keyspace-events", "KAnm");
@@ -289,7 +286,7 @@ TEST_CASE("packed: migrate moves keys in, under traffic and after kill -9") {
 
   proxy.write_config("rules: [" + users + ", " + carts + "]");
   Process migrate({keyfan_binary(), "migrate", "--config", proxy.config_path()});
-  wait_until("the proxy knows the rule", [&] { return client("EVAL", "return 1", 1, "user.0").is_error(); });
+  wait_until("the proxy knows the rule", [&] { return client("KEYFAN", "RULES").size() > 0; });
   std::int64_t counted = 0;
   wait_until("some keys have moved", [&] {
     REQUIRE(client("INCR", "user.0") == ++counted);

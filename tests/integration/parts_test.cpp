@@ -88,7 +88,6 @@ TEST_CASE("parts: no command sees or harms the descriptor, also without a lease"
   CHECK(stranger("XADD", the_key, "*", "f", "v").is_wrong_type());
   CHECK(stranger("XTRIM", the_key, "MAXLEN", 0).is_wrong_type());
   CHECK(stranger("XLEN", the_key).is_wrong_type());
-  CHECK(stranger("MOVE", the_key, 1).text.starts_with("ERR keyfan refuses MOVE"));
   CHECK(scene.descriptor() == before);
 
   CHECK(stranger("SET", the_key, "text").text == "OK");

@@ -136,6 +136,7 @@ TEST_CASE_METHOD(Preludes, "preludes: names that a script builds are never misre
     CHECK(cluster.keys("keyfan:*:copy:*").empty());
   }
   CHECK(client("GET", "hot:{t}") == "3");
+  CHECK(client("EVAL", "return redis.call('KEYS', 'p:*')", 1, "{t}").contains("as a rule stores them"));
   CHECK(client("EVAL", "return redis.call('GET', 'g.a{t}-x')", 1, "{t}").contains("grouped"));
   CHECK(client("EVAL", "return redis.call('GET', 'g.z{t}-x')", 1, "{t}") == nil);
 }
@@ -144,6 +145,31 @@ TEST_CASE_METHOD(Preludes, "preludes: a script without keys goes to the slot of 
   for (int i = 0; i < 9; ++i)
     compare("EVAL", "return {#KEYS, redis.call('INCRBY', ARGV[1], 2)}", 0, "key" + std::to_string(i));
   CHECK(client("EVAL", "return redis.call('KEYS', '*')", 0).contains("one node's share"));
+  compare("EVAL", "return redis.pcall('PUBLISH', 'news')", 0);
+}
+
+TEST_CASE_METHOD(Preludes, "preludes: a transaction may call a script that it has only just sent") {
+  const std::string script = "return redis.call('INCR', KEYS[1])";
+  const std::string digest = reference("SCRIPT", "LOAD", script).text;
+  const std::vector<Command> commands{
+      {"MULTI"}, command("EVAL", script, 1, "k:n"), command("EVALSHA", digest, 1, "k:n"), {"EXEC"}};
+  CHECK(client.pipeline(commands).back() == array(1, 2));
+}
+
+TEST_CASE_METHOD(Preludes, "preludes: a script alone in a transaction runs as it does outside one") {
+  fill("k:{t}a");
+  const Command script = command("EVAL", "return redis.call('HLEN', 'k:{t}a')", 1, "{t}");
+  CHECK(client.pipeline({{"MULTI"}, script, {"EXEC"}}).back() == array(400));
+}
+
+TEST_CASE_METHOD(Preludes, "preludes: SORT's patterns find a packed value, on a server with field TTLs") {
+  // Older servers allow no patterns in a cluster.
+  if (cluster.node(0)("COMMAND", "INFO", "httl")[0].is_nil()) return;
+  client("RPUSH", "{t}list", "n");
+  wait_until("a key is packed",
+             [&] { return client("SET", "p:{t}n", 41) == "OK" && cluster.direct("EXISTS", "p:{t}n") == 0; });
+  CHECK(client("EVAL", "return redis.call('SORT', KEYS[1], 'BY', 'nosort', 'GET', 'p:{t}*')", 1, "{t}list") ==
+        array("41"));
 }
 
 TEST_CASE_METHOD(Preludes, "preludes: every proxy finds a script, until it is flushed") {
@@ -152,6 +178,8 @@ TEST_CASE_METHOD(Preludes, "preludes: every proxy finds a script, until it is fl
   const std::string loaded = client("SCRIPT", "LOAD", "return 1").text;
   REQUIRE(client("EVAL", "return 2", 1, "k:a") == 2);
   const std::string evaluated = reference("SCRIPT", "LOAD", "return 2").text;
+  CHECK(far("SCRIPT", "EXISTS", evaluated) == array(1));
+  REQUIRE(client("FLUSHALL") == "OK");
   CHECK(far("SCRIPT", "EXISTS", loaded, evaluated) == array(1, 1));
   CHECK(far("EVALSHA", loaded, 1, "k:b") == 1);
   CHECK(far.pipeline({{"MULTI"}, command("EVALSHA", evaluated, 1, "k:b"), {"EXEC"}}).back() == array(2));

@@ -124,12 +124,12 @@ TEST_CASE("reload: a mistake, or a setting that needs a restart, changes nothing
     CHECK_THAT(proxy.log(), Catch::Contains(complaint) && !Catch::Contains("secret"));
   }
   CHECK(proxy.client()("CONFIG", "RESETSTAT").is_error());
-  CHECK(proxy.client()("WATCH", "cart:1") == "OK");
+  CHECK(proxy.client()("KEYFAN", "RULES") == array());
   CHECK(cluster.keys().empty());
 
   CHECK(reload(proxy, kept) == "OK");
   CHECK(proxy.client()("CONFIG", "RESETSTAT") == "OK");
-  CHECK(proxy.client()("WATCH", "cart:1").is_error("ERR keyfan refuses WATCH"));
+  CHECK(proxy.client()("KEYFAN", "RULES").size() == 1);
 }
 
 TEST_CASE("reload: passwords, limits and transactions change on every thread") {

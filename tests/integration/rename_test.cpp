@@ -312,7 +312,7 @@ TEST_CASE("rename: split keys") {
 
   // None of these shows a descriptor, or lets one in.
   const Reply dump = cluster.direct("DUMP", "h:b");
-  CHECK(client("DUMP", "h:b").is_error("ERR keyfan refuses DUMP"));
+  CHECK(client("DUMP", "h:b").text.size() > dump.text.size());
   CHECK(client("RESTORE", "h:c", 0, dump.text).is_error("ERR keyfan refuses RESTORE"));
   CHECK(client("MIGRATE", "127.0.0.1", cluster.node(0).port(), "h:b", 0, 10)
             .is_error("ERR keyfan does not serve"));

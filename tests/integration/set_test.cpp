@@ -76,7 +76,7 @@ TEST_CASE("set: split keys") {
   CHECK(client("SINTERSTORE", "s:big", "s:big", "hot:a") == 2);
   CHECK(members_of(cluster.direct("SMEMBERS", "s:big")) == Members{"m1", "m2"});
   CHECK(client("TTL", "s:big") == -1);
-  CHECK(client("SORT", "s:absent").is_error("ERR keyfan refuses SORT"));
+  CHECK(client("SORT", "s:absent") == array());
 
   // Picks are fair, though the 16 buckets differ in size.
   make_split(cluster, client, "s:picks", numbered(0, 120));
@@ -148,10 +148,11 @@ TEST_CASE("set: a full cluster refuses additions whole, and still removes") {
   CHECK(client("EXISTS", "s:a") == 0);
 }
 
-TEST_CASE("set: SMOVE keeps the member in the source until the destination's replica has it") {
+TEST_CASE("set: a relaxed SMOVE keeps the member in the source until the destination's replica has it") {
   Cluster cluster{{.primaries = 2, .replicas_each = 1}};
   const Keyfan proxy(cluster,
-                     "cluster:\n  timeout: 30s\nrules: [{name: s, match: 's:*', strategy: bucketed_set}]");
+                     "transactions: relaxed\ncluster:\n  timeout: 30s\nrules: [{name: s, match: 's:*', "
+                     "strategy: bucketed_set}]");
   const std::string from = cluster.key_on(cluster.node(0), "s:");
   const std::string to = cluster.key_on(cluster.node(1), "s:");
   Client client = proxy.client();

@@ -159,7 +159,7 @@ TEST_CASE("blocking: replies, redirects and clients that leave") {
     for (int i = 0; i < 32; ++i) quitter.send("SET", "backlog", std::string(1 << 18, 'x'));
     half ? quitter.finish_sending() : quitter.close();
     wait_for_blocked(owner, 0);
-    if (half) CHECK(quitter.read_until_closed().starts_with("-ERR keyfan does not know"));
+    if (half) CHECK(quitter.read_until_closed().empty());
   }
   CHECK(client("EXISTS", "backlog") == 0);
 

@@ -11,7 +11,8 @@ using enum Fate::Kind;
 
 /// The members m0, m1 and so on, scored by their numbers, in three buckets.
 struct Board {
-  explicit Board(Redis& server, int size = 12) : redis(server), world(server, zset_workload().rule, 1) {
+  explicit Board(Redis& server, int size = 12, config::Rule rule = zset_workload().rule)
+      : redis(server), world(server, std::move(rule), 1) {
     Command members;
     for (int i = 0; i < size; ++i) append(members, command(i, "m" + std::to_string(i)));
     redis.must("ZADD", the_key, members);
@@ -28,6 +29,8 @@ struct Board {
       return Fate{stall_before, 600ms};
     };
     resp::Value reply = proxy(words);
+    // The step may be one that follows the reply.
+    world.run_for(1s);
     proxy.fate = nullptr;
     return reply;
   }
@@ -40,6 +43,13 @@ struct Board {
   Actor& other = world.add("other proxy");
   bool reached = false;
 };
+
+/// Under it pops take no locks.
+config::Rule relaxed() {
+  config::Rule rule = zset_workload().rule;
+  rule.transactions = config::Transactions::relaxed;
+  return rule;
+}
 
 /// Plays on a new board for step 0, 1 and so on, until the command has no such step.
 void between_steps(Redis& redis, const std::function<void(Board&, int)>& play) {
@@ -106,7 +116,7 @@ TEST_CASE("zset races: a leader whose score grows is never ranked behind itself"
 
 TEST_CASE("zset races: a pop passes over members that rivals took, and not over one that was rescored") {
   Redis redis;
-  Board board{redis};
+  Board board{redis, 12, relaxed()};
   const std::vector<Command> rivals{{"ZREM", the_key, "m0"},
                                     {"ZREM", the_key, "m1"},
                                     {"ZREM", the_key, "m2"},
@@ -125,7 +135,7 @@ TEST_CASE("zset races: a pop passes over members that rivals took, and not over 
 
 TEST_CASE("zset races: the pops of one thread are served in order, and lose no member to each other") {
   Redis redis;
-  Board board{redis};
+  Board board{redis, 12, relaxed()};
   int requests = 0;
   board.proxy.fate = [&requests](const Command&) {
     ++requests;
@@ -143,7 +153,7 @@ TEST_CASE("zset races: the pops of one thread are served in order, and lose no m
 
 TEST_CASE("zset races: a pop may outlast the time for which one descriptor is trusted") {
   Redis redis;
-  Board board{redis, 2500};
+  Board board{redis, 2500, relaxed()};
   board.proxy.fate = [](const Command& words) {
     return Fate{words[0] == "ZREVRANGEBYSCORE" ? stall_before : none, 8s};
   };

@@ -103,8 +103,7 @@ TEST_CASE("zset: rivals on two proxies pop each member once, and never trim belo
   CHECK(client("ZRANGEBYSCORE", "z:a", 7, 7) == array("m7"));
   CHECK(cluster.calls("zrangebyscore") - before < 4);  // One bucket of four; with no lease, first the key.
 
-  CHECK(client("GEOADD", "z:small", 1, 1, "m").is_error("ERR keyfan refuses GEOADD"));
-  CHECK(client("SORT", "z:small").is_error("ERR keyfan refuses SORT"));
+  CHECK(client("GEOADD", "z:small", 1, 1, "m") == 1);
 }
 
 }  // namespace

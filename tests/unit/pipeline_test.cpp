@@ -77,6 +77,23 @@ TEST_CASE_METHOD(Line, "pipeline: a command that runs alone admits none of its o
   CHECK_FALSE(pipeline.admits(on("k", Footprint::reading_in_steps, true)));
 }
 
+TEST_CASE_METHOD(Line, "pipeline: where a lock may end between two writes, they leave together or in turn") {
+  const auto in_batch = [](std::uint32_t batch, std::uint32_t element, bool only_reads = false) {
+    Footprint footprint = on("k", by_lease, only_reads);
+    footprint.batch = batch;
+    footprint.element = element;
+    return footprint;
+  };
+  Pending& read = start(in_batch(1, 7, true));
+  CHECK(pipeline.admits(in_batch(2, 7, true)));
+  Pending& write = start(in_batch(1, 7));
+  CHECK(pipeline.admits(in_batch(2, 8)));
+  CHECK_FALSE(pipeline.admits(in_batch(2, 7, true)));
+  CHECK_FALSE(pipeline.admits(in_batch(2, 0)));
+  for (Pending* pending : {&read, &write}) finish(*pending, "+OK\r\n");
+  CHECK(pipeline.admits(in_batch(2, 7)));
+}
+
 TEST_CASE_METHOD(Line, "pipeline: reads of several steps overlap with reads, and with no write") {
   const Footprint in_steps = on("k", Footprint::reading_in_steps, true);
   Pending& write = start(on("k", by_lease));

@@ -175,9 +175,15 @@ Events hsetex(const Outcome& outcome) {
   return events;
 }
 
-/// Its destination hears of an SADD.
+Probes member_of_destination(const Call& call) {
+  return {{"SISMEMBER", std::string{call.key(1)}, std::string{call.words[3]}}};
+}
+
 Events smove(const Outcome& outcome) {
-  return one(outcome, 's', "srem", is_something(outcome.reply) && outcome.call.key(0) != outcome.call.key(1));
+  const Call& call = outcome.call;
+  Events events = one(outcome, 's', "srem", is_something(outcome.reply) && call.key(0) != call.key(1));
+  if (!events.empty() && !is_something(outcome.before[0])) events.push_back({'s', "sadd", call.key(1)});
+  return events;
 }
 
 /// Where ZADD's scores and members start.
@@ -311,7 +317,7 @@ constexpr std::array rows{
 
     Row{"sadd sdiffstore sinterstore sunionstore", "s", if_any<'s'>},
     Row{"srem spop", "s", if_any<'s'>, emptied},
-    Row{"smove", "s", smove, emptied},
+    Row{"smove", "s", smove, emptied, member_of_destination},
 
     Row{"zadd zincrby", "z", zadd, nullptr, scores},
     Row{"zdiffstore zinterstore zunionstore zrangestore geosearchstore", "z", if_any<'z'>},

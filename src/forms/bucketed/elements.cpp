@@ -58,8 +58,8 @@ class FanOut {
         seen_(std::move(seen)),
         name_(name),
         elements_(elements),
-        effect_(effect),
-        is_strict_(!engine.is_relaxed(engine.rules()->find(seen_->key))),
+        effect_(effect == Effect::glances ? Effect::reads : effect),
+        is_strict_(!engine.is_relaxed(engine.rules()->find(seen_->key)) && effect != Effect::glances),
         began_(engine.store().now()) {}
 
   io::Task<> run() {
@@ -220,7 +220,8 @@ Reply on_element(Engine& engine, Call call, parts::Seen seen, Effect effect) {
 
 io::Task<std::vector<Answer>> on_elements(Engine& engine, const Collection& type, parts::Seen seen,
                                           std::string_view name, Elements elements, Effect effect) {
-  if (seen->locks != nullptr) co_return co_await under_locks(seen, std::string{name}, elements, effect);
+  const Effect if_locked = effect == Effect::glances ? Effect::reads : effect;
+  if (seen->locks != nullptr) co_return co_await under_locks(seen, std::string{name}, elements, if_locked);
   FanOut fan_out{engine, type, std::move(seen), name, elements, effect};
   const auto result = co_await io::attempt(fan_out.run());
   co_await io::took_effect(fan_out.may_have_run);

@@ -12,6 +12,7 @@ namespace keyfan::bucketed {
 
 enum class Effect : std::uint8_t {
   reads,
+  glances,  ///< Reads, as a piece of a read of the whole key, and so may see half of a write.
   writes,
   removes,     ///< And answers how many.
   may_remove,  ///< Whatever it answers.

@@ -184,7 +184,7 @@ io::Task<std::vector<std::optional<std::string>>> Operand::look_up(std::span<con
     answers = co_await look_up_aside(elements);
   } else {
     if (seen_->descriptor) co_await renew();
-    answers = co_await on_elements(*engine_, *type_, seen_, type_->look_up, elements, Effect::reads);
+    answers = co_await on_elements(*engine_, *type_, seen_, type_->look_up, elements, Effect::glances);
   }
   const std::vector<std::string_view> frames = in_order(answers, names.size());
   for (std::size_t i = 0; i < frames.size(); ++i) {

@@ -81,6 +81,8 @@ resp::Frame Native::strip(std::string_view reply, bool is_guarded, bool opens) {
 
 void sample_written(Engine& engine, std::span<const Call> calls) {
   for (const Call& call : calls) {
+    // Its next run would only make the keys whole again, or meet one halfway under a name that it builds.
+    if (call.spec->is(Trait::script) && (call.keys.size() > 1 || calls.size() > 1)) continue;
     for (const cluster::KeyPosition& position : call.keys) {
       const std::string_view key = call.words[position.word];
       const LiveRule* rule = position.written ? engine.rules()->find(key) : nullptr;

@@ -14,6 +14,11 @@ namespace {
 using cluster::Command;
 using parts::NodeTime;
 
+const cluster::Script dumps_descriptor_script{
+    "",
+#include "forms/splitting/dumps_descriptor.lua.inc"
+};
+
 Reply expire(Engine& engine, Call call, parts::Seen seen) {
   // Redis judges the arguments, on a key that is not there.
   const std::string nothing = parts::never_key(cluster::slot_of(seen->key));
@@ -156,6 +161,23 @@ Reply overwrite(Engine& engine, Call call, parts::Seen seen) {
     co_await replace(engine, seen, std::move(words), 1, request.expiry);
   }
   co_return request.reply(writes, std::nullopt, call.protocol);
+}
+
+bool may_restore_descriptor(const Call& call) {
+  if (call.spec->access != Access::stores || call.spec->name != "restore" || call.words[3].empty())
+    return false;
+  const auto type = static_cast<unsigned char>(call.words[3][0]);
+  return type == 15 || type == 19 || type == 21 || type > 25;
+}
+
+io::Task<> refuse_descriptor(Engine& engine, Call call) {
+  const cluster::Slot slot = cluster::slot_of(call.key());
+  Command trial = Command::eval(dumps_descriptor_script, slot, 1, parts::stand_in(slot), call.words[3]);
+  const resp::Value found = co_await cluster::call(engine.sender(), std::move(trial));
+  if (found.integer == 1)
+    co_await io::fail(
+        "ERR keyfan refuses RESTORE of a split key's descriptor: take the DUMP through keyfan too");
+  co_return {};
 }
 
 Reply restore_over(Engine& engine, Call call, parts::Seen seen) {

@@ -29,6 +29,10 @@ io::Task<> follow_expiry(Engine& engine, parts::Seen before);
 /// SET and its relatives on a split key of another type, which becomes a plain string.
 Reply overwrite(Engine& engine, Call call, parts::Seen seen);
 
+/// Whether it is a RESTORE of a stream, as far as this keyfan knows the types of Redis's dumps.
+bool may_restore_descriptor(const Call& call);
+/// Fails if it is that of a descriptor, dumped straight from a node: two keys would then share their parts.
+io::Task<> refuse_descriptor(Engine& engine, Call call);
 /// RESTORE onto a split key.
 Reply restore_over(Engine& engine, Call call, parts::Seen seen);
 

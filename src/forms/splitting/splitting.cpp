@@ -84,6 +84,7 @@ bool shortcut(Engine& engine, const Call& call, const LiveRule& rule, Shortcut& 
   const parts::Leases& leases = engine.store().leases();
   const parts::Lease* lease = leases.find(call.key());
   if (events::concern(engine, call, lease == nullptr) || needs_transaction(call)) return false;
+  if (keyspace::may_restore_descriptor(call)) return false;
   if (!spec.read_only && engine.store().is_contended(call.key(), engine.recent)) return false;
   if (lease == nullptr) {
     if (!plain_shortcut(call, spec, shortcut)) return false;
@@ -107,6 +108,7 @@ bool shortcut(Engine& engine, const Call& call, const LiveRule& rule, Shortcut& 
 
 Reply execute(Engine& engine, Call call, const LiveRule& rule) {
   if (needs_transaction(call)) co_return co_await locking::run_alone(engine, call);
+  if (keyspace::may_restore_descriptor(call)) co_await keyspace::refuse_descriptor(engine, call);
   parts::Store& store = engine.store();
   const std::string key{call.key()};
   parts::Patience patience{engine.sender()};

@@ -122,7 +122,7 @@ std::vector<std::string> Lock::keys(const Ticket& ticket) const {
   if (!is_part(*this)) return {name, aside(ticket, false), aside(ticket, true)};
   std::vector<std::string> all = gate_keys(name);
   all.push_back(never_key(cluster::slot_of(name)));
-  all.push_back(name + ":undo");
+  all.push_back(undo_key(name));
   return all;
 }
 

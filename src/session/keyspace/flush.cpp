@@ -10,6 +10,7 @@
 #include "resp/framer.hpp"
 #include "rules/record.hpp"
 #include "session/keyspace/holders.hpp"
+#include "session/scripts/texts.hpp"
 #include "session/session.hpp"
 #include "session/worker.hpp"
 
@@ -68,6 +69,8 @@ Reply flush(Session& session, Call call) {
   if (!is_valid) co_return resp::error(resp::syntax_error);
 
   const Holders holders = co_await Holders::read(worker.router());
+  // A flush of keys leaves Redis its scripts.
+  const std::vector<std::string> texts = co_await scripts::loaded_texts(worker);
   const config::Address* cache_rule =
       cluster::owner_address(holders.map, cluster::slot_of(rules::record_key));
   const auto flush_one = [&](const config::Address& node) {
@@ -80,6 +83,8 @@ Reply flush(Session& session, Call call) {
     resp::Frame one = co_await flush_one(node);
     replies.push_back(std::move(one));
   }
+  for (const std::string& text : texts)
+    co_await scripts::keep_text(worker, text, scripts::Book::Source::loaded);
   const resp::Frame reply = cluster::all_or_error(replies);
   if (resp::is_error(reply) && !resp::fault_of(reply).may_have_run()) co_return reply;
   const auto settled = co_await io::attempt(settle(worker, holders.all()));

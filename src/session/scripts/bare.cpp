@@ -24,7 +24,7 @@ class BareRun {
     }
     Reply steps = is_function(call_) ? function(turned_back) : script();
     resp::Frame reply = co_await std::move(steps);
-    const bool found = may_have_run_ && reply != no_function && reply != no_script;
+    const bool found = may_have_run_ && reply != no_function && !lacks_script(reply);
     if (!node_)
       worker_.engine().local<Proven>().set(sender_.topology(), call_.words[1], cluster::slot_of(call_.key()),
                                            found);

@@ -6,6 +6,7 @@
 #include "engine/exchange.hpp"
 #include "forms/locking/native.hpp"
 #include "forms/locking/transaction.hpp"
+#include "io/sha1.hpp"
 #include "resp/framer.hpp"
 #include "session/dispatch.hpp"
 #include "session/scripts/runs.hpp"
@@ -47,7 +48,7 @@ io::Bytes joined(std::initializer_list<std::string_view> pieces) {
 
 bool settle_wrapped(io::Bytes& reply, resp::Protocol protocol) {
   const std::optional<Report> report = Report::in(reply.view(), protocol);
-  return report ? report->verdict != Report::Verdict::again : reply.view() != no_script;
+  return report ? report->verdict != Report::Verdict::again : !lacks_script(reply.view());
 }
 
 Reply follow_report(Session& session, io::Bytes request, io::Bytes reply) {
@@ -115,6 +116,16 @@ bool wrapped_shortcut(Engine& engine, const Call& call, Plan& plan, Shortcut& sh
   return true;
 }
 
+/// The text of the EVAL among `calls` that has this digest, if there is one.
+Body defined_by(std::span<const Call> calls, std::string_view digest) {
+  const std::string wanted = config::lower_case(digest);
+  for (const Call& call : calls) {
+    if (is_among(call.spec->name, "eval eval_ro") && io::sha1_hex(call.words[1]) == wanted)
+      return std::make_shared<const std::string>(call.words[1]);
+  }
+  return nullptr;
+}
+
 Reply run_steps(Session& session, Call call, bool turned_back) {
   Worker& worker = session.worker();
   return needs_prelude(*worker.engine().rules(), call) ? run_wrapped(worker, call)
@@ -143,12 +154,13 @@ bool respond(Dispatch& request) {
 
 Reply run(Session& session, Call call) { return run_steps(session, call, false); }
 
-io::Task<Command> within_transaction(Worker& worker, Call call, cluster::Slot slot) {
+io::Task<Command> within_transaction(Worker& worker, Call call, cluster::Slot slot,
+                                     std::span<const Call> earlier) {
   Engine& engine = worker.engine();
   if (is_function(call)) co_return Command{slot, call.words};
   const bool is_wrapped = needs_prelude(*engine.rules(), call);
-  Body known;
-  if (is_by_digest(call)) {
+  Body known = is_by_digest(call) ? defined_by(earlier, call.words[1]) : nullptr;
+  if (is_by_digest(call) && !known) {
     auto unflushed = co_await io::attempt(usable(worker, call.words.subspan(1, 1)));
     if (unflushed && (*unflushed)[0]) known = co_await find_text(worker, call.words[1]);
     // A node must not run it without its prelude.

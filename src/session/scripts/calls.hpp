@@ -20,9 +20,10 @@ bool respond(Dispatch& request);
 /// The latter.
 Reply run(Session& session, Call call);
 
-/// What a transaction in `slot` sends for a script. It goes in full if its text is known, so it cannot get
-/// NOSCRIPT. Never fails.
-io::Task<cluster::Command> within_transaction(Worker& worker, Call call, cluster::Slot slot);
+/// What a transaction in `slot` sends for a script. It goes in full if its text is known, perhaps from the
+/// transaction's `earlier` calls, so it cannot get NOSCRIPT. Never fails.
+io::Task<cluster::Command> within_transaction(Worker& worker, Call call, cluster::Slot slot,
+                                              std::span<const Call> earlier);
 /// The client's reply, from that to the script within the transaction.
 Reply after_transaction(Worker& worker, Call call, resp::Frame reply);
 

@@ -72,12 +72,15 @@ local function run(pass, undo)
   end
   local shadow = setmetatable({call = through(redis.call), pcall = through(redis.pcall), setresp = setresp}, {__index = redis})
   local _, reply = xpcall(function() return body(shadow, shadow) end, describe)
+  -- It has touched no key, so it may as well run where its messages can go at once, and be counted.
+  if messages[1] and not undo then stop = stop or {'key', tostring(messages[1][2])} end
   if stop then
     if undo then undo() end
     return report(wrote and not undo and 'part' or 'again')
   end
   for _, message in ipairs(messages) do redis.pcall(unpack(message)) end
-  local is_odd = type(reply) == 'table' and (reply.err or type(reply[1]) == 'table' and reply[1].ok)
+  local first = type(reply) == 'table' and rawget(reply, 1)
+  local is_odd = type(reply) == 'table' and (rawget(reply, 'err') or type(first) == 'table' and rawget(first, 'ok'))
   if is_odd or copied[1] then return report('done', reply) end
   return reply
 end

@@ -2,7 +2,8 @@
 -- KEYS and ARGV: the client's; then one more argument, `<slot> <its tag> <a letter for each key>`. The letter is 's' if the
 -- key may be split, 'x' if it only leads the script to its slot, or '-'. A script without keys has no slot yet.
 -- Runs the script unless a key that it touches is split, locked or grouped. A packed one that it did not declare is made
--- plain first. It stops for 'split', 'packed', 'grouped', 'key' (to be run in its slot), 'slot' (another) or 'scan'.
+-- plain first. It stops for 'split', 'packed', 'grouped', 'key' (to be run in its slot), 'slot' (another), 'scan',
+-- or 'hidden' (a command on all keys, some of which a rule hides).
 local slot, tag, letters = string.match(table.remove(ARGV), '^(%d*) (%d*) (.*)$')
 local is_keyless, known, rules = letters == '' or letters == 'x', {}, nil
 for i = #KEYS, 1, -1 do
@@ -59,6 +60,24 @@ local function admit(key, writes)
   known[key] = writes and 'done' or 'read'
 end
 
+-- The keys that SORT's patterns name.
+local function admit_looked_up(_, source, ...)
+  local words, members = {...}, nil
+  for i = 2, #words do
+    local option = string.lower(tostring(words[i - 1]))
+    local before, after = string.match(tostring(words[i]), '^([^*]*)%*(.*)$')
+    if before and (option == 'by' or option == 'get') then
+      members, after = members or redis.pcall('SORT_RO', source, 'BY', 'nosort'), string.gsub(after, '%->.+$', '')
+      for _, member in ipairs(members) do admit(before .. member .. after) end
+    end
+  end
+end
+
+local function would_meet_hidden(name)
+  rules = rules or facts.rules()
+  return rules.packed[1] or rules.grouped[1] or rules.splits and starts(string.lower(name), 'flush')
+end
+
 return run(function(call, ...)
   local name, key = ...
   local class = class_of(name)
@@ -66,8 +85,9 @@ return run(function(call, ...)
     admit(key, class == 'w')
   elseif class == 'R' or class == 'W' then
     for _, each in ipairs(redis.pcall('COMMAND', 'GETKEYS', ...)) do admit(each, class == 'W') end
-  elseif class == 's' and is_keyless then
-    halt('scan', name)
+    if starts(string.lower(name), 'sort') then admit_looked_up(...) end
+  elseif class == 's' and (is_keyless or would_meet_hidden(name)) then
+    halt(is_keyless and 'scan' or 'hidden', name)
   elseif class == 'p' and tag == '' then
     return publish_later(...)
   end

@@ -14,6 +14,10 @@ namespace keyfan::server::scripts {
 constexpr std::string_view no_function = "-ERR Function not found\r\n";
 constexpr std::string_view no_script = "-NOSCRIPT No matching script. Please use EVAL.\r\n";
 
+/// Valkey leaves out the advice.
+inline bool lacks_script(std::string_view reply) {
+  return reply.starts_with("-NOSCRIPT No matching script.");
+}
 inline bool is_by_digest(const Call& call) { return call.spec->name.starts_with("evalsha"); }
 inline bool is_function(const Call& call) { return call.spec->name.starts_with("fcall"); }
 /// A function cannot have one, nor can a call whose words are amiss.

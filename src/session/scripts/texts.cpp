@@ -13,7 +13,7 @@ namespace {
 using cluster::Command;
 
 const cluster::Script keep_script{
-    "",
+    "allow-oom",
 #include "session/scripts/keep_text.lua.inc"
 };
 
@@ -52,6 +52,16 @@ io::Task<Body> find_text(Worker& worker, std::string_view sha) {
     co_return std::make_shared<const std::string>(text.text);
   }
   co_return nullptr;
+}
+
+io::Task<std::vector<std::string>> loaded_texts(Worker& worker) {
+  std::vector<std::string> texts;
+  if (!has_rules(worker)) co_return texts;
+  Command read = Command::on_key("HVALS", loaded);
+  const resp::Frame reply = co_await cluster::frame(worker.router(), std::move(read.impatient()));
+  resp::Value all = resp::Value::parse(reply);
+  for (resp::Value& text : all.items) texts.push_back(std::move(text.text));
+  co_return texts;
 }
 
 io::Task<> drop_texts(Worker& worker) {

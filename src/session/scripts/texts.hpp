@@ -22,5 +22,7 @@ io::Task<> drop_texts(Worker& worker);
 
 /// For each digest, whether EVALSHA would find it.
 io::Task<std::vector<bool>> usable(Worker& worker, resp::Words digests);
+/// Those from SCRIPT LOAD that lie in the cluster. Never fails.
+io::Task<std::vector<std::string>> loaded_texts(Worker& worker);
 
 }  // namespace keyfan::server::scripts

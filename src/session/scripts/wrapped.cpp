@@ -25,6 +25,8 @@ std::string cause_of(const Report& report) {
   if (report.why == "scan")
     return "it has no keys, so its " + io::quoted(resp::upper_case(report.name)) +
            " would see one node's share of them";
+  if (report.why == "hidden")
+    return "its " + io::quoted(resp::upper_case(report.name)) + " would meet keys as a rule stores them";
   if (report.why == "grouped")
     return "it touches " + name + ", which is grouped and so has no form that a script could see";
   if (report.why == "slot" || report.why == "key") return "it touches " + name + ", which is in another slot";
@@ -121,7 +123,7 @@ class WrappedRun {
     resp::Frame reply{no_script};
     if (is_by_digest(call_) || proven.contains(engine_.sender().topology(), text.sha(), place))
       reply = co_await build(false);
-    if (reply == no_script) {
+    if (lacks_script(reply)) {
       std::vector<bool> unflushed(1, true);
       if (is_by_digest(call_)) unflushed = co_await usable(worker_, call_.words.subspan(1, 1));
       if (unflushed[0]) reply = co_await build(true);
@@ -175,7 +177,7 @@ class WrappedRun {
   }
 
   [[nodiscard]] static bool can_go_on(const Report& report) {
-    return !is_among(report.why, "grouped scan slot");
+    return !is_among(report.why, "grouped hidden scan slot");
   }
 
   io::Task<> learn_from(const Report& report, Seen split, parts::Patience& patience) {
@@ -206,7 +208,8 @@ class WrappedRun {
   Reply after_reply(resp::Frame reply, Seen split) {
     if (reply.starts_with("-ERR Error compiling")) co_return co_await as_compiled_alone(std::move(reply));
     if (resp::is_error(reply) && !resp::fault_of(reply).may_have_run()) co_return std::move(reply);
-    co_return co_await after_report(Report{.reply = std::move(reply)}, split);
+    Report report{.reply = std::move(reply)};
+    co_return co_await after_report(std::move(report), split);
   }
 
   Reply after_report(Report report, const Seen& split) {

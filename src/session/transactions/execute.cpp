@@ -100,8 +100,9 @@ class Execution {
     for (std::size_t i = 0; i < calls_.size(); ++i) {
       if (steps_[i].route.local == nullptr) for_node.push_back(calls_[i]);
     }
-    // Without a key it finds its slot by itself.
-    const bool is_lone_script = !slot && for_node.size() == 1 && for_node[0].spec->is(Trait::script);
+    // It is atomic as it is. Alone it can find its slot, keep a key split, or be run again.
+    const bool is_lone_script =
+        transaction_.watches.empty() && for_node.size() == 1 && for_node[0].spec->is(Trait::script);
     if (is_lone_script) co_return co_await in_order();
     resp::Frame committed = "*0\r\n";
     if (slot || !for_node.empty())
@@ -143,7 +144,9 @@ class Execution {
     }
     for (const Call& call : calls) {
       std::optional<Command> request = host_guard().guarded(call, *engine.rules());
-      if (call.spec->is(Trait::script)) request = co_await scripts::within_transaction(worker_, call, slot);
+      const std::span<const Call> earlier{calls.data(), &call};
+      if (call.spec->is(Trait::script))
+        request = co_await scripts::within_transaction(worker_, call, slot, earlier);
       work.requests.push_back(request ? std::move(*request) : Command{slot, call.words});
     }
     auto reply =

@@ -75,7 +75,8 @@ void run_round(const Row& row, std::size_t round, Generator& generator, Comparis
         return std::ranges::count(row.refused, resp::upper_case(word)) > 0;
       };
       do {
-        step = generator.draw(*family);
+        // Nonsense in a key's place would take a transaction to another slot.
+        step = generator.draw(*family, !row.transacts);
       } while (std::ranges::any_of(step.words, is_refused));
     }
     if (row.transacts) {

@@ -46,13 +46,13 @@ std::size_t group_end(std::span<const std::string_view> tokens, std::size_t open
 Generator::Generator(std::uint64_t seed, std::vector<std::string> keys)
     : engine_(seed), keys_(std::move(keys)) {}
 
-Step Generator::draw(const Family& family) {
+Step Generator::draw(const Family& family, bool may_spoil) {
   std::vector<const Form*> lots;
   for (const Form& form : family.forms) lots.insert(lots.end(), form.weight, &form);
   Step step{{}, one_of(lots)};
   expand(split(step.form->pattern, ' '), family.terms, step.words);
 
-  if (step.form->check == Check::exact && chance(6)) spoil(step.words);
+  if (may_spoil && step.form->check == Check::exact && chance(6)) spoil(step.words);
   if (chance(10)) {
     for (char& letter : step.words[0]) letter = static_cast<char>(std::tolower(letter));
   }

@@ -57,8 +57,8 @@ class Generator {
  public:
   Generator(std::uint64_t seed, std::vector<std::string> keys);
 
-  /// A command of the family. A few come out spoiled, with a word missing, added or replaced by nonsense.
-  Step draw(const Family& family);
+  /// A command of the family. A few may come out spoiled, with a word missing, added or replaced by nonsense.
+  Step draw(const Family& family, bool may_spoil = true);
 
   std::size_t below(std::size_t limit) { return engine_() % limit; }
   bool chance(std::size_t percent) { return below(100) < percent; }

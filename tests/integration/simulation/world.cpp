@@ -318,13 +318,20 @@ void World::drain() {
 }
 
 void World::clean_up(bool scan) {
-  parts::Janitor& janitor = add("last janitor").janitor;
+  Actor& last = add("last janitor");
+  parts::Janitor& janitor = last.janitor;
   for (int round = 0; round < 2; ++round) {
     run_for(parts::fence_time + 1s);
     auto outcome = run(janitor.pass());
     if (outcome && scan) outcome = run(janitor.scan());
     if (!outcome) throw std::runtime_error("an undisturbed janitor failed: " + outcome.failure.message);
   }
+  // No index knows a dead proxy's used ticket. This is what the scan does with one.
+  for (const std::string& name : redis_("KEYS", std::string{parts::lock_prefix} + "*").strings()) {
+    if (!run(parts::settle_leftover(last.engine.sender(), name)))
+      throw std::runtime_error("an undisturbed janitor could not settle " + name);
+  }
+  run_for(61s);
 }
 
 }  // namespace keyfan::test::simulation
