@@ -49,6 +49,24 @@ struct Locking {
 };
 
 TEST_CASE_METHOD(Locking,
+                 "locks: a write with a refresh of the TTL happens once, and never outlives the TTL") {
+  fill("k:h", 0);
+  REQUIRE(client("EXPIRE", "k:h", 5000) == 1);
+  const Command refresh = command("EXPIRE", "k:h", 5000);
+  for (int i = 1; i <= 20; ++i)
+    CHECK(execute(client, {command("HINCRBY", "k:h", "n", 1), refresh}) == array(i, 1));
+  client("HSET", "k:h", "text", "v");
+  const Reply faulty = execute(client, {command("HINCRBY", "k:h", "text", 1), refresh});
+  CHECK(faulty[0].is_error("ERR hash value is not an integer"));
+  CHECK(faulty[1] == 1);
+  CHECK(is_split("k:h"));
+
+  REQUIRE(other.client()("DEL", "k:h") == 1);
+  CHECK(execute(client, {command("HINCRBY", "k:h", "n", 1), refresh}) == array(1, 1));
+  CHECK(client("TTL", "k:h").integer() > 4000);
+}
+
+TEST_CASE_METHOD(Locking,
                  "locks: a transaction of elements, counts, ranges and TTLs keeps every type split") {
   fill("k:h", 0);
   fill("k:s", 1);

@@ -124,7 +124,7 @@ TEST_CASE("observe: a rule counts just the commands that keep a key whole once i
       {"hash", multi({"HINCRBY", "K", "n", "1"})},
       {"hash", multi({"EXPIRE", "K", "1000"})},
       {"hash", multi({"COPY", "K", "O"})},
-      {"hash", multi({"EVAL", "return 1", "1", "K"})},
+      {"hash", {{"MULTI"}, {"EVAL", "return 1", "1", "K"}, {"HLEN", "K"}, {"EXEC"}}},
       {"set", {{"SUNIONSTORE", "O", "K"}}},
       {"set", {{"SORT", "K"}}},
       {"set", {{"SMOVE", "K", "O", "1"}}},

@@ -4,6 +4,7 @@
 #include "forms/fields/field_form.hpp"
 #include "forms/locking/native.hpp"
 #include "forms/locking/queue.hpp"
+#include "forms/locking/refresh.hpp"
 #include "forms/locking/steps.hpp"
 #include "forms/splitting/whole.hpp"
 #include "parts/failures.hpp"
@@ -40,7 +41,11 @@ class Run {
         co_await splitting::make_whole(engine_, *unfit->call, unfit->key);
         if (++made_whole_ <= split.size() + most_flips) continue;
       } else {
-        Reply way = split.empty() && !is_across_ && !has_met_lock_ ? natively() : locked();
+        const bool refreshes =
+            !looks && split.size() == 1 && is_write_and_refresh(engine_, transaction_, *split[0]);
+        Reply way = refreshes                                        ? refreshing(split[0])
+                    : split.empty() && !is_across_ && !has_met_lock_ ? natively()
+                                                                     : locked();
         auto reply = co_await io::attempt(std::move(way));
         if (reply) co_return std::move(*reply);
         if (!reply.failure.is_outdated()) co_await io::fail(reply.failure);
@@ -136,6 +141,14 @@ class Run {
     note_use(engine_, transaction_.calls);
     sample_written(engine_, transaction_.calls);
     co_return native.replies_in(reply);
+  }
+
+  Reply refreshing(parts::Seen split) {
+    auto reply = co_await io::attempt(refresh_and_write(engine_, transaction_, std::move(split)));
+    if (!reply && reply.failure.is_outdated()) co_return co_await locked();
+    if (!reply) co_await io::fail(reply.failure);
+    sample_written(engine_, transaction_.calls);
+    co_return std::move(*reply);
   }
 
   Reply locked() {
