@@ -24,6 +24,12 @@ std::vector<config::Address> replicas_in(const cluster::Topology& map, const con
   return primary == map.primaries().end() ? std::vector<config::Address>{} : primary->replicas;
 }
 
+template <class T>
+io::Task<> keep(io::Task<T> task, io::Result<T>& result) {
+  result = co_await io::attempt(std::move(task));
+  co_return {};
+}
+
 }  // namespace
 
 /// Woken with the outcome of a wait, or without one to run the next.
@@ -65,7 +71,18 @@ io::Task<Standing> ReplicaWatch::wait(std::optional<cluster::Slot> taking) {
 }
 
 io::Task<Standing> ReplicaWatch::look() {
-  const marker::Links links = co_await marker::read_links(sender_, node_, false);
+  const auto limit = std::chrono::ceil<Millis>(sender_.timeout() / 4);
+  // A wait for as many as last time shares the question's round trip, and counts if the answer is the same.
+  const std::int64_t expected = now() < kept_up_until_ ? kept_up_ : 0;
+  kept_up_ = 0;
+  io::Result<marker::Links> answer;
+  io::Result<std::int64_t> early;
+  std::vector<io::Task<>> steps;
+  steps.push_back(keep(marker::read_links(sender_, node_, false), answer));
+  if (expected > 0) steps.push_back(keep(marker::wait(sender_, node_, expected, limit, taking_), early));
+  co_await io::all(std::move(steps));
+  if (!answer) co_await io::fail(answer.failure);
+  const marker::Links& links = *answer;
   const bool may_have_replicas = links.has_had_replicas || !replicas_in(sender_.topology(), node_).empty();
   if (may_have_replicas && now() >= listed_until_) co_await read_members();
 
@@ -93,9 +110,14 @@ io::Task<Standing> ReplicaWatch::look() {
   if (std::ranges::any_of(links.online, is_behind)) co_return standing;
   const std::int64_t wanted = std::ssize(links.online);
   std::int64_t acknowledged = 0;
-  const auto limit = std::chrono::ceil<Millis>(sender_.timeout() / 4);
-  if (wanted > 0) acknowledged = co_await marker::wait(sender_, node_, wanted, limit, taking_);
+  if (early && wanted == expected) {
+    acknowledged = *early;
+  } else if (wanted > 0) {
+    acknowledged = co_await marker::wait(sender_, node_, wanted, limit, taking_);
+  }
   standing.caught_up = acknowledged >= wanted;
+  kept_up_ = standing.caught_up ? wanted : 0;
+  kept_up_until_ = now() + memory;
   owed_ = standing.caught_up ? 0 : links.offset;
   co_return standing;
 }

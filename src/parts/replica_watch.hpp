@@ -55,6 +55,9 @@ class ReplicaWatch {
   io::Instant listed_until_ = io::Instant::min();
   std::optional<io::Instant> short_since_;  ///< Since when every look has found one missing.
   std::int64_t owed_ = 0;                   ///< An offset that a replica failed to reach in time.
+  /// How many replicas kept up at the last look, for as long as that is remembered.
+  std::int64_t kept_up_ = 0;
+  io::Instant kept_up_until_ = io::Instant::min();
   io::Instant troubled_until_ = io::Instant::min();
 };
 

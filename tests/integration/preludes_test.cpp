@@ -172,6 +172,54 @@ TEST_CASE_METHOD(Preludes, "preludes: SORT's patterns find a packed value, on a 
         array("41"));
 }
 
+const std::string library = R"(#!lua name=lib
+local calls = 0
+local function any(keys, args) return redis.call(unpack(args)) end
+redis.register_function('any', any)
+redis.register_function{function_name = 'count', flags = {'no-writes'}, description = 'd', callback = function(keys, args)
+  calls = calls + 1
+  if args[1] then error('mine') end
+  return {calls, keys, args}
+end})";
+
+TEST_CASE_METHOD(Preludes, "preludes: names that a function builds are never misread") {
+  if (GENERATE(true, false)) {
+    REQUIRE(client("FUNCTION", "LOAD", library) == "lib");
+  } else {
+    cluster.on_primaries("FUNCTION", "LOAD", library);
+  }
+  wait_until("a key is packed",
+             [&] { return client("SET", "p:{t}n", 41) == "OK" && cluster.direct("EXISTS", "p:{t}n") == 0; });
+  const Command increment = command("FCALL", "any", 1, "{t}", "INCR", "p:{t}n");
+  CHECK(client.pipeline({{"MULTI"}, increment, {"EXISTS", "{t}"}, {"EXEC"}}).back() == array(42, 0));
+  fill("k:{t}a");
+  CHECK(client("FCALL", "any", 1, "{t}", "TYPE", "k:{t}a") == "hash");
+  CHECK(client("FCALL", "any", 1, "{t}", "GET", "g.a{t}-x").contains("grouped"));
+  for (int i = 0; i < 9; ++i) CHECK(client("FCALL", "any", 0, "INCR", i) == 1);
+  // It still works for a client that goes to the node.
+  CHECK(cluster.owner("{t}")("FCALL", "any", 1, "{t}", "HLEN", "k:{t}a") == 400);
+}
+
+TEST_CASE_METHOD(Preludes,
+                 "preludes: a library looks and behaves as it was loaded, also where there are field TTLs") {
+  const int protocol = GENERATE(2, 3);
+  client = proxy.client(protocol);
+  reference = redis.client(protocol);
+  compare("FUNCTION", "LOAD", "#!lua name=bad\nlocal call = redis.call");
+  compare("FUNCTION", "LOAD", library);
+  for (int i = 0; i < 3; ++i) compare("FCALL_RO", "count", 1, "k:a");
+  compare("FCALL", "count", 1, "k:a", "fail");
+  compare("FCALL", "any", 1, "k:a", "NO SUCH");
+  compare("FCALL_RO", "any", 1, "k:a", "GET", "k:a");
+  compare("FCALL", "absent", 1, "k:a");
+  compare("FUNCTION", "STATS");
+  compare("FUNCTION", "LOAD", "REPLACE",
+          "#!lua name=lib\nredis.register_function('one', function() return 1 end)");
+  compare("FUNCTION", "LIST", "WITHCODE");
+  compare("FCALL", "count", 1, "k:a");
+  compare("FCALL", "ONE", 1, "k:a");
+}
+
 TEST_CASE_METHOD(Preludes, "preludes: every proxy finds a script, until it is flushed") {
   const Keyfan other{cluster, rules};
   Client far = other.client();

@@ -48,7 +48,8 @@ io::Bytes joined(std::initializer_list<std::string_view> pieces) {
 
 bool settle_wrapped(io::Bytes& reply, resp::Protocol protocol) {
   const std::optional<Report> report = Report::in(reply.view(), protocol);
-  return report ? report->verdict != Report::Verdict::again : !lacks_script(reply.view());
+  return report ? report->verdict != Report::Verdict::again
+                : !lacks_script(reply.view()) && reply.view() != no_function;
 }
 
 Reply follow_report(Session& session, io::Bytes request, io::Bytes reply) {
@@ -91,8 +92,9 @@ bool bare_shortcut(Worker& worker, const Call& call, Plan& plan, Shortcut& short
 
 bool wrapped_shortcut(Engine& engine, const Call& call, Plan& plan, Shortcut& shortcut) {
   Preludes& preludes = Preludes::of(engine);
-  const auto script =
-      is_by_digest(call) ? preludes.find(config::lower_case(call.words[1])) : preludes.wrap(call.words[1]);
+  const auto script = is_function(call)    ? preludes.function(call.words[1])
+                      : is_by_digest(call) ? preludes.find(config::lower_case(call.words[1]))
+                                           : preludes.wrap(call.words[1]);
   plan.footprint.everything = !script;
   if (!script || plan.must_be_followed) return false;
   for (const cluster::KeyPosition& position : call.keys) {
@@ -126,6 +128,19 @@ Body defined_by(std::span<const Call> calls, std::string_view digest) {
   return nullptr;
 }
 
+io::Task<Command> function_within_transaction(Worker& worker, Call call, cluster::Slot slot) {
+  Engine& engine = worker.engine();
+  if (!needs_prelude(*engine.rules(), call)) co_return Command{slot, call.words};
+  Command probe{slot, "FCALL", twin_of(call.words[1]), 0};
+  const resp::Frame found = co_await cluster::frame(worker.router(), std::move(probe));
+  if (found == no_function) {
+    auto added = co_await io::attempt(add_twin(worker, call, slot));
+    if (!added || !*added) co_return Command{slot, call.words};
+  }
+  const auto twin = Preludes::of(engine).function(call.words[1]);
+  co_return Command{slot, plain_call(*engine.rules(), call, *twin, true, slot)};
+}
+
 Reply run_steps(Session& session, Call call, bool turned_back) {
   Worker& worker = session.worker();
   return needs_prelude(*worker.engine().rules(), call) ? run_wrapped(worker, call)
@@ -157,7 +172,7 @@ Reply run(Session& session, Call call) { return run_steps(session, call, false);
 io::Task<Command> within_transaction(Worker& worker, Call call, cluster::Slot slot,
                                      std::span<const Call> earlier) {
   Engine& engine = worker.engine();
-  if (is_function(call)) co_return Command{slot, call.words};
+  if (is_function(call)) co_return co_await function_within_transaction(worker, call, slot);
   const bool is_wrapped = needs_prelude(*engine.rules(), call);
   Body known = is_by_digest(call) ? defined_by(earlier, call.words[1]) : nullptr;
   if (is_by_digest(call) && !known) {

@@ -11,7 +11,7 @@ class Worker;
 /// EVAL, EVALSHA, FCALL and their _RO forms.
 ///
 /// A script can return any error after it has written: MOVED, TRYAGAIN, NOSCRIPT. So its reply must not be
-/// taken for a node's refusal. A prelude sees to that; a function, and a script that needs no prelude, is
+/// taken for a node's refusal. A prelude sees to that; a script or function that needs no prelude is
 /// sent in a transaction of its own, where its reply is an element of EXEC's.
 namespace keyfan::server::scripts {
 

@@ -4,6 +4,7 @@
 #include "cluster/primaries.hpp"
 #include "resp/framer.hpp"
 #include "session/scripts/libraries.hpp"
+#include "session/scripts/runs.hpp"
 #include "session/scripts/texts.hpp"
 #include "session/session.hpp"
 #include "session/worker.hpp"
@@ -83,11 +84,18 @@ Reply function_add(Session& session, Call call) {
   auto nodes = co_await scripts::best_stocked_first(sender);
   const resp::Frame verdict = co_await on_one(session, nodes.front(), call);
   if (resp::is_error(verdict)) co_return verdict;
+  const config::Address judge = nodes.front();
   nodes.erase(nodes.begin());
   // A call may have copied the library to another node by now.
   std::vector<std::string_view> words{call.words.begin(), call.words.end()};
+  const std::string behind_prelude = scripts::with_prelude(words.back());
   if (resp::is(words[1], "load")) {
     words.insert(words.begin() + 2, "REPLACE");
+    if (scripts::functions_need_prelude(*session.worker().engine().rules())) {
+      Command again = Command::on_node(judge, "FUNCTION", "LOAD", "REPLACE", behind_prelude);
+      const resp::Frame loaded = co_await cluster::frame(sender, std::move(again));
+      if (!resp::is_error(loaded)) words.back() = behind_prelude;
+    }
   } else if (words.size() == 3 || resp::is(words[3], "append")) {
     words.resize(3);
     words.emplace_back("REPLACE");
@@ -109,6 +117,11 @@ Reply function_read(Session& session, Call call) {
   co_return co_await on_one(session, nodes.front(), call);
 }
 
+Reply function_list(Session& session, Call call) {
+  const resp::Frame libraries = co_await function_read(session, call);
+  co_return scripts::without_preludes(libraries);
+}
+
 /// Of a node on which a function runs, if there is one.
 Reply function_stats(Session& session, Call call) {
   const auto nodes = co_await cluster::known_primaries(session.worker().router());
@@ -120,7 +133,15 @@ Reply function_stats(Session& session, Call call) {
     const auto libraries = resp::to_integer(resp::payload(resp::elements(engines[1])[1]));
     return std::pair{!resp::is_null(fields[1]), libraries.value_or(0)};
   };
-  co_return *std::ranges::max_element(replies, {}, news);
+  const auto chosen = std::ranges::max_element(replies, {}, news);
+  resp::Frame stats = *chosen;
+  // A busy node would list nothing.
+  if (resp::is_error(stats) || news(stats).first) co_return stats;
+  Command list = Command::on_node(nodes[chosen - replies.begin()], "FUNCTION", "LIST");
+  const resp::Frame libraries = co_await cluster::frame(session.worker().router(), std::move(list));
+  const std::string_view count = resp::elements(resp::elements(resp::elements(stats)[3])[1])[3];
+  const std::int64_t own = resp::to_integer(resp::payload(count)).value_or(0) - scripts::twins_in(libraries);
+  co_return stats.replace(count.data() - stats.data(), count.size(), resp::integer(own));
 }
 
 constexpr std::array table{
@@ -128,7 +149,7 @@ constexpr std::array table{
     Local{.name = "function|dump", .run = function_read},
     Local{.name = "function|flush", .run = on_all},
     Local{.name = "function|kill", .run = kill},
-    Local{.name = "function|list", .run = function_read},
+    Local{.name = "function|list", .run = function_list},
     Local{.name = "function|load", .run = function_add},
     Local{.name = "function|restore", .run = function_add},
     Local{.name = "function|stats", .run = function_stats},

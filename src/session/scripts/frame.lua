@@ -55,7 +55,7 @@ local function describe(fault)
     line = line or found ~= own and found
   end
   local text = type(fault) ~= 'table' and 'ERR ' .. tostring(fault) or tostring(fault.err or 'ERR unknown error')
-  return {err = text .. ' script: ' .. facts.sha .. ', on @user_script:' .. (line or facts.line) .. '.'}
+  return {err = text .. ' script: ' .. facts.sha .. ', on @user_' .. (facts.source or 'script') .. ':' .. (line or facts.line) .. '.'}
 end
 
 -- `pass` makes each of the script's calls, by `redis.call` or `redis.pcall`. `undo`, if any, takes back its writes.

@@ -4,23 +4,112 @@
 
 #include "cluster/primaries.hpp"
 #include "resp/framer.hpp"
+#include "session/scripts/prelude.hpp"
 
 namespace keyfan::server::scripts {
+namespace {
 
-io::Task<std::optional<std::string>> library_with(cluster::Sender& sender, std::string_view function) {
-  static constexpr std::array<std::string_view, 3> list{"FUNCTION", "LIST", "WITHCODE"};
-  const auto replies = co_await cluster::on_primaries(sender, list);
+using cluster::Command;
+
+constexpr std::array<std::string_view, 3> list_with_code{"FUNCTION", "LIST", "WITHCODE"};
+
+/// Null if none of the listed libraries defines the function.
+const resp::Value* find_library(const resp::Value& libraries, std::string_view function) {
   const std::string wanted = resp::upper_case(function);
-  for (const resp::Frame& reply : replies) {
-    const resp::Value libraries = resp::Value::parse(reply);
-    for (const resp::Value& library : libraries.items) {
-      for (const resp::Value& defined : library.field("functions").items) {
-        if (resp::upper_case(defined.field("name").text) == wanted)
-          co_return library.field("library_code").text;
-      }
+  for (const resp::Value& library : libraries.items) {
+    for (const resp::Value& defined : library.field("functions").items) {
+      if (resp::upper_case(defined.field("name").text) == wanted) return &library;
     }
   }
+  return nullptr;
+}
+
+bool describes_twin(std::string_view function) { return is_twin(resp::payload(resp::elements(function)[1])); }
+
+std::string without_twins(std::string_view functions) {
+  std::vector<std::string_view> kept = resp::elements(functions);
+  std::erase_if(kept, describes_twin);
+  resp::Writer list;
+  list.array(kept.size());
+  for (const std::string_view function : kept) list.raw(function);
+  return list.take();
+}
+
+/// The frame's first line.
+std::string header_of(std::string_view collection) {
+  return std::string{collection.substr(0, collection.find('\n') + 1)};
+}
+
+}  // namespace
+
+io::Task<std::optional<std::string>> library_with(cluster::Sender& sender, std::string_view function) {
+  const auto replies = co_await cluster::on_primaries(sender, list_with_code);
+  for (const resp::Frame& reply : replies) {
+    const resp::Value libraries = resp::Value::parse(reply);
+    if (const resp::Value* library = find_library(libraries, function))
+      co_return library->field("library_code").text;
+  }
   co_return std::nullopt;
+}
+
+io::Task<bool> add_prelude(cluster::Sender& sender, config::Address node, std::string_view function) {
+  const Command list = Command::on_node(node, resp::Words{list_with_code});
+  const resp::Value before = co_await cluster::try_call(sender, list);
+  const resp::Value* own = find_library(before, function);
+  std::optional<std::string> code;
+  if (own != nullptr) code = own->field("library_code").text;
+  if (!code) code = co_await library_with(sender, function);
+  if (!code) co_return false;
+  if (own == nullptr) {
+    Command load = Command::on_node(node, "FUNCTION", "LOAD", with_prelude(*code));
+    const resp::Value loaded = co_await cluster::try_call(sender, std::move(load));
+    co_return !loaded.is_error() || loaded.text.ends_with("already exists");
+  }
+
+  // No command replaces a library only if it is unchanged. So a client's change that this overwrites is made
+  // again.
+  Command exec = Command::on_node(node, "EXEC");
+  exec.after(Command::on_node(node, "MULTI")).after(list);
+  exec.after(Command::on_node(node, "FUNCTION", "LOAD", "REPLACE", with_prelude(*code)));
+  const resp::Value replies = co_await cluster::try_call(sender, std::move(exec));
+  if (replies.is_error() || replies[1].is_error()) co_return false;
+  const std::string& name = own->field("library_name").text;
+  Command repair = Command::on_node(node, "FUNCTION", "DELETE", name);
+  for (const resp::Value& library : replies[0].items) {
+    if (library.field("library_name").text != name) continue;
+    const std::string& latest = library.field("library_code").text;
+    if (without_prelude(latest) == without_prelude(*code)) co_return true;
+    repair = Command::on_node(node, "FUNCTION", "LOAD", "REPLACE", latest);
+  }
+  co_await cluster::frame(sender, std::move(repair));
+  co_return true;
+}
+
+std::string without_preludes(std::string_view libraries) {
+  if (resp::is_error(libraries)) return std::string{libraries};
+  std::string shown = header_of(libraries);
+  for (const std::string_view library : resp::elements(libraries)) {
+    shown += header_of(library);
+    const std::vector<std::string_view> fields = resp::elements(library);
+    for (std::size_t i = 0; i + 1 < fields.size(); i += 2) {
+      const std::string_view name = resp::payload(fields[i]);
+      shown += fields[i];
+      shown += name == "functions"      ? without_twins(fields[i + 1])
+               : name == "library_code" ? resp::bulk(without_prelude(resp::payload(fields[i + 1])))
+                                        : std::string{fields[i + 1]};
+    }
+  }
+  return shown;
+}
+
+std::int64_t twins_in(std::string_view libraries) {
+  std::int64_t twins = 0;
+  const resp::Value listed = resp::Value::parse(libraries);
+  for (const resp::Value& library : listed.items) {
+    for (const resp::Value& defined : library.field("functions").items)
+      twins += is_twin(defined.field("name").text) ? 1 : 0;
+  }
+  return twins;
 }
 
 io::Task<std::vector<config::Address>> best_stocked_first(cluster::Sender& sender) {

@@ -10,6 +10,14 @@ namespace keyfan::server::scripts {
 /// The code of the library that defines a function, from any primary that has it.
 io::Task<std::optional<std::string>> library_with(cluster::Sender& sender, std::string_view function);
 
+/// Has a node load the library of a function with its prelude. False if no primary has such a library, or the
+/// node refuses it.
+io::Task<bool> add_prelude(cluster::Sender& sender, config::Address node, std::string_view function);
+/// A reply to FUNCTION LIST, as if no library had a prelude.
+std::string without_preludes(std::string_view libraries);
+/// How many twins there are in such a reply.
+std::int64_t twins_in(std::string_view libraries);
+
 /// The primaries, starting with one that has the most libraries: any that has just joined has none.
 io::Task<std::vector<config::Address>> best_stocked_first(cluster::Sender& sender);
 

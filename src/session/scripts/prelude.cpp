@@ -1,5 +1,8 @@
 #include "session/scripts/prelude.hpp"
 
+#include <spdlog/fmt/fmt.h>
+#include <spdlog/fmt/ranges.h>
+
 #include <cctype>
 #include <set>
 
@@ -25,6 +28,21 @@ const std::string plain_prelude = on_one_line(
 const std::string element_prelude = on_one_line(
 #include "session/scripts/on_element.lua.inc"
 );
+const std::string function_prelude = on_one_line(
+#include "session/scripts/on_function.lua.inc"
+);
+
+/// Another release's twins have another digest.
+constexpr std::string_view twin_start = "keyfan_";
+const std::string twin_prefix =
+    std::string{twin_start} + io::sha1_hex(plain_prelude + function_prelude).substr(0, 8) + "_";
+constexpr std::string_view prelude_start = "--[[keyfan]] ";
+constexpr std::string_view prelude_end = " --[[/keyfan]] ";
+
+/// The first line may hold flags or a library's name, and every other keeps its number.
+std::size_t start_of_code(std::string_view text) {
+  return text.starts_with("#!") ? std::min(text.find('\n'), text.size() - 1) + 1 : 0;
+}
 
 std::string literal(std::string_view text) {
   std::string lua = "'";
@@ -35,34 +53,45 @@ std::string literal(std::string_view text) {
   return lua + "'";
 }
 
+/// As cjson reads it, which takes any bytes.
+std::string json(std::string_view text) {
+  std::string quoted = "\"";
+  for (const char c : text) {
+    const bool is_special = c == '"' || c == '\\' || static_cast<unsigned char>(c) < ' ';
+    quoted += is_special ? fmt::format("\\u{:04x}", static_cast<int>(c)) : std::string(1, c);
+  }
+  return quoted + '"';
+}
+
 std::string patterns(const std::vector<std::string>& globs) {
-  std::string lua;
-  for (const std::string& glob : globs) lua += literal(config::as_lua_pattern(glob)) + ",";
-  return lua;
+  std::vector<std::string> each;
+  each.reserve(globs.size());
+  for (const std::string& glob : globs) each.push_back(json(config::as_lua_pattern(glob)));
+  return fmt::format("[{}]", fmt::join(each, ","));
 }
 
 /// What on_plain.lua must know of the names that a script builds. It asks a key itself whether it is split.
 std::string facts_of(const RuleSet& rules) {
   bool splits = false;
-  std::string grouped;
-  std::string packed;
-  std::string copied;
+  std::vector<std::string> grouped;
+  std::vector<std::string> packed;
+  std::vector<std::string> copied;
   for (const LiveRule& rule : rules.all()) {
     const Form& form = form_of(rule);
-    const std::string match = "{match={" + patterns(rule.match) + "},";
     splits |= form.splits;
-    if (form.copies) copied += patterns(rule.match);
+    if (form.copies) copied.insert(copied.end(), rule.match.begin(), rule.match.end());
     if (form.is_hosted) {
-      grouped +=
-          match + "except={" + patterns(rule.except) + "},separator=" + literal(rule.layout.separator) + "},";
+      grouped.push_back(fmt::format(R"({{"match":{},"except":{},"separator":{}}})", patterns(rule.match),
+                                    patterns(rule.except), json(rule.layout.separator)));
     } else if (form.packs) {
       const auto [bucket, count] = bucket_form().bucket_names(rule);
-      packed += match + "prefix=" + literal(bucket_form().prefix(rule)) + ",bucket=" + literal(bucket) +
-                ",buckets=" + std::to_string(count) + "},";
+      packed.push_back(fmt::format(R"({{"match":{},"prefix":{},"bucket":{},"buckets":{}}})",
+                                   patterns(rule.match), json(bucket_form().prefix(rule)), json(bucket),
+                                   count));
     }
   }
-  return "function() return {splits=" + std::string{splits ? "true" : "false"} + ",grouped={" + grouped +
-         "},packed={" + packed + "},copied={" + copied + "}} end";
+  return fmt::format(R"({{"splits":{},"grouped":[{}],"packed":[{}],"copied":{}}})", splits,
+                     fmt::join(grouped, ","), fmt::join(packed, ","), patterns(copied));
 }
 
 /// As `class_of` in frame.lua.
@@ -119,8 +148,7 @@ std::shared_ptr<Wrapped> Preludes::find(const std::string& sha) const {
 std::shared_ptr<Wrapped> Preludes::wrap(std::string_view text) {
   const std::string sha = io::sha1_hex(text);
   if (auto known = find(sha)) return known;
-  // The first line may hold its flags, and every other keeps its number.
-  const std::size_t start = text.starts_with("#!") ? std::min(text.find('\n'), text.size() - 1) + 1 : 0;
+  const std::size_t start = start_of_code(text);
   const std::string facts = "{sha='" + sha + "',line=" + std::to_string(likeliest_line(text, start)) +
                             ",commands={" + commands_in(*commands_, text) + "}";
   const auto behind = [&](const std::string& prelude, const std::string& more_facts) {
@@ -128,14 +156,54 @@ std::shared_ptr<Wrapped> Preludes::wrap(std::string_view text) {
                                    " end)(" + facts + more_facts + "}, function(redis, server, ...) " +
                                    std::string{text.substr(start)} + "\nend)"};
   };
-  auto script = std::make_shared<Wrapped>(
-      Wrapped{sha, behind(plain_prelude, ",rules=" + rule_facts_), behind(element_prelude, "")});
+  auto script = std::make_shared<Wrapped>(Wrapped{
+      sha, behind(plain_prelude, ",rules=function() return cjson.decode(" + literal(rule_facts_) + ") end"),
+      behind(element_prelude, "")});
+  return keep(std::move(script));
+}
+
+std::shared_ptr<Wrapped> Preludes::function(std::string_view name) {
+  const std::string id = "function " + std::string{name};
+  if (auto known = find(id)) return known;
+  const cluster::Script twin{"", twin_of(name)};
+  return keep(std::make_shared<Wrapped>(
+      Wrapped{.sha = id, .on_plain = twin, .on_element = twin, .needs_whole = true, .rules = rule_facts_}));
+}
+
+std::shared_ptr<Wrapped> Preludes::keep(std::shared_ptr<Wrapped> script) {
   if (bytes_ > most_bytes) {
     by_sha_.clear();
     bytes_ = 0;
   }
-  bytes_ += script->on_plain.text().size() + script->on_element.text().size();
-  return by_sha_[sha] = std::move(script);
+  bytes_ += script->on_plain.text().size() + script->on_element.text().size() + script->rules.size();
+  return by_sha_[script->sha] = script;
+}
+
+std::string twin_of(std::string_view function) { return twin_prefix + std::string{function}; }
+
+bool is_twin(std::string_view function) {
+  return function.starts_with(twin_start) && function.size() > twin_prefix.size() &&
+         function.find_first_not_of("0123456789abcdef", twin_start.size()) == twin_prefix.size() - 1;
+}
+
+std::string without_prelude(std::string_view library) {
+  const std::size_t start = start_of_code(library);
+  const std::size_t end = library.find(prelude_end, start);
+  if (!library.substr(start).starts_with(prelude_start) || end == std::string_view::npos)
+    return std::string{library};
+  return std::string{library.substr(0, start)}.append(library.substr(end + prelude_end.size()));
+}
+
+std::string with_prelude(std::string_view library) {
+  std::string code = without_prelude(library);
+  const std::size_t start = start_of_code(code);
+  return code.insert(
+      start,
+      fmt::format(
+          "{}local keyfan = {{function(...) {} end, function(KEYS, ARGV, ...) {} end}} local redis, server "
+          "keyfan[1](keyfan[2], '{}', {}, function(api) redis, server = api, api end);{}",
+          prelude_start, function_prelude, plain_prelude, twin_prefix, likeliest_line(code, start),
+          prelude_end));
 }
 
 std::vector<std::string> plain_call(const RuleSet& rules, const Call& call, const Wrapped& script,
@@ -143,8 +211,10 @@ std::vector<std::string> plain_call(const RuleSet& rules, const Call& call, cons
                                     const std::optional<std::string>& leading_key) {
   std::vector<std::string> words;
   words.reserve(call.words.size() + 2);
-  words.push_back(std::string{in_full ? "EVAL" : "EVALSHA"} + (call.spec->read_only ? "_RO" : ""));
-  words.push_back(in_full ? script.on_plain.text() : script.on_plain.sha());
+  const bool is_function = !script.rules.empty();
+  const std::string name = is_function ? "FCALL" : in_full ? "EVAL" : "EVALSHA";
+  words.push_back(name + (call.spec->read_only ? "_RO" : ""));
+  words.push_back(in_full || is_function ? script.on_plain.text() : script.on_plain.sha());
   words.emplace_back(leading_key ? "1" : call.words[2]);
   if (leading_key) words.push_back(*leading_key);
   words.insert(words.end(), call.words.begin() + 3, call.words.end());
@@ -152,6 +222,7 @@ std::vector<std::string> plain_call(const RuleSet& rules, const Call& call, cons
   control.append(" ").append(slot ? cluster::tag_for(*slot) : "").append(leading_key ? " x" : " ");
   for (const cluster::KeyPosition& key : call.keys)
     control += traits_of(rules.find(call.words[key.word])).splits ? 's' : '-';
+  if (is_function) words.push_back(script.rules);
   return words;
 }
 

@@ -12,7 +12,8 @@
 /// on_element.lua.
 namespace keyfan::server::scripts {
 
-/// One script with each prelude, and what this thread has learned of it.
+/// One script with each prelude, and what this thread has learned of it. For a function, the text of either
+/// is the name of its twin; see on_function.lua.
 struct Wrapped {
   std::string sha;  ///< The client's.
   cluster::Script on_plain;
@@ -20,6 +21,7 @@ struct Wrapped {
   /// Which of its words names the element, when it runs on a split key.
   std::optional<std::size_t> element_at;
   bool needs_whole = false;
+  std::string rules;  ///< Only for a function, whose library does not hold them.
 };
 
 /// One thread's wrapped scripts, for its rules. A few megabytes are kept.
@@ -30,14 +32,24 @@ class Preludes {
   /// The digest is in lower case.
   [[nodiscard]] std::shared_ptr<Wrapped> find(const std::string& sha) const;
   std::shared_ptr<Wrapped> wrap(std::string_view text);
+  std::shared_ptr<Wrapped> function(std::string_view name);
 
  private:
+  std::shared_ptr<Wrapped> keep(std::shared_ptr<Wrapped> script);
+
   std::shared_ptr<const RuleSet> rules_;
   std::shared_ptr<const Commands> commands_;
   std::string rule_facts_;
   std::unordered_map<std::string, std::shared_ptr<Wrapped>> by_sha_;
   std::size_t bytes_ = 0;
 };
+
+std::string twin_of(std::string_view function);
+/// Also if it is another release's.
+bool is_twin(std::string_view function);
+/// A library's code as nodes have it, and as its client sent it. Each takes either.
+std::string with_prelude(std::string_view library);
+std::string without_prelude(std::string_view library);
 
 /// The words that run the script behind on_plain.lua in `slot`, in full or by its digest. A script without
 /// keys may be led there by a key, and has no slot otherwise unless it is given one.

@@ -20,7 +20,9 @@ inline bool lacks_script(std::string_view reply) {
 }
 inline bool is_by_digest(const Call& call) { return call.spec->name.starts_with("evalsha"); }
 inline bool is_function(const Call& call) { return call.spec->name.starts_with("fcall"); }
-/// A function cannot have one, nor can a call whose words are amiss.
+/// Only then are libraries changed.
+bool functions_need_prelude(const RuleSet& rules);
+/// A call whose words are amiss cannot have one.
 bool needs_prelude(const RuleSet& rules, const Call& call);
 
 /// Which scripts and functions this thread has seen run on which node. Only those are pipelined: were one
@@ -42,6 +44,9 @@ class Proven {
 Reply run_bare(Worker& worker, Call call, bool turned_back);
 /// Behind a prelude: on plain keys, on one bucket, or once its keys are whole.
 Reply run_wrapped(Worker& worker, Call call);
+/// Gives a function its twin on the owner of `slot`, or on the node that runs calls without keys. False if it
+/// cannot.
+io::Task<bool> add_twin(Worker& worker, Call call, std::optional<cluster::Slot> slot);
 /// The client's reply for a report that is final. Does what the script has left to do, and never fails.
 Reply conclude(Worker& worker, Call call, Report report);
 

@@ -1,3 +1,4 @@
+#include "cluster/owner.hpp"
 #include "cluster/primaries.hpp"
 #include "config/words.hpp"
 #include "engine/events/classes.hpp"
@@ -9,6 +10,7 @@
 #include "parts/fences.hpp"
 #include "parts/through.hpp"
 #include "resp/framer.hpp"
+#include "session/scripts/libraries.hpp"
 #include "session/scripts/runs.hpp"
 #include "session/scripts/texts.hpp"
 #include "session/worker.hpp"
@@ -65,6 +67,8 @@ class WrappedRun {
         Reply sending = split ? on_element(split) : on_plain();
         auto reply = co_await io::attempt(std::move(sending));
         if (!reply && !reply.failure.is_outdated()) co_await io::fail(reply.failure);
+        // A node that takes no library now may still have the function itself.
+        if (reply && *reply == no_function) co_return co_await run_bare(worker_, call_, false);
         std::optional<Report> report;
         if (reply) report = Report::in(*reply, call_.protocol);
         if (reply && !report) co_return co_await after_reply(std::move(*reply), split);
@@ -81,6 +85,10 @@ class WrappedRun {
   static constexpr unsigned most_free_steps = 8;
 
   io::Task<bool> find_script() {
+    if (is_function(call_)) {
+      script_ = Preludes::of(engine_).function(call_.words[1]);
+      co_return true;
+    }
     if (!is_by_digest(call_)) {
       script_ = Preludes::of(engine_).wrap(call_.words[1]);
       co_await keep_text(worker_, call_.words[1], Book::Source::evaluated);
@@ -121,8 +129,14 @@ class WrappedRun {
     Proven& proven = engine_.local<Proven>();
     const cluster::Slot place = slot.value_or(cluster::Slot{});
     resp::Frame reply{no_script};
-    if (is_by_digest(call_) || proven.contains(engine_.sender().topology(), text.sha(), place))
+    if (is_by_digest(call_) || is_function(call_) ||
+        proven.contains(engine_.sender().topology(), text.sha(), place))
       reply = co_await build(false);
+    for (int tries = 0; reply == no_function && tries < 2; ++tries) {
+      const bool is_added = co_await add_twin(worker_, call_, slot);
+      if (!is_added) break;
+      reply = co_await build(false);
+    }
     if (lacks_script(reply)) {
       std::vector<bool> unflushed(1, true);
       if (is_by_digest(call_)) unflushed = co_await usable(worker_, call_.words.subspan(1, 1));
@@ -221,7 +235,7 @@ class WrappedRun {
 
   /// The error that the script gets without its prelude.
   Reply as_compiled_alone(resp::Frame reply) {
-    if (is_by_digest(call_)) co_return std::move(reply);
+    if (is_by_digest(call_) || is_function(call_)) co_return std::move(reply);
     Command load{cluster::Slot{}, "SCRIPT", "LOAD", call_.words[1]};
     resp::Frame own = co_await cluster::frame(engine_.sender(), std::move(load));
     co_return own.starts_with("-ERR ") ? own : reply;
@@ -241,8 +255,21 @@ class WrappedRun {
 
 }  // namespace
 
+bool functions_need_prelude(const RuleSet& rules) {
+  return std::ranges::any_of(
+      rules.all(), [](const LiveRule& rule) { return form_of(rule).hides_keys() || form_of(rule).copies; });
+}
+
+io::Task<bool> add_twin(Worker& worker, Call call, std::optional<cluster::Slot> slot) {
+  cluster::Sender& sender = worker.router();
+  const auto nodes = co_await cluster::known_primaries(sender);
+  const config::Address* owner = slot ? cluster::owner_address(sender.topology(), *slot) : nullptr;
+  config::Address node = owner != nullptr ? *owner : nodes.front();
+  co_return co_await add_prelude(sender, std::move(node), call.words[1]);
+}
+
 bool needs_prelude(const RuleSet& rules, const Call& call) {
-  if (is_function(call)) return false;
+  if (is_function(call) && !functions_need_prelude(rules)) return false;
   return call.keys.empty() ? call.words[2] == "0" : !rules.all().empty();
 }
 
