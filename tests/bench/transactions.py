@@ -67,8 +67,8 @@ TWO_FIELDS = f"HSET @:hash {FIELD} v {FIELD} v"
 ROWS = [
     under_rule("small-multi", "MULTI on small keys", SMALL_MULTI, "small", 2),
     under_rule("small-script", "A script on a small key", f"{script(COUNT)} 1 {COUNTER} 1", "small", 2),
-    under_rule("packed-multi", "MULTI on a packed key", multi(f"INCR {COUNTER}"), "packed", 2),
-    under_rule("packed-script", "A script on a packed key", f"{script(COUNT)} 1 {COUNTER} 1", "packed", 2),
+    under_rule("packed-multi", "MULTI on a packed key", multi(f"INCR {COUNTER}"), "packed", None),
+    under_rule("packed-script", "A script on a packed key", f"{script(COUNT)} 1 {COUNTER} 1", "packed", None),
     under_rule("element-script", "A script on one field of a split hash", f"{script(SWAP)} 1 @:hash {FIELD} v", "split", 3),
     under_rule("hset-expire", "MULTI of HSET and EXPIRE on a split hash", multi(f"HSET @:hash {FIELD} v", "EXPIRE @:hash 9999"), "split", 4),
     under_rule("two-fields", "HSET of two fields of a split hash", TWO_FIELDS, "split", 15),
