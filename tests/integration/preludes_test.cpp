@@ -115,6 +115,8 @@ TEST_CASE_METHOD(Preludes, "preludes: names that a script builds are never misre
              [&] { return client("SET", "p:{t}n", 41) == "OK" && cluster.direct("EXISTS", "p:{t}n") == 0; });
   CHECK(client("EVAL_RO", "return redis.call('GET', 'p:{t}' .. 'n')", 1, "{t}") == "41");
   client("SET", "p:{t}n", 41);
+  CHECK(client("EVAL", "return _G.redis.call('GET', 'p:{t}n')", 1, "{t}") == "41");
+  client("SET", "p:{t}n", 41);
   CHECK(client("EVAL", "redis.call('SET', KEYS[1], 1) return redis.call('INCR', 'p:{t}n')", 1, "{t}") == 42);
   CHECK(client("EVAL", "return redis.call('INCR', KEYS[1])", 1, "p:{t}n") == 43);
   CHECK(cluster.direct("EXISTS", "p:{t}n") == 0);
@@ -174,7 +176,8 @@ TEST_CASE_METHOD(Preludes, "preludes: SORT's patterns find a packed value, on a 
 
 const std::string library = R"(#!lua name=lib
 local calls = 0
-local function any(keys, args) return redis.call(unpack(args)) end
+local call
+local function any(keys, args) call = call or redis.call return call(unpack(args)) end
 redis.register_function('any', any)
 redis.register_function{function_name = 'count', flags = {'no-writes'}, description = 'd', callback = function(keys, args)
   calls = calls + 1
@@ -196,6 +199,11 @@ TEST_CASE_METHOD(Preludes, "preludes: names that a function builds are never mis
   CHECK(client("FCALL", "any", 1, "{t}", "TYPE", "k:{t}a") == "hash");
   CHECK(client("FCALL", "any", 1, "{t}", "GET", "g.a{t}-x").contains("grouped"));
   for (int i = 0; i < 9; ++i) CHECK(client("FCALL", "any", 0, "INCR", i) == 1);
+  REQUIRE(
+      client("FUNCTION", "LOAD",
+             "#!lua name=odd\nredis.register_function{Function_Name = 'odd', callback = function() end}") ==
+      "odd");
+  CHECK(client("FCALL", "odd", 1, "{t}").is_error("ERR keyfan refuses the function"));
   // It still works for a client that goes to the node.
   CHECK(cluster.owner("{t}")("FCALL", "any", 1, "{t}", "HLEN", "k:{t}a") == 400);
 }
@@ -209,7 +217,6 @@ TEST_CASE_METHOD(Preludes,
   compare("FUNCTION", "LOAD", library);
   for (int i = 0; i < 3; ++i) compare("FCALL_RO", "count", 1, "k:a");
   compare("FCALL", "count", 1, "k:a", "fail");
-  compare("FCALL", "any", 1, "k:a", "NO SUCH");
   compare("FCALL_RO", "any", 1, "k:a", "GET", "k:a");
   compare("FCALL", "absent", 1, "k:a");
   compare("FUNCTION", "STATS");

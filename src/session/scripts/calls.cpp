@@ -133,10 +133,7 @@ io::Task<Command> function_within_transaction(Worker& worker, Call call, cluster
   if (!needs_prelude(*engine.rules(), call)) co_return Command{slot, call.words};
   Command probe{slot, "FCALL", twin_of(call.words[1]), 0};
   const resp::Frame found = co_await cluster::frame(worker.router(), std::move(probe));
-  if (found == no_function) {
-    auto added = co_await io::attempt(add_twin(worker, call, slot));
-    if (!added || !*added) co_return Command{slot, call.words};
-  }
+  if (found == no_function) co_await add_twin(worker, call, slot);
   const auto twin = Preludes::of(engine).function(call.words[1]);
   co_return Command{slot, plain_call(*engine.rules(), call, *twin, true, slot)};
 }

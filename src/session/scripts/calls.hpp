@@ -21,7 +21,8 @@ bool respond(Dispatch& request);
 Reply run(Session& session, Call call);
 
 /// What a transaction in `slot` sends for a script. It goes in full if its text is known, perhaps from the
-/// transaction's `earlier` calls, so it cannot get NOSCRIPT. Never fails.
+/// transaction's `earlier` calls, so it cannot get NOSCRIPT. Fails only for a function that cannot get its
+/// prelude.
 io::Task<cluster::Command> within_transaction(Worker& worker, Call call, cluster::Slot slot,
                                               std::span<const Call> earlier);
 /// The client's reply, from that to the script within the transaction.

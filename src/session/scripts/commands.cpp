@@ -82,20 +82,26 @@ Reply script_flush(Session& session, Call call) {
 Reply function_add(Session& session, Call call) {
   cluster::Sender& sender = session.worker().router();
   auto nodes = co_await scripts::best_stocked_first(sender);
-  const resp::Frame verdict = co_await on_one(session, nodes.front(), call);
+  std::vector<std::string_view> words{call.words.begin(), call.words.end()};
+  const bool is_load = resp::is(words[1], "load");
+  const std::string behind_prelude = scripts::with_prelude(words.back());
+  std::optional<resp::Frame> accepted;
+  if (is_load && scripts::functions_need_prelude(*session.worker().engine().rules())) {
+    const bool is_sound = co_await scripts::is_sound(sender, nodes.front(), words.back());
+    words.back() = behind_prelude;
+    if (is_sound) accepted = co_await cluster::frame(sender, Command::on_node(nodes.front(), words));
+    if (accepted && resp::is_error(*accepted) && !resp::fault_of(*accepted).may_have_run()) accepted.reset();
+  }
+  if (!accepted) {
+    words.back() = call.words.back();
+    accepted = co_await on_one(session, nodes.front(), call);
+  }
+  const resp::Frame& verdict = *accepted;
   if (resp::is_error(verdict)) co_return verdict;
-  const config::Address judge = nodes.front();
   nodes.erase(nodes.begin());
   // A call may have copied the library to another node by now.
-  std::vector<std::string_view> words{call.words.begin(), call.words.end()};
-  const std::string behind_prelude = scripts::with_prelude(words.back());
-  if (resp::is(words[1], "load")) {
+  if (is_load) {
     words.insert(words.begin() + 2, "REPLACE");
-    if (scripts::functions_need_prelude(*session.worker().engine().rules())) {
-      Command again = Command::on_node(judge, "FUNCTION", "LOAD", "REPLACE", behind_prelude);
-      const resp::Frame loaded = co_await cluster::frame(sender, std::move(again));
-      if (!resp::is_error(loaded)) words.back() = behind_prelude;
-    }
   } else if (words.size() == 3 || resp::is(words[3], "append")) {
     words.resize(3);
     words.emplace_back("REPLACE");

@@ -35,6 +35,27 @@ std::string without_twins(std::string_view functions) {
   return list.take();
 }
 
+std::string refusal(const resp::Value& load) {
+  if (load.fault().is_outage()) return io::not_run("a node did not load the function's library");
+  return "ERR keyfan refuses the function: its library cannot be loaded with a prelude (" + load.text + ")";
+}
+
+/// Gives a node's library this code, and gives the code that it had. Empty code stands for no library.
+io::Task<std::string> exchange(cluster::Sender& sender, config::Address node, std::string name,
+                               std::string code) {
+  Command exec = Command::on_node(node, "EXEC");
+  exec.after(Command::on_node(node, "MULTI")).after(Command::on_node(node, resp::Words{list_with_code}));
+  exec.after(code.empty() ? Command::on_node(node, "FUNCTION", "DELETE", name)
+                          : Command::on_node(node, "FUNCTION", "LOAD", "REPLACE", code));
+  const resp::Value replies = co_await cluster::try_call(sender, std::move(exec));
+  if (replies.is_error()) co_await io::fail(refusal(replies));
+  if (replies[1].is_error() && !code.empty()) co_await io::fail(refusal(replies[1]));
+  for (const resp::Value& library : replies[0].items) {
+    if (library.field("library_name").text == name) co_return library.field("library_code").text;
+  }
+  co_return std::string{};
+}
+
 /// The frame's first line.
 std::string header_of(std::string_view collection) {
   return std::string{collection.substr(0, collection.find('\n') + 1)};
@@ -53,36 +74,39 @@ io::Task<std::optional<std::string>> library_with(cluster::Sender& sender, std::
 }
 
 io::Task<bool> add_prelude(cluster::Sender& sender, config::Address node, std::string_view function) {
-  const Command list = Command::on_node(node, resp::Words{list_with_code});
-  const resp::Value before = co_await cluster::try_call(sender, list);
+  const resp::Value before =
+      co_await cluster::call(sender, Command::on_node(node, resp::Words{list_with_code}));
   const resp::Value* own = find_library(before, function);
-  std::optional<std::string> code;
-  if (own != nullptr) code = own->field("library_code").text;
-  if (!code) code = co_await library_with(sender, function);
-  if (!code) co_return false;
   if (own == nullptr) {
+    const std::optional<std::string> code = co_await library_with(sender, function);
+    if (!code) co_return false;
     Command load = Command::on_node(node, "FUNCTION", "LOAD", with_prelude(*code));
     const resp::Value loaded = co_await cluster::try_call(sender, std::move(load));
-    co_return !loaded.is_error() || loaded.text.ends_with("already exists");
+    if (loaded.is_error() && !loaded.text.ends_with("already exists")) co_await io::fail(refusal(loaded));
+    co_return true;
   }
-
-  // No command replaces a library only if it is unchanged. So a client's change that this overwrites is made
+  // No command replaces a library only if it is unchanged. So a client's change that this displaces is made
   // again.
-  Command exec = Command::on_node(node, "EXEC");
-  exec.after(Command::on_node(node, "MULTI")).after(list);
-  exec.after(Command::on_node(node, "FUNCTION", "LOAD", "REPLACE", with_prelude(*code)));
-  const resp::Value replies = co_await cluster::try_call(sender, std::move(exec));
-  if (replies.is_error() || replies[1].is_error()) co_return false;
-  const std::string& name = own->field("library_name").text;
-  Command repair = Command::on_node(node, "FUNCTION", "DELETE", name);
-  for (const resp::Value& library : replies[0].items) {
-    if (library.field("library_name").text != name) continue;
-    const std::string& latest = library.field("library_code").text;
-    if (without_prelude(latest) == without_prelude(*code)) co_return true;
-    repair = Command::on_node(node, "FUNCTION", "LOAD", "REPLACE", latest);
+  std::string expected = own->field("library_code").text;
+  std::string next = with_prelude(expected);
+  while (next != expected) {
+    std::string displaced = co_await exchange(sender, node, own->field("library_name").text, next);
+    if (without_prelude(displaced) == without_prelude(expected)) break;
+    expected = std::exchange(next, std::move(displaced));
   }
-  co_await cluster::frame(sender, std::move(repair));
   co_return true;
+}
+
+io::Task<bool> is_sound(cluster::Sender& sender, config::Address node, std::string_view library) {
+  const std::string name{"keyfan_trial"};
+  const std::string_view code = library.substr(std::min(library.find('\n'), library.size()));
+  Command exec = Command::on_node(node, "EXEC");
+  exec.after(Command::on_node(node, "MULTI"));
+  exec.after(Command::on_node(node, "FUNCTION", "LOAD", "#!lua name=" + name + std::string{code}));
+  exec.after(Command::on_node(node, "FUNCTION", "DELETE", name));
+  const resp::Value replies = co_await cluster::try_call(sender, std::move(exec));
+  // Its functions' names are checked last.
+  co_return !replies.is_error() && (!replies[0].is_error() || replies[0].text.ends_with("already exists"));
 }
 
 std::string without_preludes(std::string_view libraries) {

@@ -1,22 +1,34 @@
 -- It stands before a library's code, and runs as that is loaded, when Redis offers nothing of Lua but its syntax.
--- It is given on_plain.lua as a function, the twins' prefix, the likeliest line of an error, and a function that sets
--- what the library sees as `redis`.
+-- It is given on_plain.lua as a function, the twins' prefix, the likeliest line of an error, and a table of constants.
+-- It answers what the library is to see as `redis`, `server` and `_G`.
 -- Gives each function a twin that runs it behind the prelude. A twin's last argument is the rules, as JSON; without any
 -- it only shows that it is there.
-local prelude, prefix, line, use = ...
-local loading, commands = redis, {}
+local prelude, prefix, line, api = ...
+local loading, commands, globals, current = redis, {}, {redis = api, server = api}, nil
 
-local function register(first, second)
+-- A library may keep `redis.call` from one call to the next, so that is always the same function.
+local function use(target)
+  if not current then
+    for _, name in ipairs{'call', 'pcall', 'setresp'} do
+      api[name] = function(...) return current[name](...) end
+    end
+    api.register_function = nil
+    setmetatable(api, {__index = redis})
+    setmetatable(globals, {__index = _G})
+  end
+  current = target
+end
+
+function api.register_function(first, second)
   local given = second and {function_name = first, callback = second} or first
   local name, own = given.function_name, given.callback
-  local function add(as, callback)
-    loading.register_function{function_name = as, callback = callback, flags = given.flags, description = given.description}
-  end
-  add(name, function(keys, args)
+  function given.callback(keys, args)
     use(redis)
     return own(keys, args)
-  end)
-  add(prefix .. name, function(keys, args)
+  end
+  loading.register_function(given)
+  given.function_name = prefix .. name
+  function given.callback(keys, args)
     local rules = table.remove(args)
     if not rules then return 1 end
     local facts = {sha = name, source = 'function', line = line, commands = commands}
@@ -25,11 +37,9 @@ local function register(first, second)
       use(shadow)
       return own(keys, args)
     end)
-  end)
+  end
+  loading.register_function(given)
+  given.function_name, given.callback = name, own
 end
 
-use{
-  register_function = register, log = redis.log, LOG_DEBUG = redis.LOG_DEBUG, LOG_VERBOSE = redis.LOG_VERBOSE,
-  LOG_NOTICE = redis.LOG_NOTICE, LOG_WARNING = redis.LOG_WARNING, REDIS_VERSION = redis.REDIS_VERSION,
-  REDIS_VERSION_NUM = redis.REDIS_VERSION_NUM,
-}
+return api, api, globals

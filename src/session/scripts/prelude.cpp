@@ -44,6 +44,8 @@ std::size_t start_of_code(std::string_view text) {
   return text.starts_with("#!") ? std::min(text.find('\n'), text.size() - 1) + 1 : 0;
 }
 
+bool names_globals(std::string_view text) { return text.find("_G") != std::string_view::npos; }
+
 std::string literal(std::string_view text) {
   std::string lua = "'";
   for (const unsigned char c : text) {
@@ -151,10 +153,12 @@ std::shared_ptr<Wrapped> Preludes::wrap(std::string_view text) {
   const std::size_t start = start_of_code(text);
   const std::string facts = "{sha='" + sha + "',line=" + std::to_string(likeliest_line(text, start)) +
                             ",commands={" + commands_in(*commands_, text) + "}";
+  const std::string_view globals =
+      names_globals(text) ? "local _G = setmetatable({redis = redis, server = server}, {__index = _G});" : "";
   const auto behind = [&](const std::string& prelude, const std::string& more_facts) {
-    return cluster::Script{"", std::string{text.substr(0, start)} + "return (function(...) " + prelude +
-                                   " end)(" + facts + more_facts + "}, function(redis, server, ...) " +
-                                   std::string{text.substr(start)} + "\nend)"};
+    return cluster::Script{
+        "", fmt::format("{}return (function(...) {} end)({}{}}}, function(redis, server, ...) {}{}\nend)",
+                        text.substr(0, start), prelude, facts, more_facts, globals, text.substr(start))};
   };
   auto script = std::make_shared<Wrapped>(Wrapped{
       sha, behind(plain_prelude, ",rules=function() return cjson.decode(" + literal(rule_facts_) + ") end"),
@@ -197,13 +201,17 @@ std::string without_prelude(std::string_view library) {
 std::string with_prelude(std::string_view library) {
   std::string code = without_prelude(library);
   const std::size_t start = start_of_code(code);
+  // Asking for one that the server lacks is an error.
+  std::string constants;
+  for (const char* name : {"log", "LOG_DEBUG", "LOG_VERBOSE", "LOG_NOTICE", "LOG_WARNING", "REDIS_VERSION",
+                           "REDIS_VERSION_NUM", "SERVER_NAME", "VALKEY_VERSION", "VALKEY_VERSION_NUM"}) {
+    if (code.find(name) != std::string::npos) constants += fmt::format("{0}=redis.{0},", name);
+  }
   return code.insert(
-      start,
-      fmt::format(
-          "{}local keyfan = {{function(...) {} end, function(KEYS, ARGV, ...) {} end}} local redis, server "
-          "keyfan[1](keyfan[2], '{}', {}, function(api) redis, server = api, api end);{}",
-          prelude_start, function_prelude, plain_prelude, twin_prefix, likeliest_line(code, start),
-          prelude_end));
+      start, fmt::format("{}local redis, server{} = (function(...) {} end)(function(KEYS, ARGV, ...) {} end, "
+                         "'{}', {}, {{{}}});{}",
+                         prelude_start, names_globals(code) ? ", _G" : "", function_prelude, plain_prelude,
+                         twin_prefix, likeliest_line(code, start), constants, prelude_end));
 }
 
 std::vector<std::string> plain_call(const RuleSet& rules, const Call& call, const Wrapped& script,

@@ -44,8 +44,8 @@ class Proven {
 Reply run_bare(Worker& worker, Call call, bool turned_back);
 /// Behind a prelude: on plain keys, on one bucket, or once its keys are whole.
 Reply run_wrapped(Worker& worker, Call call);
-/// Gives a function its twin on the owner of `slot`, or on the node that runs calls without keys. False if it
-/// cannot.
+/// Gives a function its twin on the owner of `slot`, or on the node that runs calls without keys. False if
+/// there is no such function.
 io::Task<bool> add_twin(Worker& worker, Call call, std::optional<cluster::Slot> slot);
 /// The client's reply for a report that is final. Does what the script has left to do, and never fails.
 Reply conclude(Worker& worker, Call call, Report report);

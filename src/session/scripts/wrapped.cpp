@@ -67,8 +67,6 @@ class WrappedRun {
         Reply sending = split ? on_element(split) : on_plain();
         auto reply = co_await io::attempt(std::move(sending));
         if (!reply && !reply.failure.is_outdated()) co_await io::fail(reply.failure);
-        // A node that takes no library now may still have the function itself.
-        if (reply && *reply == no_function) co_return co_await run_bare(worker_, call_, false);
         std::optional<Report> report;
         if (reply) report = Report::in(*reply, call_.protocol);
         if (reply && !report) co_return co_await after_reply(std::move(*reply), split);
@@ -126,16 +124,15 @@ class WrappedRun {
   /// Sends the call that `build` gives, in full if its node may lack the script.
   Reply send(const cluster::Script& text, std::optional<cluster::Slot> slot,
              std::function<Reply(bool in_full)> build) {
-    Proven& proven = engine_.local<Proven>();
+    auto& proven = engine_.local<Proven>();
     const cluster::Slot place = slot.value_or(cluster::Slot{});
     resp::Frame reply{no_script};
     if (is_by_digest(call_) || is_function(call_) ||
         proven.contains(engine_.sender().topology(), text.sha(), place))
       reply = co_await build(false);
-    for (int tries = 0; reply == no_function && tries < 2; ++tries) {
-      const bool is_added = co_await add_twin(worker_, call_, slot);
-      if (!is_added) break;
-      reply = co_await build(false);
+    if (reply == no_function) {
+      const bool exists = co_await add_twin(worker_, call_, slot);
+      if (exists) co_await io::start_over();
     }
     if (lacks_script(reply)) {
       std::vector<bool> unflushed(1, true);
@@ -265,7 +262,17 @@ io::Task<bool> add_twin(Worker& worker, Call call, std::optional<cluster::Slot> 
   const auto nodes = co_await cluster::known_primaries(sender);
   const config::Address* owner = slot ? cluster::owner_address(sender.topology(), *slot) : nullptr;
   config::Address node = owner != nullptr ? *owner : nodes.front();
-  co_return co_await add_prelude(sender, std::move(node), call.words[1]);
+  const bool exists = co_await add_prelude(sender, std::move(node), call.words[1]);
+  if (!exists || call.keys.empty()) co_return exists;
+  // The key may have migrated to a node that owns no slot yet. This follows it, and changes nothing
+  // elsewhere.
+  const std::optional<std::string> code = co_await library_with(sender, twin_of(call.words[1]));
+  if (!code) co_return true;
+  Command exec{*slot, "EXEC"};
+  exec.after(Command{*slot, "MULTI"}).after(Command{*slot, "FUNCTION", "LOAD", *code});
+  exec.after(Command::on_key("EXISTS", call.key()));
+  co_await cluster::frame(sender, std::move(exec));
+  co_return true;
 }
 
 bool needs_prelude(const RuleSet& rules, const Call& call) {
