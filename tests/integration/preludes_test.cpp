@@ -115,8 +115,10 @@ TEST_CASE_METHOD(Preludes, "preludes: names that a script builds are never misre
              [&] { return client("SET", "p:{t}n", 41) == "OK" && cluster.direct("EXISTS", "p:{t}n") == 0; });
   CHECK(client("EVAL_RO", "return redis.call('GET', 'p:{t}' .. 'n')", 1, "{t}") == "41");
   client("SET", "p:{t}n", 41);
-  CHECK(client("EVAL", "return _G.redis.call('GET', 'p:{t}n')", 1, "{t}") == "41");
-  client("SET", "p:{t}n", 41);
+  for (const char* api : {"_G.redis", "loadstring('return redis')()"}) {
+    CHECK(client("EVAL", "return " + std::string{api} + ".call('GET', 'p:{t}n')", 1, "{t}") == "41");
+    client("SET", "p:{t}n", 41);
+  }
   CHECK(client("EVAL", "redis.call('SET', KEYS[1], 1) return redis.call('INCR', 'p:{t}n')", 1, "{t}") == 42);
   CHECK(client("EVAL", "return redis.call('INCR', KEYS[1])", 1, "p:{t}n") == 43);
   CHECK(cluster.direct("EXISTS", "p:{t}n") == 0);

@@ -46,6 +46,16 @@ std::size_t start_of_code(std::string_view text) {
 
 bool names_globals(std::string_view text) { return text.find("_G") != std::string_view::npos; }
 
+/// Lua that has the code which a script compiles see the same `redis` as the script.
+std::string_view compiler_for(std::string_view text) {
+  if (text.find("loadstring") == std::string_view::npos) return "";
+  return "local loadstring = function(text, name) local code, fault = loadstring(text, name) "
+         "if not code then return nil, fault end "
+         "return loadstring('local redis, server = ... return function(...) ' .. text .. '\\nend', name or "
+         "text)"
+         "(redis, server) end;";
+}
+
 std::string literal(std::string_view text) {
   std::string lua = "'";
   for (const unsigned char c : text) {
@@ -157,8 +167,9 @@ std::shared_ptr<Wrapped> Preludes::wrap(std::string_view text) {
       names_globals(text) ? "local _G = setmetatable({redis = redis, server = server}, {__index = _G});" : "";
   const auto behind = [&](const std::string& prelude, const std::string& more_facts) {
     return cluster::Script{
-        "", fmt::format("{}return (function(...) {} end)({}{}}}, function(redis, server, ...) {}{}\nend)",
-                        text.substr(0, start), prelude, facts, more_facts, globals, text.substr(start))};
+        "", fmt::format("{}return (function(...) {} end)({}{}}}, function(redis, server, ...) {}{}{}\nend)",
+                        text.substr(0, start), prelude, facts, more_facts, globals, compiler_for(text),
+                        text.substr(start))};
   };
   auto script = std::make_shared<Wrapped>(Wrapped{
       sha, behind(plain_prelude, ",rules=function() return cjson.decode(" + literal(rule_facts_) + ") end"),
@@ -208,10 +219,11 @@ std::string with_prelude(std::string_view library) {
     if (code.find(name) != std::string::npos) constants += fmt::format("{0}=redis.{0},", name);
   }
   return code.insert(
-      start, fmt::format("{}local redis, server{} = (function(...) {} end)(function(KEYS, ARGV, ...) {} end, "
-                         "'{}', {}, {{{}}});{}",
-                         prelude_start, names_globals(code) ? ", _G" : "", function_prelude, plain_prelude,
-                         twin_prefix, likeliest_line(code, start), constants, prelude_end));
+      start,
+      fmt::format("{}local redis, server{} = (function(...) {} end)(function(KEYS, ARGV, ...) {} end, "
+                  "'{}', {}, {{{}}});{}{}",
+                  prelude_start, names_globals(code) ? ", _G" : "", function_prelude, plain_prelude,
+                  twin_prefix, likeliest_line(code, start), constants, compiler_for(code), prelude_end));
 }
 
 std::vector<std::string> plain_call(const RuleSet& rules, const Call& call, const Wrapped& script,
