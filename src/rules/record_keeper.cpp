@@ -78,7 +78,8 @@ io::Task<> RecordKeeper::refresh() {
         co_await cluster::call(sender_, Command::on_key("GETRANGE", record_key, 0, start_size - 1));
     if (start.text != reading_.start) accept(co_await read_record(sender_));
     if (!reading_.record) co_await io::fail(reading_.record.failure);
-    if (std::exchange(file_is_new_, false)) in_step_ = false;
+    const unsigned file = files_;
+    if (file != recorded_file_) in_step_ = false;
     if (in_step_ && first_seen_.empty()) co_return {};
 
     Record next = co_await wanted();
@@ -91,6 +92,7 @@ io::Task<> RecordKeeper::refresh() {
     }
     obey(*reading_.record);
     in_step_ = true;
+    recorded_file_ = file;
     co_return {};
   }
   co_await io::fail(io::not_run("the record keeps changing"));
@@ -99,7 +101,7 @@ io::Task<> RecordKeeper::refresh() {
 
 void RecordKeeper::use_file(std::vector<config::Rule> file) {
   file_ = std::move(file);
-  file_is_new_ = true;
+  ++files_;
   if (rules_) make_rules();
 }
 
@@ -113,7 +115,8 @@ io::Duration RecordKeeper::rest() const {
 }
 
 bool RecordKeeper::is_settled() const {
-  return rules_ && !file_is_new_ && std::ranges::none_of(known_.rules, [this](const RecordedRule& rule) {
+  return rules_ && recorded_file_ == files_ &&
+         std::ranges::none_of(known_.rules, [this](const RecordedRule& rule) {
            return rule.state == RuleState::announced &&
                   std::ranges::find(file_, rule.name, &config::Rule::name) != file_.end();
          });

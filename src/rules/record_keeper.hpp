@@ -79,8 +79,9 @@ class RecordKeeper {
   std::shared_ptr<const RuleSet> rules_;
   std::map<Announcement, io::Instant> first_seen_;
   std::vector<std::string> logged_;
-  bool in_step_ = false;      ///< `known_` is what `reading_` holds, and lacks nothing.
-  bool file_is_new_ = false;  ///< No refresh has looked at it yet.
+  bool in_step_ = false;        ///< `known_` is what `reading_` holds, and lacks nothing.
+  unsigned files_ = 0;          ///< The number of the latest file.
+  unsigned recorded_file_ = 0;  ///< That of the latest whose rules the record has.
 };
 
 }  // namespace keyfan::rules

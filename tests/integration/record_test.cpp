@@ -87,6 +87,24 @@ TEST_CASE("record: it gives match and layout, and the file gives the rest and it
   CHECK_THAT(notes[1], Contains("\"a\" comes before \"b\""));
 }
 
+TEST_CASE("record: a new file is not settled while its rules are on their way into the record") {
+  Cluster nodes;
+  Driver drive(nodes);
+  std::vector<bool> settled;
+  RecordKeeper keeper(drive, {}, [&](const Record& /*known*/, const Record& /*next*/) {
+    settled.push_back(keeper.is_settled());
+    return io::ready(std::optional<Record>{});
+  });
+  drive(keeper.refresh());
+  REQUIRE(keeper.is_settled());
+
+  settled.clear();
+  keeper.use_file({rule("a", "a:*")});
+  drive(keeper.refresh());
+  CHECK(settled == std::vector{false});
+  CHECK_FALSE(keeper.is_settled());
+}
+
 TEST_CASE("record: rules are appended, activated by anyone, and put back after a flush") {
   Cluster nodes;
   Driver drive(nodes);
