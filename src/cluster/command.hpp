@@ -108,6 +108,9 @@ class Command {
   std::string body_;
 };
 
+/// A request of more than this belongs on Line::bulk.
+constexpr std::size_t bulky_bytes = std::size_t{64} << 10;
+
 constexpr std::size_t default_window = 256;
 /// For commands that each move a whole part.
 constexpr std::size_t bulk_window = 8;

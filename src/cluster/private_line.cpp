@@ -199,7 +199,9 @@ io::Task<bool> Pursuit::goes_on(const PrivateLine& line, std::string_view reply)
   if (!line.has_sent()) {
     lines_.check(line.address());
     error = resp::payload(reply);
-  } else if (!redirect && !is_split_by_migration(reply) && !reply.starts_with("-UNBLOCKED force unblock")) {
+  } else if (is_split_by_migration(reply)) {
+    error = io::migrating(number_of(slot_));
+  } else if (!redirect && !reply.starts_with("-UNBLOCKED force unblock")) {
     co_return false;
   }
   target_.reset();

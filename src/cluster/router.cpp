@@ -257,12 +257,13 @@ class Router::State final : Node::Listener, MapReader::Listener {
 
   void retry_split(Request& request) {
     if (!request.patient || patience.has_run_out(request.progress.submitted)) {
-      return fail(request,
-                  io::not_run(named(request.slot) + " is migrating, and the keys are not on one node"));
+      return fail(request, io::migrating(number_of(request.slot)));
     }
     start_afresh(request.progress, request.progress.submitted);
     ++retrying_;
-    timers_.after(split_retry_gap, [this, &request] {
+    const io::Duration gap =
+        std::clamp((patience.now - request.progress.submitted) / 8, split_retry_gap, longest_rest);
+    timers_.after(gap, [this, &request] {
       --retrying_;
       route(request);
     });

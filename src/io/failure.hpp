@@ -14,6 +14,7 @@ struct Fault {
     other,            ///< A verdict on the command, which would only come again.
     outdated,         ///< It did not run, since its key has changed its form: look again, and start over.
     not_run,          ///< It did not run, since something is out of service.
+    migrating,        ///< It did not run, since it needs the keys of a migrating slot on one node.
     unknown_outcome,  ///< It may have run, whole or in part.
     full,             ///< A node is out of memory.
     wrong_type,
@@ -29,7 +30,10 @@ struct Fault {
   static Fault of(std::string_view error);
 
   [[nodiscard]] bool is_outdated() const { return kind == Kind::outdated; }
-  [[nodiscard]] bool did_not_run() const { return kind == Kind::outdated || kind == Kind::not_run; }
+  [[nodiscard]] bool did_not_run() const {
+    return kind == Kind::outdated || kind == Kind::not_run || is_migrating();
+  }
+  [[nodiscard]] bool is_migrating() const { return kind == Kind::migrating; }
   [[nodiscard]] bool may_have_run() const { return kind == Kind::unknown_outcome; }
   /// It is no verdict on the command.
   [[nodiscard]] bool is_outage() const { return did_not_run() || may_have_run(); }
@@ -55,6 +59,7 @@ struct Failure : Fault {
 /// The errors of those kinds.
 constexpr std::string_view outdated = "TRYAGAIN keyfan did not run the command: its key is being moved";
 std::string not_run(std::string_view cause);
+std::string migrating(std::size_t slot);
 std::string unknown_outcome(std::string_view cause);
 
 }  // namespace keyfan::io

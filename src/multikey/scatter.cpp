@@ -7,6 +7,7 @@
 #include "engine/events/announce.hpp"
 #include "forms/splitting/plain.hpp"
 #include "forms/splitting/splitting.hpp"
+#include "multikey/at_once.hpp"
 #include "resp/framer.hpp"
 
 namespace keyfan {
@@ -27,6 +28,13 @@ bool may_go_whole(Engine& engine, const Call& call, const Scatter& how) {
     return how.merge == Merge::ok && rule->layout.part_size > 0 &&
            config::Bigness{*rule}.of_string(call.words[key.word + 1].size() + part_overhead) > 1;
   });
+}
+
+/// Whether Redis Cluster would do it so, and its keys' rules allow that.
+bool must_be_one_step(Engine& engine, const Call& call) {
+  if (call.keys.size() < 2 || !call.is_in_one_slot()) return false;
+  const RuleSet& rules = *engine.rules();
+  return !has_key_that(&FormTraits::is_hosted, call, rules) && !engine.is_relaxed(leading_rule(call, rules));
 }
 
 /// An array of the replies, with null for each error.
@@ -77,6 +85,11 @@ Reply scatter(Engine& engine, Call call) {
     if (!reply.failure.is_outdated()) co_await io::fail(reply.failure);
   }
 
+  if (must_be_one_step(engine, call)) {
+    resp::Frame reply = co_await at_once(engine, call);
+    // A full node takes no MULTI, which packed keys need, but it must still be possible to drain it.
+    if (!resp::fault_of(reply).is_full() || call.spec->has("denyoom")) co_return std::move(reply);
+  }
   // The pieces run side by side, so a key that is named twice is written once, with its last value.
   events::note(engine, call, events::Teller::steps);
   const bool writes = !call.spec->read_only;

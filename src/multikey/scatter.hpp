@@ -9,7 +9,7 @@ namespace keyfan {
 io::Bytes merge(const Scatter& scatter, std::span<const std::string_view> replies, bool writes,
                 resp::Protocol protocol);
 
-/// In one atomic step if all keys are plain and share a slot; otherwise key by key.
+/// In one atomic step if its keys share a slot; otherwise key by key.
 Reply scatter(Engine& engine, Call call);
 
 }  // namespace keyfan

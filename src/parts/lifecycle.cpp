@@ -208,6 +208,27 @@ io::Task<bool> give_name_to_target(Store& store, Seen seen) {
 
 io::Task<bool> remove(Store& store, Seen seen) { return end(store, seen, *seen->descriptor, std::nullopt); }
 
+io::Task<> end_leases(Store& store, Seen held) {
+  const Layout& layout = held->descriptor->layout;
+  if (layout.kind == Kind::list) co_return {};
+  const io::Instant leases_end = store.now() + lease_time;
+  const std::vector<std::uint32_t> parts = layout.parts.list();
+  std::vector<Command> steps = gate_steps(*held->descriptor, parts, "divert", "held");
+  for (Command& step : steps) step.impatient();
+  const auto diverted = co_await io::attempt(past_locks(store.sender(), layout, parts, std::move(steps)));
+  if (diverted) co_return {};
+  if (!diverted.failure.is_outage()) co_await io::fail(diverted.failure);
+  co_await io::sleep(store.sender().clock(), leases_end - store.now());
+  co_return {};
+}
+
+io::Task<> free_replaced(Store& store, Seen held, const ReplicaBarrier& barrier) {
+  store.leases().forget(held->key);
+  const bool replicated = co_await barrier.pass(cluster::slot_of(held->key));
+  if (replicated) co_await io::attempt(free_parts(store, held));
+  co_return {};
+}
+
 io::Task<> finish_dying(Store& store, Seen seen) {
   const Descriptor& dying = *seen->descriptor;
   const io::Instant leases_end = store.now() + lease_time;

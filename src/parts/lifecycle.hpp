@@ -74,6 +74,12 @@ io::Task<bool> give_name_to_target(Store& store, Seen seen);
 /// since.
 io::Task<bool> remove(Store& store, Seen seen);
 
+/// Ends every lease on the parts of a key whose descriptor the caller has marked as held. Its name may then
+/// be written as any key's.
+io::Task<> end_leases(Store& store, Seen held);
+/// Frees its parts after that. What this cannot do is left to the janitor.
+io::Task<> free_replaced(Store& store, Seen held, const ReplicaBarrier& barrier);
+
 /// Fences the parts of a dying key, then removes its descriptor or installs its successor.
 io::Task<> finish_dying(Store& store, Seen seen);
 

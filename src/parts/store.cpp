@@ -142,7 +142,8 @@ io::Task<Seen> Store::swap(Seen seen, Descriptor next, Expiry expiry, std::optio
   const cluster::Slot slot = cluster::slot_of(seen->key);
   std::vector<std::string> keys{seen->key};
   const bool is_ending = next.state == State::dying || seen->descriptor->state == State::dying;
-  if (is_ending && expiry.changes && expiry.at != seen->expires) keys.push_back(never_key(slot));
+  if (expiry.is_quiet || (is_ending && expiry.changes && expiry.at != seen->expires))
+    keys.push_back(never_key(slot));
   return observe(seen->key, Command::eval(swap_script, slot, keys.size(), keys, seen->stored, next.text(),
                                           before ? std::to_string(millis_of(*before)) : "", expiry.text()));
 }

@@ -26,6 +26,7 @@ struct Expiry {
   bool changes = false;
   std::optional<NodeTime> at;
   bool may_slip = false;  ///< If it lies within a lease, the key expires only once that has ended.
+  bool is_quiet = false;  ///< Redis is to tell subscribers nothing of it.
 };
 
 /// One thread's access to split keys: reading and changing descriptors, and the leases on them.
@@ -95,6 +96,8 @@ class Patience {
 
   /// Returns at once the first few times, then after a pause. Fails with `outdated` when time is up.
   io::Task<> wait();
+  /// Starts the time anew.
+  void renew() { start_ = sender_.clock().now(); }
   /// Whether the tries that come at once are used up.
   [[nodiscard]] bool has_paused() const { return tries_ > immediate; }
   /// Whether a quarter of the time has gone: what the command waits for may have lost its owner.

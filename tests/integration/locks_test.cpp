@@ -5,6 +5,7 @@
 
 #include "support/collections.hpp"
 #include "support/crowd.hpp"
+#include "support/stored_parts.hpp"
 
 namespace keyfan::test {
 namespace {
@@ -274,6 +275,61 @@ TEST_CASE_METHOD(Locking, "locks: 300 clients on one key get no error") {
     for (Client& own : crowd) CHECK(own.read() == (round == 0 ? 1 : 0));
   }
   CHECK(client("HLEN", "k:h") == 600);
+}
+
+TEST_CASE_METHOD(Locking, "locks: a write of several fields outwaits a migration that outlasts the timeout") {
+  const Keyfan hasty(cluster, "cluster:\n  timeout: 1s\n" + rules);
+  fill("k:h", 0);
+  const int slot = cluster.slot_of("k:h");
+  SlotMove move = cluster.begin_move(slot, cluster.other_than(cluster.slot_owner(slot)));
+  Client writer = hasty.client();
+  writer.send(collection_types()[0].adding("k:h", 300, 400));
+  CHECK_FALSE(writer.has_input(2500ms));
+  move.finish();
+  CHECK(writer.read() == 100);
+  CHECK(client("HLEN", "k:h") == 400);
+}
+
+TEST_CASE_METHOD(Locking, "locks: DEL and MSET of one slot end split keys and plain ones in one step") {
+  const std::size_t type = GENERATE(0, 3);
+  const Command probe = type == 0 ? command("HEXISTS", "k:{t}big", 7) : command("LPOS", "k:{t}big", 7);
+  for (const Command& write :
+       {command("DEL", "k:{t}big", "{t}a"), command("MSET", "k:{t}big", "x", "{t}a", "")}) {
+    client("DEL", "k:{t}big");
+    fill("k:{t}big", type);
+    client("SET", "{t}a", "old");
+    CHECK(client("EXISTS", "k:{t}big", "{t}a", "{t}absent", "k:{t}big") == 3);
+    CHECK(client("MGET", "k:{t}big", "{t}a") == array(nil, "old"));
+
+    std::atomic<int> watching = 0;
+    on_clients(5, proxy, other, [&](Client& own, int number) {
+      if (number == 0) {
+        wait_until("the others watch", [&] { return watching == 4; });
+        const Reply reply = own(write);
+        return insist(reply == 2 || reply == "OK", reply);
+      }
+      const Reply whole = own(probe);
+      ++watching;
+      // Whichever is seen to have changed first, the other has too.
+      if (number <= 2) {
+        while (own("GET", "{t}a") == "old") continue;
+        return insist(own(probe) != whole, whole);
+      }
+      while (own(probe) == whole) continue;
+      insist(own("GET", "{t}a") != "old", whole);
+    });
+    wait_until("its parts are freed",
+               [&] { return stored_parts(cluster, collection_types().at(type).name).empty(); });
+  }
+}
+
+TEST_CASE_METHOD(Locking,
+                 "locks: an MSET of one slot that a full node refuses leaves a split key as it was") {
+  fill("k:{t}big", 0);
+  cluster.owner("{t}").must("CONFIG", "SET", "maxmemory", 1);
+  CHECK(client("MSET", "k:{t}big", "x", "{t}a", "y").is_error("OOM"));
+  CHECK(client("HLEN", "k:{t}big") == 300);
+  CHECK(client("DEL", "k:{t}big", "{t}a") == 1);
 }
 
 }  // namespace

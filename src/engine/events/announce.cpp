@@ -30,6 +30,7 @@ struct Subject {
   const LiveRule* rule = nullptr;
   Teller teller = Teller::proxy;
   bool was_absent = false;
+  bool has_ended = false;  ///< Known only under locks.
   std::vector<std::string_view> events;
 };
 using Subjects = std::map<std::string_view, Subject>;
@@ -39,21 +40,16 @@ struct UnderWay {
   std::map<const std::string_view*, std::shared_ptr<Subjects>> commands;
 };
 
-io::Task<std::vector<resp::Frame>> ask(Engine& engine, std::vector<Probe> probes) {
-  std::vector<Reply> questions;
-  questions.reserve(probes.size());
-  for (Probe& probe : probes) questions.push_back(engine.step(std::move(probe)));
-  return io::all(std::move(questions));
-}
-
 class Announcement {
  public:
-  Announcement(Engine& engine, const Call& call)
+  /// `locked` is given for a command that runs under locks.
+  Announcement(Engine& engine, const Call& call, const Withheld::Ask* locked = nullptr)
       : engine_(engine),
+        locked_(locked),
         call_(call),
         rules_(engine.rules()),
         classes_(*engine.event_classes),
-        row_(row_for(call)),
+        row_(locked != nullptr ? row_under_locks(call) : row_for(call)),
         outcome_{.call = call, .is_valkey = engine.commands()->named("commandlog") != nullptr} {
     for (const cluster::KeyPosition& position : call.keys) {
       const std::string_view key = call.words[position.word];
@@ -66,9 +62,8 @@ class Announcement {
   Announcement& operator=(const Announcement&) = delete;
 
   io::Task<> prepare() {
-    if (classes_.has_one_of("n")) co_await find_absent();
-    if (row_ != nullptr && row_->probes != nullptr)
-      outcome_.before = co_await ask(engine_, row_->probes(call_));
+    if (looks_at_existence()) co_await find_absent();
+    if (row_ != nullptr && row_->probes != nullptr) outcome_.before = co_await ask(row_->probes(call_));
     if (row_ != nullptr && row_->ending != nullptr) ending_ = row_->ending(outcome_);
     co_return {};
   }
@@ -84,37 +79,87 @@ class Announcement {
   }
 
   io::Task<> follow(std::string_view reply) {
-    if (!resp::is_error(reply)) {
-      outcome_.reply = reply;
-      if (classes_.has_one_of("n")) co_await find_new();
-      if (!outcome_.before.empty()) outcome_.after = co_await ask(engine_, row_->probes(call_));
-      if (row_ != nullptr) take(row_->events(outcome_));
+    co_await read(reply);
+    std::vector<Command> scripts;
+    add_messages(scripts, true);
+    // Delivery is at most once, so a failure is not the command's.
+    co_await cluster::frames(engine_.sender(), std::move(scripts));
+    co_return {};
+  }
+
+  io::Task<> read(std::string_view reply) {
+    if (resp::is_error(reply)) co_return {};
+    outcome_.reply = reply;
+    if (looks_at_existence()) co_await find_new_and_ended();
+    if (!outcome_.before.empty()) outcome_.after = co_await ask(row_->probes(call_));
+    if (row_ != nullptr) take(row_->events(outcome_));
+    add_endings();
+    co_return {};
+  }
+
+  /// With `awaits_end`, they also tell of the end of a split key that has left a note of it.
+  void add_messages(std::vector<Command>& scripts, bool awaits_end) const {
+    const std::string_view ending =
+        awaits_end && ending_ && classes_.has_one_of({&ending_->letter, 1}) ? ending_->name : "";
+    for (const auto& [key, subject] : *subjects_) {
+      const bool may_have_ended = ending_ && form_of(*subject.rule).splits;
+      if (subject.events.empty() && !may_have_ended) continue;
+      const cluster::Slot slot = cluster::slot_of(form_of(*subject.rule).host(*subject.rule, key));
+      const std::string start = std::string{mark} + std::to_string(cluster::number_of(slot)) + ":";
+      scripts.push_back(Command::eval(
+          publish_script, slot, 1, parts::endings_in(slot), start, classes_.has_one_of("K") ? "1" : "",
+          classes_.has_one_of("E") ? "1" : "", key, subject.has_ended ? "" : ending, subject.events));
+      scripts.back().impatient();
     }
-    co_return co_await publish();
   }
 
  private:
+  [[nodiscard]] bool looks_at_existence() const {
+    return classes_.has_one_of(locked_ != nullptr ? "ngx" : "n");
+  }
+
+  io::Task<std::vector<resp::Frame>> ask(std::vector<Probe> probes) {
+    std::vector<Reply> questions;
+    questions.reserve(probes.size());
+    for (Probe& probe : probes)
+      questions.push_back(locked_ != nullptr ? (*locked_)(std::move(probe)) : engine_.step(std::move(probe)));
+    return io::all(std::move(questions), locked_ != nullptr ? 1 : cluster::default_window);
+  }
+
   io::Task<std::vector<resp::Frame>> ask_whether_they_exist() {
     std::vector<Probe> probes;
     for (const auto& [key, subject] : *subjects_) probes.push_back({"EXISTS", std::string{key}});
-    return ask(engine_, std::move(probes));
+    return ask(std::move(probes));
   }
+
   io::Task<> find_absent() {
     const std::vector<resp::Frame> counts = co_await ask_whether_they_exist();
     auto count = counts.begin();
     for (auto& [key, subject] : *subjects_) subject.was_absent = *count++ == resp::integer(0);
     co_return {};
   }
-  io::Task<> find_new() {
-    if (std::ranges::none_of(*subjects_, [](const auto& each) { return each.second.was_absent; }))
+  io::Task<> find_new_and_ended() {
+    if (locked_ == nullptr &&
+        std::ranges::none_of(*subjects_, [](const auto& each) { return each.second.was_absent; }))
       co_return {};
     const std::vector<resp::Frame> counts = co_await ask_whether_they_exist();
     auto count = counts.begin();
     for (auto& [key, subject] : *subjects_) {
       const bool exists = *count++ == resp::integer(1);
-      if (subject.was_absent && exists && subject.teller != Teller::steps) subject.events.emplace_back("new");
+      if (subject.was_absent && exists && subject.teller != Teller::steps && classes_.has_one_of("n"))
+        subject.events.emplace_back("new");
+      subject.has_ended = locked_ != nullptr && !subject.was_absent && !exists;
     }
     co_return {};
+  }
+
+  void add_endings() {
+    const Event ending = ending_.value_or(Event{'g', "del", {}});
+    if (ending.name.empty() || !classes_.has_one_of({&ending.letter, 1})) return;
+    for (auto& [key, subject] : *subjects_) {
+      if (subject.has_ended && std::ranges::count(subject.events, "del") == 0)
+        subject.events.push_back(ending.name);
+    }
   }
 
   /// Keeps those that subscribers hear from nobody else.
@@ -124,33 +169,15 @@ class Announcement {
       if (found == subjects_->end() || !classes_.has_one_of({&event.letter, 1})) continue;
       Subject& subject = found->second;
       // A split key's own name takes these as any key's does.
-      const bool is_on_name = event.name == "del" || event.name == "persist";
+      const bool is_on_name = locked_ == nullptr && (event.name == "del" || event.name == "persist");
       const bool is_told = subject.teller == Teller::redis || is_on_name;
       if (subject.teller != Teller::steps && (!is_told || form_of(*subject.rule).mutes(event.name)))
         subject.events.push_back(event.name);
     }
   }
 
-  io::Task<> publish() {
-    const std::string_view ending =
-        ending_ && classes_.has_one_of({&ending_->letter, 1}) ? ending_->name : "";
-    std::vector<Command> scripts;
-    for (const auto& [key, subject] : *subjects_) {
-      const bool may_have_ended = ending_ && form_of(*subject.rule).splits;
-      if (subject.events.empty() && !may_have_ended) continue;
-      const cluster::Slot slot = cluster::slot_of(form_of(*subject.rule).host(*subject.rule, key));
-      const std::string start = std::string{mark} + std::to_string(cluster::number_of(slot)) + ":";
-      scripts.push_back(Command::eval(publish_script, slot, 1, parts::endings_in(slot), start,
-                                      classes_.has_one_of("K") ? "1" : "",
-                                      classes_.has_one_of("E") ? "1" : "", key, ending, subject.events));
-      scripts.back().impatient();
-    }
-    // Delivery is at most once, so a failure is not the command's.
-    co_await cluster::frames(engine_.sender(), std::move(scripts));
-    co_return {};
-  }
-
   Engine& engine_;
+  const Withheld::Ask* locked_;
   const Call& call_;
   std::shared_ptr<const RuleSet> rules_;
   const Classes& classes_;
@@ -163,9 +190,11 @@ class Announcement {
 
 }  // namespace
 
+bool are_on(const Engine& engine) { return engine.event_classes != nullptr && engine.event_classes->any(); }
+
 bool concern(const Engine& engine, const Call& call, bool natively) {
   const Classes* classes = engine.event_classes;
-  if (classes == nullptr || !classes->any() || call.spec->read_only) return false;
+  if (!are_on(engine) || call.spec->read_only) return false;
   const auto is_subject = [&](const cluster::KeyPosition& key) {
     return key.written && hiding_rule(*engine.rules(), call.words[key.word]) != nullptr;
   };
@@ -201,8 +230,38 @@ Reply announce_all(Engine& engine, std::span<const Call> calls, Reply transactio
   co_return std::move(reply);
 }
 
+struct Withheld::State {
+  Engine& engine;
+  Ask ask;
+  std::list<Announcement> announcements;
+  std::vector<const Call*> calls;
+};
+
+Withheld::Withheld(Engine& engine, Ask ask)
+    : state_(std::make_unique<State>(State{engine, std::move(ask)})) {}
+Withheld::~Withheld() = default;
+
+Reply Withheld::watch(const Call& call, Reply command) {
+  Announcement& announcement = state_->announcements.emplace_back(state_->engine, call, &state_->ask);
+  state_->calls.push_back(&call);
+  co_await announcement.prepare();
+  resp::Frame reply = co_await std::move(command);
+  co_await announcement.read(reply);
+  co_return std::move(reply);
+}
+
+io::Task<> Withheld::publish() {
+  for (const Call* call : state_->calls) note(state_->engine, *call, Teller::steps);
+  std::vector<Command> scripts;
+  // Only a lone command may take the last element of a key with buckets.
+  for (const Announcement& announcement : state_->announcements)
+    announcement.add_messages(scripts, state_->calls.size() == 1);
+  co_await cluster::frames(state_->engine.sender(), std::move(scripts));
+  co_return {};
+}
+
 void note(Engine& engine, const Call& call, Teller teller, std::optional<std::string_view> key) {
-  if (engine.event_classes == nullptr || !engine.event_classes->any()) return;
+  if (!are_on(engine)) return;
   const auto& commands = engine.local<UnderWay>().commands;
   const auto found = commands.find(call.words.data());
   if (found == commands.end()) return;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <optional>
 
 #include "engine/engine.hpp"
@@ -25,6 +27,28 @@ Reply announce(Engine& engine, Call call, Reply command);
 
 /// The same for a transaction, whose reply is EXEC's.
 Reply announce_all(Engine& engine, std::span<const Call> calls, Reply transaction);
+
+/// Whether any event is published at all.
+bool are_on(const Engine& engine);
+
+/// The events of commands that run under locks, one after another. Redis tells of none of them.
+class Withheld {
+ public:
+  /// Runs a read of one key under the same locks.
+  using Ask = std::function<Reply(std::vector<std::string> words)>;
+
+  Withheld(Engine& engine, Ask ask);
+  ~Withheld();
+
+  /// Runs `command`, which is the call's, and notes its events.
+  Reply watch(const Call& call, Reply command);
+  /// Once the commands count. Never fails.
+  io::Task<> publish();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
 
 enum class Teller : std::uint8_t {
   proxy,

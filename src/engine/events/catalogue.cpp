@@ -212,15 +212,49 @@ Events push(const Outcome& outcome) {
 Events lmove(const Outcome& outcome) {
   const Call& call = outcome.call;
   if (resp::is_null(outcome.reply)) return {};
-  const bool has_sides = call.spec->name == "lmove";
+  const bool has_sides = call.spec->name.ends_with("lmove");
   return {{'l', !has_sides || is_option(call.words[4], "left") ? "lpush" : "rpush", call.key(1)},
           {'l', has_sides && is_option(call.words[3], "left") ? "lpop" : "rpop", call.key(0)}};
 }
 
-Events lmpop(const Outcome& outcome) {
+/// For the pops whose reply starts with the key.
+Events pop_of_any(const Outcome& outcome) {
   if (resp::is_null(outcome.reply)) return {};
-  const bool is_left = is_option(outcome.call.words[2 + outcome.call.keys.size()], "left");
-  return {{'l', is_left ? "lpop" : "rpop", resp::payload(resp::elements(outcome.reply)[0])}};
+  const Call& call = outcome.call;
+  const std::string& name = call.spec->name;
+  const std::string_view key = resp::payload(resp::elements(outcome.reply)[0]);
+  if (!name.ends_with("mpop")) return {{name[1] == 'z' ? 'z' : 'l', std::string_view{name}.substr(1), key}};
+  const std::string_view end = call.words[call.keys.back().word + 1];
+  if (name.ends_with("lmpop")) return {{'l', is_option(end, "left") ? "lpop" : "rpop", key}};
+  return {{'z', is_option(end, "min") ? "zpopmin" : "zpopmax", key}};
+}
+
+Events expire(const Outcome& outcome) {
+  const std::string& name = outcome.call.spec->name;
+  const bool has_passed = is_past(outcome.call.words[2], name.ends_with("at"), name.starts_with('p'));
+  return one(outcome, 'g', "expire", is_something(outcome.reply) && !has_passed);
+}
+
+Events getex(const Outcome& outcome) {
+  if (resp::is_null(outcome.reply)) return {};
+  const Expiry expiry = expiry_in(outcome.call, 2);
+  if (expiry == Expiry::none) return one(outcome, 'g', "persist", outcome.before != outcome.after);
+  return one(outcome, 'g', "expire", expiry == Expiry::future);
+}
+
+Events geoadd(const Outcome& outcome) { return one(outcome, 'z', "zadd", outcome.before != outcome.after); }
+
+Events georadius(const Outcome& outcome) {
+  if (outcome.call.keys.size() < 2 || !is_something(outcome.reply)) return {};
+  return {{'z', "georadiusstore", outcome.call.key(1)}};
+}
+
+Events xgroup(const Outcome& outcome) {
+  constexpr std::array<std::string_view, 5> names{"xgroup-create", "xgroup-createconsumer",
+                                                  "xgroup-delconsumer", "xgroup-destroy", "xgroup-setid"};
+  const std::string_view action = std::string_view{outcome.call.spec->name}.substr(7);
+  const auto* name = std::ranges::find(names, action, [](std::string_view each) { return each.substr(7); });
+  return one(outcome, 't', *name, action == "delconsumer" || is_something(outcome.reply));
 }
 
 Events sort(const Outcome& outcome) {
@@ -284,6 +318,14 @@ Probes scores(const Call& call) {
   return {probe};
 }
 
+Probes key_expiry(const Call& call) { return {{"PEXPIRETIME", std::string{call.key()}}}; }
+
+Probes positions(const Call& call) {
+  Probe probe{"ZMSCORE", std::string{call.key()}};
+  for (std::size_t at = call.words.size() - 1; at > 3; at -= 3) probe.emplace_back(call.words[at]);
+  return {probe};
+}
+
 Probes length_if_trimmed(const Call& call) {
   const std::string_view option = call.words[is_option(call.words[2], "nomkstream") ? 3 : 2];
   if (!is_option(option, "maxlen") && !is_option(option, "minid")) return {};
@@ -329,25 +371,48 @@ constexpr std::array rows{
     Row{"lpop rpop lrem", "l", if_any<'l'>, emptied},
     Row{"ltrim", "l", always<'l'>, emptied},
     Row{"lmove rpoplpush", "l", lmove, emptied},
-    Row{"lmpop", "l", lmpop, emptied},
+    Row{"lmpop", "l", pop_of_any, emptied},
     Row{"sort", "l", sort},
 
     Row{"xadd", "t", xadd, nullptr, length_if_trimmed},
     Row{"xtrim", "t", if_any<'t'>},
 };
 
+/// Commands whose events are otherwise always Redis's, or those of their steps.
+constexpr std::array locked_rows{
+    Row{"expire pexpire expireat pexpireat", "", expire, expired},
+    Row{"getex", "", getex, expired, key_expiry},
+    Row{"restore", "", always<'g'>},
+    Row{"blpop brpop blmpop bzpopmin bzpopmax bzmpop zmpop", "", pop_of_any},
+    Row{"blmove brpoplpush", "", lmove},
+    Row{"geoadd", "", geoadd, nullptr, positions},
+    Row{"georadius georadiusbymember", "", georadius},
+    Row{"xdel xsetid", "", if_any<'t'>},
+    Row{"xgroup|create xgroup|createconsumer xgroup|delconsumer xgroup|destroy xgroup|setid", "", xgroup},
+};
+
+using Table = std::unordered_map<std::string_view, const Row*>;
+
+Table table_of(std::span<const Row> all) {
+  Table table;
+  for (const Row& row : all) {
+    for (std::string_view names = row.names; !names.empty();) table[resp::next_word(names)] = &row;
+  }
+  return table;
+}
+
 }  // namespace
 
 const Row* row_for(const Call& call) {
-  static const auto by_name = [] {
-    std::unordered_map<std::string_view, const Row*> table;
-    for (const Row& row : rows) {
-      for (std::string_view names = row.names; !names.empty();) table[resp::next_word(names)] = &row;
-    }
-    return table;
-  }();
+  static const Table by_name = table_of(rows);
   const auto found = by_name.find(call.spec->name);
   return found == by_name.end() ? nullptr : found->second;
+}
+
+const Row* row_under_locks(const Call& call) {
+  static const Table by_name = table_of(locked_rows);
+  const auto found = by_name.find(call.spec->name);
+  return found == by_name.end() ? row_for(call) : found->second;
 }
 
 }  // namespace keyfan::events

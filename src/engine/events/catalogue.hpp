@@ -38,5 +38,7 @@ struct Row {
 
 /// Null if the command's events are always Redis's, or those of its steps.
 const Row* row_for(const Call& call);
+/// The same for a command that runs under locks, of which Redis tells nothing.
+const Row* row_under_locks(const Call& call);
 
 }  // namespace keyfan::events

@@ -19,8 +19,6 @@ const cluster::Script remove_script{
 #include "forms/bucketed/remove.lua.inc"
 };
 
-constexpr std::size_t bulky_bytes = std::size_t{64} << 10;
-
 /// The replies to a command's batches, in their order, from under the locks of a transaction.
 io::Task<std::vector<Answer>> under_locks(parts::Seen seen, std::string name, Elements elements,
                                           Effect effect) {
@@ -112,7 +110,7 @@ class FanOut {
       commands.reserve(wave.size());
       for (const Batch& batch : wave) {
         commands.push_back(command_for(batch));
-        if (batch.bytes > bulky_bytes) commands.back().via(cluster::Line::bulk);
+        if (batch.bytes > cluster::bulky_bytes) commands.back().via(cluster::Line::bulk);
       }
       for (std::size_t i = 0; is_spread && i < wave.size(); ++i)
         commands.push_back(cluster::Command::on_key(

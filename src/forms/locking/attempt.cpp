@@ -62,6 +62,7 @@ io::Task<> Attempt::run() {
   if (!done) co_await locks_->release();
   engine_.spawn(tidy(locks_));
   if (!done) co_await io::fail(done.failure);
+  if (events_) co_await events_->publish();
   co_return {};
 }
 
@@ -96,6 +97,8 @@ io::Task<> Attempt::prepare() {
   }
   locks_ = std::make_shared<parts::Locks>(store, slot.value_or(cluster::slot_of(keys_.begin()->first)), rank_,
                                           members_[0]->protocol);
+  locks_->is_quiet = events::are_on(engine_);
+  if (locks_->is_quiet) events_.emplace(engine_, std::bind_front(&Attempt::probe, this));
   for (auto& [key, split] : keys_) {
     if (!split) continue;
     auto seen = std::make_shared<parts::Sighting>(*split->lease);
@@ -119,7 +122,13 @@ io::Task<> Attempt::take_watched(Member& member) {
 }
 
 io::Task<> Attempt::run_into(const Call& call, resp::Frame& reply) {
-  auto result = co_await io::attempt(execute(call));
+  Reply steps = execute(call);
+  if (events_ && !call.spec->read_only) {
+    // The reads around it must see its work alone.
+    locks_->deferring = nullptr;
+    steps = events_->watch(call, std::move(steps));
+  }
+  auto result = co_await io::attempt(std::move(steps));
   const io::Failure& failure = result.failure;
   if (result) {
     reply = std::move(*result);
@@ -188,7 +197,8 @@ io::Task<> Attempt::finish() {
     if (known->expires && store.node_now(*known) >= *known->expires) co_await io::start_over();
     if (store.now() - split->lease->asked >= parts::reply_limit) co_await io::start_over();
     if (!split->look || split->expires == split->look->expires) continue;
-    const parts::Locks::NewExpiry own{split->look, parts::Expiry::set(split->expires)};
+    parts::Locks::NewExpiry own{split->look, parts::Expiry::set(split->expires)};
+    own.expiry.is_quiet = locks_->is_quiet;
     if (!change && cluster::slot_of(key) == locks_->slot()) {
       change = own;
     } else if (split->expires && split->look->expires && split->expires > split->look->expires) {

@@ -11,6 +11,9 @@ namespace {
 /// A group is complete once it has this much, so that its locks are short.
 constexpr std::size_t most_members = 256;
 constexpr std::size_t most_words = 20'000;
+/// No lock can be taken in a migrating slot, where Redis would still serve a command on one key.
+constexpr std::chrono::seconds longest_migration{60};
+constexpr std::chrono::milliseconds migration_rest{10};
 
 struct Waiter {
   enum class Verdict : std::uint8_t { lead, done, go_alone };
@@ -48,10 +51,16 @@ std::string_view key_to_queue_by(Engine& engine, const Member& member) {
 io::Task<> persist(Engine& engine, std::vector<Member*> members) {
   const bool is_watched = !members[0]->watches->empty();
   parts::Patience patience{engine.sender()};
+  const io::Instant start = engine.store().now();
   for (unsigned rank = 0;; ++rank) {
     Attempt attempt{engine, members, rank};
     const auto done = co_await io::attempt(attempt.run());
     if (done) co_return {};
+    if (done.failure.is_migrating() && !is_watched && engine.store().now() - start < longest_migration) {
+      co_await io::sleep(engine.sender().clock(), migration_rest);
+      patience.renew();
+      continue;
+    }
     const bool may_pass = done.failure.is_outdated() || (members.size() == 1 && done.failure.did_not_run());
     if (!may_pass || is_watched) co_await io::fail(done.failure);
     const auto waited = co_await io::attempt(patience.wait());

@@ -1,5 +1,6 @@
 #include "forms/locking/refresh.hpp"
 
+#include "engine/events/announce.hpp"
 #include "forms/locking/queue.hpp"
 #include "forms/splitting/keyspace.hpp"
 #include "forms/splitting/split_form.hpp"
@@ -21,6 +22,7 @@ bool adds_one_element(const Call& call) {
 
 bool is_write_and_refresh(Engine& engine, const Transaction& transaction, const parts::Sighting& split) {
   if (transaction.calls.size() != 2 || !transaction.watches.empty() || !split.expires) return false;
+  if (events::are_on(engine)) return false;  // Subscribers would hear of the EXPIRE first.
   const Call& write = transaction.calls[0];
   const Call& refresh = transaction.calls[1];
   if (!adds_one_element(write) || write.spec->kind != split.descriptor->layout.kind ||

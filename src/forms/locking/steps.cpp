@@ -84,6 +84,13 @@ Reply Attempt::step(Words words, resp::Protocol protocol) {
   co_return co_await execute(call);
 }
 
+Reply Attempt::probe(std::vector<std::string> words) {
+  const std::optional<Split>& split = keys_.find(words[1])->second;
+  if (split && !split->is_described && words[0] == "EXISTS") co_return resp::integer(1);
+  Words views{words.begin(), words.end()};
+  co_return co_await step(std::move(views));
+}
+
 Reply Attempt::on_plain(Call call, bool takes_descriptor) {
   parts::KeyWork work{.words = {call.words.begin(), call.words.end()}, .takes_descriptor = takes_descriptor};
   for (const cluster::KeyPosition& key : call.keys)

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "engine/events/announce.hpp"
 #include "forms/locking/queue.hpp"
 #include "parts/locks/locks.hpp"
 
@@ -46,6 +47,8 @@ class Attempt {
   Reply execute(Call call);
   /// A command on one key, within another.
   Reply step(std::vector<std::string_view> words, resp::Protocol protocol = resp::Protocol::resp2);
+  /// A read for `events_`.
+  Reply probe(std::vector<std::string> words);
   Reply on_plain(Call call, bool takes_descriptor = false);
   Reply on_buckets(Call call, Split& key);
   Reply on_descriptor(Call call, Split& key);
@@ -65,6 +68,7 @@ class Attempt {
   unsigned rank_;
   std::map<std::string_view, std::optional<Split>> keys_;
   std::shared_ptr<parts::Locks> locks_;
+  std::optional<events::Withheld> events_;  ///< While keyspace events are on.
   const Call* current_ = nullptr;
   io::Signal progress_;
   std::size_t running_ = 0;

@@ -50,9 +50,11 @@ io::Task<> Locks::use_ticket(std::optional<NewExpiry> change) {
   for (const auto& [name, standing] : locks_) {
     if (standing.is_written || (change && written.empty())) written.push_back({name});
   }
-  Command script = Command::eval(commit_script, slot(), change ? 2 : 1, ticket_.name());
-  if (change) script.add(change->seen->key);
-  script.add(list_of(written)).impatient();
+  std::vector<std::string> keys(1, ticket_.name());
+  if (change) keys.push_back(change->seen->key);
+  if (change && is_quiet) keys.push_back(never_key(slot()));
+  Command script = Command::eval(commit_script, slot(), keys.size(), keys, list_of(written));
+  script.impatient();
   if (change) {
     Descriptor next = *change->seen->descriptor;
     ++next.revision;
@@ -76,7 +78,7 @@ io::Task<std::size_t> Locks::unlock_all(bool keeps_writes) {
   std::vector<Command> commands;
   commands.reserve(locks_.size());
   for (const auto& [name, standing] : locks_) {
-    commands.push_back(Lock{name}.unlock(ticket_, keeps_writes));
+    commands.push_back(Lock{name}.unlock(ticket_, keeps_writes, is_quiet));
     if (!standing.is_taken) commands.back().impatient();
   }
   const auto replies = co_await cluster::frames(store_.sender(), std::move(commands));

@@ -126,12 +126,13 @@ std::vector<std::string> Lock::keys(const Ticket& ticket) const {
   return all;
 }
 
-Command Lock::unlock(const Ticket& ticket, bool keeps_writes) const {
+Command Lock::unlock(const Ticket& ticket, bool keeps_writes, bool is_quiet) const {
   const cluster::Slot slot = cluster::slot_of(name);
   const int keeps = keeps_writes ? 1 : 0;
   if (is_part(*this))
     return Command::eval(unlock_part_script, slot, 7, keys(ticket), sign_of_change(name), ticket.text, keeps);
-  return Command::eval(unlock_key_script, slot, 4, never_key(slot), keys(ticket), ticket.descriptor(), keeps);
+  return Command::eval(unlock_key_script, slot, 4, never_key(slot), keys(ticket), ticket.descriptor(),
+                       is_quiet ? 2 * keeps : keeps);
 }
 
 std::string sign_of_change(std::string_view part) { return std::string{part} + ":changed"; }

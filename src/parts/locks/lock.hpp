@@ -34,8 +34,9 @@ struct Lock {
   [[nodiscard]] std::vector<std::string> keys(const Ticket& ticket) const;
   /// Where a plain key's value lies: the old one, or the copy that is written.
   [[nodiscard]] std::string aside(const Ticket& ticket, bool is_copy) const;
-  /// Answers 0 if there was no such lock.
-  [[nodiscard]] cluster::Command unlock(const Ticket& ticket, bool keeps_writes) const;
+  /// Answers 0 if there was no such lock. Unless `is_quiet`, Redis tells subscribers of a plain key's end or
+  /// new TTL.
+  [[nodiscard]] cluster::Command unlock(const Ticket& ticket, bool keeps_writes, bool is_quiet = false) const;
 
   std::string name;  ///< Of a part, or else of a plain key.
 };

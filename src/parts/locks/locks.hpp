@@ -59,6 +59,7 @@ class Locks {
   /// By key: what those copies hold now.
   std::map<std::string, Descriptor> descriptors;
   io::Task<> describe(std::string key, Descriptor next);
+  bool is_quiet = false;  ///< The owner publishes the work's keyspace events.
   /// What must not be done unless the work counts.
   std::vector<std::function<void()>> after_commit;
 

@@ -30,7 +30,6 @@ const cluster::Script keep_open_script{
 /// A request is sent once it has this much, so that none stalls its node.
 constexpr std::size_t words_at_once = 2000;
 constexpr std::size_t bytes_at_once = std::size_t{512} << 10;
-constexpr std::size_t bulky_bytes = std::size_t{64} << 10;
 /// Between two chances to renew the ticket.
 constexpr std::size_t lanes_at_once = 512;
 
@@ -222,7 +221,7 @@ Command Locks::next_on_part(Lane& lane) {
     const PartWork& work = lane.pieces[i].on_part;
     if (!work.words.empty()) script.add(work.words.size(), work.first, work.stride, work.changed, work.words);
   }
-  if (load.bytes > bulky_bytes) script.via(cluster::Line::bulk);
+  if (load.bytes > cluster::bulky_bytes) script.via(cluster::Line::bulk);
   return script;
 }
 

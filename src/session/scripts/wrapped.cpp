@@ -1,7 +1,7 @@
 #include "cluster/owner.hpp"
 #include "cluster/primaries.hpp"
 #include "config/words.hpp"
-#include "engine/events/classes.hpp"
+#include "engine/events/announce.hpp"
 #include "forms/fields/field_form.hpp"
 #include "forms/locking/native.hpp"
 #include "forms/locking/transaction.hpp"
@@ -115,8 +115,7 @@ class WrappedRun {
     const parts::Layout& layout = split.descriptor->layout;
     const LiveRule* rule = engine_.rules()->find(split.key);
     // No catalogue knows a script's events.
-    const bool has_events =
-        engine_.event_classes != nullptr && engine_.event_classes->any() && !call_.spec->read_only;
+    const bool has_events = events::are_on(engine_) && !call_.spec->read_only;
     return !script_->needs_whole && !insists_on_whole_ && !has_events && rule != nullptr &&
            rule->scripts == config::Scripts::run && split_form(layout.kind).part_with(layout, "");
   }

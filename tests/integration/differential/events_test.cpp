@@ -61,6 +61,16 @@ struct Stage {
     REQUIRE(listener.since_last() == expected.since_last());
   }
 
+  void compare_transaction(std::vector<Command> commands) {
+    CAPTURE(commands);
+    commands.insert(commands.begin(), {"MULTI"});
+    commands.push_back({"EXEC"});
+    const Reply reply = client.pipeline(commands).back();
+    CAPTURE(reply);
+    REQUIRE(reply.is_error() == reference.client().pipeline(commands).back().is_error());
+    REQUIRE(listener.since_last() == expected.since_last());
+  }
+
   void make_big(const std::string& key, Command write) {
     write.insert(write.begin() + 1, key);
     wait_until("the key is split", [&] {
@@ -179,6 +189,33 @@ TEST_CASE("events: only the classes and channels that are on") {
                                                    {"MSET", "d:1", "a", "d:2", "b"}}) {
     stage.compare(words);
   }
+}
+
+TEST_CASE("events: a transaction under locks tells of each command") {
+  Stage stage{"auto, split_at: 4, split_size: 100, part_size: 64", "KEA"};
+  stage.make_big("d:hash", six_fields);
+  stage.make_big("d:list", {"RPUSH", "a", "b", "c", "d", "e", "f"});
+  stage.make_big("d:text", {"SET", std::string(170, 'v')});
+  const std::vector<std::vector<Command>> transactions{
+      {{"HSET", "d:hash", "g", "1"}, {"EXPIRE", "d:hash", "1000"}},
+      {{"HSET", "d:hash", "g", "2"}, {"EXPIRE", "d:hash", "1001"}},
+      {{"PERSIST", "d:hash"}, {"EXPIRE", "d:hash", "900"}, {"HDEL", "d:hash", "g"}, {"PERSIST", "d:hash"}},
+      {{"SET", "d:1", "a", "EX", "1000"}, {"DEL", "d:1"}, {"SET", "d:1", "b"}, {"SADD", "d:2", "m"}},
+      {{"SPOP", "d:2"}, {"SADD", "d:2", "m"}, {"GETEX", "d:1", "EX", "500"}, {"GETEX", "d:1", "PERSIST"}},
+      {{"SREM", "d:2", "m"}, {"EXPIRE", "d:1", "0"}, {"EXPIRE", "d:3", "10"}},
+      {{"EXPIRE", "d:text", "1000"},
+       {"APPEND", "d:text", "!"},
+       {"LPOP", "d:list"},
+       {"EXPIRE", "d:list", "1000"}},
+      {{"LTRIM", "d:list", "1", "0"}, {"RPUSH", "d:list", "x"}, {"HINCRBY", "d:hash", "n0", "1"}},
+      {{"BLPOP", "d:list", "1"}, {"GEOADD", "d:4", "1", "2", "m"}, {"ZMPOP", "1", "d:4", "MAX"}},
+      {{"XADD", "d:5", "1-1", "f", "v"},
+       {"XGROUP", "CREATE", "d:5", "g", "0"},
+       {"XDEL", "d:5", "1-1"},
+       {"INCR", "d:1"}},
+  };
+  for (const std::vector<Command>& commands : transactions) stage.compare_transaction(commands);
+  CHECK(stage.cluster.direct("TYPE", "d:hash") == "stream");
 }
 
 TEST_CASE("events: a move says nothing, and hides no write") {
