@@ -6,10 +6,12 @@
 #include <csignal>
 #include <deque>
 #include <optional>
+#include <set>
 #include <thread>
 
 #include "app/admin/admin.hpp"
 #include "app/admission.hpp"
+#include "app/database_watch.hpp"
 #include "app/key_warnings.hpp"
 #include "cache/top/boards.hpp"
 #include "cache/touches.hpp"
@@ -115,6 +117,7 @@ class Server {
 
   void learned(upkeep::Knowledge knowledge) {
     knowledge.file = file_;
+    if (knowledge.commands) check_users(*knowledge.commands);
     tracker_.follow(knowledge.rules);
     knowledge.trial = observatory_.trial();
     observatory_.use_rules(knowledge.rules);
@@ -122,6 +125,14 @@ class Server {
     shared_.publish(std::move(knowledge));
     // A thread that gets no request may still have blocked clients, subscribers and long commands.
     for (Thread& thread : threads_) thread.loop.post([&thread] { thread.worker->catch_up(); });
+  }
+
+  void check_users(const Commands& commands) {
+    for (const std::string& name : users::unknown_commands(file_->settings.users, commands)) {
+      if (unknown_commands_.insert(name).second)
+        io::log_warning("a user's acl names " + io::quoted(name) +
+                        ", which is no command of the cluster's, so that rule does nothing");
+    }
   }
 
   /// OK, and how the recorded rules stay although the file no longer asks for that.
@@ -229,6 +240,8 @@ class Server {
   upkeep::Housekeeper housekeeper_;
   observe::Observatory observatory_;
   KeyWarnings key_warnings_{loop_, shared_};
+  DatabaseWatch database_watch_{loop_, shared_};
+  std::set<std::string> unknown_commands_;  ///< Of users' rules, once the log has named them.
   std::deque<Thread> threads_;
   std::int64_t clients_ = 0;
   std::optional<std::size_t> busy_threads_;  ///< Set once the proxy is stopping.

@@ -36,7 +36,11 @@ std::optional<KeySpec> read_key_spec(const resp::Value& entry) {
   spec.step = std::max<std::int64_t>(1, range.field("keystep").integer);
   spec.limit = range.field("limit").integer;
   const auto& flags = entry.field("flags").items;
-  spec.writes = std::none_of(flags.begin(), flags.end(), [](const auto& flag) { return flag.text == "RO"; });
+  const auto has = [&flags](std::string_view flag) {
+    return std::ranges::count(flags, flag, &resp::Value::text) > 0;
+  };
+  spec.writes = !has("RO");
+  spec.needs = {has("access"), has("insert") || has("update") || has("delete")};
   return spec;
 }
 
@@ -70,6 +74,24 @@ std::int64_t begin_of(const KeySpec& spec, resp::Words words) {
   return 0;
 }
 
+/// For XREAD and XREADGROUP, where a group or a consumer may be called STREAMS too.
+std::int64_t begin_of_streams(resp::Words words) {
+  for (std::int64_t i = 1; i < std::ssize(words); ++i) {
+    if (resp::is(words[i], "streams")) return i + 1;
+    if (resp::is(words[i], "group")) i += 2;
+  }
+  return 0;
+}
+
+/// Likewise, a password or a key may be called KEYS.
+void find_migrated_keys(resp::Words words, std::vector<KeyPosition>& keys) {
+  std::size_t at = 6;
+  for (; at < words.size() && !resp::is(words[at], "keys"); ++at)
+    at += resp::is(words[at], "auth") ? 1 : resp::is(words[at], "auth2") ? 2 : 0;
+  if (at >= words.size()) keys.push_back({3, true});
+  while (++at < words.size()) keys.push_back({at, true});
+}
+
 /// SORT's destination, which COMMAND cannot describe: the word after the last STORE.
 void find_sort_destination(resp::Words words, std::vector<KeyPosition>& keys) {
   std::size_t destination = 0;
@@ -80,7 +102,7 @@ void find_sort_destination(resp::Words words, std::vector<KeyPosition>& keys) {
       ++i;
     }
   }
-  if (destination > 0) keys.push_back({destination, true});
+  if (destination > 0) keys.push_back({destination, true, {.read = false}});
 }
 
 /// Of several destinations GEORADIUS writes the last, whereas COMMAND describes the first of each kind.
@@ -89,7 +111,7 @@ void find_geo_destination(resp::Words words, std::size_t first_option, std::vect
   for (std::size_t i = first_option; i + 1 < words.size(); ++i) {
     if (!resp::is(words[i], "store") && !resp::is(words[i], "storedist")) continue;
     keys.resize(1);
-    keys.push_back({++i, true});
+    keys.push_back({++i, true, {.read = false}});
   }
 }
 
@@ -106,8 +128,8 @@ void add_bloom_commands(std::vector<CommandInfo>& commands) {
                           .index = commands.size(),
                           .arity = -1,
                           .read_only = !writes,
-                          .traits = {writes ? "write" : "readonly"},
-                          .key_specs = {KeySpec{.start = 1, .writes = writes}}});
+                          .traits = {writes ? "write" : "readonly", writes ? "@write" : "@read", "@bloom"},
+                          .key_specs = {KeySpec{.start = 1, .writes = writes, .needs = {.write = writes}}}});
     }
   }
 }
@@ -120,10 +142,11 @@ bool CommandInfo::has(std::string_view trait) const {
 
 void CommandInfo::find_keys(resp::Words words, std::vector<KeyPosition>& keys) const {
   keys.clear();
-  if (one_key) return keys.push_back({1, !read_only});
+  if (one_key) return keys.push_back({1, !read_only, key_specs[0].needs});
+  if (name == "migrate") return find_migrated_keys(words, keys);
   const std::int64_t count = std::ssize(words);
   for (const KeySpec& spec : key_specs) {
-    std::int64_t first = begin_of(spec, words);
+    std::int64_t first = spec.keyword == "streams" ? begin_of_streams(words) : begin_of(spec, words);
     if (first <= 0) continue;
     std::int64_t last = first + spec.last;
     if (spec.counted) {
@@ -137,7 +160,7 @@ void CommandInfo::find_keys(resp::Words words, std::vector<KeyPosition>& keys) c
     }
     if (last >= count) return keys.clear();
     for (; first <= last; first += spec.step)
-      keys.push_back({static_cast<std::size_t>(first), spec.writes && !read_only});
+      keys.push_back({static_cast<std::size_t>(first), spec.writes && !read_only, spec.needs});
   }
   if (name == "sort") find_sort_destination(words, keys);
   if (name == "georadius" || name == "georadiusbymember") find_geo_destination(words, -arity, keys);
@@ -154,12 +177,18 @@ std::optional<CommandTable> CommandTable::parse(std::string_view frame) {
   }
   // Clients send it on connecting, and keyfan answers it, also in front of Redis 7.0.
   if (std::ranges::find(table.commands_, "client|setinfo", &CommandInfo::name) == table.commands_.end())
-    table.commands_.push_back({.name = "client|setinfo", .index = table.commands_.size(), .arity = 4});
+    table.commands_.push_back({.name = "client|setinfo",
+                               .index = table.commands_.size(),
+                               .arity = 4,
+                               .traits = {"@connection", "@slow"}});
   // Managed clusters remove CONFIG, and keyfan still answers what it can.
   if (std::ranges::find(table.commands_, "config", &CommandInfo::name) == table.commands_.end()) {
     table.commands_.push_back(
         {.name = "config", .index = table.commands_.size(), .arity = -2, .has_subcommands = true});
-    table.commands_.push_back({.name = "config|get", .index = table.commands_.size(), .arity = -3});
+    table.commands_.push_back({.name = "config|get",
+                               .index = table.commands_.size(),
+                               .arity = -3,
+                               .traits = {"@admin", "@dangerous", "@slow"}});
   }
   // The proxy's own command, which finds its subcommands itself.
   table.commands_.push_back({.name = "keyfan", .index = table.commands_.size(), .arity = -2});

@@ -11,6 +11,12 @@
 
 namespace keyfan::cluster {
 
+/// What an ACL must allow on a key.
+struct Rights {
+  bool read = true;
+  bool write = true;
+};
+
 /// Where a run of keys lies among a command's words, as COMMAND gives it.
 struct KeySpec {
   std::int64_t start =
@@ -23,11 +29,13 @@ struct KeySpec {
   std::int64_t step = 1;
   std::int64_t limit = 0;
   bool writes = false;
+  Rights needs;
 };
 
 struct KeyPosition {
   std::size_t word;
   bool written;  ///< The command may change this key.
+  Rights needs{};
 };
 
 struct CommandInfo {

@@ -23,6 +23,7 @@
 #include "config/hidden.hpp"
 #include "config/rules.hpp"
 #include "config/tls.hpp"
+#include "config/users.hpp"
 #include "config/values.hpp"
 #include "config/words.hpp"
 
@@ -206,6 +207,9 @@ constexpr std::array main_settings{
             }},
     Setting{"password", [](const Field& f, Draft& d) { d.settings.password = read_password(f); }},
     Setting{"allow_anonymous", [](const Field& f, Draft& d) { d.settings.allow_anonymous = read_flag(f); }},
+    Setting{"databases",
+            [](const Field& f, Draft& d) { d.settings.databases = read_count(f, 1, most_databases); }},
+    Setting{"users", [](const Field& f, Draft& d) { read_users(&f, d.settings); }},
     Setting{"tls", [](const Field& f,
                       Draft& d) { d.settings.tls = read_tls(f, io::TlsContext::Side::server, d.folder); }},
     Setting{"max_clients",
@@ -228,7 +232,8 @@ constexpr std::array main_settings{
 }  // namespace
 
 bool authenticates_clients(const Settings& settings) {
-  return !settings.password.empty() || (settings.tls && !settings.tls->ca.empty());
+  const auto is_open = [](const User& user) { return user.is_on && !user.needs_password; };
+  return std::ranges::none_of(settings.users, is_open) || (settings.tls && !settings.tls->ca.empty());
 }
 
 Loaded load(const std::string& path) {
@@ -242,6 +247,7 @@ Loaded load(const std::string& path) {
   if (draft.settings.cluster.seeds.empty()) {
     file.fail("cluster.seeds is missing; name a node, as in `cluster: {seeds: [127.0.0.1:7000]}`");
   }
+  if (draft.settings.users.empty()) read_users(nullptr, draft.settings);
   note_exemptions(draft.settings.rules);
   note_exemptions(draft.all_rules);
   check_clients_are_known(draft);

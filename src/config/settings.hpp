@@ -142,6 +142,33 @@ struct SlowLog {
 
 enum class Mode : std::uint8_t { standalone, cluster };
 
+constexpr unsigned most_databases = 256;
+
+/// One set of permissions in Redis's ACL. A command must fit one whole.
+struct Selector {
+  struct Keys {
+    std::string glob;
+    bool may_read = true;
+    bool may_write = true;
+    bool operator==(const Keys&) const = default;
+  };
+
+  std::vector<std::string> commands;  ///< Such as `+@all` and `-keys`. The last that applies decides.
+  std::vector<Keys> keys;
+  std::vector<std::string> channels;
+
+  bool operator==(const Selector&) const = default;
+};
+
+struct User {
+  std::string name;
+  bool is_on = true;
+  bool needs_password = true;
+  std::vector<std::string> hashes;  ///< Of its passwords: SHA-256, in lower-case hex.
+  std::vector<Selector> selectors;  ///< Never empty.
+  std::vector<unsigned> databases;  ///< Those that it is confined to; with none, it has all.
+};
+
 struct Settings {
   Address listen{"127.0.0.1", 6380};
   unsigned threads = 0;  ///< 0: the CPUs this process may use.
@@ -150,6 +177,8 @@ struct Settings {
   std::optional<Address> admin;  ///< Where HTTP is served.
   std::string password;
   bool allow_anonymous = false;  ///< Clients need no password although the cluster asks for one.
+  std::vector<User> users;       ///< In a file that was loaded, `default` is the first.
+  unsigned databases = 16;
   std::optional<Tls> tls;
   std::uint32_t max_clients = 10000;
   Transactions transactions = Transactions::strict;

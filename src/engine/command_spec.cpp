@@ -88,7 +88,9 @@ constexpr auto traits = std::to_array<std::pair<Trait, std::string_view>>({
     {Trait::reads_expiry, "expiretime pexpiretime pttl ttl"},
     {Trait::repeatable, value_reads},
     {Trait::repeatable, "bf.exists bf.mexists mget"},
-    {Trait::outside_multi, "client|reply hello wait waitaof"},
+    {Trait::outside_multi, "client|reply hello monitor wait waitaof"},
+    {Trait::names_database, "copy move"},
+    {Trait::answers_name, "blmpop blpop brpop bzmpop bzpopmax bzpopmin lmpop zmpop"},
 });
 
 using enum Scatter::Merge;

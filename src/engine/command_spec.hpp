@@ -41,6 +41,8 @@ enum class Trait : std::uint8_t {
   reads_expiry,    ///< Of the key, as opposed to a field.
   short_reply,     ///< A read whose reply does not grow with its key.
   repeatable,      ///< Its reply stays the same until its keys change.
+  names_database,  ///< It may put its key into another.
+  answers_name,    ///< Its reply, unless that is null, starts with one of its keys.
   skips_queue,     ///< It runs at once even inside MULTI.
   outside_multi,   ///< keyfan cannot serve it inside MULTI.
 };

@@ -71,7 +71,7 @@ io::Task<> Engine::complete_write_to(std::string key) {
 }
 
 Reply Engine::execute(Call call) {
-  const Plan plan = resolve(call, *rules_);
+  const Plan plan = resolve(call, *rules_, {.has_stored_names = true});
   if (plan.refusal) co_return resp::error(plan.refusal.text(call, *commands_));
   if (plan.may_erase_host) {
     const auto spared = co_await io::attempt(host_guard().check(*this, call));

@@ -5,6 +5,7 @@
 #include "engine/form.hpp"
 #include "engine/wait_terms.hpp"
 #include "io/log.hpp"
+#include "rules/database.hpp"
 
 namespace keyfan {
 namespace {
@@ -118,7 +119,8 @@ Plan resolve(const Call& call, const RuleSet& rules, ClientState client) {
   const LiveRule* last = nullptr;
   for (const cluster::KeyPosition& position : call.keys) {
     const std::string_view key = call.words[position.word];
-    if (is_reserved(key)) return {.action = Action::refuse, .refusal = {Reason::reserved_name, nullptr, key}};
+    if (is_reserved(key) && !(client.has_stored_names && key.starts_with(Database::start)))
+      return {.action = Action::refuse, .refusal = {Reason::reserved_name, nullptr, key}};
     const LiveRule* rule = rules.find(key);
     if (plan.first_rule == nullptr && plan.cache_rule == nullptr) {
       plan.first_rule = rule;

@@ -58,6 +58,7 @@ struct Plan {
 
 struct ClientState {
   bool is_in_transaction = false;  ///< From WATCH or MULTI on.
+  bool has_stored_names = false;   ///< The names of a numbered database in the call are keyfan's own doing.
 };
 
 /// Everything that dispatches a command, or tells what would become of one, asks here. It is pure, and

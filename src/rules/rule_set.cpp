@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "config/glob.hpp"
+#include "rules/database.hpp"
 
 namespace keyfan::rules {
 namespace {
@@ -61,7 +62,7 @@ RuleSet::~RuleSet() = default;
 
 const LiveRule* RuleSet::find(std::string_view key) const {
   const auto place = state_->matcher.find(key);
-  if (!place) return nullptr;
+  if (!place || key.starts_with(Database::start)) return nullptr;
   // A name without its rule's separator belongs to no object.
   const std::string& separator = state_->rules[*place].layout.separator;
   if (!separator.empty() && key.find(separator) == std::string_view::npos) return nullptr;
@@ -76,13 +77,16 @@ const std::vector<LiveRule>& RuleSet::all() const { return state_->rules; }
 
 const config::Rule* RuleSet::find_cache_rule(std::string_view key) const {
   const auto place = state_->cache_rule_matcher.find(key);
-  return place && keeps(state_->cache_rules[*place]) ? &state_->cache_rules[*place] : nullptr;
+  return place && keeps(state_->cache_rules[*place]) && !key.starts_with(Database::start)
+             ? &state_->cache_rules[*place]
+             : nullptr;
 }
 
 const std::vector<config::Rule>& RuleSet::file() const { return state_->cache_rules; }
 
 bool RuleSet::may_be_object(std::string_view name) const {
-  return std::ranges::any_of(state_->objects,
+  return !name.starts_with(Database::start) &&
+         std::ranges::any_of(state_->objects,
                              [&](const std::string& prefix) { return name.starts_with(prefix); });
 }
 

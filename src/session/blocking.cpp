@@ -3,6 +3,7 @@
 #include "cluster/private_line.hpp"
 #include "cluster/redirect.hpp"
 #include "engine/wait_terms.hpp"
+#include "rules/database.hpp"
 #include "session/block.hpp"
 #include "session/session.hpp"
 #include "session/worker.hpp"
@@ -187,8 +188,9 @@ class Wait {
       line_ = nullptr;
 
       // Empty keys of a migrating slot count as being on two nodes, for as long as the migration takes.
-      const bool is_split = cluster::is_split_by_migration(reply) && now() < end;
-      if (is_split || (line->has_sent() && now() - started > poll_gap)) pursuit.renew();
+      const bool is_split = cluster::is_split_by_migration(reply);
+      if (is_split && now() >= end && call_.key().starts_with(Database::start)) reply = nothing();
+      if ((is_split && now() < end) || (line->has_sent() && now() - started > poll_gap)) pursuit.renew();
       const bool again = co_await pursuit.goes_on(*line, reply);
       // A node that ceases to be a primary closes the connection behind this error.
       if (!reply.starts_with("-UNBLOCKED ")) lines.give(line);

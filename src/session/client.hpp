@@ -7,6 +7,7 @@
 
 #include "cluster/command_table.hpp"
 #include "cluster/sender.hpp"
+#include "session/users/user.hpp"
 
 namespace keyfan::server {
 
@@ -16,7 +17,7 @@ struct Client {
     std::string name;
     std::string library;
     std::string library_version;
-    std::string address;  ///< Noted at its first slow command.
+    std::string address;  ///< Noted when it is first needed.
   };
   enum class Wait : std::uint8_t { none, waiting, unblocked, unblocked_with_error };
 
@@ -34,6 +35,7 @@ struct Client {
   std::unique_ptr<Labels> labels;  ///< Null until one is set.
   std::vector<const cluster::Node*> wrote_on;
   bool wrote_anywhere = false;
+  std::shared_ptr<const users::User> user;  ///< `default` until it has authenticated.
   bool authenticated = false;
   Wait wait = Wait::none;
 };

@@ -1,20 +1,22 @@
 #include "session/dispatch.hpp"
 
 #include <array>
+#include <limits>
 
 #include "cache/wrappers.hpp"
 #include "engine/exchange.hpp"
 #include "engine/long_reply.hpp"
 #include "io/fan_out.hpp"
-#include "io/log.hpp"
 #include "resp/framer.hpp"
 #include "session/blocking.hpp"
 #include "session/call_copy.hpp"
 #include "session/commands/common.hpp"
+#include "session/databases/translation.hpp"
 #include "session/pubsub/subscriber.hpp"
 #include "session/scripts/calls.hpp"
 #include "session/session.hpp"
 #include "session/transactions/transaction.hpp"
+#include "session/users/access.hpp"
 #include "session/worker.hpp"
 
 namespace keyfan::server {
@@ -71,6 +73,7 @@ io::Task<> run_job(Pending& pending, Call call, AnyJob job) {
 Dispatch::Dispatch(Session& its_session, io::Bytes request, Pending* again)
     : ClientRequest(its_session.worker_.engine(), std::move(request)),
       session(its_session),
+      database(session.queuing ? session.transaction->selected.value_or(session.database) : session.database),
       worker_(session.worker_),
       again_(again) {
   call.words = worker_.scratch().request.words;
@@ -79,19 +82,26 @@ Dispatch::Dispatch(Session& its_session, io::Bytes request, Pending* again)
   failed_way = again->footprint.way;
   followed = again->followed;
   transaction = again->transaction;
+  translated_ = again->translated;
 }
 
 bool Dispatch::start() {
   const Commands* commands = worker_.knowledge().commands.get();
   call.spec = commands == nullptr ? nullptr : commands->find(call.words);
   if (call.spec == nullptr) return unknown();
-  const CommandSpec& spec = *call.spec;
-  if (!spec.accepts(call.words.size())) {
-    const std::string error = resp::wrong_arity(spec.name);
-    return answer(spec.name == "exec" ? refuse_exec(session, error) : resp::error(error));
+  if (!call.spec->accepts(call.words.size())) {
+    const std::string error = resp::wrong_arity(call.spec->name);
+    return answer(call.spec->name == "exec" ? refuse_exec(session, error) : resp::error(error));
   }
-  session.client.last_command = &spec;
-  if (!session.client.authenticated && !spec.has("no_auth")) return answer(resp::error(no_auth));
+  call.spec->find_keys(call.words, worker_.scratch().keys);
+  call.keys = worker_.scratch().keys;
+  if (again_ == nullptr) {
+    session.client.last_command = call.spec;
+    if (const std::optional<resp::Frame> error = denial()) return answer(*error);
+    is_admitted_ = true;
+    if (database != 0 || call.spec->is(Trait::names_database)) translate();
+  }
+  const CommandSpec& spec = *call.spec;
   if (session.subscriber) [[unlikely]] {
     if (session.subscriber->is_changing()) return false;
     if (const auto reply = session.subscriber->intercept(call)) return answer(*reply);
@@ -102,9 +112,9 @@ bool Dispatch::start() {
                               std::string{route.refusal}));
   }
 
-  spec.find_keys(call.words, worker_.scratch().keys);
-  call.keys = worker_.scratch().keys;
-  plan = resolve(call, *engine.rules(), {.is_in_transaction = session.transaction != nullptr});
+  plan = resolve(
+      call, *engine.rules(),
+      {.is_in_transaction = session.transaction != nullptr, .has_stored_names = translated_ != nullptr});
   writes_ = !spec.read_only;
   if (plan.refusal.is_of_words()) return answer(refuse(worker_, call, plan.refusal));
   if (io::Bytes amended = call.keys.empty() ? miscounted(call) : io::Bytes{}; !amended.empty()) {
@@ -115,10 +125,35 @@ bool Dispatch::start() {
     }
   }
   if (session.queuing && again_ == nullptr && !spec.is(Trait::skips_queue)) [[unlikely]]
-    return answer(enqueue(session, call, plan, wire.view()));
+    return answer(enqueue(session, call, plan, wire.view(), translated_));
   if (route.local == nullptr) return by_plan();
   if (route.local->forward == nullptr) writes_ = route.writes;
+  if (again_ == nullptr) translated_ = nullptr;
   return local(*route.local);
+}
+
+inline std::optional<resp::Frame> Dispatch::denial() {
+  if (!session.client.authenticated)
+    return call.spec->has("no_auth") ? std::nullopt : std::optional{resp::error(no_auth)};
+  if (session.monitor &&
+      (call.spec->has("readonly") || call.spec->has("write") || call.spec->is(Trait::script))) [[unlikely]]
+    return resp::error("ERR Replica can't interact with the keyspace");
+  return session.client.user->is_limited() ? users::deny(session, call, database) : std::nullopt;
+}
+
+void Dispatch::translate() {
+  io::Bytes stored = databases::translate(call, {database, worker_.databases(), session.queuing});
+  if (stored.empty()) return;
+  wire = std::move(stored);
+  // A key may have been as long as any word can be.
+  constexpr resp::RequestLimits no_limits{.word_size = std::numeric_limits<std::int32_t>::max()};
+  resp::RequestParser{}.parse(wire.view(), worker_.scratch().request, no_limits);
+  call.words = worker_.scratch().request.words;
+  translated_ = call.spec;
+  if (translated_->one_key && !translated_->is(Trait::names_database)) return;
+  call.spec = worker_.knowledge().commands->find(call.words);
+  call.spec->find_keys(call.words, worker_.scratch().keys);
+  call.keys = worker_.scratch().keys;
 }
 
 bool Dispatch::by_plan() {
@@ -293,6 +328,7 @@ Pending& Dispatch::place() {
   pending.followed = followed;
   pending.is_cached_read = is_cached_read;
   pending.changes_nothing_cached = changes_nothing_cached;
+  pending.translated = transaction && !transaction->translated.empty() ? call.spec : translated_;
   if (transaction) pending.transaction = transaction;
   return pending;
 }
@@ -306,12 +342,6 @@ void Dispatch::submit(Pending& pending, const Footprint& footprint) {
 }
 
 resp::Frame refuse(Worker& worker, const Call& call, const Refusal& refusal) {
-  const LiveRule* rule = refusal.rule;
-  if (rule != nullptr && call.spec->is(Trait::script) &&
-      worker.shared().scripts.is_first_refusal(rule->number)) {
-    io::log_warning("refused a script on key " + io::quoted(refusal.key) + " under rule " +
-                    io::quoted(rule->name) + ": " + std::string{refusal.why});
-  }
   return resp::error(refusal.text(call, *worker.engine().commands()));
 }
 

@@ -20,8 +20,12 @@ class Dispatch final : public ClientRequest {
   bool start();
   /// Where the request is counted, once it has started. Null if it got no place in the pipeline.
   [[nodiscard]] metrics::Row* row(metrics::Ledger& ledger) const {
-    return is_dropped_ ? nullptr : &ledger.row(ledger.sheet(plan.cache_rule, plan.first_rule), call.spec);
+    return is_dropped_ ? nullptr
+                       : &ledger.row(ledger.sheet(plan.cache_rule, plan.first_rule),
+                                     translated_ != nullptr ? translated_ : call.spec);
   }
+  /// As in Redis, they see neither what is turned away at the door, nor administration.
+  [[nodiscard]] bool is_for_monitors() const { return is_admitted_ && !call.spec->has("admin"); }
 
   bool may_start(std::uint64_t way) override;
   bool answer(io::Bytes reply) override;
@@ -38,11 +42,15 @@ class Dispatch final : public ClientRequest {
   bool run_alone(Reply (*job)(Session& session, Call call));
 
   Session& session;
+  unsigned database;  ///< Inside MULTI, that of the latest SELECT.
   /// For EXEC: it stays with the request, also when that is turned back.
   std::shared_ptr<Transaction> transaction;
   const Sequel* sequel = nullptr;  ///< For `send`.
 
  private:
+  /// The error if the client may not send it.
+  std::optional<resp::Frame> denial();
+  void translate();
   bool unknown();
   bool local(const Local& command);
   bool by_plan();
@@ -54,12 +62,14 @@ class Dispatch final : public ClientRequest {
 
   Worker& worker_;
   Pending* again_;
+  const CommandSpec* translated_ = nullptr;  ///< See Pending.
+  bool is_admitted_ = false;
   bool writes_ = true;
   bool waits_ = false;
   bool is_dropped_ = false;
 };
 
-/// The reply for a plan's refusal. The log tells of each rule's first refused script.
+/// The reply for a plan's refusal.
 resp::Frame refuse(Worker& worker, const Call& call, const Refusal& refusal);
 
 }  // namespace keyfan::server

@@ -53,6 +53,8 @@ struct Pending final : cluster::Request {
   io::Instant trusted_until = io::Instant::max();
   /// When it was first sent, if it is a write whose reply `top` or `touch_every` learns from.
   io::Instant followed;
+  /// If the request is in a database's stored names: the command that the client sent.
+  const CommandSpec* translated = nullptr;
   std::shared_ptr<Transaction> transaction;  ///< EXEC's.
 
   /// A command done key by key is followed in the queue by its pieces, which point to it.

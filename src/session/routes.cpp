@@ -18,18 +18,18 @@ struct Refusal {
 
 /// The first row that matches applies.
 constexpr std::array refusals{
-    Refusal{"monitor sync psync replconf client|reply client|tracking client|caching client|no-touch "
+    Refusal{"sync psync replconf client|reply client|tracking client|caching client|no-touch "
             "script|debug",
             "it would take over or change a connection that clients share"},
     Refusal{"client|pause client|unpause", "pausing a node would time out every client's commands"},
     Refusal{"cluster|countkeysinslot cluster|getkeysinslot cluster|links cluster|replicas cluster|slaves "
             "cluster|count-failure-reports cluster|myshardid cluster|slot-stats clusterscan",
             "it describes the real cluster, which clients do not see; send it to a node"},
-    Refusal{"shutdown replicaof slaveof failover migrate restore-asking cluster|*",
+    Refusal{"shutdown replicaof slaveof failover restore-asking cluster|*",
             "it could break the cluster; send it to the node that it is meant for"},
-    Refusal{"acl|*", "keyfan has only the user default, with the `password` setting; send it to a node"},
+    Refusal{"acl|*", "its users are those of `users` in its file; change that, and reload"},
     Refusal{"module|*", "replicas need the same modules as their primaries; send it to each node"},
-    Refusal{"slowlog|* commandlog|* hotkeys|* latency|* memory|doctor memory|stats memory|malloc-stats",
+    Refusal{"commandlog|* hotkeys|* latency|* memory|doctor memory|stats memory|malloc-stats",
             "it describes one node; send it there"},
 };
 
@@ -54,8 +54,8 @@ const Local* find_in(std::span<const Local> table, std::string_view name) {
 
 const Local* local_named(std::string_view name) {
   static const std::vector<std::span<const Local>> tables{
-      client_commands(), connection_commands(), keyspace_commands(),    pubsub_commands(),
-      server_commands(), script_commands(),     transaction_commands(), database_commands(),
+      client_commands(), connection_commands(),  keyspace_commands(), pubsub_commands(), server_commands(),
+      script_commands(), transaction_commands(), database_commands(), acl_commands(),    watching_commands(),
   };
   for (const std::span<const Local> table : tables) {
     if (const Local* local = find_in(table, name)) return local;
@@ -75,6 +75,8 @@ Route route_for(const cluster::CommandInfo& info, const config::Settings& settin
   if (posing != nullptr) return {.local = posing};
   if (const Local* admin = find_in(admin_commands(), name)) {
     if (settings.allow_admin) return {.local = admin};
+    if (name == "migrate")
+      return {.refusal = "it has keyfan connect to another server; `allow_admin: true` allows that"};
     return {.refusal = "it changes a server; with `allow_admin: true` it goes to every primary"};
   }
   if (name == "keyfan") return {.local = &keyfan_command};

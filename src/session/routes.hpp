@@ -39,7 +39,9 @@ Route route_for(const cluster::CommandInfo& info, const config::Settings& settin
 const Local* offline_command(resp::Words words);
 
 /// The tables in commands/.
+std::span<const Local> acl_commands();
 std::span<const Local> client_commands();
+std::span<const Local> watching_commands();
 std::span<const Local> cluster_commands();
 std::span<const Local> connection_commands();
 std::span<const Local> database_commands();

@@ -2,11 +2,14 @@
 
 #include "config/tls.hpp"
 #include "resp/framer.hpp"
+#include "rules/database.hpp"
 #include "session/block.hpp"
+#include "session/databases/translation.hpp"
 #include "session/dispatch.hpp"
 #include "session/observer.hpp"
 #include "session/pubsub/subscriber.hpp"
 #include "session/transactions/transaction.hpp"
+#include "session/users/access.hpp"
 #include "session/worker.hpp"
 #include "session/writes.hpp"
 
@@ -44,7 +47,7 @@ Session::Session(Worker& worker, std::int64_t id, int descriptor)
                config::context_of(worker.shared().settings.tls, io::TlsContext::Side::server).get()),
       pipeline_(worker.pendings()) {
   client.connected = client.active = worker.loop().now();
-  client.authenticated = worker.settings().password.empty();
+  users::log_out(*this);
 }
 
 void Session::kill() {
@@ -59,7 +62,9 @@ void Session::reset() {
   queuing = false;
   transaction = nullptr;
   protocol = resp::Protocol::resp2;
-  client.authenticated = worker_.settings().password.empty();
+  database = 0;
+  monitor = nullptr;
+  users::log_out(*this);
   if (client.labels) client.labels->name.clear();
 }
 
@@ -106,6 +111,17 @@ void Session::finished(Pending& pending, io::Bytes reply) {
   }
   if (pending.sequel != nullptr && pending.sequel->is_due(reply.view())) [[unlikely]]
     return worker_.spawn(run_sequel(pending, std::move(reply)));
+  if (pending.translated != nullptr) {
+    // One Redis would serve it, so it waits for the migration's end.
+    if (resp::fault_of(reply.view()).is_migrating() && !is_leaving()) {
+      if (pending.request.empty()) pending.request = pending.wire;
+      pipeline_.turn_back(pending);
+      return advance();
+    }
+    const auto shown = pending.transaction ? translate_back(*pending.transaction, reply.view())
+                                           : databases::translate_back(*pending.translated, reply.view());
+    if (shown) reply = io::Bytes::copy(*shown);
+  }
   if (worker_.loop().recent() > pending.trusted_until) {
     reply = io::Bytes::copy(resp::error(io::unknown_outcome("a node answered too late")));
   }
@@ -118,6 +134,7 @@ inline void Session::measure(const Pending& pending) {
   row.fan_out.add(pending.fan_out);
   if (resp::is_error(pending.reply.view())) {
     row.errors.add(1);
+    note_error(pending);
   } else if (pending.is_cached_read) {
     (pending.fan_out == 0 ? row.cache_hits : row.cache_misses).add(1);
   }
@@ -128,12 +145,33 @@ inline void Session::measure(const Pending& pending) {
     log_slow(pending, took);
 }
 
-void Session::log_slow(const Pending& pending, io::Duration took) {
+const std::string& Session::address() {
   if (!client.labels) client.labels = std::make_unique<Client::Labels>();
-  Client::Labels& labels = *client.labels;
-  if (labels.address.empty()) labels.address = channel_.peer_address();
+  if (client.labels->address.empty()) client.labels->address = channel_.peer_address();
+  return client.labels->address;
+}
+
+void Session::note_error(const Pending& pending) {
+  const std::string_view error = resp::payload(pending.reply.view());
+  if (!insight::Refusals::include(error) || pending.as_sent().empty() || !worker_.knowledge().commands)
+    return;
+  users::note_error(*this, error);
+  const std::vector<std::string_view> words = resp::words_of(pending.as_sent().view());
+  const CommandSpec* spec = worker_.knowledge().commands->find(words);
+  if (spec == nullptr || !spec->accepts(words.size())) return;
+  std::vector<cluster::KeyPosition> keys;
+  spec->find_keys(words, keys);
+  std::optional<std::string_view> key;
+  if (!keys.empty()) key = Database::shown(words[keys[0].word]);
+  if (key && database != 0 && spec->is(Trait::script)) key.reset();
+  worker_.shared().refusals.note((pending.translated != nullptr ? pending.translated : spec)->name, key,
+                                 error, worker_.databases() > 1 && database == 0);
+}
+
+void Session::log_slow(const Pending& pending, io::Duration took) {
+  const std::string& peer = address();
   worker_.slow_log.add({pending.started, took, pending.row->rule, pending.fan_out}, pending.as_sent().view(),
-                       labels.address, labels.name);
+                       peer, client.labels->name);
 }
 
 void Session::send_replies() {
@@ -148,9 +186,9 @@ void Session::send_replies() {
 bool Session::dispatch_next() {
   if (pipeline_.is_blocked()) return false;
   Pending* const again = pipeline_.first_turned_back();
-  if (again == nullptr && (starved_ || closing_ || pipeline_.is_full())) return false;
+  if (again == nullptr && (starved_ || closing_ || is_selecting || pipeline_.is_full())) return false;
   if (channel_.unsent() > output_limit && !gone_) return false;
-  if (!worker_.may_serve(*this)) return false;
+  if (!worker_.may_serve(*this) || (again == nullptr && closing_)) return false;
 
   using Status = resp::RequestParser::Status;
   resp::RequestParser::Parsed& parsed = worker_.scratch().request;
@@ -188,8 +226,12 @@ bool Session::dispatch_next() {
     Pending& pending = pipeline_.last();
     pending.row = row;
     pending.started = worker_.loop().recent();
+    if (pending.as_sent().empty() && resp::is_error(pending.reply.view())) pending.request = request;
   }
-  if (worker_.observer && client.authenticated) [[unlikely]]
+  worker_.requests_by_database[database].add(1);
+  if (worker_.shared().monitors.any() && dispatch.is_for_monitors()) [[unlikely]]
+    worker_.shared().monitors.show(*this, queuing ? dispatch.database : database, request.view());
+  if (worker_.observer && client.authenticated && dispatch.database == 0) [[unlikely]]
     worker_.observer->look(request.view(), queuing);
   // A queued command is counted by its EXEC. One that closes the connection may have no place in the
   // pipeline.

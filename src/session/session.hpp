@@ -12,6 +12,7 @@
 namespace keyfan::server {
 
 struct Block;
+struct Monitor;
 struct Transaction;
 class Subscriber;
 class Worker;
@@ -55,11 +56,17 @@ class Session final : io::Channel::Events {
   Worker& worker() const { return worker_; }
   [[nodiscard]] std::int64_t id() const { return id_; }
 
+  /// The client's, as `host:port`.
+  const std::string& address();
+
   resp::Protocol protocol = resp::Protocol::resp2;
+  unsigned database = 0;      ///< It changes only with nothing in flight.
+  bool is_selecting = false;  ///< An EXEC that may change it is running, so nothing else may start.
   bool queuing = false;
   std::shared_ptr<Transaction> transaction;  ///< Set from WATCH or MULTI on.
   Block* block = nullptr;                    ///< Set while a blocking command runs.
   std::shared_ptr<Subscriber> subscriber;    ///< Set from the first pub/sub command on.
+  std::shared_ptr<Monitor> monitor;          ///< Set from MONITOR on.
   Client client;
 
  private:
@@ -74,6 +81,7 @@ class Session final : io::Channel::Events {
   void finished(Pending& pending, io::Bytes reply);
   void send_replies();
   void measure(const Pending& pending);
+  void note_error(const Pending& pending);
   void log_slow(const Pending& pending, io::Duration took);
   bool dispatch_next();
   void break_off(std::string_view error);

@@ -10,8 +10,12 @@
 #include "cache/changes.hpp"
 #include "config/settings.hpp"
 #include "insight/hot/sketch.hpp"
+#include "insight/metrics/snapshot.hpp"
+#include "insight/refusals.hpp"
 #include "resp/writer.hpp"
+#include "session/monitors.hpp"
 #include "session/scripts/book.hpp"
+#include "session/users/denial_log.hpp"
 #include "upkeep/housekeeper.hpp"
 
 namespace keyfan::cache {
@@ -37,6 +41,16 @@ struct Shared {
     const std::scoped_lock lock{mutex_};
     return knowledge_;
   }
+  void note_sizes(std::vector<metrics::Snapshot::Database> measured) {
+    const std::scoped_lock lock{mutex_};
+    databases_ = std::move(measured);
+  }
+  /// The sizes of the numbered databases that this proxy's clients have used.
+  [[nodiscard]] std::vector<metrics::Snapshot::Database> databases() const {
+    const std::scoped_lock lock{mutex_};
+    return databases_;
+  }
+
   void enlist(Worker& worker) {
     const std::scoped_lock lock{mutex_};
     workers_.push_back(&worker);
@@ -56,6 +70,9 @@ struct Shared {
   std::function<void(std::function<void(resp::Frame reply)> done)> reload;
   parts::Recalls recalls;
   scripts::Book scripts;
+  Monitors monitors;
+  users::DenialLog denials;
+  insight::Refusals refusals;
   upkeep::Housekeeper* housekeeper = nullptr;
   /// The writes through this proxy to keys of which it may keep something; see writes.hpp.
   cache::Changes changes;
@@ -72,6 +89,7 @@ struct Shared {
  private:
   mutable std::mutex mutex_;
   upkeep::Knowledge knowledge_;
+  std::vector<metrics::Snapshot::Database> databases_;
   std::vector<Worker*> workers_;
 };
 

@@ -7,6 +7,7 @@
 #include "session/block.hpp"
 #include "session/observer.hpp"
 #include "session/session.hpp"
+#include "session/users/access.hpp"
 
 namespace keyfan::server {
 
@@ -52,7 +53,11 @@ void Worker::learn() {
   upkeep::Knowledge learned = shared_.knowledge();
   const bool is_new_file = std::exchange(knowledge_.file, learned.file) != learned.file;
   slow_log.use(settings().slowlog);
-  if (!learned.commands || !learned.rules) return;
+  databases_ = settings().mode == config::Mode::cluster ? 1 : settings().databases;
+  const bool is_ready = learned.commands && learned.rules;
+  if (is_new_file || (is_ready && learned.commands != knowledge_.commands))
+    learn_users(learned.commands.get());
+  if (!is_ready) return;
   if (is_new_file || learned.commands != knowledge_.commands) {
     routes_.clear();
     for (const cluster::CommandInfo& info : learned.commands->all())
@@ -66,6 +71,22 @@ void Worker::learn() {
   observer = knowledge_.trial ? std::make_shared<Observer>(*this) : nullptr;
   for (const auto& [id, session] : sessions_) {
     if (session->block != nullptr) session->block->reconsider();
+  }
+}
+
+void Worker::learn_users(const Commands* commands) {
+  users_.clear();
+  for (const config::User& user : settings().users) {
+    const auto& known = users_[user.name] = std::make_shared<users::User>(user, commands);
+    if (known->is_limited()) shared_.scripts.has_confined_clients = true;
+  }
+  for (const auto& [id, session] : sessions_) {
+    if (users::follow_reload(*session)) continue;
+    // This may run in the middle of that session's own turn.
+    session->close_after_replies();
+    loop_.post([this, dropped = id] {
+      if (const auto found = sessions_.find(dropped); found != sessions_.end()) found->second->kill();
+    });
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -15,6 +16,7 @@
 #include "session/pipeline.hpp"
 #include "session/routes.hpp"
 #include "session/shared.hpp"
+#include "session/users/user.hpp"
 
 namespace keyfan::cluster {
 class PrivateLines;
@@ -78,6 +80,9 @@ class Worker {
   [[nodiscard]] const upkeep::Knowledge& knowledge() const { return knowledge_; }
   /// Those of the latest file that this thread has learned of. Do not keep them across a wait.
   [[nodiscard]] const config::Settings& settings() const;
+  /// How many there are.
+  [[nodiscard]] unsigned databases() const { return databases_; }
+  [[nodiscard]] const users::Users& users() const { return users_; }
   [[nodiscard]] Route route(const Call& call) const {
     Route route = routes_[call.spec->index];
     if (route.local != nullptr && route.local->takes != nullptr && !route.local->takes(call))
@@ -90,10 +95,12 @@ class Worker {
   /// Null unless a rule observes.
   std::shared_ptr<Observer> observer;
   metrics::Ledger ledger;
+  std::array<io::Figure, config::most_databases> requests_by_database;
   metrics::SlowLog slow_log;
 
  private:
   void learn();
+  void learn_users(const Commands* commands);
   bool put_off(const Session& session);
 
   io::Loop& loop_;
@@ -105,6 +112,8 @@ class Worker {
   upkeep::Knowledge knowledge_;
   std::uint64_t edition_ = 0;
   std::vector<Route> routes_;
+  users::Users users_;
+  unsigned databases_ = 1;
   Scratch scratch_;
   PendingPool pendings_;
   std::map<std::int64_t, std::unique_ptr<Session>> sessions_;

@@ -72,6 +72,8 @@ constexpr std::array needs{
     Need{"locks", Vital::never, "COPY k k,RPUSH k e,LRANGE k 0 0,HMGET k f,SMISMEMBER k m,ZMSCORE k m"},
     Need{"the names that scripts build", Vital::never,
          "COMMAND INFO,COMMAND GETKEYS GET k,CLUSTER KEYSLOT k"},
+    Need{"listing and flushing numbered databases", Vital::never,
+         "CLUSTER COUNTKEYSINSLOT 0,CLUSTER GETKEYSINSLOT 0 0,CLUSTER MYID,RANDOMKEY"},
     Need{"keeping scripts and functions on every primary", Vital::never,
          "SCRIPT EXISTS s,FUNCTION LIST,FUNCTION LOAD s"},
     Need{"clients' CONFIG GET, and keyspace events of keys under a rule", Vital::never, "CONFIG GET p"},

@@ -31,7 +31,10 @@ struct Strings {
 
 TEST_CASE_METHOD(Strings, "chunked_string: MSET chunks, and a range touches only its chunks") {
   CHECK(client("MSET", "p:{a}big", page, "p:{a}small", "v") == "OK");
-  CHECK(stored_parts(cluster).size() == 10);
+  wait_until("it is chunked", [&] {
+    return stored_parts(cluster).size() == 10 &&
+           cluster.direct("XRANGE", "p:{a}big", "-", "+")[0][1][1].contains("stable");
+  });
   CHECK(cluster.direct("TYPE", "p:{a}small") == "string");
   CHECK(client("MGET", "p:{a}big", "p:{a}none", "p:{a}small") == array(page, nil, "v"));
 

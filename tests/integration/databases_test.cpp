@@ -1,46 +1,474 @@
-#include <catch2/catch.hpp>
+// Numbered databases, beside a standalone Redis.
 
-#include "support/keyfan.hpp"
+#include <atomic>
+#include <catch2/catch.hpp>
+#include <set>
+
+#include "integration/differential/families.hpp"
+#include "resp/words.hpp"
+#include "rules/database.hpp"
+#include "support/crowd.hpp"
+#include "support/http.hpp"
+#include "support/paths.hpp"
 
 namespace keyfan::test {
 namespace {
 
-TEST_CASE("databases: there is one, however many the nodes have") {
-  const bool may_have_more = Redis{}("CONFIG", "GET", "cluster-databases").size() > 0;
-  Cluster cluster({.options = may_have_more ? Command{"--cluster-databases", "4"} : Command{}});
-  const Keyfan proxy(cluster, "rules: [{name: h, match: 'h:*', strategy: bucketed_hash}]");
-  const Redis reference({"--databases", "1"});
+const std::string wide_rule = "rules: [{name: all, match: '*', strategy: auto, split_at: 20, cache: 10s}]";
+
+Client selected(Client client, int database) {
+  REQUIRE(client("SELECT", database) == "OK");
+  return client;
+}
+
+int slot_of_database(unsigned number) {
+  return static_cast<int>(cluster::number_of(Database::numbered(number)->slot));
+}
+
+void fill(Client& client, const std::string& start, int count) {
+  Command words{"MSET"};
+  for (int i = 0; i < count; ++i) append(words, command(start + std::to_string(i), i));
+  REQUIRE(client(words) == "OK");
+}
+
+struct Twins {
+  explicit Twins(const std::string& yaml = "", const Command& options = {})
+      : cluster({.options = options}),
+        proxy(cluster, "cluster:\n  timeout: 20s\n" + yaml),
+        reference(options) {}
+
+  void compare(const std::vector<Command>& commands) {
+    const std::vector<Reply> replies = client.pipeline(commands);
+    const std::vector<Reply> wanted = expected.pipeline(commands);
+    for (std::size_t i = 0; i < commands.size(); ++i) {
+      CAPTURE(i, commands[i]);
+      CHECK(replies[i] == wanted[i]);
+    }
+  }
+
+  Cluster cluster;
+  Keyfan proxy;
+  Redis reference;
   Client client = proxy.client();
   Client expected = reference.client();
-  std::vector<Command> commands{{"MSET", "{t}a", "copy", "{t}b", "precious", "c", "far", "h:a", "ruled"}};
-  for (const std::string to : {"{t}b", "c", "h:a"}) {
-    commands.push_back({"COPY", "{t}a", to, "DB", "1", "REPLACE"});
-    commands.push_back({"COPY", "{t}a", to, "replace", "db", "0", "db", "2"});
-    commands.push_back({"COPY", "{t}a", to, "DB", "1", "DB", "0", "REPLACE"});
-    commands.push_back({"COPY", "{t}a", to, "DB", "0"});
-    commands.push_back({"COPY", "{t}a", to, "WRONG", "DB", "1"});
-    for (const char* index : {"1", "0", "-1", "x"}) commands.push_back({"MOVE", to, index});
+};
+
+TEST_CASE("databases: SELECT, MOVE and COPY answer as Redis does") {
+  Twins twins{GENERATE(std::string{}, wide_rule)};
+  std::vector<Command> commands;
+  for (const char* from : {"0", "1"}) {
+    commands.push_back({"SELECT", from});
+    for (const char* to : {"0", "1", "2", "16", "-1", "x"}) {
+      const std::vector<Command> round{{"SET", "a", std::string{from} + to},
+                                       {"COPY", "a", "b", "DB", to},
+                                       {"COPY", "a", "a", "replace", "db", "3", "db", to},
+                                       {"COPY", "a", "c", "DB", to, "WRONG"},
+                                       {"SET", "m", to, "EXAT", "4102444800"},
+                                       {"MOVE", "m", to},
+                                       {"MOVE", "absent", to},
+                                       {"MOVE", "a", to},
+                                       {"SELECT", to},
+                                       {"MGET", "a", "b", "c", "m"},
+                                       {"EXPIRETIME", "m"},
+                                       {"DBSIZE"},
+                                       {"SELECT", from}};
+      commands.insert(commands.end(), round.begin(), round.end());
+    }
   }
-  const std::vector<Command> rest{{"SWAPDB", "0", "0"},
-                                  {"SWAPDB", "0", "1"},
-                                  {"SWAPDB", "x", "0"},
-                                  {"SWAPDB", "1", "x"},
-                                  {"SELECT", "1"},
-                                  {"MULTI"},
-                                  {"COPY", "{t}a", "{t}b", "DB", "1", "REPLACE"},
-                                  {"APPEND", "{t}a", "!"},
-                                  {"MOVE", "{t}a", "1"},
-                                  {"SWAPDB", "0", "1"},
-                                  {"COPY", "{t}a", "{t}c", "DB", "0"},
-                                  {"SELECT", "1"},
-                                  {"EXEC"},
-                                  {"MGET", "{t}a", "{t}b", "{t}c", "c", "h:a"}};
-  commands.insert(commands.end(), rest.begin(), rest.end());
-  for (const Command& words : commands) {
-    CAPTURE(words);
-    CHECK(client(words) == expected(words));
-  }
+  twins.compare(commands);
+  twins.compare({{"SWAPDB", "0", "0"},
+                 {"SWAPDB", "x", "0"},
+                 {"SWAPDB", "1", "16"},
+                 {"CONFIG", "GET", "databases"},
+                 {"RESET"},
+                 {"GET", "a"}});
+  CHECK(twins.client("SWAPDB", 0, 1).is_error("ERR keyfan does not serve"));
+
+  const std::string stored = Database::numbered(1)->prefix + "a";
+  for (const Command& words :
+       {command("GET", stored), command("MOVE", stored, 2), command("COPY", stored, "x", "DB", 2),
+        command("WATCH", stored), command("COPY", "a", stored, "REPLACE")})
+    CHECK(twins.client(words).contains("are keyfan's own"));
+}
+
+TEST_CASE("databases: a split key moves into a database and back") {
+  Twins twins{wide_rule};
+  Command fields{"HSET", "big"};
+  for (int i = 0; i < 200; ++i) append(fields, command(i, i));
+  twins.compare({fields});
+  wait_until("it is split", [&] { return twins.cluster.direct("TYPE", "big") == "stream"; });
+  twins.compare({{"HLEN", "big"},
+                 {"MOVE", "big", "4"},
+                 {"HLEN", "big"},
+                 {"SELECT", "4"},
+                 {"HSET", "big", "x", "y"},
+                 {"COPY", "big", "big", "DB", "0"},
+                 {"SELECT", "0"},
+                 {"HLEN", "big"}});
+}
+
+TEST_CASE("databases: with databases: 1, or as a cluster, there is one, however many the nodes have") {
+  const bool may_have_more = Redis{}("CONFIG", "GET", "cluster-databases").size() > 0;
+  Cluster cluster({.options = may_have_more ? Command{"--cluster-databases", "4"} : Command{}});
+  const Keyfan proxy(cluster, GENERATE("databases: 1", "mode: cluster"));
+  Client client = proxy.client();
+  REQUIRE(client("MSET", "{t}a", "copy", "{t}b", "precious") == "OK");
+  for (const Command& words : {command("SELECT", 1), command("MOVE", "{t}a", 1),
+                               command("COPY", "{t}a", "{t}b", "DB", 1, "REPLACE")})
+    CHECK(client(words).is_error());
+  CHECK(client("MGET", "{t}a", "{t}b") == array("copy", "precious"));
   for (Redis* node : cluster.primaries()) CHECK_FALSE(node->info("keyspace").contains("db1"));
+}
+
+TEST_CASE("databases: replies and errors hold the client's names, in both protocols") {
+  Twins twins;
+  twins.compare({{"SELECT", "2"}});
+  for (const char* protocol : {"2", "3"}) {
+    twins.client("HELLO", protocol);
+    twins.expected("HELLO", protocol);
+    const std::vector<Command> commands{
+        {"FLUSHDB"},
+        {"RPUSH", "l", "keyfan:db:2:{1}:", "b", "c"},
+        {"ZADD", "z", "1", "m", "2", "n"},
+        {"BLPOP", "none", "l", "0"},
+        {"LMPOP", "2", "2", "l", "LEFT"},
+        {"BZPOPMIN", "none", "z", "0"},
+        {"BZMPOP", "0", "1", "z", "MAX"},
+        {"XADD", "s", "1-1", "f", "v"},
+        {"XADD", "streams", "1-1", "f", "v"},
+        {"XREAD", "STREAMS", "s", "streams", "0", "0"},
+        {"XGROUP", "CREATE", "s", "streams", "0"},
+        {"XREADGROUP", "COUNT", "1", "GROUP", "streams", "c", "STREAMS", "s", ">"},
+        {"XREADGROUP", "GROUP", "none", "c", "STREAMS", "s", ">"},
+        {"XPENDING", "s", "none"},
+        {"OBJECT", "REFCOUNT", "s"},
+        {"KEYS", "s?*"},
+        {"DBSIZE"}};
+    twins.compare(commands);
+    std::vector<Command> transaction = commands;
+    transaction.insert(transaction.begin(), {{"WATCH", "l", "z"}, {"MULTI"}});
+    transaction.push_back({"EXEC"});
+    twins.compare(transaction);
+    for (const Command& words : commands) {
+      if (words[0][0] != 'B')
+        twins.compare({command("EVAL", "redis.setresp(ARGV[1]) return redis.pcall(unpack(ARGV, 2))", 0,
+                               protocol, words)});
+    }
+  }
+}
+
+TEST_CASE("databases: a transaction may select, but not span two") {
+  Twins twins;
+  twins.compare({{"MULTI"},         {"SELECT", "1"}, {"SET", "a", "1"}, {"INCR", "b"}, {"SELECT", "2"},
+                 {"EXEC"},          {"MULTI"},       {"SET", "a", "2"}, {"EXEC"},      {"WATCH", "a"},
+                 {"SET", "a", "3"}, {"MULTI"},       {"SELECT", "1"},   {"EXEC"},      {"GET", "a"},
+                 {"MULTI"},         {"SELECT", "1"}, {"DISCARD"},       {"GET", "a"},  {"SELECT", "1"},
+                 {"MGET", "a", "b"}});
+  const auto replies = twins.client.pipeline(
+      {{"MULTI"}, {"SET", "a", "x"}, {"SELECT", "2"}, {"SET", "a", "x"}, {"EXEC"}, {"GET", "a"}});
+  CHECK(replies[3].contains("several databases"));
+  CHECK(replies[5] == "1");
+}
+
+TEST_CASE("databases: SORT follows its patterns") {
+  Twins twins;
+  twins.compare({{"SELECT", "1"},
+                 {"RPUSH", "l", "3", "1", "2", "4", "10"},
+                 {"ZADD", "z", "1", "3", "2", "1", "3", "2"},
+                 {"MSET", "w:1", "9", "w:2", "-1.5", "w:3", "9", "t:1", "b", "t:2", "a", "t:3", "c"},
+                 {"HSET", "h:1", "f", "5"},
+                 {"HSET", "h:2", "f", "4"},
+                 {"RPUSH", "w:4", "x"}});
+  for (const std::string key : {"l", "z", "absent", "w:1"}) {
+    for (const Command& order : {Command{},
+                                 {"BY", "w:*"},
+                                 {"by", "h:*->f", "DESC"},
+                                 {"BY", "nosort"},
+                                 {"BY", "t:*"},
+                                 {"ALPHA", "DESC"},
+                                 {"BY", "w:*", "LIMIT", "1", "2"},
+                                 {"LIMIT", "x", "1"},
+                                 {"WRONG"}}) {
+      for (const Command& gets : {Command{}, {"GET", "#", "GET", "w:*", "GET", "h:*->f", "GET", "w:1"}})
+        twins.compare({command("SORT_RO", key, order, gets),
+                       command("SORT", key, order, gets, "STORE", "out"),
+                       {"LRANGE", "out", "0", "-1"}});
+    }
+  }
+  twins.compare({{"SORT", "z", "BY", "t:*", "ALPHA", "DESC"},
+                 {"EVAL", "return redis.call('SORT', 'l', 'BY', 'w:*', 'GET', 't:*')", "0"}});
+}
+
+TEST_CASE("databases: a script's calls match Redis's, on names that it builds") {
+  using namespace differential;
+  Twins twins{wide_rule};
+  twins.compare({{"SELECT", "5"}});
+  Generator generator{1, {"a", "{x}b", "", "2", "keyfan:c"}};
+  for (int i = 0; i < 1500; ++i) {
+    const Step step = generator.draw(
+        *generator.one_of(std::array{&strings, &bitmaps, &hashes, &sets, &set_moves, &sorted_sets,
+                                     &sorted_pops, &lists, &list_moves, &renames, &keyspace}),
+        false);
+    const Command words = command("EVAL", "return redis.pcall(unpack(ARGV))", 0, step.words);
+    const bool names_database =
+        std::ranges::any_of(step.words, [](const std::string& word) { return resp::is(word, "db"); });
+    if (step.form->check == Check::exact && !names_database) twins.compare({words});
+  }
+}
+
+TEST_CASE("databases: scripts and functions stay within theirs") {
+  Twins twins;
+  const std::string library =
+      "#!lua name=lib\nredis.register_function('f', function(keys, args) redis.call('SET', keys[1] .. "
+      "args[1], 1) return {keys, args, redis.call('KEYS', '*')} end)";
+  twins.compare(
+      {{"SET", "{t}zero", "0"},
+       {"FUNCTION", "LOAD", library},
+       {"SELECT", "4"},
+       {"SET", "four", "4"},
+       {"SELECT", "1"},
+       {"FCALL", "f", "2", "a", "b", "x"},
+       {"EVAL", "return {KEYS, ARGV, redis.call('DBSIZE'), redis.call('SCAN', 0), redis.call('RANDOMKEY')}",
+        "3", "a", "b", "", "c"},
+       {"EVAL", "return _G.redis.call('GET', 'ax')", "0"},
+       {"EVAL", "return loadstring('return redis.call(\"GET\", \"ax\")')()", "0"},
+       {"EVAL", "redis.call('SELECT', 1) return redis.call('FLUSHDB')", "0"},
+       {"DBSIZE"},
+       {"EVAL", "return redis.call('INCR', KEYS[1], 1)", "1"}});
+  for (const char* call : {"'FLUSHALL'", "'SELECT', 4", "'MOVE', 'a', 4", "'CLUSTER', 'GETKEYSINSLOT', 1, 1"})
+    CHECK(twins.client("EVAL", "return redis.call(" + std::string{call} + ")", 0)
+              .contains("beyond database 1"));
+
+  twins.compare({{"SELECT", "0"}});
+  const std::string near = twins.cluster.key_on(twins.cluster.slot_owner(slot_of_database(4)));
+  const std::string sha = twins.client("SCRIPT", "LOAD", "return redis.call('keys', '*four')").text;
+  CHECK(twins.client("EVALSHA", sha, 1, near) == array());
+  CHECK(
+      twins.client("EVAL", "return redis.call(ARGV[1])", 1, near, "FLUSHDB").is_error("ERR keyfan refuses"));
+  twins.compare({{"GET", "{t}zero"}, {"SELECT", "4"}, {"GET", "four"}});
+}
+
+TEST_CASE("databases: a script that one proxy has loaded runs through another") {
+  Twins twins;
+  const Keyfan other(twins.cluster);
+  REQUIRE(twins.client("SELECT", 1) == "OK");
+  const std::string sha = twins.client("SCRIPT", "LOAD", "return redis.call('INCR', KEYS[1])").text;
+  REQUIRE(twins.client("FLUSHALL") == "OK");
+  Client far = selected(other.client(), 2);
+  CHECK(far("SCRIPT", "EXISTS", sha) == array(1));
+  CHECK(far.pipeline(std::vector(3, command("EVALSHA", sha, 1, "n"))).back() == 3);
+  CHECK(selected(other.client(), 0)("DBSIZE") == 0);
+  REQUIRE(twins.client("SCRIPT", "FLUSH") == "OK");
+  CHECK(far("EVALSHA", sha, 1, "n").is_error("NOSCRIPT"));
+}
+
+TEST_CASE("databases: listings and flushes know each, at any size") {
+  Twins twins{GENERATE(std::string{}, wide_rule)};
+  const int count = GENERATE(30, 6000);
+  std::vector<Client> clients;
+  for (int database = 0; database < 3; ++database) {
+    clients.push_back(selected(twins.proxy.client(), database));
+    fill(clients.back(), std::to_string(database) + ":", count);
+  }
+  const std::string neighbour = "{" + std::string{cluster::tag_for(Database::numbered(1)->slot)} + "}";
+  REQUIRE(clients[0]("RENAME", "0:0", neighbour) == "OK");
+  REQUIRE(clients[1]("EXPIRE", "1:0", 1000) == 1);
+
+  for (int database = 0; database < 3; ++database) {
+    Client& client = clients[database];
+    const std::vector<std::string> scanned = client.scan({"SCAN"}, {"COUNT", "100"});
+    CHECK(std::ssize(std::set(scanned.begin(), scanned.end())) == count);
+    CHECK(std::ssize(client("KEYS", "*").elements) == count);
+    CHECK(client("KEYS", "[0-2]:[^2-9]?").size() == 10);
+    CHECK(client.scan({"SCAN"}, {"TYPE", "list"}).empty());
+    CHECK(client("DBSIZE") == count);
+    CHECK(client("EXISTS", client("RANDOMKEY").text) == 1);
+  }
+  if (count < 1000) {
+    CHECK_THAT(clients[2]("INFO", "keyspace").text, Catch::Contains("db0:keys=30,expires=0") &&
+                                                        Catch::Contains("db1:keys=30,expires=1") &&
+                                                        Catch::Contains("db2:keys=30,"));
+  }
+  CHECK(clients[2]("CLIENT", "INFO").contains(" db=2 "));
+
+  const auto sizes = [&] {
+    return std::vector{clients[0]("DBSIZE").integer(), clients[1]("DBSIZE").integer(),
+                       clients[2]("DBSIZE").integer()};
+  };
+  CHECK(clients[1]("FLUSHDB") == "OK");
+  CHECK(sizes() == std::vector<std::int64_t>{count, 0, count});
+  CHECK(clients[1]("RANDOMKEY") == nil);
+  CHECK(clients[0]("FLUSHDB") == "OK");
+  CHECK(sizes() == std::vector<std::int64_t>{0, 0, count});
+  CHECK(clients[0]("RANDOMKEY") == nil);
+  CHECK(clients[1]("FLUSHALL") == "OK");
+  CHECK(sizes() == std::vector<std::int64_t>{0, 0, 0});
+}
+
+TEST_CASE("databases: keyspace events name their database, once for each subscription") {
+  Twins twins{"", {"--notify-keyspace-events", "KEA"}};
+  const auto heard_on = [](Port port) {
+    Client listener{port};
+    for (const char* pattern : {"__key*", "__keyevent@*__:set", "__keyspace@5__:a*", "__keyspace@[56]__:*",
+                                "__keyevent@0__:*", "*:b"})
+      listener("PSUBSCRIBE", pattern);
+    for (const char* channel :
+         {"__keyspace@5__:a", "__keyevent@5__:set", "__keyevent@0__:set", "__keyevent@6__:set"})
+      listener("SUBSCRIBE", channel);
+    listener("UNSUBSCRIBE", "__keyevent@0__:set");
+    listener("UNSUBSCRIBE", "__keyevent@6__:set");
+    std::multiset<std::string> heard;
+    // One database's events come in order, so its last marks their end.
+    for (const int database : {5, 6}) {
+      selected(Client{port}, database).pipeline({{"SET", "a", "1"}, {"SET", "b", "1"}, {"LPUSH", "z", "1"}});
+      for (Reply message; !(message.type == Reply::Type::array && message.elements.back() == "z");)
+        heard.insert(to_string(message = listener.read()));
+    }
+    return heard;
+  };
+  CHECK(heard_on(twins.proxy.port()) == heard_on(twins.reference.port()));
+}
+
+TEST_CASE("databases: commands of several keys wait for a migration that outlasts the timeout") {
+  Cluster cluster;
+  const Keyfan proxy(cluster, "cluster:\n  timeout: 1s");
+  Client client = selected(proxy.client(), 1);
+  REQUIRE(client("MSET", "moved", 1, "stays", 41) == "OK");
+  const int slot = slot_of_database(1);
+  SlotMove move = cluster.begin_move(slot, cluster.other_than(cluster.slot_owner(slot)));
+  move.move_key(stored_name(1, "moved"));
+  CHECK(client("INCR", "moved") == 2);
+  CHECK(client("BRPOP", "a", "b", "0.1") == nil);
+
+  const std::vector<std::vector<Command>> requests{
+      {{"EVAL", "return redis.call('GET', 'stays')", "1", "absent"}},
+      {{"MGET", "moved", "stays"}},
+      {{"MULTI"}, {"GET", "moved"}, {"GET", "stays"}, {"EXEC"}},
+      {{"WATCH", "moved", "stays"}},
+      {{"DBSIZE"}}};
+  std::vector<Client> waiters;
+  for (const std::vector<Command>& commands : requests) {
+    Client& waiter = waiters.emplace_back(selected(proxy.client(), 1));
+    for (const Command& words : commands) waiter.send(words);
+    for (std::size_t i = 1; i < commands.size(); ++i) waiter.read();
+  }
+  CHECK_FALSE(waiters[0].has_input(2500ms));
+  move.finish();
+  CHECK(waiters[0].read() == "41");
+  CHECK(waiters[1].read() == array("2", "41"));
+  CHECK(waiters[2].read() == array("2", "41"));
+  CHECK(waiters[3].read() == "OK");
+  CHECK(waiters[4].read() == 2);
+}
+
+TEST_CASE("databases: a queue loses no job through moves of its slot and a failover") {
+  Cluster cluster({.replicas_each = 1});
+  const std::string patient = "cluster:\n  timeout: 20s";
+  const Keyfan one(cluster, patient);
+  const Keyfan other(cluster, patient);
+  const int slot = slot_of_database(1);
+  std::atomic<int> sent = 0;
+  std::atomic<int> done = 0;
+  std::atomic<bool> is_over = false;
+  const auto wait_for_jobs = [&] {
+    wait_until("jobs are done", [&, from = done.load()] { return done > from + 20; });
+  };
+  auto faults = std::async(std::launch::async, [&] {
+    const std::shared_ptr<void> ending{nullptr, [&](void* /*nothing*/) { is_over = true; }};
+    for (int moves = 0; moves < 2; ++moves) {
+      wait_for_jobs();
+      cluster.move_slot(slot, cluster.other_than(cluster.slot_owner(slot)));
+    }
+    wait_for_jobs();
+    Redis& heir = cluster.replica_of(cluster.slot_owner(slot));
+    wait_until("the replica has taken over", [&] {
+      if (heir("ROLE")[0] == "master") return true;
+      heir("CLUSTER", "FAILOVER");
+      return wait_until([&] { return heir("ROLE")[0] == "master"; }, 10s);
+    });
+    wait_for_jobs();
+  });
+
+  on_clients(4, one, other, [&](Client& client, int number) {
+    client("SELECT", 1);
+    while (number == 0 && !is_over) {
+      const int job = sent;
+      const Reply reply = client(
+          "EVAL",
+          "redis.call('HSET', 'job:' .. ARGV[1], 'runs', 0) return redis.call('LPUSH', KEYS[1], ARGV[1])", 1,
+          job % 2 == 0 ? "high" : "low", job);
+      insist(!reply.is_error(), reply);
+      ++sent;
+      wait_until("the workers keep up", [&] { return sent - done < 50; });
+    }
+    while (number > 0 && (!is_over || done < sent)) {
+      const Reply job = client("BRPOP", "high", "low", "0.2");
+      // A primary that steps down hangs up on its blocked clients, as a lone Redis would.
+      if (job.is_nil() || job.contains("does not know the command's outcome")) continue;
+      insist(!job.is_error(), job);
+      const Reply runs =
+          client
+              .pipeline(
+                  {{"MULTI"}, {"HINCRBY", "job:" + job[1].text, "runs", "1"}, {"INCR", "done"}, {"EXEC"}})
+              .back();
+      insist(!runs.is_error() && runs[0] == 1, runs);
+      ++done;
+    }
+  });
+  faults.get();
+  Client client = selected(one.client(), 1);
+  CHECK(std::stoi(client("GET", "done").text) + client("LLEN", "high").integer() +
+            client("LLEN", "low").integer() ==
+        sent);
+}
+
+TEST_CASE("databases: the metrics show each one's load and size, and one that outgrows its share is logged") {
+  Cluster cluster({.options = {"--maxmemory", "40mb"}});
+  const Port admin = free_port();
+  const Keyfan proxy(cluster, "admin: 127.0.0.1:" + std::to_string(admin));
+  Client client = selected(proxy.client(), 2);
+  for (int i = 0; i < 24; ++i) REQUIRE(client("SET", i, std::string(1'000'000, 'v')) == "OK");
+  proxy.wait_for_log("database 2 has outgrown its share");
+  wait_until("all its keys are counted", [&] {
+    return get(admin, "/metrics").body.find("keyfan_database_keys{database=\"2\"} 24\n") != std::string::npos;
+  });
+  CHECK_THAT(get(admin, "/metrics").body,
+             Catch::Contains("keyfan_database_requests_total{database=\"2\"} 25\n"));
+  CHECK_THAT(get(admin, "/api/status").body, Catch::Contains(R"("databases":[{"number":0)"));
+}
+
+TEST_CASE("databases: the manual's loop copies a standalone Redis in, and out again") {
+  const std::string page = read_file(source_path("docs/guides/databases.md"));
+  const std::size_t start = page.find("copy_redis() {");
+  REQUIRE(start != std::string::npos);
+  const std::string function = page.substr(start, page.find("\n}\n", start) + 3 - start);
+  const auto copy = [&](Port from, Port to) {
+    const Outcome outcome = run({"bash", "-c", function + "copy_redis 127.0.0.1 $1 127.0.0.1 $2", "bash",
+                                 std::to_string(from), std::to_string(to)});
+    CHECK(outcome.out + outcome.err == "");
+  };
+
+  Twins twins{"allow_admin: true\n" + wide_rule};
+  const std::string odd{"a \"b\"\n\0\xff$%s", 11};
+  for (const int database : {0, 1, 15}) {
+    twins.expected("SELECT", database);
+    fill(twins.expected, std::to_string(database), 250);
+    twins.expected("SET", odd, database, "EX", 1000);
+    for (int i = 0; i < 50; ++i) twins.expected("ZADD", "KEYS", i, i + database);
+  }
+  copy(twins.reference.port(), twins.proxy.port());
+  const Redis last;
+  copy(twins.proxy.port(), last.port());
+  for (const Port port : {twins.proxy.port(), last.port()}) {
+    twins.client = Client{port};
+    for (const char* database : {"0", "1", "2", "15"})
+      twins.compare(
+          {{"SELECT", database}, {"DBSIZE"}, {"GET", odd}, {"ZRANGE", "KEYS", "0", "-1"}, {"GET", "1249"}});
+    CHECK(twins.client("TTL", odd).integer() > 500);
+  }
+  CHECK(twins.proxy.client()("MIGRATE", "127.0.0.1", last.port(), "01", 0, 1000).contains("without COPY"));
+  CHECK(twins.proxy.client()("MIGRATE", "127.0.0.1", last.port(), odd, 99, 1000, "COPY", "REPLACE")
+            .contains("out of range"));
 }
 
 }  // namespace

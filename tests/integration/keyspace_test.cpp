@@ -95,8 +95,8 @@ TEST_CASE("scripts: they reach every node, in order, and stay flushed") {
   CHECK(client("EVAL", "return 1", 2, "a", "b").is_error("CROSSSLOT"));
   for (int i = 0; i < 2; ++i) CHECK(client("EVAL", "return 1", 1, "h:a").contains("hashes"));
   const std::string log = proxy.log();
-  CHECK(log.find("refused a script") != std::string::npos);
-  CHECK(log.find("refused a script") == log.rfind("refused a script"));
+  CHECK(log.find("refused EVAL on key \"h:a\"") != std::string::npos);
+  CHECK(log.find("refused EVAL on key \"h:a") == log.rfind("refused EVAL on key \"h:a"));
 }
 
 TEST_CASE("scripts: one that has run is never sent again, and leaves no old copy") {

@@ -119,6 +119,17 @@ TEST_CASE_METHOD(Stored, "stored format: format 2 is read") {
   CHECK_THAT(inspect("more:plain:1"), Contains("rule:    none") && Contains("a plain string"));
 }
 
+TEST_CASE_METHOD(Stored, "stored format: the databases of format 2 are read") {
+  load(source_path("tests/fixtures/format2/databases"));
+  const Keyfan proxy(nodes.seeds(), rules);
+  Client client = proxy.client();
+  REQUIRE(client("SELECT", 1) == "OK");
+  CHECK(client("LRANGE", "queue:{mail}", 0, -1) == array("first", "second"));
+  REQUIRE(client("SELECT", 15) == "OK");
+  CHECK(client("KEYS", "*") == array("hash:1"));
+  CHECK(client("GET", "hash:1") == "plain");
+}
+
 TEST_CASE_METHOD(Stored, "stored format: the locks of format 2 end as their tickets say") {
   load(source_path("tests/fixtures/format2/locks"));
   const Keyfan proxy(nodes.seeds(), rules);

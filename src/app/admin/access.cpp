@@ -1,12 +1,13 @@
 #include "app/admin/access.hpp"
 
 #include <arpa/inet.h>
-#include <yaml-cpp/binary.h>
+#include <openssl/evp.h>
 
 #include <algorithm>
 
+#include "config/users.hpp"
 #include "resp/words.hpp"
-#include "session/password.hpp"
+#include "session/users/user.hpp"
 
 namespace keyfan::server::admin {
 namespace {
@@ -15,12 +16,24 @@ namespace {
 constexpr std::chrono::seconds guess_period{1};
 constexpr int most_guesses = 10;
 
-/// The password comes in base64, since a header cannot hold every text. It is compared in that form:
-/// yaml-cpp's decoder reads out of bounds on bytes that are not ASCII.
-bool has_password(std::string_view authorization, std::string_view password) {
+/// The page shows the names of all keys, so it is for those who may ask for KEYFAN HOTKEYS.
+bool opens_page(const config::User& settings, std::string_view password) {
+  return settings.needs_password && config::has_password(settings, password) &&
+         users::User{settings, nullptr}.may_administer("keyfan|hotkeys");
+}
+
+/// The password comes in base64, since a header cannot hold every text.
+bool has_password(std::string_view authorization, const config::Settings& settings) {
   if (!resp::is(resp::next_word(authorization), "bearer")) return false;
-  const auto* bytes = reinterpret_cast<const unsigned char*>(password.data());
-  return is_password(authorization, YAML::EncodeBase64(bytes, password.size()));
+  std::string password(authorization.size(), '\0');
+  const int size = EVP_DecodeBlock(reinterpret_cast<unsigned char*>(password.data()),
+                                   reinterpret_cast<const unsigned char*>(authorization.data()),
+                                   static_cast<int>(authorization.size()));
+  const int padding = authorization.ends_with("==") ? 2 : authorization.ends_with('=') ? 1 : 0;
+  if (size <= padding) return false;
+  password.resize(size - padding);
+  return std::ranges::any_of(settings.users,
+                             [&](const config::User& user) { return opens_page(user, password); });
 }
 
 /// Whether no stranger's DNS can have led a browser here under this Host header. The port is not looked at,
@@ -37,7 +50,7 @@ bool is_own_host(std::string_view header, const config::Address& admin) {
 
 std::optional<io::http::Response> Access::refusal(const io::http::Request& request,
                                                   const config::Settings& settings, io::Instant now) {
-  if (settings.password.empty()) {
+  if (!settings.users[0].needs_password) {
     // Under TLS, a browser holds the name against the certificate.
     if (request.is_encrypted || is_own_host(request.host, *settings.admin)) return std::nullopt;
     return io::http::Response{
@@ -53,7 +66,7 @@ std::optional<io::http::Response> Access::refusal(const io::http::Request& reque
                                 .body = "Too many wrong passwords. Try again in a second.\n",
                                 .headers = {{"Retry-After", "1"}}};
     }
-    if (has_password(request.authorization, settings.password)) return std::nullopt;
+    if (has_password(request.authorization, settings)) return std::nullopt;
     forgiven_at = std::max(forgiven_at, now) + guess_period;
   }
   return io::http::Response{.status = 401,

@@ -79,6 +79,16 @@ void add_observed(Snapshot& snapshot, const upkeep::Knowledge& known) {
   }
 }
 
+void add_databases(Snapshot& snapshot, const Shared& shared, const std::vector<Worker*>& workers) {
+  const std::vector<Snapshot::Database> measured = shared.databases();
+  for (unsigned number = 0; number < config::most_databases; ++number) {
+    const auto found = std::ranges::find(measured, number, &Snapshot::Database::number);
+    Snapshot::Database database = found != measured.end() ? *found : Snapshot::Database{number};
+    for (const Worker* worker : workers) database.requests += worker->requests_by_database[number].get();
+    if (database.requests > 0 || number == 0) snapshot.databases.push_back(std::move(database));
+  }
+}
+
 std::string rule_numbered(const upkeep::Knowledge& known, std::uint32_t number) {
   if (!known.rules) return {};
   const auto found = std::ranges::find(known.rules->all(), number, &LiveRule::number);
@@ -106,6 +116,7 @@ Snapshot take_snapshot(const Shared& shared) {
   const std::vector<Worker*> workers = shared.workers();
   add_nodes(snapshot);
   add_requests(snapshot, workers);
+  add_databases(snapshot, shared, workers);
   const Knowledge known = shared.knowledge();
   add_observed(snapshot, known);
   add_upkeep(snapshot, known);

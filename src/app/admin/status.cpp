@@ -165,6 +165,36 @@ json::array damaged_lately() {
   return keys;
 }
 
+json::array databases_in(const History& history) {
+  const std::vector<Snapshot::Database>& earlier = history.earlier().counters.databases;
+  json::array all;
+  for (const Snapshot::Database& database : history.latest().counters.databases) {
+    const auto before = std::ranges::find(earlier, database.number, &Snapshot::Database::number);
+    all.push_back(
+        json::object{{"number", database.number},
+                     {"requests", growth(before != earlier.end() ? before->requests : 0, database.requests)},
+                     {"node", database.node},
+                     {"keys", database.keys},
+                     {"bytes", database.bytes},
+                     {"share", database.share}});
+  }
+  return all;
+}
+
+json::array refusals_of(const Shared& shared) {
+  json::array all;
+  for (const insight::Refusals::Cause& cause : shared.refusals.causes()) {
+    if (all.size() == keys_listed) break;
+    json::object own{{"command", cause.command},
+                     {"error", hex(cause.error)},
+                     {"count", cause.count},
+                     {"age_ms", millis(std::chrono::steady_clock::now() - cause.latest)}};
+    if (cause.key) own["key"] = hex(*cause.key);
+    all.push_back(std::move(own));
+  }
+  return all;
+}
+
 json::array primaries_in(const Snapshot& counters) {
   json::array nodes;
   for (const Snapshot::Node& node : counters.nodes) {
@@ -201,6 +231,8 @@ std::string Status::text(std::uint64_t after, std::string_view why_unready) {
       {"latency_bounds_us", json::array(bounds.begin(), bounds.end())},
       {"moves", moves_in(latest.counters)},
       {"damaged", damaged_lately()},
+      {"databases", databases_in(history_)},
+      {"refusals", refusals_of(shared_)},
   });
 }
 

@@ -31,7 +31,6 @@ struct Marks {
   };
   std::map<std::string, Mark, std::less<>> by_key;
   parts::Turns turns;
-  std::set<std::uint32_t> refusing;  ///< The rules of whose `while_plain` the log has told.
 };
 
 io::Task<> mark(Engine& engine, std::string key, std::string command) {
@@ -89,10 +88,6 @@ io::Task<> gather(Engine& engine, Call call, std::string key) {
   const LiveRule* rule = rules->find(key);
   if (!seen->descriptor || rule == nullptr) co_return {};
   if (call.spec->is(Trait::script) && rule->scripts != config::Scripts::run) {
-    if (engine.local<Marks>().refusing.insert(rule->number).second) {
-      io::log_warning("refused a script on key " + io::quoted(key) + ": rule " + io::quoted(rule->name) +
-                      " has split it; narrow the rule, or remove its `scripts`");
-    }
     co_await io::fail(refusal(call, *seen,
                               "rule " + io::quoted(rule->name) + " (" +
                                   std::string{config::name_of(rule->strategy)} +

@@ -26,6 +26,9 @@ std::string labels_of(const Snapshot::Command& command) {
 }
 std::string labels_of(const Snapshot::Rule& rule) { return label("rule", rule.name); }
 std::string labels_of(const Snapshot::Observed& seen) { return label("rule", seen.rule); }
+std::string labels_of(const Snapshot::Database& database) {
+  return label("database", std::to_string(database.number));
+}
 std::string labels_of(const Snapshot::Node& node) { return label("node", node.address); }
 
 class Page {
@@ -131,6 +134,16 @@ void write_nodes(Page& page, const Snapshot& snapshot) {
   page.sample(label("kind", "ask"), snapshot.ask_redirects);
 }
 
+void write_databases(Page& page, std::vector<Snapshot::Database> all) {
+  using Database = Snapshot::Database;
+  page.each("database_requests_total", "Commands from clients in the database.", all, &Database::requests);
+  std::erase_if(all, [](const Database& database) { return database.node.empty(); });
+  page.each("database_keys", "Keys in the numbered database.", all, &Database::keys);
+  page.each("database_bytes", "Its memory, estimated.", all, &Database::bytes);
+  page.each("database_share_bytes", "The memory beyond which it has outgrown its share.", all,
+            &Database::share);
+}
+
 void write_upkeep(Page& page, const Snapshot& snapshot) {
   page.begin("moves_total", "Moves of keys into another layout that have ended.");
   page.sample(label("result", "done"), snapshot.moves_done);
@@ -152,6 +165,7 @@ std::string prometheus_text(const Snapshot& snapshot) {
   write_requests(page, snapshot);
   write_observed(page, snapshot.observed);
   write_nodes(page, snapshot);
+  write_databases(page, snapshot.databases);
   write_upkeep(page, snapshot);
   page.one("clients", "Connected clients.", snapshot.clients);
   page.one("max_clients", "The most clients that are admitted.", snapshot.max_clients);

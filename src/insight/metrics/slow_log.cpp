@@ -7,6 +7,7 @@
 
 #include "resp/request_parser.hpp"
 #include "resp/words.hpp"
+#include "rules/database.hpp"
 
 namespace keyfan::metrics {
 namespace {
@@ -27,19 +28,12 @@ struct Secretive {
 constexpr std::array secretive{Secretive{"auth", 1}, Secretive{"hello", 2}, Secretive{"acl", 2},
                                Secretive{"config", 3}, Secretive{"migrate", 6}};
 
-std::size_t open_words(resp::Words words) {
-  for (const Secretive& command : secretive) {
-    if (resp::is(words[0], command.name)) return command.open_words;
-  }
-  return words.size();
-}
-
 void cut(std::string_view request, std::vector<std::string>& shown) {
   const std::vector<std::string_view> words = resp::words_of(request);
   const std::size_t open = open_words(words);
   shown.resize(std::min(words.size(), most_words));
   for (std::size_t i = 0; i < shown.size(); ++i) {
-    const std::string_view word = i < open ? words[i] : "(redacted)";
+    const std::string_view word = i < open ? Database::shown(words[i]) : "(redacted)";
     shown[i] = word.substr(0, longest_word);
     if (word.size() > longest_word)
       shown[i] += "... (" + std::to_string(word.size() - longest_word) + " more bytes)";
@@ -49,6 +43,13 @@ void cut(std::string_view request, std::vector<std::string>& shown) {
 }
 
 }  // namespace
+
+std::size_t open_words(resp::Words words) {
+  for (const Secretive& command : secretive) {
+    if (resp::is(words[0], command.name)) return command.open_words;
+  }
+  return words.size();
+}
 
 void SlowLog::use(const config::SlowLog& settings) {
   length_ = settings.length;

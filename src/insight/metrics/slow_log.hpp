@@ -10,8 +10,12 @@
 
 #include "config/settings.hpp"
 #include "io/clock.hpp"
+#include "resp/words.hpp"
 
 namespace keyfan::metrics {
+
+/// How many of a command's first words cannot be passwords.
+std::size_t open_words(resp::Words words);
 
 /// One thread's latest slow commands. Under overload every command is slow, so a short request is only
 /// copied, a full log reuses its entries' memory, and threads share only the counter of ids.

@@ -68,6 +68,17 @@ struct Snapshot {
     std::chrono::system_clock::time_point started;
   };
 
+  /// One that this proxy's clients have used.
+  struct Database {
+    unsigned number = 0;
+    std::uint64_t requests = 0;
+    // The rest are estimates, and not known for database 0.
+    std::string node;
+    std::uint64_t keys = 0;
+    std::uint64_t bytes = 0;
+    std::uint64_t share = 0;  ///< The bytes beyond which it draws a warning.
+  };
+
   struct Janitor {
     std::uint64_t passes = 0;
     std::uint64_t failures = 0;
@@ -81,6 +92,7 @@ struct Snapshot {
   std::vector<Command> commands;  ///< By rule and name.
   std::vector<Rule> rules;        ///< By name.
   std::vector<Observed> observed;
+  std::vector<Database> databases;  ///< By number.
   std::uint64_t moved_redirects = 0;
   std::uint64_t ask_redirects = 0;
   std::uint64_t moves_done = 0;

@@ -23,37 +23,6 @@ Client::Labels& labels_of(Session& session) {
   return *session.client.labels;
 }
 
-/// In the form and order of Redis 7.0. Its figures for buffers that keyfan does not have are 0.
-std::string line_of(Session& session) {
-  static const Client::Labels none;
-  const Client& client = session.client;
-  const Client::Labels& labels = client.labels ? *client.labels : none;
-  const auto since = [now = session.worker().loop().now()](io::Instant then) {
-    return std::to_string(std::chrono::duration_cast<std::chrono::seconds>(now - then).count());
-  };
-  const auto subscribed = [&session](Topic::Kind kind) {
-    return std::to_string(session.subscriber ? session.subscriber->count(kind) : 0);
-  };
-  std::string flags;
-  if (session.subscription_count() > 0) flags += 'P';
-  if (session.in_transaction()) flags += 'x';
-  if (is_waiting(session)) flags += 'b';
-  io::Channel& channel = session.channel();
-  return "id=" + std::to_string(session.id()) + " addr=" + channel.peer_address() +
-         " laddr=" + channel.local_address() + " fd=-1 name=" + labels.name +
-         " age=" + since(client.connected) + " idle=" + since(client.active) +
-         " flags=" + (flags.empty() ? "N" : flags) + " db=0 sub=" + subscribed(Topic::Kind::channel) +
-         " psub=" + subscribed(Topic::Kind::pattern) + " ssub=" + subscribed(Topic::Kind::shard) +
-         " multi=" + (session.in_transaction() ? std::to_string(session.transaction->queue.size()) : "-1") +
-         " qbuf=" + std::to_string(channel.input().size()) +
-         " qbuf-free=0 argv-mem=0 multi-mem=0 rbs=0 rbp=0 obl=0 oll=0 omem=" +
-         std::to_string(channel.unsent()) +
-         " tot-mem=" + std::to_string(channel.input().size() + channel.unsent()) +
-         " events=r cmd=" + (client.last_command != nullptr ? client.last_command->name : "NULL") +
-         " user=default redir=-1 resp=" + std::to_string(static_cast<int>(session.protocol)) +
-         " lib-name=" + labels.library + " lib-ver=" + labels.library_version + "\n";
-}
-
 /// Which clients LIST and KILL are about.
 struct Filter {
   enum class Type : std::uint8_t { any, normal, pubsub, replication };
@@ -69,12 +38,14 @@ struct Filter {
   [[nodiscard]] bool matches(Session& session) const {
     const Type own = session.subscription_count() > 0 ? Type::pubsub : Type::normal;
     return (type == Type::any || type == own) && (ids.empty() || ids.contains(session.id())) &&
+           (!user || *user == session.client.user->settings.name) &&
            (!address || *address == session.channel().peer_address()) &&
            (!local_address || *local_address == session.channel().local_address());
   }
 
   Type type = Type::any;
   std::set<std::int64_t> ids;
+  std::optional<std::string_view> user;
   std::optional<std::string_view> address;
   std::optional<std::string_view> local_address;
   bool skips_self = true;
@@ -85,7 +56,7 @@ std::string unknown_type(std::string_view name) {
 }
 
 /// The error, if the words are amiss.
-std::string read_kill_filter(resp::Words words, Filter& filter) {
+std::string read_kill_filter(resp::Words words, const users::Users& users, Filter& filter) {
   for (std::size_t i = 2; i < words.size(); i += 2) {
     if (i + 1 == words.size()) return std::string{resp::syntax_error};
     const std::string_view option = words[i];
@@ -101,7 +72,8 @@ std::string read_kill_filter(resp::Words words, Filter& filter) {
     } else if (resp::is(option, "laddr")) {
       filter.local_address = value;
     } else if (resp::is(option, "user")) {
-      if (value != "default") return "ERR No such user '" + std::string{value} + "'";
+      if (!users.contains(value)) return "ERR No such user '" + std::string{value} + "'";
+      filter.user = value;
     } else if (resp::is(option, "skipme") && (resp::is(value, "yes") || resp::is(value, "no"))) {
       filter.skips_self = resp::is(value, "yes");
     } else {
@@ -117,7 +89,8 @@ Reply kill(Session& session, Call call) {
   if (by_address_alone) {
     filter.address = call.words[2];
     filter.skips_self = false;
-  } else if (const std::string error = read_kill_filter(call.words, filter); !error.empty()) {
+  } else if (const std::string error = read_kill_filter(call.words, session.worker().users(), filter);
+             !error.empty()) {
     co_return resp::error(error);
   }
   const Visitor visit = [&filter, &session](Session& other, Tally& tally) {
@@ -257,6 +230,39 @@ constexpr std::array table{
 };
 
 }  // namespace
+
+std::string line_of(Session& session) {
+  static const Client::Labels none;
+  const Client& client = session.client;
+  const Client::Labels& labels = client.labels ? *client.labels : none;
+  const auto since = [now = session.worker().loop().now()](io::Instant then) {
+    return std::to_string(std::chrono::duration_cast<std::chrono::seconds>(now - then).count());
+  };
+  const auto subscribed = [&session](Topic::Kind kind) {
+    return std::to_string(session.subscriber ? session.subscriber->count(kind) : 0);
+  };
+  std::string flags;
+  if (session.monitor) flags += 'O';
+  if (session.subscription_count() > 0) flags += 'P';
+  if (session.in_transaction()) flags += 'x';
+  if (is_waiting(session)) flags += 'b';
+  io::Channel& channel = session.channel();
+  return "id=" + std::to_string(session.id()) + " addr=" + channel.peer_address() +
+         " laddr=" + channel.local_address() + " fd=-1 name=" + labels.name +
+         " age=" + since(client.connected) + " idle=" + since(client.active) +
+         " flags=" + (flags.empty() ? "N" : flags) + " db=" + std::to_string(session.database) +
+         " sub=" + subscribed(Topic::Kind::channel) + " psub=" + subscribed(Topic::Kind::pattern) +
+         " ssub=" + subscribed(Topic::Kind::shard) +
+         " multi=" + (session.in_transaction() ? std::to_string(session.transaction->queue.size()) : "-1") +
+         " qbuf=" + std::to_string(channel.input().size()) +
+         " qbuf-free=0 argv-mem=0 multi-mem=0 rbs=0 rbp=0 obl=0 oll=0 omem=" +
+         std::to_string(channel.unsent()) +
+         " tot-mem=" + std::to_string(channel.input().size() + channel.unsent()) +
+         " events=r cmd=" + (client.last_command != nullptr ? client.last_command->name : "NULL") +
+         " user=" + client.user->settings.name +
+         " redir=-1 resp=" + std::to_string(static_cast<int>(session.protocol)) +
+         " lib-name=" + labels.library + " lib-ver=" + labels.library_version + "\n";
+}
 
 std::string_view set_name(Session& session, std::string_view name) {
   if (!is_printable(name)) return "ERR Client names cannot contain spaces, newlines or special characters.";

@@ -27,6 +27,9 @@ using Visitor = std::function<void(Session& session, Tally& tally)>;
 io::Task<Tally> visit_clients(Worker& home, Visitor visit);
 /// Whether the client is in a blocking command or in WAIT.
 bool is_waiting(const Session& session);
+/// Its line in CLIENT LIST, in the form and order of Redis 7.0. Figures for buffers that keyfan lacks are 0.
+std::string line_of(Session& session);
+
 /// The error for a name that Redis would not take; otherwise empty, and the name is set.
 std::string_view set_name(Session& session, std::string_view name);
 
@@ -43,6 +46,8 @@ extern const Local cluster_disabled;
 std::span<const Local> admin_commands();
 
 Reply info(Session& session, Call call);
+/// MIGRATE, which only copies.
+Reply copy_out(Session& session, Call call);
 Reply wait(Session& session, Call call);
 
 }  // namespace keyfan::server

@@ -1,8 +1,8 @@
 #include <array>
 
 #include "session/commands/common.hpp"
-#include "session/password.hpp"
 #include "session/session.hpp"
+#include "session/users/access.hpp"
 #include "session/worker.hpp"
 
 namespace keyfan::server {
@@ -22,24 +22,16 @@ resp::Frame quit(Session& session, const Call& /*call*/) {
 
 constexpr std::string_view wrong_password = "WRONGPASS invalid username-password pair or user is disabled.";
 
-/// A failure leaves the client as it was.
-bool log_in(Session& session, std::string_view user, std::string_view given) {
-  const std::string& password = session.worker().settings().password;
-  const bool accepted = user == "default" && (password.empty() || is_password(given, password));
-  if (accepted) session.client.authenticated = true;
-  return accepted;
-}
-
 resp::Frame auth(Session& session, const Call& call) {
   if (call.words.size() < 2) return resp::error(resp::wrong_arity("auth"));
   if (call.words.size() > 3) return resp::error(resp::syntax_error);
-  if (call.words.size() == 2 && session.worker().settings().password.empty()) {
+  if (call.words.size() == 2 && !session.worker().users().at("default")->settings.needs_password) {
     return resp::error(
         "ERR AUTH <password> called without any password configured for the default user. Are you sure your "
         "configuration is correct?");
   }
   const std::string_view user = call.words.size() == 3 ? call.words[1] : "default";
-  return log_in(session, user, call.words.back()) ? resp::ok() : resp::error(wrong_password);
+  return users::log_in(session, user, call.words.back()) ? resp::ok() : resp::error(wrong_password);
 }
 
 /// Applies HELLO's words, and gives the error if there is one.
@@ -54,7 +46,7 @@ std::string greet(Session& session, resp::Words words) {
   std::optional<std::string_view> name;
   for (std::size_t i = 2; i < words.size(); ++i) {
     if (resp::is(words[i], "auth") && i + 2 < words.size()) {
-      if (!log_in(session, words[i + 1], words[i + 2])) return std::string{wrong_password};
+      if (!users::log_in(session, words[i + 1], words[i + 2])) return std::string{wrong_password};
       i += 2;
     } else if (resp::is(words[i], "setname") && i + 1 < words.size()) {
       name = words[++i];

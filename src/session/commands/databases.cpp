@@ -1,5 +1,4 @@
-// Commands that name a database. keyfan answers as a Redis with one does, since a node may have more, and
-// would put keys where no client can reach them.
+// Commands that name a database. A sound MOVE or COPY has been translated, and does not come here.
 
 #include <array>
 #include <utility>
@@ -26,19 +25,26 @@ std::optional<std::int64_t> index_in(std::string_view word) {
   return index && std::in_range<std::int32_t>(*index) ? index : std::nullopt;
 }
 
-resp::Frame select(Session& session, const Call& call) {
-  if (call.words.size() != 2) return resp::error(resp::wrong_arity("select"));
+Reply select(Session& session, Call call) {
+  if (call.words.size() != 2) co_return resp::error(resp::wrong_arity("select"));
   const auto index = resp::to_integer(call.words[1]);
-  if (!index) return resp::error(resp::not_an_integer);
-  if (*index == 0) return resp::ok();
-  return poses_as_cluster(session) ? not_in_cluster("SELECT") : resp::error(out_of_range);
+  if (!index) co_return resp::error(resp::not_an_integer);
+  if (*index != 0 && poses_as_cluster(session)) co_return not_in_cluster("SELECT");
+  if (*index < 0 || *index >= session.worker().databases()) co_return resp::error(out_of_range);
+  // Before the cluster is reached, no other check has seen it.
+  if (!session.client.user->may_use(static_cast<unsigned>(*index)))
+    co_return resp::error("NOPERM No permissions to use that database");
+  session.database = static_cast<unsigned>(*index);
+  if (session.database != 0) session.worker().shared().scripts.has_confined_clients = true;
+  co_return resp::ok();
 }
 
 resp::Frame move(Session& session, const Call& call) {
   if (poses_as_cluster(session)) return not_in_cluster("MOVE");
   const auto index = resp::to_integer(call.words[2]);
   if (!index) return resp::error(resp::not_an_integer);
-  return resp::error(*index == 0 ? "ERR source and destination objects are the same" : out_of_range);
+  return resp::error(*index == session.database ? "ERR source and destination objects are the same"
+                                                : out_of_range);
 }
 
 resp::Frame swapdb(Session& session, const Call& call) {
@@ -47,7 +53,11 @@ resp::Frame swapdb(Session& session, const Call& call) {
   const auto second = index_in(call.words[2]);
   if (!first) return resp::error("ERR invalid first DB index");
   if (!second) return resp::error("ERR invalid second DB index");
-  return *first == 0 && *second == 0 ? resp::ok() : resp::error(out_of_range);
+  if (std::min(*first, *second) < 0 || std::max(*first, *second) >= session.worker().databases())
+    return resp::error(out_of_range);
+  return first == second
+             ? resp::ok()
+             : resp::error("ERR keyfan does not serve SWAPDB: each database lies in a slot of its own");
 }
 
 /// Where an earlier option is amiss, Redis says so and copies nothing.
@@ -66,7 +76,7 @@ resp::Frame copy(Session& /*session*/, const Call& /*call*/) { return resp::erro
 constexpr std::array table{
     Local{.name = "copy", .answer = copy, .takes = copies_elsewhere},
     Local{.name = "move", .answer = move},
-    Local{.name = "select", .answer = select, .offline = true},
+    Local{.name = "select", .run = select, .offline = true},
     Local{.name = "swapdb", .answer = swapdb},
 };
 

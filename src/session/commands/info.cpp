@@ -8,6 +8,7 @@
 #include "cache/wrappers.hpp"
 #include "cluster/info.hpp"
 #include "session/commands/common.hpp"
+#include "session/databases/census.hpp"
 #include "session/keyspace/census.hpp"
 #include "session/session.hpp"
 #include "session/worker.hpp"
@@ -187,7 +188,8 @@ std::string cache_lines(const Shared& shared) {
 }
 
 /// Has a node's `db0:keys=…,expires=…` count logical keys.
-io::Task<> count_logical_keys(Engine& engine, config::Address node, std::string& info) {
+io::Task<> count_logical_keys(Engine& engine, config::Address node, std::span<const databases::Census> others,
+                              std::string& info) {
   const std::string_view old = cluster::info_field(info, "db0");
   if (old.empty()) co_return {};
   std::string_view rest = old;
@@ -195,13 +197,25 @@ io::Task<> count_logical_keys(Engine& engine, config::Address node, std::string&
     resp::next_word(rest, '=');
     return resp::to_integer(resp::next_word(rest, ',')).value_or(0);
   };
-  const keyspace::Census stored{next_count(), next_count()};
+  keyspace::Census stored{next_count(), next_count()};
+  for (const databases::Census& other : others) {
+    if (other.node == node) stored = {stored.keys - other.keys, stored.expiring - other.expiring};
+  }
   const keyspace::Census logical = co_await keyspace::take_census(engine, std::move(node), stored);
   const std::string counts = "keys=" + std::to_string(logical.keys) +
                              ",expires=" + std::to_string(logical.expiring) + "," + std::string{rest};
   const std::size_t start = info.find(line("db0", old));
   info.replace(start, line("db0", old).size(), logical.keys > 0 ? line("db0", counts) : "");
   co_return {};
+}
+
+std::string database_lines(const std::vector<databases::Census>& all) {
+  std::string text;
+  for (const databases::Census& own : all)
+    text +=
+        line("db" + std::to_string(own.database),
+             "keys=" + std::to_string(own.keys) + ",expires=" + std::to_string(own.expiring) + ",avg_ttl=0");
+  return text;
 }
 
 /// Nothing for a section that cannot be combined.
@@ -234,9 +248,18 @@ Reply info(Session& session, Call call) {
     commands.push_back(cluster::Command::on_node(node, call.words).impatient());
   std::vector<resp::Value> replies = co_await cluster::try_all(worker.router(), std::move(commands));
   if (std::ranges::all_of(replies, &resp::Value::is_error)) co_return resp::error(replies[0].text);
+  std::vector<unsigned> numbers;
+  if (std::ranges::any_of(replies, [](const resp::Value& reply) { return contains(reply.text, "\ndb0:"); })) {
+    for (unsigned number = 1; number < worker.databases(); ++number) numbers.push_back(number);
+  }
+  std::vector<databases::Census> others =
+      co_await databases::take_census(worker.router(), std::move(numbers), false);
+  std::erase_if(others, [](const databases::Census& other) { return other.keys == 0; });
+  const bool hides_names = !worker.engine().rules()->all().empty() || !others.empty() ||
+                           worker.shared().scripts.has_confined_clients;
   std::vector<io::Task<>> counts;
-  for (std::size_t i = 0; i < nodes.size() && !worker.engine().rules()->all().empty(); ++i)
-    counts.push_back(count_logical_keys(worker.engine(), nodes[i], replies[i].text));
+  for (std::size_t i = 0; i < nodes.size() && hides_names; ++i)
+    counts.push_back(count_logical_keys(worker.engine(), nodes[i], others, replies[i].text));
   co_await io::attempt_all(std::move(counts));
   std::erase_if(replies, std::mem_fn(&resp::Value::is_error));
   std::vector<Section> sections;
@@ -257,6 +280,7 @@ Reply info(Session& session, Call call) {
     } else {
       lines = combined_lines(section);
       if (lines && section.name == "Stats") *lines += cache_lines(worker.shared());
+      if (lines && section.name == "Keyspace") *lines += database_lines(others);
     }
     if (lines) text += (text.empty() ? "# " : "\r\n# ") + std::string{section.name} + "\r\n" + *lines;
   }

@@ -7,6 +7,7 @@
 #include "config/words.hpp"
 #include "io/log.hpp"
 #include "resp/framer.hpp"
+#include "rules/database.hpp"
 #include "session/commands/common.hpp"
 #include "session/session.hpp"
 #include "session/worker.hpp"
@@ -21,7 +22,7 @@ using Parameters = std::map<std::string, std::string>;
 Parameters own_parameters(const config::Settings& settings) {
   return {{"bind", settings.listen.host},
           {"cluster-enabled", settings.mode == config::Mode::cluster ? "yes" : "no"},
-          {"databases", "1"},
+          {"databases", std::to_string(settings.mode == config::Mode::cluster ? 1 : settings.databases)},
           {"maxclients", std::to_string(settings.max_clients)},
           {"port", std::to_string(settings.listen.port)},
           {"timeout", "0"}};
@@ -132,9 +133,11 @@ Reply config_set(Session& session, Call call) {
 /// Most of DEBUG can crash a node, put keys on the wrong one, or confuse a shared connection.
 Reply debug(Session& session, Call call) {
   const std::string name = lower_case(call.words[1]);
-  if (name == "object" && call.words.size() == 3 && !call.words[2].starts_with(parts::reserved_prefix)) {
+  if (name == "object" && call.words.size() == 3 &&
+      (session.database != 0 || !call.words[2].starts_with(parts::reserved_prefix))) {
+    const std::string key = stored_name(session.database, call.words[2]);
     return cluster::frame(session.worker().router(),
-                          cluster::Command{cluster::slot_of(call.words[2]), call.words});
+                          cluster::Command{cluster::slot_of(key), call.words.first(2), key});
   }
   constexpr std::array<std::string_view, 13> served{"change-repl-id",
                                                     "dict-resizing",
@@ -154,24 +157,16 @@ Reply debug(Session& session, Call call) {
                                ": it is not known to be safe on every primary at once; send it to one node"));
 }
 
-resp::Frame whoami(Session& /*session*/, const Call& /*call*/) { return resp::bulk("default"); }
-
 resp::Frame role(Session& /*session*/, const Call& /*call*/) {
   return resp::Writer{}.array(3).bulk("master").integer(0).array(0).take();
 }
 
 constexpr std::array table{
-    Local{.name = "acl|cat", .run = any_primary},
-    Local{.name = "acl|genpass", .run = any_primary},
-    Local{.name = "acl|whoami", .answer = whoami},
-    Local{.name = "config|get", .run = config_get},
-    Local{.name = "info", .run = info},
-    Local{.name = "lastsave", .run = lastsave},
-    Local{.name = "lolwut", .run = any_primary},
-    Local{.name = "module|list", .run = any_primary},
-    Local{.name = "role", .answer = role},
-    Local{.name = "time", .run = any_primary},
-    Local{.name = "wait", .run = wait},
+    Local{.name = "acl|cat", .run = any_primary},     Local{.name = "acl|genpass", .run = any_primary},
+    Local{.name = "config|get", .run = config_get},   Local{.name = "info", .run = info},
+    Local{.name = "lastsave", .run = lastsave},       Local{.name = "lolwut", .run = any_primary},
+    Local{.name = "module|list", .run = any_primary}, Local{.name = "role", .answer = role},
+    Local{.name = "time", .run = any_primary},        Local{.name = "wait", .run = wait},
 };
 
 constexpr std::array admin_table{
@@ -183,8 +178,8 @@ constexpr std::array admin_table{
     Local{.name = "debug", .run = debug},
     Local{.name = "latency|reset", .run = every_primary},
     Local{.name = "memory|purge", .run = every_primary},
+    Local{.name = "migrate", .run = copy_out},
     Local{.name = "save", .run = every_primary},
-    Local{.name = "slowlog|reset", .run = every_primary},
 };
 
 }  // namespace

@@ -4,7 +4,7 @@
 
 namespace keyfan::server {
 
-/// KEYFAN SLOWLOG GET, LEN and RESET, over the logs of all threads.
+/// SLOWLOG, or KEYFAN SLOWLOG, over the logs of all threads.
 Reply slowlog(Session& session, Call call);
 
 }  // namespace keyfan::server

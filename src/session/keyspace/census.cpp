@@ -4,6 +4,7 @@
 #include <map>
 
 #include "forms/fields/field_form.hpp"
+#include "rules/database.hpp"
 
 namespace keyfan::server::keyspace {
 namespace {
@@ -29,7 +30,9 @@ struct Samples {
 io::Task<Sample> read_sample(Engine& engine, config::Address node) {
   Command scan = Command::on_node(node, "SCAN", 0, "COUNT", sample_size + 1);
   scan.via(cluster::Line::bulk).impatient();
-  const resp::Value page = co_await cluster::call(engine.sender(), std::move(scan));
+  resp::Value page = co_await cluster::call(engine.sender(), std::move(scan));
+  std::erase_if(page.items[1].items,
+                [](const resp::Value& name) { return name.text.starts_with(Database::start); });
   Sample sample{.names = std::ssize(page[1].items), .is_whole = page[0].text == "0"};
   std::vector<std::string> own;
   std::vector<Command> ttls;

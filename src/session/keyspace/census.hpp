@@ -13,8 +13,8 @@ struct Census {
   std::int64_t expiring = 0;
 };
 
-/// The logical keys on a node that stores `stored`. Exact up to a thousand names, and beyond that scaled from
-/// so many, since INFO must stay quick.
+/// The logical keys on a node that stores `stored` outside the numbered databases. Exact up to a thousand
+/// names, and beyond that scaled from so many, since INFO must stay quick.
 io::Task<Census> take_census(Engine& engine, config::Address node, Census stored);
 
 }  // namespace keyfan::server::keyspace

@@ -6,9 +6,11 @@
 #include "forms/listing.hpp"
 #include "parts/marker.hpp"
 #include "rules/record.hpp"
+#include "session/databases/keyspace.hpp"
 #include "session/keyspace/flush.hpp"
 #include "session/keyspace/holders.hpp"
 #include "session/keyspace/tour.hpp"
+#include "session/scripts/texts.hpp"
 #include "session/session.hpp"
 #include "session/worker.hpp"
 
@@ -63,6 +65,7 @@ Reply scan(Session& session, Call call) {
 }
 
 Reply keys(Session& session, Call call) {
+  if (session.database != 0) co_return co_await databases::keys(session, call);
   std::unordered_set<std::string> found;  // SCAN may repeat a name.
   const auto collect = [&](std::vector<std::string>& some) {
     for (std::string& key : some) found.insert(std::move(key));
@@ -76,28 +79,39 @@ Reply keys(Session& session, Call call) {
   co_return reply.take();
 }
 
+/// For a cluster with no rule. Nothing if a numbered database is too big to take off the nodes' counts.
+io::Task<std::optional<std::int64_t>> count_names(Worker& worker) {
+  const Holders holders = co_await Holders::read(worker.router());
+  std::vector<Command> counts;
+  for (const config::Address& node : holders.all()) {
+    counts.push_back(Command::on_node(node, "EVAL_RO", count_script.text(), 0, worker.settings().databases,
+                                      parts::marker::names_on(holders.map, node), scripts::text_keys));
+  }
+  const auto replies = co_await cluster::call_all(worker.router(), std::move(counts));
+  std::int64_t total = 0;
+  for (const resp::Value& reply : replies) {
+    if (reply.is_null()) co_return std::nullopt;
+    total += reply.integer;
+  }
+  co_return total;
+}
+
 Reply dbsize(Session& session, Call /*call*/) {
+  if (session.database != 0) co_return co_await databases::size(session);
   Engine& engine = session.worker().engine();
   const resp::Value recorded =
       co_await cluster::call(engine.sender(), Command::on_key("EXISTS", rules::record_key));
-  std::int64_t total = 0;
-  if (recorded.integer == 1 || !engine.rules()->all().empty()) {
-    const auto count = [&](std::vector<std::string>& some) {
-      total += std::ssize(some);
-      return true;
-    };
-    const listing::Filter everything;
-    co_await keyspace::walk(engine, everything, Repeats::avoided, count);
-    co_return resp::integer(total);
+  if (recorded.integer == 0 && engine.rules()->all().empty()) {
+    const std::optional<std::int64_t> names = co_await count_names(session.worker());
+    if (names) co_return resp::integer(*names);
   }
-  // With no rule, all that keyfan ever stores is the marker of a WAIT.
-  const Holders holders = co_await Holders::read(engine.sender());
-  std::vector<Command> counts;
-  for (const config::Address& node : holders.all())
-    counts.push_back(Command::on_node(node, "EVAL_RO", count_script.text(), 0,
-                                      parts::marker::names_on(holders.map, node)));
-  const auto replies = co_await cluster::call_all(engine.sender(), std::move(counts));
-  for (const resp::Value& reply : replies) total += reply.integer;
+  std::int64_t total = 0;
+  const auto count = [&](std::vector<std::string>& some) {
+    total += std::ssize(some);
+    return true;
+  };
+  const listing::Filter everything;
+  co_await keyspace::walk(engine, everything, Repeats::avoided, count);
   co_return resp::integer(total);
 }
 

@@ -9,6 +9,7 @@
 #include "parts/replicas.hpp"
 #include "resp/framer.hpp"
 #include "rules/record.hpp"
+#include "session/databases/keyspace.hpp"
 #include "session/keyspace/holders.hpp"
 #include "session/scripts/texts.hpp"
 #include "session/session.hpp"
@@ -24,16 +25,38 @@ const cluster::Script flush_script{
 #include "session/keyspace/flush.lua.inc"
 };
 
-Reply flush_node(cluster::Sender& sender, config::Address node, bool has_record, resp::Words words) {
-  if (has_record) {
-    const cluster::Slot slot = cluster::slot_of(rules::record_key);
-    Command script = Command::on_node(node, "EVAL", flush_script.text(), 2, rules::record_key,
-                                      parts::never_key(slot), words);
-    const resp::Frame reply = co_await cluster::frame(sender, std::move(script));
-    // While the record's slot migrates, it is left to the proxies to put the record back.
-    if (!cluster::redirect_in(reply, slot, node) && !cluster::is_split_by_migration(reply)) co_return reply;
+/// Removes database 0 from a node that holds others too.
+Reply flush_by_name(cluster::Sender& sender, config::Address node) {
+  constexpr int names_at_once = 1000;
+  for (std::string cursor = "0";;) {
+    const resp::Value page =
+        co_await cluster::call(sender, Command::on_node(node, "SCAN", cursor, "COUNT", names_at_once));
+    std::vector<Command> removals;
+    for (const resp::Value& name : page[1].items) {
+      if (!name.text.starts_with(Database::start) && name.text != rules::record_key)
+        removals.push_back(Command::on_key("UNLINK", name.text));
+    }
+    co_await io::took_effect();
+    co_await cluster::call_all(sender, std::move(removals));
+    cursor = page[0].text;
+    if (cursor == "0") co_return resp::ok();
   }
-  co_return co_await cluster::frame(sender, Command::on_node(node, words));
+}
+
+Reply flush_node(cluster::Sender& sender, config::Address node, bool has_record, resp::Words words) {
+  const bool takes_all = resp::is(words[0], "flushall");
+  if (takes_all && !has_record) co_return co_await cluster::frame(sender, Command::on_node(node, words));
+  const cluster::Slot slot = cluster::slot_of(rules::record_key);
+  std::vector<std::string> keys;
+  if (has_record) keys = {std::string{rules::record_key}, parts::never_key(slot)};
+  Command script = Command::on_node(node, "EVAL", flush_script.text(), keys.size(), keys, words);
+  const resp::Frame reply = co_await cluster::frame(sender, std::move(script));
+  // While the record's slot migrates, it is left to the proxies to put the record back.
+  if (cluster::redirect_in(reply, slot, node) || cluster::is_split_by_migration(reply))
+    co_return co_await flush_node(sender, node, false, words);
+  if (!resp::is_null(reply) && (takes_all || !resp::fault_of(reply).is_forbidden())) co_return reply;
+  auto rest = co_await io::attempt(flush_by_name(sender, node));
+  co_return rest ? *rest : resp::error(rest.failure.message);
 }
 
 /// Removes what the nodes' flushes could not, as they were not simultaneous and took the fences with them.
@@ -68,13 +91,13 @@ Reply flush(Session& session, Call call) {
       (call.words.size() == 2 && (resp::is(call.words[1], "sync") || resp::is(call.words[1], "async")));
   if (!is_valid) co_return resp::error(resp::syntax_error);
 
+  if (session.database != 0 && call.spec->name == "flushdb") co_return co_await databases::flush(session);
   const Holders holders = co_await Holders::read(worker.router());
   // A flush of keys leaves Redis its scripts.
   const std::vector<std::string> texts = co_await scripts::loaded_texts(worker);
-  const config::Address* cache_rule =
-      cluster::owner_address(holders.map, cluster::slot_of(rules::record_key));
+  const config::Address* keeper = cluster::owner_address(holders.map, cluster::slot_of(rules::record_key));
   const auto flush_one = [&](const config::Address& node) {
-    return flush_node(worker.router(), node, cache_rule != nullptr && node == *cache_rule, call.words);
+    return flush_node(worker.router(), node, keeper != nullptr && node == *keeper, call.words);
   };
   std::vector<Reply> flushes;
   std::ranges::transform(holders.others, std::back_inserter(flushes), flush_one);
@@ -83,6 +106,7 @@ Reply flush(Session& session, Call call) {
     resp::Frame one = co_await flush_one(node);
     replies.push_back(std::move(one));
   }
+  if (!texts.empty()) worker.shared().scripts.has_confined_clients = true;
   for (const std::string& text : texts)
     co_await scripts::keep_text(worker, text, scripts::Book::Source::loaded);
   const resp::Frame reply = cluster::all_or_error(replies);

@@ -5,8 +5,10 @@
 #include <optional>
 #include <set>
 
+#include "session/pubsub/notification.hpp"
 #include "session/pubsub/subscriptions.hpp"
 #include "session/routes.hpp"
+#include "session/users/user.hpp"
 
 namespace keyfan::server {
 
@@ -30,6 +32,8 @@ class Subscriber final : Subscriptions::Listener {
   /// The reply that subscriber mode gives in place of the command's own, if any.
   [[nodiscard]] std::optional<resp::Frame> intercept(const Call& call) const;
 
+  /// Whether the user may hear all that it has subscribed to.
+  [[nodiscard]] bool is_within(const users::User& user) const;
   [[nodiscard]] std::size_t count(Topic::Kind kind) const {
     return names_[static_cast<std::size_t>(kind)].size();
   }
@@ -39,6 +43,15 @@ class Subscriber final : Subscriptions::Listener {
   using Names = std::set<std::string, std::less<>>;
 
   void on_message(io::Bytes frame, std::span<const std::string_view> words) override;
+  /// Passes on a numbered database's event that came by `carrier`.
+  void relay(const Topic& carrier, const Notification& notification, const Database& database);
+  void deliver(Topic::Kind kind, std::string_view name, io::Bytes frame);
+  /// Whether the nodes have the topic, for the client itself or as a carrier.
+  bool is_placed(const Topic& topic) {
+    return names_of(topic.kind).contains(topic.name) || carried_.contains(topic);
+  }
+  /// Gives those that carry nothing any more.
+  std::vector<Topic> stop_carrying(const std::vector<Topic>& topics);
   Names& names_of(Topic::Kind kind) { return names_[static_cast<std::size_t>(kind)]; }
   void confirm(resp::Writer& reply, Topic::Kind kind, bool subscribing,
                std::optional<std::string_view> name) const;
@@ -47,6 +60,8 @@ class Subscriber final : Subscriptions::Listener {
   Session& session_;
   cluster::Timers timers_;
   std::array<Names, 3> names_;  ///< By kind: those that the client has been told it has.
+  /// By carrier, the client's topics for which it brings databases' events.
+  std::map<Topic, std::set<Topic>> carried_;
   bool changing_ = false;
   bool subscribing_ = false;
   /// Messages that wait for a confirmation, with the topic that each came by.

@@ -50,9 +50,4 @@ void Book::clear() {
   evaluated_ = {};
 }
 
-bool Book::is_first_refusal(std::uint32_t rule) {
-  const std::scoped_lock lock{mutex_};
-  return refused_.insert(rule).second;
-}
-
 }  // namespace keyfan::server::scripts

@@ -1,11 +1,11 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <list>
 #include <memory>
 #include <mutex>
-#include <set>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -25,8 +25,8 @@ class Book {
   /// Null if it is unknown or was dropped. The digest may be in either case.
   Body find(std::string_view sha);
   void clear();
-  /// True once for each rule.
-  bool is_first_refusal(std::uint32_t rule);
+  /// Set once a client has chosen a numbered database, or a user is limited. Its scripts need a prelude.
+  std::atomic<bool> has_confined_clients = false;
 
  private:
   /// Drops the least recently used scripts beyond a limit on their bytes.
@@ -42,7 +42,6 @@ class Book {
   std::mutex mutex_;
   Shelf loaded_;
   Shelf evaluated_;
-  std::set<std::uint32_t> refused_;
 };
 
 }  // namespace keyfan::server::scripts

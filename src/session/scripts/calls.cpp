@@ -66,10 +66,13 @@ Reply follow_report(Session& session, io::Bytes request, io::Bytes reply) {
 
 constexpr Sequel reported{[](std::string_view reply) { return Report::is(reply); }, follow_report};
 
+std::uint64_t way_by_name(std::string_view name) {
+  return std::uint64_t{1} << 63 | std::hash<std::string_view>{}(name) >> 2;
+}
+
 /// A node turns back all calls of one script or none, unless they have several keys and their slot migrates.
 std::uint64_t way_of(const Call& call, std::string_view name) {
-  return call.keys.size() > 1 ? Footprint::alone
-                              : std::uint64_t{1} << 63 | std::hash<std::string_view>{}(name) >> 2;
+  return call.keys.size() > 1 ? Footprint::alone : way_by_name(name);
 }
 
 bool bare_shortcut(Worker& worker, const Call& call, Plan& plan, Shortcut& shortcut) {
@@ -90,11 +93,12 @@ bool bare_shortcut(Worker& worker, const Call& call, Plan& plan, Shortcut& short
   return true;
 }
 
-bool wrapped_shortcut(Engine& engine, const Call& call, Plan& plan, Shortcut& shortcut) {
+bool wrapped_shortcut(Engine& engine, const Call& call, const Confines& confines, Plan& plan,
+                      Shortcut& shortcut) {
   Preludes& preludes = Preludes::of(engine);
   const auto script = is_function(call)    ? preludes.function(call.words[1])
-                      : is_by_digest(call) ? preludes.find(config::lower_case(call.words[1]))
-                                           : preludes.wrap(call.words[1]);
+                      : is_by_digest(call) ? preludes.find(config::lower_case(call.words[1]), confines)
+                                           : preludes.wrap(call.words[1], confines);
   plan.footprint.everything = !script;
   if (!script || plan.must_be_followed) return false;
   for (const cluster::KeyPosition& position : call.keys) {
@@ -107,10 +111,16 @@ bool wrapped_shortcut(Engine& engine, const Call& call, Plan& plan, Shortcut& sh
   }
   if (!engine.local<Proven>().contains(engine.sender().topology(), script->on_plain.sha(), shortcut.slot))
     return false;
-  const std::vector<std::string> words = plain_call(*engine.rules(), call, *script, false, shortcut.slot);
+  const std::vector<std::string> words =
+      plain_call(*engine.rules(), call, *script, confines, false, shortcut.slot);
   shortcut.wire = resp::request(std::vector<std::string_view>{words.begin(), words.end()});
   shortcut.settle = settle_wrapped;
   shortcut.way = way_of(call, script->sha);
+  if (confines.is_in_database) {
+    // Its slot's migration turns back every one alike.
+    shortcut.way = way_by_name(script->sha);
+    shortcut.patient = false;
+  }
   if (plan.rule == nullptr) return true;
   shortcut.may_meet_lock = true;
   if (script->needs_whole || !script->element_at) locking::note_use(engine, {&call, 1});
@@ -128,20 +138,22 @@ Body defined_by(std::span<const Call> calls, std::string_view digest) {
   return nullptr;
 }
 
-io::Task<Command> function_within_transaction(Worker& worker, Call call, cluster::Slot slot) {
+io::Task<Command> function_within_transaction(Worker& worker, Call call, Confines confines,
+                                              cluster::Slot slot) {
   Engine& engine = worker.engine();
-  if (!needs_prelude(*engine.rules(), call)) co_return Command{slot, call.words};
+  if (!needs_prelude(worker, call, confines)) co_return Command{slot, call.words};
   Command probe{slot, "FCALL", twin_of(call.words[1]), 0};
   const resp::Frame found = co_await cluster::frame(worker.router(), std::move(probe));
   if (found == no_function) co_await add_twin(worker, call, slot);
   const auto twin = Preludes::of(engine).function(call.words[1]);
-  co_return Command{slot, plain_call(*engine.rules(), call, *twin, true, slot)};
+  co_return Command{slot, plain_call(*engine.rules(), call, *twin, confines, true, slot)};
 }
 
 Reply run_steps(Session& session, Call call, bool turned_back) {
   Worker& worker = session.worker();
-  return needs_prelude(*worker.engine().rules(), call) ? run_wrapped(worker, call)
-                                                       : run_bare(worker, call, turned_back);
+  const Confines confines = Confines::of(session.client.user, call);
+  return needs_prelude(worker, call, confines) ? run_wrapped(session, call, confines)
+                                               : run_bare(worker, call, turned_back);
 }
 
 Reply run_again(Session& session, Call call) { return run_steps(session, call, true); }
@@ -157,8 +169,9 @@ bool respond(Dispatch& request) {
   if (call.keys.empty()) return request.run_alone(run);
   Shortcut shortcut{
       .wire = request.wire, .slot = request.plan.footprint.slot, .line = line_for(call.protocol)};
-  const bool is_wrapped = needs_prelude(*request.engine.rules(), call);
-  const bool has_one = is_wrapped ? wrapped_shortcut(request.engine, call, request.plan, shortcut)
+  const Confines confines = Confines::of(request.session.client.user, call);
+  const bool is_wrapped = needs_prelude(request.session.worker(), call, confines);
+  const bool has_one = is_wrapped ? wrapped_shortcut(request.engine, call, confines, request.plan, shortcut)
                                   : bare_shortcut(request.session.worker(), call, request.plan, shortcut);
   if (is_wrapped) request.sequel = &reported;
   return has_one ? request.send(shortcut) : request.run_alone(run);
@@ -166,31 +179,34 @@ bool respond(Dispatch& request) {
 
 Reply run(Session& session, Call call) { return run_steps(session, call, false); }
 
-io::Task<Command> within_transaction(Worker& worker, Call call, cluster::Slot slot,
+io::Task<Command> within_transaction(Worker& worker, Call call, Confines confines, cluster::Slot slot,
                                      std::span<const Call> earlier) {
   Engine& engine = worker.engine();
-  if (is_function(call)) co_return co_await function_within_transaction(worker, call, slot);
-  const bool is_wrapped = needs_prelude(*engine.rules(), call);
+  if (is_function(call)) co_return co_await function_within_transaction(worker, call, confines, slot);
   Body known = is_by_digest(call) ? defined_by(earlier, call.words[1]) : nullptr;
   if (is_by_digest(call) && !known) {
     auto unflushed = co_await io::attempt(usable(worker, call.words.subspan(1, 1)));
     if (unflushed && (*unflushed)[0]) known = co_await find_text(worker, call.words[1]);
     // A node must not run it without its prelude.
     const std::string digest =
-        engine.rules()->all().empty() ? std::string{call.words[1]} : std::string(40, '0');
+        engine.rules()->all().empty() && !confines.any() ? std::string{call.words[1]} : std::string(40, '0');
     if (!known) co_return Command{slot, call.words[0], digest, call.words.subspan(2)};
   }
   const std::string_view text = known ? std::string_view{*known} : call.words[1];
   if (!known) co_await keep_text(worker, text, Book::Source::evaluated);
-  if (is_wrapped)
-    co_return Command{slot, plain_call(*engine.rules(), call, *Preludes::of(engine).wrap(text), true, slot)};
+  if (needs_prelude(worker, call, confines)) {
+    const auto script = Preludes::of(engine).wrap(text, confines);
+    const std::string fault = co_await find_fault(worker, script, slot);
+    if (!fault.empty()) co_return Command{slot, "EVAL", "return {err = ARGV[1]}", 0, fault};
+    co_return Command{slot, plain_call(*engine.rules(), call, *script, confines, true, slot)};
+  }
   const std::string_view eval = call.spec->read_only ? "EVAL_RO" : "EVAL";
   co_return Command{slot, eval, text, call.words.subspan(2)};
 }
 
-Reply after_transaction(Worker& worker, Call call, resp::Frame reply) {
+Reply after_transaction(Worker& worker, Call call, const Confines& confines, resp::Frame reply) {
   std::optional<Report> report;
-  if (needs_prelude(*worker.engine().rules(), call)) report = Report::in(reply, call.protocol);
+  if (needs_prelude(worker, call, confines)) report = Report::in(reply, call.protocol);
   return report ? conclude(worker, call, std::move(*report)) : io::ready(std::move(reply));
 }
 

@@ -3,6 +3,7 @@
 #include "cluster/command.hpp"
 #include "session/pending.hpp"
 #include "session/routes.hpp"
+#include "session/scripts/confines.hpp"
 
 namespace keyfan::server {
 class Worker;
@@ -23,9 +24,9 @@ Reply run(Session& session, Call call);
 /// What a transaction in `slot` sends for a script. It goes in full if its text is known, perhaps from the
 /// transaction's `earlier` calls, so it cannot get NOSCRIPT. Fails only for a function that cannot get its
 /// prelude.
-io::Task<cluster::Command> within_transaction(Worker& worker, Call call, cluster::Slot slot,
-                                              std::span<const Call> earlier);
+io::Task<cluster::Command> within_transaction(Worker& worker, Call call, Confines confines,
+                                              cluster::Slot slot, std::span<const Call> earlier);
 /// The client's reply, from that to the script within the transaction.
-Reply after_transaction(Worker& worker, Call call, resp::Frame reply);
+Reply after_transaction(Worker& worker, Call call, const Confines& confines, resp::Frame reply);
 
 }  // namespace keyfan::server::scripts

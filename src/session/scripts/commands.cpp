@@ -7,6 +7,7 @@
 #include "session/scripts/runs.hpp"
 #include "session/scripts/texts.hpp"
 #include "session/session.hpp"
+#include "session/users/user.hpp"
 #include "session/worker.hpp"
 
 namespace keyfan::server {
@@ -84,11 +85,19 @@ Reply function_add(Session& session, Call call) {
   auto nodes = co_await scripts::best_stocked_first(sender);
   std::vector<std::string_view> words{call.words.begin(), call.words.end()};
   const bool is_load = resp::is(words[1], "load");
-  const std::string behind_prelude = scripts::with_prelude(words.back());
+  // Without its prelude, a library could pose as another's twin.
+  const bool is_limited = session.client.user->is_limited();
+  if (is_limited && !is_load)
+    co_return resp::error("NOPERM keyfan restores functions only for a user without limits");
+  std::string behind_prelude;
   std::optional<resp::Frame> accepted;
-  if (is_load && scripts::functions_need_prelude(*session.worker().engine().rules())) {
+  if (is_limited) {
+    words.back() = behind_prelude = scripts::with_prelude(words.back());
+    accepted = co_await cluster::frame(sender, Command::on_node(nodes.front(), words));
+  } else if (is_load &&
+             (session.database != 0 || scripts::functions_need_prelude(*session.worker().engine().rules()))) {
     const bool is_sound = co_await scripts::is_sound(sender, nodes.front(), words.back());
-    words.back() = behind_prelude;
+    words.back() = behind_prelude = scripts::with_prelude(words.back());
     if (is_sound) accepted = co_await cluster::frame(sender, Command::on_node(nodes.front(), words));
     if (accepted && resp::is_error(*accepted) && !resp::fault_of(*accepted).may_have_run()) accepted.reset();
   }

@@ -1,4 +1,4 @@
--- What both preludes share. It stands on the first line of the client's script, so no line may end in a comment.
+-- What the preludes share. It stands on the first line of the client's script, so no line may end in a comment.
 -- It is given the facts of prelude.cpp, and the script as a function of `redis` and `server`.
 -- The reply is the script's own, or a report: {'KEYFAN again' if it was stopped and nothing of it remains, 'KEYFAN part'
 -- if it was stopped after a write, or else 'KEYFAN done'; why it was stopped; the written names that may have copies;
@@ -29,7 +29,7 @@ local function class_of(name)
     class = 'p'
   elseif string.find(' dbsize flushall flushdb keys randomkey scan ', lower, 1, true) then
     class = 's'
-  elseif info and info[4] == 1 and info[5] == 1 and not flags.movablekeys then
+  elseif info and info[4] == 1 and info[5] == 1 and not flags.movablekeys and lower ~= ' move ' then
     class = flags.readonly and 'r' or 'w'
   elseif info and info[4] == 0 and not flags.movablekeys and not info[10][1] then
     class = 'n'
@@ -60,9 +60,18 @@ end
 
 -- `pass` makes each of the script's calls, by `redis.call` or `redis.pcall`. `undo`, if any, takes back its writes.
 local function run(pass, undo)
+  local denial = facts.denial and function(...)
+    redis.setresp(2)
+    local text = facts.denial(...)
+    redis.setresp(protocol)
+    return text
+  end
   local function through(call)
     return function(...)
       if stop then halt() end
+      local text = denial and denial(...)
+      if text and call == redis.call then error({err = 'ERR ACL failure in script: ' .. text}) end
+      if text then return {err = 'ERR ACL failure in script: ' .. text} end
       return pass(call, ...)
     end
   end
@@ -70,7 +79,14 @@ local function run(pass, undo)
     redis.setresp(version)
     protocol = tonumber(version)
   end
-  local shadow = setmetatable({call = through(redis.call), pcall = through(redis.pcall), setresp = setresp}, {__index = redis})
+  local shadow = {call = through(redis.call), pcall = through(redis.pcall), setresp = setresp}
+  local rest = redis
+  -- The script must not find the real functions by removing these.
+  if denial then
+    function shadow.acl_check_cmd(...) return not denial(...) end
+    rest = function(_, name) return name ~= 'call' and name ~= 'pcall' and redis[name] or nil end
+  end
+  setmetatable(shadow, {__index = rest, __metatable = false})
   local _, reply = xpcall(function() return body(shadow, shadow) end, describe)
   -- It has touched no key, so it may as well run where its messages can go at once, and be counted.
   if messages[1] and not undo then stop = stop or {'key', tostring(messages[1][2])} end

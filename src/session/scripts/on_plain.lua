@@ -1,9 +1,9 @@
--- imports: session/scripts/frame parts/descriptor
+-- imports: session/scripts/frame parts/descriptor rules/database
 -- KEYS and ARGV: the client's; then one more argument, `<slot> <its tag> <a letter for each key>`. The letter is 's' if the
 -- key may be split, 'x' if it only leads the script to its slot, or '-'. A script without keys has no slot yet.
 -- Runs the script unless a key that it touches is split, locked or grouped. A packed one that it did not declare is made
 -- plain first. It stops for 'split', 'packed', 'grouped', 'key' (to be run in its slot), 'slot' (another), 'scan',
--- or 'hidden' (a command on all keys, some of which a rule hides).
+-- 'hidden' (a command on all keys, some of which a rule or a database hides), or 'database' (a name in one).
 local slot, tag, letters = string.match(table.remove(ARGV), '^(%d*) (%d*) (.*)$')
 local is_keyless, known, rules = letters == '' or letters == 'x', {}, nil
 for i = #KEYS, 1, -1 do
@@ -43,6 +43,7 @@ local function admit(key, writes)
   if standing == 'done' or (standing and not writes) or (type(key) ~= 'string' and type(key) ~= 'number') then return end
   key, rules = tostring(key), rules or facts.rules()
   if not standing then
+    if starts(key, 'keyfan:db:') then halt('database', key) end
     if tag == '' then halt('key', key) end
     for _, rule in ipairs(rules.grouped) do
       if matches(key, rule.match) and not matches(key, rule.except) and string.find(key, rule.separator, 1, true) then
@@ -66,7 +67,7 @@ local function admit_looked_up(_, source, ...)
   for i = 2, #words do
     local option = string.lower(tostring(words[i - 1]))
     local before, after = string.match(tostring(words[i]), '^([^*]*)%*(.*)$')
-    if before and (option == 'by' or option == 'get') then
+    if before and (string.find(option, '^by%f[%z]') or string.find(option, '^get%f[%z]')) then
       members, after = members or redis.pcall('SORT_RO', source, 'BY', 'nosort'), string.gsub(after, '%->.+$', '')
       for _, member in ipairs(members) do admit(before .. member .. after) end
     end
@@ -74,8 +75,21 @@ local function admit_looked_up(_, source, ...)
 end
 
 local function would_meet_hidden(name)
-  rules = rules or facts.rules()
-  return rules.packed[1] or rules.grouped[1] or rules.splits and starts(string.lower(name), 'flush')
+  rules, name = rules or facts.rules(), string.lower(name)
+  return rules.packed[1] or rules.grouped[1] or rules.splits and starts(name, 'flush')
+    or name ~= 'keys' and name ~= 'scan' and may_hold_databases()
+end
+
+-- For the reply of a command on all keys.
+local function without_databases(reply)
+  local names = type(reply) == 'table' and (type(reply[2]) == 'table' and reply[2] or reply) or {}
+  local count, kept = #names, 0
+  for i = 1, count do
+    local name = names[i]
+    names[i] = nil
+    if not starts(name, 'keyfan:db:') then names[kept + 1], kept = name, kept + 1 end
+  end
+  return reply
 end
 
 return run(function(call, ...)
@@ -92,5 +106,6 @@ return run(function(call, ...)
     return publish_later(...)
   end
   wrote = wrote or class == 'w' or class == 'W' or class == 'p' or class == 's'
+  if class == 's' then return without_databases(call(...)) end
   return call(...)
 end)

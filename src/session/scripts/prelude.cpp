@@ -9,8 +9,10 @@
 #include "config/glob.hpp"
 #include "config/words.hpp"
 #include "forms/fields/field_form.hpp"
+#include "io/lua_json.hpp"
 #include "io/sha1.hpp"
 #include "resp/framer.hpp"
+#include "session/users/user.hpp"
 
 namespace keyfan::server::scripts {
 namespace {
@@ -32,10 +34,21 @@ const std::string function_prelude = on_one_line(
 #include "session/scripts/on_function.lua.inc"
 );
 
+const std::string database_prelude = on_one_line(
+#include "session/scripts/in_database.lua.inc"
+);
+const std::string permits_reader = on_one_line(
+#include "session/scripts/permits.lua.inc"
+);
+const std::string own_globals = on_one_line(
+#include "session/scripts/globals.lua.inc"
+);
+
 /// Another release's twins have another digest.
 constexpr std::string_view twin_start = "keyfan_";
 const std::string twin_prefix =
-    std::string{twin_start} + io::sha1_hex(plain_prelude + function_prelude).substr(0, 8) + "_";
+    std::string{twin_start} +
+    io::sha1_hex(plain_prelude + database_prelude + permits_reader + function_prelude).substr(0, 8) + "_";
 constexpr std::string_view prelude_start = "--[[keyfan]] ";
 constexpr std::string_view prelude_end = " --[[/keyfan]] ";
 
@@ -44,16 +57,21 @@ std::size_t start_of_code(std::string_view text) {
   return text.starts_with("#!") ? std::min(text.find('\n'), text.size() - 1) + 1 : 0;
 }
 
-bool names_globals(std::string_view text) { return text.find("_G") != std::string_view::npos; }
+/// Whether it has one of the names that globals.lua stands in for.
+bool names_globals(std::string_view text) {
+  const auto is_in_name = [text](std::size_t at) {
+    return at < text.size() && (std::isalpha(static_cast<unsigned char>(text[at])) != 0 || text[at] == '_');
+  };
+  for (const std::string_view name : {"_G", "load", "loadstring", "getfenv"}) {
+    for (std::size_t at = text.find(name); at != std::string_view::npos; at = text.find(name, at + 1)) {
+      if (!is_in_name(at - 1) && !is_in_name(at + name.size())) return true;
+    }
+  }
+  return false;
+}
 
-/// Lua that has the code which a script compiles see the same `redis` as the script.
-std::string_view compiler_for(std::string_view text) {
-  if (text.find("loadstring") == std::string_view::npos) return "";
-  return "local loadstring = function(text, name) local code, fault = loadstring(text, name) "
-         "if not code then return nil, fault end "
-         "return loadstring('local redis, server = ... return function(...) ' .. text .. '\\nend', name or "
-         "text)"
-         "(redis, server) end;";
+std::string id_of(const std::string& sha, bool is_in_database, bool is_limited) {
+  return sha + (is_in_database ? "/database" : "") + (is_limited ? "/limited" : "");
 }
 
 std::string literal(std::string_view text) {
@@ -65,20 +83,10 @@ std::string literal(std::string_view text) {
   return lua + "'";
 }
 
-/// As cjson reads it, which takes any bytes.
-std::string json(std::string_view text) {
-  std::string quoted = "\"";
-  for (const char c : text) {
-    const bool is_special = c == '"' || c == '\\' || static_cast<unsigned char>(c) < ' ';
-    quoted += is_special ? fmt::format("\\u{:04x}", static_cast<int>(c)) : std::string(1, c);
-  }
-  return quoted + '"';
-}
-
 std::string patterns(const std::vector<std::string>& globs) {
   std::vector<std::string> each;
   each.reserve(globs.size());
-  for (const std::string& glob : globs) each.push_back(json(config::as_lua_pattern(glob)));
+  for (const std::string& glob : globs) each.push_back(io::lua_json(config::as_lua_pattern(glob)));
   return fmt::format("[{}]", fmt::join(each, ","));
 }
 
@@ -94,12 +102,12 @@ std::string facts_of(const RuleSet& rules) {
     if (form.copies) copied.insert(copied.end(), rule.match.begin(), rule.match.end());
     if (form.is_hosted) {
       grouped.push_back(fmt::format(R"({{"match":{},"except":{},"separator":{}}})", patterns(rule.match),
-                                    patterns(rule.except), json(rule.layout.separator)));
+                                    patterns(rule.except), io::lua_json(rule.layout.separator)));
     } else if (form.packs) {
       const auto [bucket, count] = bucket_form().bucket_names(rule);
       packed.push_back(fmt::format(R"({{"match":{},"prefix":{},"bucket":{},"buckets":{}}})",
-                                   patterns(rule.match), json(bucket_form().prefix(rule)), json(bucket),
-                                   count));
+                                   patterns(rule.match), io::lua_json(bucket_form().prefix(rule)),
+                                   io::lua_json(bucket), count));
     }
   }
   return fmt::format(R"({{"splits":{},"grouped":[{}],"packed":[{}],"copied":{}}})", splits,
@@ -110,7 +118,7 @@ std::string facts_of(const RuleSet& rules) {
 char class_of(const CommandSpec& spec) {
   if (is_among(spec.name, "publish spublish")) return 'p';
   if (is_among(spec.name, "dbsize flushall flushdb keys randomkey scan")) return 's';
-  if (spec.one_key) return spec.read_only ? 'r' : 'w';
+  if (spec.one_key && !spec.is(Trait::names_database)) return spec.read_only ? 'r' : 'w';
   if (spec.key_specs.empty() && !spec.has_subcommands) return 'n';
   return spec.read_only ? 'R' : 'W';
 }
@@ -152,46 +160,65 @@ Preludes& Preludes::of(Engine& engine) {
   return own;
 }
 
-std::shared_ptr<Wrapped> Preludes::find(const std::string& sha) const {
-  const auto found = by_sha_.find(sha);
+std::shared_ptr<Wrapped> Preludes::find(const std::string& sha, const Confines& confines) const {
+  const auto found = by_sha_.find(id_of(sha, confines.is_in_database, confines.user != nullptr));
   return found == by_sha_.end() ? nullptr : found->second;
 }
 
-std::shared_ptr<Wrapped> Preludes::wrap(std::string_view text) {
+std::shared_ptr<Wrapped> Preludes::wrap(std::string_view text, const Confines& confines) {
+  return wrap(text, io::sha1_hex(text), confines.is_in_database, confines.user != nullptr);
+}
+
+std::vector<std::string> Preludes::digests_of(std::string_view text, bool also_confined) {
   const std::string sha = io::sha1_hex(text);
-  if (auto known = find(sha)) return known;
+  std::vector<std::string> digests;
+  for (unsigned confines = 0; confines < (also_confined ? 4 : 1); ++confines) {
+    const auto script = wrap(text, sha, confines / 2 == 1, confines % 2 == 1);
+    digests.insert(digests.end(), {script->on_plain.sha(), script->on_element.sha()});
+  }
+  return digests;
+}
+
+std::shared_ptr<Wrapped> Preludes::wrap(std::string_view text, const std::string& sha, bool is_in_database,
+                                        bool is_limited) {
+  const std::string id = id_of(sha, is_in_database, is_limited);
+  if (const auto known = by_sha_.find(id); known != by_sha_.end()) return known->second;
   const std::size_t start = start_of_code(text);
-  const std::string facts = "{sha='" + sha + "',line=" + std::to_string(likeliest_line(text, start)) +
-                            ",commands={" + commands_in(*commands_, text) + "}";
-  const std::string_view globals =
-      names_globals(text) ? "local _G = setmetatable({redis = redis, server = server}, {__index = _G});" : "";
+  std::string facts = "{sha='" + sha + "',line=" + std::to_string(likeliest_line(text, start)) +
+                      ",commands={" + commands_in(*commands_, text) + "}";
+  if (is_limited) facts += ",denial=(function(...) " + permits_reader + " end)(table.remove(ARGV))";
+  const std::string globals = names_globals(text) ? "local _G, load, loadstring, getfenv = (function(...) " +
+                                                        own_globals + " end)(redis);"
+                                                  : "";
   const auto behind = [&](const std::string& prelude, const std::string& more_facts) {
     return cluster::Script{
-        "", fmt::format("{}return (function(...) {} end)({}{}}}, function(redis, server, ...) {}{}{}\nend)",
-                        text.substr(0, start), prelude, facts, more_facts, globals, compiler_for(text),
-                        text.substr(start))};
+        "", fmt::format("{}return (function(...) {} end)({}{}}}, function(redis, server, ...) {}{}\nend)",
+                        text.substr(0, start), prelude, facts, more_facts, globals, text.substr(start))};
   };
-  auto script = std::make_shared<Wrapped>(Wrapped{
-      sha, behind(plain_prelude, ",rules=function() return cjson.decode(" + literal(rule_facts_) + ") end"),
-      behind(element_prelude, "")});
-  return keep(std::move(script));
+  const std::string rules = ",rules=function() return cjson.decode(" + literal(rule_facts_) + ") end";
+  auto script = std::make_shared<Wrapped>(
+      is_in_database ? Wrapped{sha, behind(database_prelude, ""), {"", text}}
+                     : Wrapped{sha, behind(plain_prelude, rules), behind(element_prelude, "")});
+  if (is_limited) script->unchecked = (start > 0 ? "\n" : "") + std::string{text.substr(start)};
+  return keep(id, std::move(script));
 }
 
 std::shared_ptr<Wrapped> Preludes::function(std::string_view name) {
   const std::string id = "function " + std::string{name};
-  if (auto known = find(id)) return known;
+  if (const auto known = by_sha_.find(id); known != by_sha_.end()) return known->second;
   const cluster::Script twin{"", twin_of(name)};
-  return keep(std::make_shared<Wrapped>(
-      Wrapped{.sha = id, .on_plain = twin, .on_element = twin, .needs_whole = true, .rules = rule_facts_}));
+  return keep(
+      id, std::make_shared<Wrapped>(Wrapped{
+              .sha = id, .on_plain = twin, .on_element = twin, .needs_whole = true, .rules = rule_facts_}));
 }
 
-std::shared_ptr<Wrapped> Preludes::keep(std::shared_ptr<Wrapped> script) {
+std::shared_ptr<Wrapped> Preludes::keep(const std::string& id, std::shared_ptr<Wrapped> script) {
   if (bytes_ > most_bytes) {
     by_sha_.clear();
     bytes_ = 0;
   }
   bytes_ += script->on_plain.text().size() + script->on_element.text().size() + script->rules.size();
-  return by_sha_[script->sha] = script;
+  return by_sha_[id] = std::move(script);
 }
 
 std::string twin_of(std::string_view function) { return twin_prefix + std::string{function}; }
@@ -219,18 +246,18 @@ std::string with_prelude(std::string_view library) {
     if (code.find(name) != std::string::npos) constants += fmt::format("{0}=redis.{0},", name);
   }
   return code.insert(
-      start,
-      fmt::format("{}local redis, server{} = (function(...) {} end)(function(KEYS, ARGV, ...) {} end, "
-                  "'{}', {}, {{{}}});{}{}",
-                  prelude_start, names_globals(code) ? ", _G" : "", function_prelude, plain_prelude,
-                  twin_prefix, likeliest_line(code, start), constants, compiler_for(code), prelude_end));
+      start, fmt::format("{}local redis, server{} = (function(...) {} end)(function(KEYS, ARGV, ...) {} end, "
+                         "function(KEYS, ARGV, ...) {} end, function(...) {} end, '{}', {}, {{{}}});{}",
+                         prelude_start, names_globals(code) ? ", _G, load, loadstring, getfenv" : "",
+                         function_prelude, plain_prelude, database_prelude, permits_reader, twin_prefix,
+                         likeliest_line(code, start), constants, prelude_end));
 }
 
 std::vector<std::string> plain_call(const RuleSet& rules, const Call& call, const Wrapped& script,
-                                    bool in_full, std::optional<cluster::Slot> slot,
+                                    const Confines& confines, bool in_full, std::optional<cluster::Slot> slot,
                                     const std::optional<std::string>& leading_key) {
   std::vector<std::string> words;
-  words.reserve(call.words.size() + 2);
+  words.reserve(call.words.size() + 3);
   const bool is_function = !script.rules.empty();
   const std::string name = is_function ? "FCALL" : in_full ? "EVAL" : "EVALSHA";
   words.push_back(name + (call.spec->read_only ? "_RO" : ""));
@@ -238,11 +265,14 @@ std::vector<std::string> plain_call(const RuleSet& rules, const Call& call, cons
   words.emplace_back(leading_key ? "1" : call.words[2]);
   if (leading_key) words.push_back(*leading_key);
   words.insert(words.end(), call.words.begin() + 3, call.words.end());
-  std::string& control = words.emplace_back(slot ? std::to_string(cluster::number_of(*slot)) : "");
-  control.append(" ").append(slot ? cluster::tag_for(*slot) : "").append(leading_key ? " x" : " ");
-  for (const cluster::KeyPosition& key : call.keys)
-    control += traits_of(rules.find(call.words[key.word])).splits ? 's' : '-';
-  if (is_function) words.push_back(script.rules);
+  if (!confines.is_in_database) {
+    std::string& control = words.emplace_back(slot ? std::to_string(cluster::number_of(*slot)) : "");
+    control.append(" ").append(slot ? cluster::tag_for(*slot) : "").append(leading_key ? " x" : " ");
+    for (const cluster::KeyPosition& key : call.keys)
+      control += traits_of(rules.find(call.words[key.word])).splits ? 's' : '-';
+  }
+  if (is_function || confines.user) words.push_back(confines.user ? confines.user->permits() : "");
+  if (is_function) words.push_back(confines.is_in_database ? "" : script.rules);
   return words;
 }
 

@@ -5,8 +5,9 @@
 #include "session/scripts/prelude.hpp"
 
 namespace keyfan::server {
+class Session;
 class Worker;
-}
+}  // namespace keyfan::server
 
 // The ways of running one script, with nothing else of its client's in flight on its slot.
 namespace keyfan::server::scripts {
@@ -23,7 +24,10 @@ inline bool is_function(const Call& call) { return call.spec->name.starts_with("
 /// Only then are libraries changed.
 bool functions_need_prelude(const RuleSet& rules);
 /// A call whose words are amiss cannot have one.
-bool needs_prelude(const RuleSet& rules, const Call& call);
+bool needs_prelude(Worker& worker, const Call& call, const Confines& confines);
+/// The error for a script that does not compile on its own, and so could step out of its prelude; or empty.
+/// Only those of limited users are checked.
+io::Task<std::string> find_fault(Worker& worker, std::shared_ptr<Wrapped> script, cluster::Slot slot);
 
 /// Which scripts and functions this thread has seen run on which node. Only those are pipelined: were one
 /// loaded halfway through a pipeline, the second half would overtake the first.
@@ -43,7 +47,7 @@ class Proven {
 /// As the client sent it. `turned_back`: a node has just lacked the function.
 Reply run_bare(Worker& worker, Call call, bool turned_back);
 /// Behind a prelude: on plain keys, on one bucket, or once its keys are whole.
-Reply run_wrapped(Worker& worker, Call call);
+Reply run_wrapped(Session& session, Call call, Confines confines);
 /// Gives a function its twin on the owner of `slot`, or on the node that runs calls without keys. False if
 /// there is no such function.
 io::Task<bool> add_twin(Worker& worker, Call call, std::optional<cluster::Slot> slot);

@@ -17,20 +17,22 @@ const cluster::Script keep_script{
 #include "session/scripts/keep_text.lua.inc"
 };
 
-constexpr std::string_view loaded = "keyfan:scripts:loaded";
-constexpr std::string_view evaluated = "keyfan:scripts:evaluated";
+constexpr std::string_view loaded = text_keys[0];
+constexpr std::string_view evaluated = text_keys[1];
 /// As many as Redis 7.4 keeps from EVAL.
 constexpr int most_evaluated = 500;
 constexpr std::size_t longest_evaluated = std::size_t{64} << 10;
 
-bool has_rules(const Worker& worker) { return !worker.engine().rules()->all().empty(); }
+bool shares_texts(const Worker& worker) {
+  return !worker.engine().rules()->all().empty() || worker.shared().scripts.has_confined_clients;
+}
 
 }  // namespace
 
 io::Task<> keep_text(Worker& worker, std::string_view text, Book::Source source) {
   const bool is_loaded = source == Book::Source::loaded;
   const bool is_new = worker.shared().scripts.learn(text, source);
-  if (!has_rules(worker) || (!is_loaded && (!is_new || text.size() > longest_evaluated))) co_return {};
+  if (!shares_texts(worker) || (!is_loaded && (!is_new || text.size() > longest_evaluated))) co_return {};
   const std::string_view hash = is_loaded ? loaded : evaluated;
   Command keep = Command::eval(keep_script, cluster::slot_of(hash), 1, hash, io::sha1_hex(text), text,
                                is_loaded ? 0 : most_evaluated);
@@ -40,7 +42,7 @@ io::Task<> keep_text(Worker& worker, std::string_view text, Book::Source source)
 
 io::Task<Body> find_text(Worker& worker, std::string_view sha) {
   Body known = worker.shared().scripts.find(sha);
-  if (known || !has_rules(worker)) co_return known;
+  if (known || !shares_texts(worker)) co_return known;
   std::vector<Command> reads;
   for (const std::string_view hash : {loaded, evaluated})
     reads.push_back(Command::on_key("HGET", hash, config::lower_case(sha)).impatient());
@@ -56,7 +58,6 @@ io::Task<Body> find_text(Worker& worker, std::string_view sha) {
 
 io::Task<std::vector<std::string>> loaded_texts(Worker& worker) {
   std::vector<std::string> texts;
-  if (!has_rules(worker)) co_return texts;
   Command read = Command::on_key("HVALS", loaded);
   const resp::Frame reply = co_await cluster::frame(worker.router(), std::move(read.impatient()));
   resp::Value all = resp::Value::parse(reply);
@@ -74,17 +75,19 @@ io::Task<> drop_texts(Worker& worker) {
 }
 
 io::Task<std::vector<bool>> usable(Worker& worker, resp::Words digests) {
-  // A node may have a script as it was loaded, or behind either prelude.
-  constexpr std::size_t forms = 3;
+  // A node may have a script as it was loaded, or behind any prelude.
   std::vector<std::string> names{"SCRIPT", "EXISTS"};
+  std::vector<std::size_t> owners;
   std::vector<bool> has_text;
   for (const std::string_view digest : digests) {
     const Body text = co_await find_text(worker, digest);
+    std::vector<std::string> own;
+    if (text)
+      own = Preludes::of(worker.engine()).digests_of(*text, worker.shared().scripts.has_confined_clients);
+    own.emplace_back(digest);
+    names.insert(names.end(), own.begin(), own.end());
+    owners.insert(owners.end(), own.size(), has_text.size());
     has_text.push_back(text != nullptr);
-    const auto script = text ? Preludes::of(worker.engine()).wrap(*text) : nullptr;
-    names.emplace_back(digest);
-    names.emplace_back(script ? script->on_plain.sha() : digest);
-    names.emplace_back(script ? script->on_element.sha() : digest);
   }
   const std::vector<std::string_view> words{names.begin(), names.end()};
   auto nodes = co_await cluster::known_primaries(worker.router());
@@ -93,12 +96,12 @@ io::Task<std::vector<bool>> usable(Worker& worker, resp::Words digests) {
   std::vector<std::size_t> holders(digests.size());
   for (const resp::Frame& reply : replies) {
     const resp::Value found = resp::Value::parse(reply);
-    for (std::size_t i = 0; i < forms * digests.size(); ++i) holders[i / forms] += found[i].integer;
+    for (std::size_t i = 0; i < owners.size(); ++i) holders[owners[i]] += found[i].integer;
   }
   // A script that no node has was flushed, perhaps through another proxy.
   std::vector<bool> result(digests.size());
   for (std::size_t i = 0; i < digests.size(); ++i)
-    result[i] = has_text[i] ? holders[i] > 0 : !has_rules(worker) && holders[i] == forms * replies.size();
+    result[i] = has_text[i] ? holders[i] > 0 : !shares_texts(worker) && holders[i] == replies.size();
   co_return std::move(result);
 }
 

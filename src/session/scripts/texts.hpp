@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "io/task.hpp"
@@ -10,9 +11,12 @@ namespace keyfan::server {
 class Worker;
 }
 
-/// A prelude needs its script's text, which Redis does not give back. So while there are rules, the texts lie
-/// in the cluster too, for other proxies.
+/// A prelude needs its script's text, which Redis does not give back. So while scripts get preludes, the
+/// texts lie in the cluster too, for other proxies.
 namespace keyfan::server::scripts {
+
+/// The hashes of those from SCRIPT LOAD, and from EVAL.
+constexpr std::array<std::string_view, 2> text_keys{"keyfan:scripts:loaded", "keyfan:scripts:evaluated"};
 
 /// None of these fails, but for `usable` where no node answers.
 io::Task<> keep_text(Worker& worker, std::string_view text, Book::Source source);

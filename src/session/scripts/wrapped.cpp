@@ -10,9 +10,12 @@
 #include "parts/fences.hpp"
 #include "parts/through.hpp"
 #include "resp/framer.hpp"
+#include "rules/database.hpp"
 #include "session/scripts/libraries.hpp"
 #include "session/scripts/runs.hpp"
 #include "session/scripts/texts.hpp"
+#include "session/session.hpp"
+#include "session/users/user.hpp"
 #include "session/worker.hpp"
 
 namespace keyfan::server::scripts {
@@ -28,7 +31,10 @@ std::string cause_of(const Report& report) {
     return "it has no keys, so its " + io::quoted(resp::upper_case(report.name)) +
            " would see one node's share of them";
   if (report.why == "hidden")
-    return "its " + io::quoted(resp::upper_case(report.name)) + " would meet keys as a rule stores them";
+    return "its " + io::quoted(resp::upper_case(report.name)) +
+           " would meet keys as a rule or a database stores them";
+  if (report.why == "database")
+    return "it touches " + name + ", and names that start with keyfan: are keyfan's own";
   if (report.why == "grouped")
     return "it touches " + name + ", which is grouped and so has no form that a script could see";
   if (report.why == "slot" || report.why == "key") return "it touches " + name + ", which is in another slot";
@@ -49,16 +55,19 @@ io::Task<> clear_the_way(Engine& engine, Call call, const Report& report) {
 
 class WrappedRun {
  public:
-  WrappedRun(Worker& worker, Call call) : worker_(worker), engine_(worker.engine()), call_(call) {
+  WrappedRun(Worker& worker, Call call, Confines confines)
+      : worker_(worker), engine_(worker.engine()), call_(call), confines_(std::move(confines)) {
     if (!call.keys.empty()) slot_ = cluster::slot_of(call.key());
   }
 
   Reply to_end() {
     const bool is_known = co_await find_script();
     if (!is_known) {
-      if (!engine_.rules()->all().empty()) co_return resp::Frame{no_script};
+      if (!engine_.rules()->all().empty() || confines_.any()) co_return resp::Frame{no_script};
       co_return co_await run_bare(worker_, call_, false);
     }
+    const std::string fault = co_await find_fault(worker_, script_, slot_.value_or(cluster::Slot{}));
+    if (!fault.empty()) co_return resp::error(fault);
     for (parts::Patience patience{engine_.sender()};;) {
       const Seen split = co_await first_split_key();
       if (split && !may_run_on_element(*split)) {
@@ -79,6 +88,8 @@ class WrappedRun {
     }
   }
 
+  bool has_met_migration = false;  ///< And so it has not run.
+
  private:
   static constexpr unsigned most_free_steps = 8;
 
@@ -88,14 +99,14 @@ class WrappedRun {
       co_return true;
     }
     if (!is_by_digest(call_)) {
-      script_ = Preludes::of(engine_).wrap(call_.words[1]);
+      script_ = Preludes::of(engine_).wrap(call_.words[1], confines_);
       co_await keep_text(worker_, call_.words[1], Book::Source::evaluated);
       co_return true;
     }
-    script_ = Preludes::of(engine_).find(config::lower_case(call_.words[1]));
+    script_ = Preludes::of(engine_).find(config::lower_case(call_.words[1]), confines_);
     if (script_) co_return true;
     const Body text = co_await find_text(worker_, call_.words[1]);
-    if (text) script_ = Preludes::of(engine_).wrap(*text);
+    if (text) script_ = Preludes::of(engine_).wrap(*text, confines_);
     co_return text != nullptr;
   }
 
@@ -144,7 +155,7 @@ class WrappedRun {
 
   Reply send_plain(bool in_full) {
     const std::vector<std::string> words =
-        plain_call(*engine_.rules(), call_, *script_, in_full, slot_, leading_key_);
+        plain_call(*engine_.rules(), call_, *script_, confines_, in_full, slot_, leading_key_);
     if (!slot_) {
       const auto nodes = co_await cluster::known_primaries(engine_.sender());
       Command anywhere = Command::on_node(nodes.front(), words);
@@ -179,6 +190,7 @@ class WrappedRun {
                       in_full ? text.text() : text.sha(), keys.size(), keys};
       command.add(call_.words.subspan(3 + own_keys.size()), own_keys, own_keys.size(), split->key,
                   name_of(layout.kind), element_ ? "=" + *element_ : "");
+      if (confines_.user) command.add(confines_.user->permits());
       return cluster::frame(engine_.sender(), std::move(command.speaking(call_.protocol)));
     };
     resp::Frame reply = co_await send(script_->on_element, layout.slot(part), build);
@@ -187,7 +199,7 @@ class WrappedRun {
   }
 
   [[nodiscard]] static bool can_go_on(const Report& report) {
-    return !is_among(report.why, "grouped hidden scan slot");
+    return !is_among(report.why, "database grouped hidden scan slot");
   }
 
   io::Task<> learn_from(const Report& report, Seen split, parts::Patience& patience) {
@@ -216,6 +228,7 @@ class WrappedRun {
 
   /// A bare error is the node's own, so the script has not run unless its outcome is unknown.
   Reply after_reply(resp::Frame reply, Seen split) {
+    has_met_migration = resp::fault_of(reply).is_migrating();
     if (reply.starts_with("-ERR Error compiling")) co_return co_await as_compiled_alone(std::move(reply));
     if (resp::is_error(reply) && !resp::fault_of(reply).may_have_run()) co_return std::move(reply);
     Report report{.reply = std::move(reply)};
@@ -240,6 +253,7 @@ class WrappedRun {
   Worker& worker_;
   Engine& engine_;
   Call call_;
+  Confines confines_;
   std::shared_ptr<Wrapped> script_;
   std::optional<cluster::Slot> slot_;
   std::optional<std::string> leading_key_;
@@ -251,18 +265,13 @@ class WrappedRun {
 
 }  // namespace
 
-bool functions_need_prelude(const RuleSet& rules) {
-  return std::ranges::any_of(
-      rules.all(), [](const LiveRule& rule) { return form_of(rule).hides_keys() || form_of(rule).copies; });
-}
-
 io::Task<bool> add_twin(Worker& worker, Call call, std::optional<cluster::Slot> slot) {
   cluster::Sender& sender = worker.router();
   const auto nodes = co_await cluster::known_primaries(sender);
   const config::Address* owner = slot ? cluster::owner_address(sender.topology(), *slot) : nullptr;
   config::Address node = owner != nullptr ? *owner : nodes.front();
   const bool exists = co_await add_prelude(sender, std::move(node), call.words[1]);
-  if (!exists || call.keys.empty()) co_return exists;
+  if (!exists || call.keys.empty() || call.key().starts_with(Database::start)) co_return exists;
   // The key may have migrated to a node that owns no slot yet. This follows it, and changes nothing
   // elsewhere.
   const std::optional<std::string> code = co_await library_with(sender, twin_of(call.words[1]));
@@ -274,14 +283,13 @@ io::Task<bool> add_twin(Worker& worker, Call call, std::optional<cluster::Slot> 
   co_return true;
 }
 
-bool needs_prelude(const RuleSet& rules, const Call& call) {
-  if (is_function(call) && !functions_need_prelude(rules)) return false;
-  return call.keys.empty() ? call.words[2] == "0" : !rules.all().empty();
-}
-
-Reply run_wrapped(Worker& worker, Call call) {
-  WrappedRun steps{worker, call};
-  co_return co_await steps.to_end();
+Reply run_wrapped(Session& session, Call call, Confines confines) {
+  for (;;) {
+    WrappedRun steps{session.worker(), call, confines};
+    resp::Frame reply = co_await steps.to_end();
+    if (!confines.is_in_database || !steps.has_met_migration || session.is_leaving())
+      co_return std::move(reply);
+  }
 }
 
 Reply conclude(Worker& worker, Call call, Report report) {

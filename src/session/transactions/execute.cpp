@@ -55,7 +55,8 @@ class Execution {
       : session_(session),
         worker_(session.worker()),
         transaction_(transaction),
-        protocol_(session.protocol) {}
+        protocol_(session.protocol),
+        user_(session.client.user) {}
 
   Reply run() {
     // The rules and the commands may have changed since the first was queued.
@@ -90,7 +91,12 @@ class Execution {
 
  private:
   [[nodiscard]] Plan plan_of(const Call& call) const {
-    return resolve(call, *worker_.engine().rules(), {.is_in_transaction = true});
+    return resolve(call, *worker_.engine().rules(), {.is_in_transaction = true, .has_stored_names = true});
+  }
+
+  /// By the user that it started under, whom a queued AUTH may have replaced.
+  [[nodiscard]] scripts::Confines confines_of(const Call& call) const {
+    return scripts::Confines::of(user_, call);
   }
 
   [[nodiscard]] resp::Frame broken() const { return resp::Writer{protocol_}.null_array().take(); }
@@ -117,7 +123,8 @@ class Execution {
         reply.raw(co_await alone(i));
       } else if (calls_[i].spec->is(Trait::script)) {
         resp::Frame own{replies[next++]};
-        reply.raw(co_await scripts::after_transaction(worker_, calls_[i], std::move(own)));
+        const scripts::Confines confines = confines_of(calls_[i]);
+        reply.raw(co_await scripts::after_transaction(worker_, calls_[i], confines, std::move(own)));
       } else {
         reply.raw(replies[next++]);
       }
@@ -145,8 +152,10 @@ class Execution {
     for (const Call& call : calls) {
       std::optional<Command> request = host_guard().guarded(call, *engine.rules());
       const std::span<const Call> earlier{calls.data(), &call};
-      if (call.spec->is(Trait::script))
-        request = co_await scripts::within_transaction(worker_, call, slot, earlier);
+      if (call.spec->is(Trait::script)) {
+        const scripts::Confines confines = confines_of(call);
+        request = co_await scripts::within_transaction(worker_, call, confines, slot, earlier);
+      }
       work.requests.push_back(request ? std::move(*request) : Command{slot, call.words});
     }
     auto reply =
@@ -204,13 +213,18 @@ class Execution {
   Worker& worker_;
   Transaction& transaction_;
   resp::Protocol protocol_;
+  std::shared_ptr<const users::User> user_;
   std::vector<Step> steps_;
   std::vector<Call> calls_;
 };
 
 Reply in_steps(Session& session, std::shared_ptr<Transaction> transaction) {
   Execution execution{session, *transaction};
-  co_return co_await execution.run();
+  session.is_selecting = transaction->selected.has_value();
+  auto reply = co_await io::attempt(execution.run());
+  session.is_selecting = false;
+  if (!reply) co_await io::fail(reply.failure);
+  co_return std::move(*reply);
 }
 
 bool settle_exec(io::Bytes& reply, resp::Protocol /*protocol*/) {

@@ -5,6 +5,7 @@
 #include "cluster/private_line.hpp"
 #include "forms/locking/transaction.hpp"
 #include "io/log.hpp"
+#include "session/databases/translation.hpp"
 #include "session/dispatch.hpp"
 #include "session/session.hpp"
 #include "session/worker.hpp"
@@ -99,7 +100,11 @@ Transaction& transaction_of(Session& session) {
 
 void Reach::add(const RuleSet& rules, std::string_view key) {
   const cluster::Slot its_slot = cluster::slot_of(key);
-  if (!slot) first_key = key;
+  if (!slot) {
+    first_key = key;
+    database = Database::of(key);
+  }
+  if (Database::of(key) != database) hindrance = "its keys are in several databases";
   if (key != first_key) other_keys = (other_keys * 31 + std::hash<std::string_view>{}(key)) | 1;
   is_across_slots |= slot.value_or(its_slot) != its_slot;
   slot = its_slot;
@@ -120,7 +125,7 @@ void Reach::add(const RuleSet& rules, const Call& call, const Plan& plan, const 
               plan.action != Action::script &&
               (spec.read_only || !has_key_that(&FormTraits::copies, call, rules));
   if (local != nullptr) {
-    if (local->run != nullptr && (spec.has("@keyspace") || spec.has("@scripting")))
+    if (local->run != nullptr && spec.name != "select" && (spec.has("@keyspace") || spec.has("@scripting")))
       hindrance = resp::upper_case(spec.name) + " concerns every node";
     return;
   }
@@ -147,7 +152,8 @@ std::string strict_refusal(const Worker& worker, const Reach& reach) {
          "; `transactions: relaxed` runs it in order, without isolation";
 }
 
-resp::Frame enqueue(Session& session, const Call& call, const Plan& plan, std::string_view request) {
+resp::Frame enqueue(Session& session, const Call& call, const Plan& plan, std::string_view request,
+                    const CommandSpec* translated) {
   Worker& worker = session.worker();
   Transaction& transaction = *session.transaction;
   if (const std::string error = refusal(worker, call); !error.empty()) return resp::error(error);
@@ -161,9 +167,27 @@ resp::Frame enqueue(Session& session, const Call& call, const Plan& plan, std::s
       return resp::error(error);
     transaction.weight += request.size() + overhead;
     if (transaction.weight > weight_limit) return resp::error(too_big);
+    if (translated != nullptr) transaction.translated.emplace_back(transaction.queue.size(), translated);
     transaction.queue.push_back(io::Bytes::copy(request));
+    if (call.spec->name == "select") {
+      const std::int64_t number = resp::to_integer(call.words[1]).value_or(-1);
+      if (number >= 0 && number < worker.databases()) transaction.selected = static_cast<unsigned>(number);
+    }
   }
   return "+QUEUED\r\n";
+}
+
+std::optional<resp::Frame> translate_back(const Transaction& transaction, std::string_view reply) {
+  if (resp::is_error(reply) || resp::is_null(reply) || reply.empty()) return std::nullopt;
+  const std::vector<std::string_view> replies = resp::elements(reply);
+  resp::Frame shown;
+  for (const auto& [place, spec] : transaction.translated) {
+    const std::optional<resp::Frame> own = databases::translate_back(*spec, replies[place]);
+    if (!own) continue;
+    shown.append(reply.data(), replies[place].data()).append(*own);
+    reply.remove_prefix(replies[place].data() + replies[place].size() - reply.data());
+  }
+  return shown.empty() ? std::nullopt : std::optional{shown.append(reply)};
 }
 
 resp::Frame refuse_exec(Session& session, std::string_view error) {

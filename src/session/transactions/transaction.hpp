@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "engine/engine.hpp"
+#include "rules/database.hpp"
 #include "session/routes.hpp"
 
 namespace keyfan::cluster {
@@ -33,6 +34,7 @@ struct Reach {
   }
 
   std::optional<cluster::Slot> slot;
+  const Database* database = nullptr;  ///< Of its first key.
   bool is_across_slots = false;
   std::string hindrance;  ///< Why it cannot even in one slot.
   /// Why it cannot in several.
@@ -58,6 +60,9 @@ struct Transaction {
 
   std::map<cluster::Slot, Watch> watches;
   std::vector<io::Bytes> queue;
+  /// The places in the queue of requests in stored names, and the commands that the client sent.
+  std::vector<std::pair<std::size_t, const CommandSpec*>> translated;
+  std::optional<unsigned> selected;  ///< By its last SELECT.
   Reach reach;
   std::shared_ptr<const RuleSet> rules;  ///< Those by which its first command was queued.
   std::size_t weight = 0;                ///< Roughly the bytes that it holds.
@@ -66,7 +71,10 @@ struct Transaction {
 };
 
 /// Queues a command inside MULTI, or gives the error that refuses it.
-resp::Frame enqueue(Session& session, const Call& call, const Plan& plan, std::string_view request);
+resp::Frame enqueue(Session& session, const Call& call, const Plan& plan, std::string_view request,
+                    const CommandSpec* translated);
+/// EXEC's reply in the client's names; nothing if it is so already.
+std::optional<resp::Frame> translate_back(const Transaction& transaction, std::string_view reply);
 /// Notes that a command inside MULTI got an error, so that EXEC runs nothing.
 void doom(Session& session, const Call& call);
 /// Ends the transaction, if there is one, and gives the reply to an EXEC that is itself amiss.

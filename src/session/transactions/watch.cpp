@@ -1,4 +1,5 @@
 #include "cluster/private_line.hpp"
+#include "cluster/redirect.hpp"
 #include "forms/splitting/whole.hpp"
 #include "resp/framer.hpp"
 #include "session/dispatch.hpp"
@@ -19,6 +20,7 @@ const cluster::Script any_descriptor_script{
 
 /// Each takes a connection.
 constexpr std::size_t most_watched_slots = 64;
+constexpr std::chrono::milliseconds migration_rest{20};
 
 /// A write to a split or packed key does not touch its name, so the key is made plain.
 io::Task<> make_watchable(Engine& engine, Call call, std::string key) {
@@ -31,8 +33,9 @@ io::Task<> make_watchable(Engine& engine, Call call, std::string key) {
 }
 
 /// Has the slot's node watch more keys. Those of one slot must all be watched on one connection.
-io::Task<> watch_slot(Worker& worker, std::shared_ptr<Transaction> transaction, cluster::Slot slot,
+io::Task<> watch_slot(Session& session, std::shared_ptr<Transaction> transaction, cluster::Slot slot,
                       std::vector<std::string_view> keys, resp::Protocol protocol) {
+  Worker& worker = session.worker();
   Transaction::Watch& watch = transaction->watches[slot];
   watch.keys.insert(keys.begin(), keys.end());
   Command command{slot, "WATCH", keys};
@@ -55,6 +58,10 @@ io::Task<> watch_slot(Worker& worker, std::shared_ptr<Transaction> transaction, 
       transaction->unsure |= reply == resp::integer(1);
       co_return {};
     }
+    if (cluster::is_split_by_migration(reply) && Database::of(keys[0]) != nullptr && !session.is_leaving()) {
+      pursuit.renew();
+      co_await io::sleep(worker.loop(), migration_rest);
+    }
     const bool again = co_await pursuit.goes_on(*line, reply);
     // Only a redirect shows that the WATCH has not taken.
     if (again) worker.private_lines().give(std::move(line));
@@ -67,7 +74,7 @@ io::Task<> watch_slot(Worker& worker, std::shared_ptr<Transaction> transaction, 
 Reply watch(Session& session, Call call) {
   if (session.queuing) co_return resp::error("ERR WATCH inside MULTI is not allowed");
   Worker& worker = session.worker();
-  const Refusal refused = resolve(call, *worker.engine().rules()).refusal;
+  const Refusal refused = resolve(call, *worker.engine().rules(), {.has_stored_names = true}).refusal;
   if (refused) co_return refuse(worker, call, refused);
   Transaction& held = transaction_of(session);
   Reach reach = held.reach;
@@ -101,7 +108,7 @@ Reply watch(Session& session, Call call) {
   std::vector<io::Task<>> steps;
   steps.reserve(keys.size());
   for (const auto& [slot, names] : keys)
-    steps.push_back(watch_slot(worker, transaction, slot, names, call.protocol));
+    steps.push_back(watch_slot(session, transaction, slot, names, call.protocol));
   const auto watched = co_await io::attempt(io::all(std::move(steps)));
   if (watched) co_return resp::ok();
   transaction->unsure = true;

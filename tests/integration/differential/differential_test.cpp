@@ -42,6 +42,7 @@ struct Row {
   std::size_t rounds = 14;
   /// The commands go in short transactions. Where one makes a key whole, the key is soon split again.
   bool transacts = false;
+  int database = 0;
 };
 
 /// Returns once the cluster holds a descriptor under the name of each key that the rule matches.
@@ -99,6 +100,7 @@ void play(const Row& row, Port port, Cluster* cluster) {
 
   for (const int protocol : {2, 3}) {
     Comparison comparison(Client(port, protocol), reference.client(protocol));
+    comparison.run_exact(command("SELECT", row.database));
     for (std::size_t round = 0; round < row.rounds * number_from_environment("LENGTH", 1); ++round) {
       INFO("SEED=" << seed << ", RESP" << protocol << ", round " << round);
       REQUIRE_NOTHROW([&] {
@@ -127,6 +129,18 @@ TEST_CASE("differential: Redis agrees with Redis") {
   const Redis subject(
       {"--hash-max-listpack-entries", "0", "--set-max-intset-entries", "0"});  // Other orders.
   play({.leading = every_family}, subject.port(), nullptr);
+}
+
+TEST_CASE("differential: a numbered database, on keys of any slot and under no rule") {
+  std::vector<const Family*> families = every_family;
+  families.insert(families.end(), {&renames, &set_moves, &sorted_pops, &list_moves});
+  play_against_keyfan({.rule = "strategy: auto, split_at: 2",
+                       .leading = families,
+                       .keys = {"d:1", "{tag}", "", "keyfan:db:1:{0}:\r\n"},
+                       .refused = {"DB"},
+                       .rounds = families.size(),
+                       .transacts = GENERATE(false, true),
+                       .database = 3});
 }
 
 TEST_CASE("differential: every kind of check notices a difference") {

@@ -192,10 +192,10 @@ TEST_CASE("events: only the classes and channels that are on") {
 }
 
 TEST_CASE("events: a transaction under locks tells of each command") {
-  Stage stage{"auto, split_at: 4, split_size: 100, part_size: 64", "KEA"};
+  Stage stage{"auto, split_at: 4, split_size: 64KiB", "KEA"};
   stage.make_big("d:hash", six_fields);
   stage.make_big("d:list", {"RPUSH", "a", "b", "c", "d", "e", "f"});
-  stage.make_big("d:text", {"SET", std::string(170, 'v')});
+  stage.make_big("d:text", {"SET", std::string(100'000, 'v')});
   const std::vector<std::vector<Command>> transactions{
       {{"HSET", "d:hash", "g", "1"}, {"EXPIRE", "d:hash", "1000"}},
       {{"HSET", "d:hash", "g", "2"}, {"EXPIRE", "d:hash", "1001"}},

@@ -1,5 +1,6 @@
 // Asks the proxy once a second, and handles what the user does.
 import { measures, recentSeconds, worstBalance } from './balance.mjs';
+import { showDatabases } from './databases.mjs';
 import { byId, show } from './dom.mjs';
 import { counted, duration } from './format.mjs';
 import { showHotAndBig } from './keys.mjs';
@@ -8,6 +9,7 @@ import { showMoves } from './moves.mjs';
 import { parseTyped, typed } from './names.mjs';
 import { colourOf } from './nodes.mjs';
 import { showNoPlace, showPlace } from './place.mjs';
+import { showRefusals } from './refusals.mjs';
 import { showRules } from './rules.mjs';
 import { showVerdict } from './verdict.mjs';
 
@@ -48,6 +50,8 @@ function draw() {
   if (!byId('hot').matches(':hover')) view.overloadedBy = overload?.measure ?? 'requests';
   showHotAndBig(status, seconds, { ...view, measure: view.measure ?? view.overloadedBy });
   showRules(status, view);
+  showDatabases(status);
+  showRefusals(status.refusals);
   showMoves(status.moves);
 }
 

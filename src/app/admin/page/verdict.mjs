@@ -1,7 +1,8 @@
 // The answer at the top: is a node overloaded, by which keys, and did the latest change of rules help?
 import { balance, clientRate, heavyShare, recentSeconds, worstBalance, worthARule } from './balance.mjs';
+import { outgrown } from './databases.mjs';
 import { byId, html, show } from './dom.mjs';
-import { count, duration, percent, rate } from './format.mjs';
+import { count, duration, percent, rate, size } from './format.mjs';
 import { keyLink, name } from './names.mjs';
 
 const strong = (text) => html('strong', {}, text);
@@ -74,10 +75,14 @@ function losses({ damaged }) {
     'Restore each, or delete it and write it again. The log has the details.');
 }
 
+const overgrowth = (status) =>
+  outgrown(status).map(({ number, bytes, node }) =>
+    html('p', { class: 'bad' }, `Database ${number} has outgrown its share: it takes ${size(bytes)}, all on ${node}. Keep big data in database 0.`));
+
 export function showVerdict(status, seconds) {
   const [tone, headline, reason] = judge(status, seconds);
   byId('verdict').dataset.tone = tone;
   show(byId('headline'), headline);
   const effect = tone !== 'bad' && effectOfRules(seconds);
-  show(byId('reasons'), html('p', {}, reason), effect && html('p', {}, effect), losses(status));
+  show(byId('reasons'), html('p', {}, reason), effect && html('p', {}, effect), losses(status), overgrowth(status));
 }
