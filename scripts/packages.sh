@@ -1,8 +1,8 @@
 # shellcheck shell=bash disable=SC2034 # ./dev uses the lists.
 # What ./dev needs, and how it is installed. An entry has up to three fields, with colons between them:
 # - the Debian 12 package;
-# - how an installation of any origin is recognised: a program, header, path, Python's `import MODULE`, PHP's
-#   `extension NAME` or a file on its include path, or several with bars between them;
+# - how an installation of any origin is recognised: a program, header, path, Python's `import MODULE`, Ruby's
+#   `gem NAME`, PHP's `extension NAME` or a file on its include path, or several with bars between them;
 # - what to ask for on another system, with the oldest version that works.
 
 is_debian_12() { command -v apt-get >/dev/null && grep -qsx VERSION_CODENAME=bookworm /etc/os-release; }
@@ -34,14 +34,16 @@ build_packages=(
 )
 redis_packages=("redis-server:${REDIS_SERVER:-redis-server}:Redis 7.0, the server" "redis-tools:redis-cli:redis-cli 7.0")
 test_packages=("catch2:catch2/catch.hpp|catch2/catch_all.hpp:Catch2 2.13 or 3" "openssl:openssl:the openssl program")
-client_packages=("nodejs:node:Node.js 18" npm:npm "chromium:${CHROMIUM:-chromium}|chromium-browser:Chromium")
+node_packages=("nodejs:node:Node.js 18" npm:npm)
+client_packages=("${node_packages[@]}" "chromium:${CHROMIUM:-chromium}|chromium-browser:Chromium")
 client_packages+=("php-cli:php:PHP 8.2" "php-redis:extension redis:phpredis 5.3")
+client_packages+=("ruby:ruby:Ruby 3.1" "ruby-sidekiq:gem sidekiq:Sidekiq 6.4")
 for component in Cache Events Queue Redis; do
   client_packages+=("php-illuminate-${component,}:Illuminate/$component/autoload.php:Laravel 8, illuminate/${component,}")
 done
 if ! command -v micromamba >/dev/null; then
   client_packages+=("python3-redis:import redis:redis-py 4.3" "python3-celery:import celery:Celery 5.2")
-  client_packages+=("python3-django-redis:import django_redis:django-redis 5.2")
+  client_packages+=("python3-django-redis:import django_redis:django-redis 5.2" "python3-rq:import rq:RQ 1.13")
 fi
 promtool_package="promtool:promtool:promtool, from Prometheus 2.42"
 if ! is_debian_12; then client_packages+=("$promtool_package"); fi
@@ -87,6 +89,7 @@ is_installed() {
       /*) [[ -e $sign ]] ;;
       *.h | *.hpp) has_header "$sign" ;;
       import\ *) "$system_python" -c "$sign" &>/dev/null ;;
+      gem\ *) ruby -e "gem '${sign#* }'" &>/dev/null ;;
       extension\ *) php --ri "${sign#* }" &>/dev/null ;;
       *.php) php -r "exit(stream_resolve_include_path('$sign') ? 0 : 1);" &>/dev/null ;;
       *) command -v "$sign" >/dev/null ;;
@@ -185,12 +188,17 @@ need_debian_root() {
 need_clients() {
   need "${client_packages[@]}"
   if command -v micromamba >/dev/null; then
-    need_conda python python=3.12 redis-py=7.4.0 celery=5.6.3 kombu=5.6.2 django=5.2 django-redis=6.0.0
+    need_conda python python=3.12 redis-py=7.4.0 celery=5.6.3 kombu=5.6.2 django=5.2 django-redis=6.0.0 rq=2.4.1
     client_python=python3
   else
     client_python=$system_python
   fi
+  need_node_libraries
+}
 
+# Installs those for JavaScript, and points NODE_PATH at them.
+need_node_libraries() {
+  need "${node_packages[@]}"
   local prefix
   prefix=$cache/node-$(cksum <tests/clients/package-lock.json | cut -d' ' -f1)
   if [[ ! -f $prefix/complete ]]; then

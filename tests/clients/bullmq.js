@@ -2,10 +2,9 @@
 const assert = require('node:assert/strict');
 const { test } = require('node:test');
 const { Queue, QueueEvents, Worker } = require('bullmq');
-const { address, range } = require('./common.js');
+const { queueOptions: options, range } = require('./common.js');
 
 test('jobs run at once, after a delay and on a retry, and report how they ended', async (t) => {
-  const options = { connection: address, prefix: '{bull}' };
   const queue = new Queue('mail', options);
   const events = new QueueEvents('mail', options);
   const double = async (job) => {

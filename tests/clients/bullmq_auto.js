@@ -1,11 +1,11 @@
-// BullMQ with every key under `strategy: auto`, and `split_at: 20`. The argument is PORT.
+// BullMQ with every key under `strategy: auto`, and `split_at: 20`, or in a numbered database. The argument is PORT.
 const assert = require('node:assert/strict');
 const { test } = require('node:test');
 const { setTimeout: sleep } = require('node:timers/promises');
 const { FlowProducer, Queue, Worker } = require('bullmq');
-const { address, range } = require('./common.js');
+const { queueOptions, range } = require('./common.js');
 
-const options = { connection: address, prefix: '{bull}', concurrency: 4 };
+const options = { ...queueOptions, concurrency: 4 };
 const ascending = (numbers) => [...numbers].sort((a, b) => a - b);
 
 // A worker catches what its listeners throw, so its errors are kept for `until`.

@@ -102,6 +102,34 @@ TEST_CASE("a Celery worker runs its tasks") {
   run_client("celery_tasks.py", Keyfan(cluster, rules));
 }
 
+/// The program gets no hash tag. The rule would split its keys if rules applied there.
+void run_in_database(const std::string& program, int database) {
+  Cluster cluster;
+  const Keyfan proxy(cluster,
+                     "rules: [{name: all, match: '*', strategy: auto, " + std::string(auto_options) + "}]");
+  Client client = proxy.client();
+  REQUIRE(client("SET", "bystander", "here") == "OK");
+  output_of({"env", "TEST_DATABASE=" + std::to_string(database), source_path("tests/clients/run.sh"), program,
+             std::to_string(proxy.port()), std::to_string(cluster.owner("any").port()), "auto"});
+
+  // Some libraries ignore a refused SELECT.
+  CHECK(client("DBSIZE") == 1);
+  CHECK(client("GET", "bystander") == "here");
+  CHECK_FALSE(cluster.keys("keyfan:db:*").empty());
+}
+
+TEST_CASE("Sidekiq runs each job of three queues once in a numbered database") {
+  run_in_database("sidekiq_jobs.rb", 1);
+}
+TEST_CASE("RQ runs each job once in a numbered database") { run_in_database("rq_jobs.py", 2); }
+TEST_CASE("Celery runs each task once in a numbered database") { run_in_database("celery_tasks.py", 3); }
+TEST_CASE("BullMQ reports how jobs ended in a numbered database") { run_in_database("bullmq.js", 4); }
+TEST_CASE("BullMQ runs each job once in a numbered database") { run_in_database("bullmq_auto.js", 5); }
+TEST_CASE("Laravel queues in one numbered database and clears its cache in another") {
+  run_in_database("laravel.php", 1);
+}
+TEST_CASE("django-redis counts and caches in a numbered database") { run_in_database("django_cache.py", 15); }
+
 TEST_CASE("the status page finds a hot key in Chromium, and its rule helps") {
   const Cluster cluster;
   const std::string admin = std::to_string(free_port());

@@ -3,9 +3,13 @@ const assert = require('node:assert/strict');
 const { setTimeout: sleep } = require('node:timers/promises');
 
 const range = (count) => [...Array(count).keys()];
+const address = { host: '127.0.0.1', port: Number(process.argv[2]) };
+const db = Number(process.env.TEST_DATABASE ?? 0);
 
 module.exports = {
-  address: { host: '127.0.0.1', port: Number(process.argv[2]) },
+  address,
+  // Only database 0 needs a hash tag.
+  queueOptions: db ? { connection: { ...address, db } } : { connection: address, prefix: '{bull}' },
   isCluster: process.argv[3] === 'cluster',
   cart: Object.fromEntries(range(300).map((i) => [`item${i}`, `${i}`])),
   range,

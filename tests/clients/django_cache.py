@@ -1,5 +1,6 @@
 """django-redis with default options. Arguments: those of splits.py, and the strategy of the rule on all its keys."""
 
+import os
 import random
 import sys
 import unittest
@@ -8,14 +9,19 @@ from django.conf import settings
 from django.core.cache import cache
 from splits import PORT, ROUNDS, THREADS, race, stored_type
 
+DATABASE = int(os.environ.get("TEST_DATABASE", 0))
 IS_PACKED = sys.argv[3] == "packed_strings"
 TOTAL = THREADS * ROUNDS
 
-URL = f"redis://127.0.0.1:{PORT}"
+URL = f"redis://127.0.0.1:{PORT}/{DATABASE}"
 settings.configure(CACHES={"default": {"BACKEND": "django_redis.cache.RedisCache", "LOCATION": URL}})
 
 
 class Cache(unittest.TestCase):
+    def assert_stored_as(self, key, kind):
+        if DATABASE == 0:  # Rules apply to no other.
+            self.assertEqual(stored_type(cache.make_key(key)), kind)
+
     def test_incr_counts_every_call(self):
         for key, timeout in ("lasting", None), ("expiring", 600):
             cache.set(key, 0, timeout)
@@ -23,7 +29,7 @@ class Cache(unittest.TestCase):
             self.assertEqual(cache.get(key), TOTAL)
         self.assertIsNone(cache.ttl("lasting"))
         self.assertGreater(cache.ttl("expiring"), 0)
-        self.assertEqual(stored_type(cache.make_key("lasting")), "none" if IS_PACKED else "string")
+        self.assert_stored_as("lasting", "none" if IS_PACKED else "string")
         with self.assertRaises(ValueError):
             cache.incr("absent")
 
@@ -49,10 +55,17 @@ class Cache(unittest.TestCase):
             cache.delete_pattern("many:*")
             self.assertEqual(cache.get_many(values), {})
 
+    @unittest.skipUnless(DATABASE, "it would flush the cluster")
+    def test_clear(self):
+        cache.set_many({f"old:{i}": i for i in range(100)}, None)
+        self.assertEqual(len(cache.keys("old:*")), 100)
+        cache.clear()
+        self.assertEqual(cache.keys("*"), [])
+
     def test_big_values(self):
         pages = [random.Random(i).randbytes(300_000) for i in range(4)]
         cache.set("page", pages[0], 600)
-        self.assertEqual(stored_type(cache.make_key("page")), "string" if IS_PACKED else "stream")
+        self.assert_stored_as("page", "string" if IS_PACKED else "stream")
 
         def replace(n):
             cache.set("page", pages[n % 4], 600)

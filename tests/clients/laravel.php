@@ -1,6 +1,7 @@
 <?php
-// Laravel's Redis queue, cache and locks on phpredis, with every key under `strategy: auto`. The arguments are PORT
-// NODE_PORT. phpredis returns false for most errors and Laravel goes on, so only the counts tell.
+// Laravel's Redis queue, cache and locks on phpredis, with every key under `strategy: auto`, or with the queue in the
+// database TEST_DATABASE and the cache in the next. The arguments are PORT NODE_PORT.
+// phpredis returns false for most errors and Laravel goes on, so only the counts tell.
 
 foreach (['Cache', 'Events', 'Queue', 'Redis'] as $component) {
     require_once "Illuminate/$component/autoload.php";
@@ -18,9 +19,14 @@ const ROUNDS = 25;
 
 [, $port, $nodePort] = $argv;
 $container = new Container();
-$redis = new RedisManager($container, 'phpredis', ['default' => ['host' => '127.0.0.1', 'port' => (int) $port]]);
-$cache = new Repository(new RedisStore($redis, 'cache'));
-$queue = new RedisQueue($redis, '{default}', 'default', retryAfter: 600);
+$database = (int) getenv('TEST_DATABASE');
+$address = ['host' => '127.0.0.1', 'port' => (int) $port];
+$redis = new RedisManager($container, 'phpredis', [
+    'default' => $address + ($database ? ['database' => $database] : []),
+    'cache' => $address + ($database ? ['database' => $database + 1] : []),
+]);
+$cache = new Repository(new RedisStore($redis, 'cache', 'cache'));
+$queue = new RedisQueue($redis, $database ? 'default' : '{default}', 'default', retryAfter: 600);
 $queue->setContainer($container);
 
 function expect(string $what, mixed $got, mixed $wanted): void
@@ -69,7 +75,9 @@ if (($argv[3] ?? '') === 'work') {
 foreach (range(0, 99) as $n) {
     $queue->later(0, 'Send', $n);
 }
-until('the delayed jobs are split', fn () => isSplit('queues:{default}:delayed'));
+if (!$database) {
+    until('the delayed jobs are split', fn () => isSplit('queues:{default}:delayed'));
+}
 foreach (range(100, 299) as $n) {
     $queue->push('Send', $n);
 }
@@ -77,6 +85,14 @@ foreach (range(300, JOBS - 1) as $n) {
     $queue->bulk(['Send'], $n);
 }
 expect('jobs stored', $queue->size(), JOBS);
+
+if ($database) {
+    $cache->forever('old', 'value');
+    expect("the cache's keys", $redis->connection('cache')->keys('*'), ['cache:old']);
+    $cache->flush();
+    expect("the cache's keys after a flush", $redis->connection('cache')->keys('*'), []);
+    expect('jobs after a flush of the cache', $queue->size(), JOBS);
+}
 
 $workers = array_map(fn () => popen(PHP_BINARY . ' ' . escapeshellarg(__FILE__) . " $port $nodePort work", 'r'), range(1, WORKERS));
 $done = [];
@@ -99,7 +115,9 @@ expect('many', $cache->many(array_keys($values)), $values);
 
 $page = random_bytes(300_000);
 expect('a big put', $cache->put('page', $page, 600), true);
-expect('the page is split', isSplit('cache:page'), true);
+if (!$database) {
+    expect('the page is split', isSplit('cache:page'), true);
+}
 expect('the page', $cache->get('page'), $page);
 expect('an add over the page', $cache->add('page', 'small', 600), false);
 expect('the page after the add', $cache->get('page'), $page);
