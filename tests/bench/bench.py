@@ -10,6 +10,7 @@ from pathlib import Path
 import allocations
 import clients
 import costs
+import databases
 import hot
 import latency
 import links
@@ -34,6 +35,7 @@ SUITES = {
     "links": links,
     "costs": costs,
     "transactions": transactions,
+    "databases": databases,
     "scaling": scaling,
     "memory": memory,
     "moves": moves,

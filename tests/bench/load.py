@@ -13,9 +13,9 @@ COMMANDS_AT_ONCE = 100_000
 EXCHANGED_AT_ONCE = 200
 
 
-def repeat(lab: Lab, server: Server, command: str, depth: int, operations: int, variants: int) -> None:
+def repeat(lab: Lab, server: Server, command: str, depth: int, operations: int, variants: int, database: int = 0) -> None:
     """One command from many connections, with one of `variants` numbers in place of __rand_int__."""
-    options = ["-p", server.port, "-c", CONNECTIONS, "-P", depth, "-n", operations, "-r", variants, "-q"]
+    options = ["-p", server.port, "-c", CONNECTIONS, "-P", depth, "-n", operations, "-r", variants, "--dbnum", database, "-q"]
     arguments = pinned(lab.other_cpus, "redis-benchmark", *options, *command.split())
     result = subprocess.run(arguments, capture_output=True, text=True)
     if result.returncode != 0:
