@@ -34,10 +34,10 @@ class AtOnce {
       const parts::ReplicaBarrier barrier{engine_.sender()};
       auto reply = co_await io::attempt(try_once());
       const bool has_run = reply && !resp::is_error(*reply);
-      for (stores::Hold& hold : holds_) {
-        io::Task<> step = has_run ? parts::free_replaced(store_, hold.seen(), barrier) : hold.release();
-        co_await io::attempt(std::move(step));
-      }
+      std::vector<io::Task<>> ends;
+      for (stores::Hold& hold : holds_)
+        ends.push_back(has_run ? parts::free_replaced(store_, hold.seen(), barrier) : hold.release());
+      co_await io::attempt(io::all(std::move(ends)));
       holds_.clear();
       if (has_run) follow();
       if (reply) co_return std::move(*reply);

@@ -189,14 +189,27 @@ class Wait {
 
       // Empty keys of a migrating slot count as being on two nodes, for as long as the migration takes.
       const bool is_split = cluster::is_split_by_migration(reply);
-      if (is_split && now() >= end && call_.key().starts_with(Database::start)) reply = nothing();
-      if ((is_split && now() < end) || (line->has_sent() && now() - started > poll_gap)) pursuit.renew();
+      bool outwaits = is_split && now() < end;
+      if (is_split && !outwaits && call_.key().starts_with(Database::start)) {
+        outwaits = co_await has_a_key();
+        if (!outwaits) reply = nothing();
+      }
+      if (outwaits || (line->has_sent() && now() - started > poll_gap)) pursuit.renew();
       const bool again = co_await pursuit.goes_on(*line, reply);
       // A node that ceases to be a primary closes the connection behind this error.
       if (!reply.starts_with("-UNBLOCKED ")) lines.give(line);
       if (!again) co_return co_await settle(std::move(reply));
       if (is_split) co_await io::sleep(worker_.loop(), poll_gap);
     }
+  }
+
+  /// Key by key, which a migrating slot allows.
+  io::Task<bool> has_a_key() {
+    std::vector<cluster::Command> looks;
+    for (const cluster::KeyPosition& key : call_.keys)
+      looks.push_back(cluster::Command::on_key("EXISTS", call_.words[key.word]));
+    const std::vector<resp::Frame> counts = co_await cluster::frames(worker_.router(), std::move(looks));
+    co_return std::ranges::count(counts, resp::integer(0)) < std::ssize(counts);
   }
 
   Reply settle(resp::Frame reply) {

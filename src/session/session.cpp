@@ -170,8 +170,10 @@ void Session::note_error(const Pending& pending) {
 
 void Session::log_slow(const Pending& pending, io::Duration took) {
   const std::string& peer = address();
-  worker_.slow_log.add({pending.started, took, pending.row->rule, pending.fan_out}, pending.as_sent().view(),
-                       peer, client.labels->name);
+  const io::Bytes request =
+      pending.translated != nullptr ? databases::without_script(pending.as_sent()) : pending.as_sent();
+  worker_.slow_log.add({pending.started, took, pending.row->rule, pending.fan_out}, request.view(), peer,
+                       client.labels->name);
 }
 
 void Session::send_replies() {

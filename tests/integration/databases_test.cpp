@@ -91,6 +91,34 @@ TEST_CASE("databases: SELECT, MOVE and COPY answer as Redis does") {
     CHECK(twins.client(words).contains("are keyfan's own"));
 }
 
+TEST_CASE("databases: a flush of database 0 spares a key that is moving between two others") {
+  Cluster cluster;
+  const Keyfan proxy(cluster);
+  Client client = selected(proxy.client(), 1);
+  Client flusher = proxy.client();
+  constexpr int moves = 200;
+  for (int i = 0; i < moves; ++i) {
+    REQUIRE(client("SET", i, "v") == "OK");
+    for (int flush = 0; flush < 4; ++flush) flusher.send("FLUSHDB");
+    CHECK(client("MOVE", i, 2) == 1);
+    for (int flush = 0; flush < 4; ++flush) REQUIRE(flusher.read() == "OK");
+  }
+  CHECK(client("DBSIZE") == 0);
+  CHECK(selected(proxy.client(), 2)("DBSIZE") == moves);
+}
+
+TEST_CASE("databases: words that look like keys are left alone, with field TTL servers too") {
+  Twins twins;
+  twins.compare({{"SELECT", "1"},
+                 {"GEOADD", "g", "1", "1", "m"},
+                 {"GEORADIUS", "g", "1", "1", "10", "km", "STORE", "d1", "STORE", "d2"},
+                 {"EXISTS", "d1"},
+                 {"ZCARD", "d2"},
+                 {"XGROUP", "CREATE", "x", "g", "0", "MKSTREAM"},
+                 {"XADD", "x", "1-1", "f", "v"},
+                 {"XREADGROUP", "COUNT", "1", "GROUP", "g", "streams", "STREAMS", "x", ">"}});
+}
+
 TEST_CASE("databases: a split key moves into a database and back") {
   Twins twins{wide_rule};
   Command fields{"HSET", "big"};
@@ -239,12 +267,26 @@ TEST_CASE("databases: scripts and functions stay within theirs") {
     CHECK(twins.client("EVAL", "return redis.call(" + std::string{call} + ")", 0)
               .contains("beyond database 1"));
 
+  CHECK(twins.client("EVAL", "redis.call('nosuchcommand')", 0).contains("Unknown"));
+  REQUIRE(twins.client("FUNCTION", "LOAD",
+                       "#!lua name=m\nredis.register_function('m', function() redis.call = nil end)") == "m");
+  CHECK(twins.client("FCALL", "m", 0).contains("Attempt to modify a readonly table"));
+
   twins.compare({{"SELECT", "0"}});
   const std::string near = twins.cluster.key_on(twins.cluster.slot_owner(slot_of_database(4)));
   const std::string sha = twins.client("SCRIPT", "LOAD", "return redis.call('keys', '*four')").text;
   CHECK(twins.client("EVALSHA", sha, 1, near) == array());
   CHECK(
       twins.client("EVAL", "return redis.call(ARGV[1])", 1, near, "FLUSHDB").is_error("ERR keyfan refuses"));
+  CHECK(twins.client("EVAL", "return redis.call('flush' .. ARGV[1])", 1, near, "db")
+            .is_error("ERR keyfan refuses"));
+  for (const std::string& name : twins.client("FCALL", "f", 1, "{" + near + "}", "x")[2].strings())
+    CHECK_FALSE(name.starts_with("keyfan:db:"));
+
+  const Keyfan loader(twins.cluster);
+  const Keyfan stranger(twins.cluster);
+  const std::string flush = loader.client()("SCRIPT", "LOAD", "return redis.call('FLUSHDB')").text;
+  CHECK(stranger.client()("EVALSHA", flush, 1, near).is_error("ERR keyfan refuses"));
   twins.compare({{"GET", "{t}zero"}, {"SELECT", "4"}, {"GET", "four"}});
 }
 
@@ -345,7 +387,9 @@ TEST_CASE("databases: commands of several keys wait for a migration that outlast
       {{"MGET", "moved", "stays"}},
       {{"MULTI"}, {"GET", "moved"}, {"GET", "stays"}, {"EXEC"}},
       {{"WATCH", "moved", "stays"}},
-      {{"DBSIZE"}}};
+      {{"DBSIZE"}},
+      {{"BLPOP", "none", "list", "0.1"}}};
+  REQUIRE(client("RPUSH", "list", "job") == 1);
   std::vector<Client> waiters;
   for (const std::vector<Command>& commands : requests) {
     Client& waiter = waiters.emplace_back(selected(proxy.client(), 1));
@@ -358,7 +402,8 @@ TEST_CASE("databases: commands of several keys wait for a migration that outlast
   CHECK(waiters[1].read() == array("2", "41"));
   CHECK(waiters[2].read() == array("2", "41"));
   CHECK(waiters[3].read() == "OK");
-  CHECK(waiters[4].read() == 2);
+  CHECK(waiters[4].read().integer() >= 2);
+  CHECK(waiters[5].read() == array("list", "job"));
 }
 
 TEST_CASE("databases: a queue loses no job through moves of its slot and a failover") {

@@ -137,7 +137,7 @@ TEST_CASE("the proxy looks like one server") {
   // CONFIG and administration
   const auto parameters = client("CONFIG", "GET", "*", "MasterAuth").pairs();
   for (const auto& [name, value] : parameters) CHECK(value != "hidden");
-  CHECK(parameters.at("databases") == "1");
+  CHECK(parameters.at("databases") == "16");
   CHECK(parameters.at("port") == std::to_string(proxy.port()));
   CHECK(client("CONFIG", "SET", "hz", 20).contains("allow_admin"));
   CHECK(client("CLUSTER", "SLOTS").contains("mode: cluster"));
@@ -146,7 +146,7 @@ TEST_CASE("the proxy looks like one server") {
   Client admin = posing.client();
   CHECK(admin("CONFIG", "SET", "hz", 20) == "OK");
   for (Redis* node : cluster.primaries()) CHECK((*node)("CONFIG", "GET", "hz") == array("hz", "20"));
-  for (const Command& words : {command("CONFIG", "SET", "hz", 10, "requirepass", "x"), command("MONITOR"),
+  for (const Command& words : {command("CONFIG", "SET", "hz", 10, "requirepass", "x"),
                                command("DEBUG", "PROTOCOL", "push"), command("CLUSTER", "FLUSHSLOTS")})
     CHECK(admin(words).is_error("ERR keyfan does not serve " + words[0]));
 

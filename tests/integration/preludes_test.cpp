@@ -140,7 +140,8 @@ TEST_CASE_METHOD(Preludes, "preludes: names that a script builds are never misre
     CHECK(cluster.keys("keyfan:*:copy:*").empty());
   }
   CHECK(client("GET", "hot:{t}") == "3");
-  CHECK(client("EVAL", "return redis.call('KEYS', 'p:*')", 1, "{t}").contains("as a rule stores them"));
+  CHECK(client("EVAL", "return redis.call('KEYS', 'p:*')", 1, "{t}")
+            .contains("as a rule or a database stores them"));
   CHECK(client("EVAL", "return redis.call('GET', 'g.a{t}-x')", 1, "{t}").contains("grouped"));
   CHECK(client("EVAL", "return redis.call('GET', 'g.z{t}-x')", 1, "{t}") == nil);
 }

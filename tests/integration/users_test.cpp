@@ -185,6 +185,19 @@ TEST_CASE("users: one may be confined to some databases") {
   CHECK(client.read()[2] == "__keyspace@1__:one");
 }
 
+TEST_CASE("users: a script keeps its user through a later AUTH, and within that user's databases") {
+  Cluster cluster;
+  const Keyfan proxy(cluster, with_user("~cart:* +@all", ", databases: [0, 1]"));
+  Client client = logged_in(proxy.port(), "u");
+  CHECK(client("EVAL", "return redis.call('FLUSHALL')", 1, "cart:1").contains("no permissions"));
+  REQUIRE(client("SELECT", 1) == "OK");
+  const Command forbidden{"EVAL", "return redis.call('INCR', 'secret')", "0"};
+  const std::vector<Reply> replies =
+      client.pipeline({forbidden, forbidden, {"AUTH", "root"}, {"GET", "secret"}});
+  CHECK(replies[1].contains("No permissions"));
+  CHECK(replies[3] == nil);
+}
+
 TEST_CASE("users: a reload changes them, and ACL describes them") {
   const Cluster cluster;
   const Port admin = free_port();

@@ -74,6 +74,9 @@ TEST_CASE("SLOWLOG gives keyfan's own log, in Redis's six fields and the client'
   const Reply entries = client("SLOWLOG", "GET", 1);
   REQUIRE(entries[0].size() == 6);
   CHECK(entries[0][3][1] == "slow");
+  const std::string busy = "for i = 1, 1e6 do end";
+  REQUIRE(client("EVAL", busy, 1, "key", "argument") == nil);
+  CHECK(client("SLOWLOG", "GET", 1)[0][3] == array("EVAL", busy, "1", "key", "argument"));
   CHECK(client("SLOWLOG", "LEN").integer() > 0);
   CHECK(client("SLOWLOG", "RESET") == "OK");
   CHECK_FALSE(to_string(client("SLOWLOG", "GET")).find("slow\"") != std::string::npos);

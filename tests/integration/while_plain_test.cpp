@@ -77,7 +77,7 @@ TEST_CASE_METHOD(Scripts, "while_plain: every form runs under every strategy, un
       }
     }
     CHECK(client(row.size, row.key) == added * row.growth);
-    proxy.wait_for_log(row.rule + "\" has split it");
+    proxy.wait_for_log("\"" + row.key + "\": rule \"" + row.rule);
     CHECK(client("DEL", row.key) == 1);
     CHECK(add(writers[0]));
   }

@@ -4,6 +4,7 @@
 #include "parts/failures.hpp"
 #include "parts/replicas.hpp"
 #include "parts/ticket.hpp"
+#include "rules/database.hpp"
 
 namespace keyfan::rename::journal {
 namespace {
@@ -11,13 +12,18 @@ namespace {
 using cluster::Command;
 
 /// All of format 1's entries lie here.
-constexpr std::string_view first_journal = "keyfan:renames";
+constexpr std::string_view first_journal = start;
 constexpr std::string_view format = "2";
 
 const cluster::Script enter_script{"allow-oom", "return redis.call('HSET', KEYS[1], ARGV[1], ARGV[2])"};
 
-std::string name_in(std::string_view start, cluster::Slot slot, parts::Id id) {
-  return std::string{start} + ":{" + std::string{cluster::tag_for(slot)} + "}:" + text_of(id);
+std::string name_in(std::string_view stem, cluster::Slot slot, parts::Id id) {
+  return std::string{stem} + ":{" + std::string{cluster::tag_for(slot)} + "}:" + text_of(id);
+}
+
+/// A flush of database 0 must spare what belongs with another's key.
+std::string start_beside(std::string_view key) {
+  return std::string{key.starts_with(Database::start) ? Database::start : "keyfan:"};
 }
 
 /// The order of the journals. Its first few slots lie evenly, so every node has an early one.
@@ -67,9 +73,15 @@ std::string Entry::text() const {
          source + destination;
 }
 
-std::string Entry::parcel() const { return name_in("keyfan:parcel", source_slot, id); }
-std::string Entry::ticket() const { return name_in("keyfan:ticket", destination_slot, id); }
-std::string Entry::last_resort() const { return name_in("keyfan-unrenamed", source_slot, id); }
+std::string Entry::parcel() const { return name_in(start_beside(source) + "parcel", source_slot, id); }
+std::string Entry::ticket() const {
+  return name_in(start_beside(destination) + "ticket", destination_slot, id);
+}
+std::string Entry::last_resort() const {
+  const Database* database = Database::of(source);
+  return stored_name(database != nullptr ? database->number : 0,
+                     name_in("keyfan-unrenamed", source_slot, id));
+}
 
 Entry entry_for(const Site& source, const parts::Sighting& seen, const Site& destination, bool replaces) {
   parts::Store& store = source.engine->store();

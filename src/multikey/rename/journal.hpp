@@ -16,6 +16,9 @@
 /// journal, and a node uses the first of its slots in a fixed order.
 namespace keyfan::rename::journal {
 
+/// What the name of every journal starts with.
+constexpr std::string_view start = "keyfan:renames";
+
 struct Entry {
   /// Nothing if the text is damaged or of a newer format.
   static std::optional<Entry> parse(std::string_view text);

@@ -22,7 +22,7 @@ resp::Frame quit(Session& session, const Call& /*call*/) {
 
 constexpr std::string_view wrong_password = "WRONGPASS invalid username-password pair or user is disabled.";
 
-resp::Frame auth(Session& session, const Call& call) {
+resp::Frame log_in(Session& session, const Call& call) {
   if (call.words.size() < 2) return resp::error(resp::wrong_arity("auth"));
   if (call.words.size() > 3) return resp::error(resp::syntax_error);
   if (call.words.size() == 2 && !session.worker().users().at("default")->settings.needs_password) {
@@ -33,6 +33,9 @@ resp::Frame auth(Session& session, const Call& call) {
   const std::string_view user = call.words.size() == 3 ? call.words[1] : "default";
   return users::log_in(session, user, call.words.back()) ? resp::ok() : resp::error(wrong_password);
 }
+
+/// It waits for the commands before it, which may be tried again and must keep their user.
+Reply auth(Session& session, Call call) { co_return log_in(session, call); }
 
 /// Applies HELLO's words, and gives the error if there is one.
 std::string greet(Session& session, resp::Words words) {
@@ -84,7 +87,7 @@ Reply reset(Session& session, Call call) {
 }
 
 constexpr std::array table{
-    Local{.name = "auth", .answer = auth, .offline = true},
+    Local{.name = "auth", .run = auth, .offline = true},
     Local{.name = "echo", .answer = echo},
     Local{.name = "hello", .run = hello, .offline = true},
     Local{.name = "ping", .answer = ping, .offline = true},

@@ -155,8 +155,8 @@ std::string server_lines(const Session& session, std::string_view node_info) {
   const auto uptime = std::chrono::duration_cast<std::chrono::seconds>(worker.loop().now() - shared.started);
   const std::string run =
       std::to_string(getpid()) + " " + std::to_string(shared.started.time_since_epoch().count());
-  std::string text =
-      line("redis_version", worker.knowledge().redis_version) + line("redis_mode", mode_name(session));
+  std::string text = line("redis_version", worker.knowledge().redis_version) +
+                     line("redis_git_sha1", "00000000") + line("redis_mode", mode_name(session));
   for (const std::string_view name : {"os", "arch_bits", "server_time_usec"})
     text += line(name, cluster::info_field(node_info, name));
   return text + line("process_id", getpid()) + line("run_id", id_for(run)) +

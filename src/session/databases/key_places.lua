@@ -23,6 +23,7 @@ local function key_places(name, words)
     return run_of(2, 2, 1)
   end
 
+  if not words[2] then return places end
   local keys, counts, seen = redis.pcall('COMMAND', 'GETKEYS', unpack(words)), {}, {}
   if keys.err and not string.find(keys.err, 'Invalid') and not string.find(keys.err, 'no key') then return nil, keys end
   for _, key in ipairs(keys) do counts[key] = (counts[key] or 0) + 1 end

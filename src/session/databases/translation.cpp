@@ -5,6 +5,7 @@
 #include "engine/dialect.hpp"
 #include "parts/layout.hpp"
 #include "resp/framer.hpp"
+#include "resp/request_parser.hpp"
 #include "rules/database.hpp"
 
 namespace keyfan::server::databases {
@@ -69,7 +70,27 @@ bool follows_patterns(const Call& call) {
   return false;
 }
 
+/// Redis 8 would take a STORE that a later one replaces for a key.
+bool stores_twice(const Call& call) {
+  const auto stores = [](std::string_view word) {
+    return is_option(word, "store") || is_option(word, "storedist");
+  };
+  return call.spec->name.starts_with("georadius") && std::ranges::count_if(call.words, stores) > 1;
+}
+
+/// Elsewhere, Redis 8 would take a group or a consumer named STREAMS for the option.
+Words with_group_first(const Call& call) {
+  Words words{call.words.begin(), call.words.end()};
+  const auto end = words.begin() + static_cast<std::ptrdiff_t>(call.keys[0].word);
+  const auto is_group = [](std::string_view word) { return is_option(word, "group"); };
+  const auto group = std::find_if(words.begin(), end, is_group);
+  if (end - group > 3 && std::count_if(group + 3, end, is_group) == 0)
+    std::rotate(words.begin() + 1, group, group + 3);
+  return words;
+}
+
 bool needs_script(const Call& call, bool is_queued) {
+  if (stores_twice(call)) return true;
   if (call.spec->is(Trait::names_patterns)) return follows_patterns(call);
   return call.keys.empty() &&
          is_among(call.spec->name, is_queued ? "dbsize flushdb keys randomkey scan" : "randomkey scan");
@@ -158,7 +179,20 @@ io::Bytes translate(const Call& call, Place place) {
   if (call.keys.empty() || spec.name == "migrate") return {};
   std::vector<cluster::KeyPosition> keys{call.keys.begin(), call.keys.end()};
   std::ranges::sort(keys, {}, &cluster::KeyPosition::word);
+  if (spec.name == "xreadgroup") return with_prefix(with_group_first(call), keys, database.prefix);
   return with_prefix(call.words, keys, database.prefix);
+}
+
+io::Bytes without_script(const io::Bytes& stored) {
+  const Words all = resp::words_of(stored.view());
+  const Database* database = all.size() > 5 ? Database::of(all[3]) : nullptr;
+  if (database == nullptr || all[3] != database->never_keys[0]) return stored;
+  const auto keys = all.end() - 1 - resp::to_integer(all.back()).value_or(0);
+  Words words;
+  if (all[1] != run_arguments) words = {all[0], all[1], all.back()};
+  words.insert(words.end(), keys, all.end() - 1);
+  words.insert(words.end(), all.begin() + 5, keys);
+  return resp::request(words);
 }
 
 std::optional<unsigned> destination_of(const Call& call, unsigned count) {

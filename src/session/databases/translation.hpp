@@ -17,6 +17,9 @@ struct Place {
 /// Empty if the request is to be served as it is.
 io::Bytes translate(const Call& call, Place place);
 
+/// Undoes what `translate` does to make a script, and gives any other request as it is.
+io::Bytes without_script(const io::Bytes& stored);
+
 /// The database that a MOVE or COPY names, if it names one that there is.
 std::optional<unsigned> destination_of(const Call& call, unsigned count);
 

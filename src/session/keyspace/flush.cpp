@@ -5,6 +5,7 @@
 #include "cluster/redirect.hpp"
 #include "engine/engine.hpp"
 #include "forms/listing.hpp"
+#include "multikey/rename/journal.hpp"
 #include "parts/janitor_scan.hpp"
 #include "parts/replicas.hpp"
 #include "resp/framer.hpp"
@@ -33,7 +34,9 @@ Reply flush_by_name(cluster::Sender& sender, config::Address node) {
         co_await cluster::call(sender, Command::on_node(node, "SCAN", cursor, "COUNT", names_at_once));
     std::vector<Command> removals;
     for (const resp::Value& name : page[1].items) {
-      if (!name.text.starts_with(Database::start) && name.text != rules::record_key)
+      // A journal may list a MOVE. An entry whose keys are gone is closed by whoever finds it.
+      if (!name.text.starts_with(Database::start) && !name.text.starts_with(rename::journal::start) &&
+          name.text != rules::record_key)
         removals.push_back(Command::on_key("UNLINK", name.text));
     }
     co_await io::took_effect();

@@ -3,6 +3,7 @@
 
 #include "cluster/command.hpp"
 #include "cluster/primaries.hpp"
+#include "rules/database.hpp"
 #include "session/pubsub/subscriber.hpp"
 #include "session/session.hpp"
 #include "session/worker.hpp"
@@ -29,6 +30,18 @@ Footprint to_hub(const Call& /*call*/) {
 
 Footprint to_shard(const Call& call) {
   return {.way = Footprint::to_shard, .slot = cluster::slot_of(call.words[1]), .everything = true};
+}
+
+/// Without those on which a proxy hears the events of a database's key.
+Reply channels(Session& session, Call call) {
+  const resp::Value all =
+      co_await cluster::call(session.worker().router(), cluster::Command{hub_slot, call.words});
+  std::vector<std::string_view> names;
+  for (const resp::Value& name : all.items) {
+    if (!name.text.starts_with("__keyspace@0__:" + std::string{Database::start}))
+      names.emplace_back(name.text);
+  }
+  co_return resp::Frame{resp::request(names).view()};
 }
 
 Reply shard_channels(Session& session, Call call) {
@@ -63,7 +76,7 @@ Reply shard_subscribers(Session& session, Call call) {
 constexpr std::array table{
     Local{.name = "psubscribe", .run = subscribe<Kind::pattern>},
     Local{.name = "publish", .forward = to_hub},
-    Local{.name = "pubsub|channels", .forward = to_hub},
+    Local{.name = "pubsub|channels", .run = channels},
     Local{.name = "pubsub|help", .forward = to_hub},
     Local{.name = "pubsub|numpat", .forward = to_hub},
     Local{.name = "pubsub|numsub", .forward = to_hub},

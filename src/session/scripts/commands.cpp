@@ -94,8 +94,7 @@ Reply function_add(Session& session, Call call) {
   if (is_limited) {
     words.back() = behind_prelude = scripts::with_prelude(words.back());
     accepted = co_await cluster::frame(sender, Command::on_node(nodes.front(), words));
-  } else if (is_load &&
-             (session.database != 0 || scripts::functions_need_prelude(*session.worker().engine().rules()))) {
+  } else if (is_load && scripts::functions_need_prelude(session.worker())) {
     const bool is_sound = co_await scripts::is_sound(sender, nodes.front(), words.back());
     words.back() = behind_prelude = scripts::with_prelude(words.back());
     if (is_sound) accepted = co_await cluster::frame(sender, Command::on_node(nodes.front(), words));
@@ -105,8 +104,14 @@ Reply function_add(Session& session, Call call) {
     words.back() = call.words.back();
     accepted = co_await on_one(session, nodes.front(), call);
   }
-  const resp::Frame& verdict = *accepted;
-  if (resp::is_error(verdict)) co_return verdict;
+  resp::Frame& verdict = *accepted;
+  if (resp::is_error(verdict)) {
+    // A function that exists already may be met by its twin first.
+    const std::string prefix = scripts::twin_of("");
+    if (const std::size_t at = verdict.find(prefix); at != std::string::npos && !is_load)
+      verdict.erase(at, prefix.size());
+    co_return verdict;
+  }
   nodes.erase(nodes.begin());
   // A call may have copied the library to another node by now.
   if (is_load) {

@@ -12,11 +12,15 @@ local globals, complete = enclose(api)
 -- A library may keep `redis.call` from one call to the next, so that is always the same function.
 local function use(target)
   if not current then
+    local fixed = {}
     for _, name in ipairs{'call', 'pcall', 'setresp', 'acl_check_cmd'} do
-      api[name] = function(...) return current[name](...) end
+      fixed[name] = function(...) return current[name](...) end
     end
     api.register_function = nil
-    setmetatable(api, {__index = function(_, name) return current[name] end, __metatable = false})
+    setmetatable(api, {
+      __index = function(_, name) return fixed[name] or current[name] end,
+      __newindex = function() error('Attempt to modify a readonly table', 2) end,
+      __metatable = false})
     complete()
   end
   current = target

@@ -5,6 +5,7 @@
 #include "io/sha1.hpp"
 #include "resp/framer.hpp"
 #include "session/scripts/prelude.hpp"
+#include "session/scripts/runs.hpp"
 #include "session/worker.hpp"
 
 namespace keyfan::server::scripts {
@@ -32,7 +33,8 @@ bool shares_texts(const Worker& worker) {
 io::Task<> keep_text(Worker& worker, std::string_view text, Book::Source source) {
   const bool is_loaded = source == Book::Source::loaded;
   const bool is_new = worker.shared().scripts.learn(text, source);
-  if (!shares_texts(worker) || (!is_loaded && (!is_new || text.size() > longest_evaluated))) co_return {};
+  const bool is_needed = shares_texts(worker) || (worker.databases() > 1 && quotes_sweep(text));
+  if (!is_needed || (!is_loaded && (!is_new || text.size() > longest_evaluated))) co_return {};
   const std::string_view hash = is_loaded ? loaded : evaluated;
   Command keep = Command::eval(keep_script, cluster::slot_of(hash), 1, hash, io::sha1_hex(text), text,
                                is_loaded ? 0 : most_evaluated);
@@ -42,7 +44,7 @@ io::Task<> keep_text(Worker& worker, std::string_view text, Book::Source source)
 
 io::Task<Body> find_text(Worker& worker, std::string_view sha) {
   Body known = worker.shared().scripts.find(sha);
-  if (known || !shares_texts(worker)) co_return known;
+  if (known || (!shares_texts(worker) && worker.databases() == 1)) co_return known;
   std::vector<Command> reads;
   for (const std::string_view hash : {loaded, evaluated})
     reads.push_back(Command::on_key("HGET", hash, config::lower_case(sha)).impatient());

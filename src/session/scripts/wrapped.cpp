@@ -64,7 +64,9 @@ class WrappedRun {
     const bool is_known = co_await find_script();
     if (!is_known) {
       if (!engine_.rules()->all().empty() || confines_.any()) co_return resp::Frame{no_script};
-      co_return co_await run_bare(worker_, call_, false);
+      resp::Frame reply = co_await run_bare(worker_, call_, false);
+      if (!resp::is_error(reply)) note_textless(worker_, call_.words[1]);
+      co_return std::move(reply);
     }
     const std::string fault = co_await find_fault(worker_, script_, slot_.value_or(cluster::Slot{}));
     if (!fault.empty()) co_return resp::error(fault);

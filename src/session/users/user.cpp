@@ -15,6 +15,8 @@ namespace {
 using config::Selector;
 using Reason = Denial::Reason;
 
+constexpr std::string_view on_all_databases = "debug flushall swapdb";
+
 bool allows(const Selector& selector, const cluster::CommandInfo& command) {
   const std::string_view container = std::string_view{command.name}.substr(0, command.name.find('|'));
   bool is_allowed = false;
@@ -94,11 +96,12 @@ std::optional<Denial> key_denial(const Selector& selector, const Call& call) {
 }
 
 /// It lists the commands that are allowed, or those that are not, whichever is shorter.
-std::string permits_of(const Selector& selector, const Commands& commands) {
+std::string permits_of(const Selector& selector, const Commands& commands, bool has_all_databases) {
   std::array<std::string, 2> names{" ", " "};
   for (const CommandSpec& spec : commands.all()) {
     // A node would tell the names in any database.
-    const bool is_allowed = allows(selector, spec) && !spec.name.starts_with("cluster|");
+    const bool is_allowed = allows(selector, spec) && !spec.name.starts_with("cluster|") &&
+                            (has_all_databases || !is_among(spec.name, on_all_databases));
     if (!spec.has_subcommands) names[is_allowed ? 1 : 0] += spec.name + ' ';
   }
   const bool lists_allowed = names[1].size() < names[0].size();
@@ -130,7 +133,7 @@ User::User(config::User its_settings, const Commands* commands)
     std::vector<bool>& allowed = allowed_.emplace_back();
     for (const CommandSpec& spec : commands->all())
       allowed.push_back(spec.has("no_auth") || allows(selector, spec));
-    permits.push_back(permits_of(selector, *commands));
+    permits.push_back(permits_of(selector, *commands, settings.databases.empty()));
   }
   permits_ =
       fmt::format(R"({{"name":{},"selectors":[{}]}})", io::lua_json(settings.name), fmt::join(permits, ","));
@@ -153,7 +156,7 @@ std::optional<Denial> User::denial(const Call& call, unsigned database, unsigned
 std::optional<Denial> User::database_denial(const Call& call, unsigned database, unsigned databases) const {
   if (settings.databases.empty()) return std::nullopt;
   const CommandSpec& spec = *call.spec;
-  if (is_among(spec.name, "debug flushall swapdb")) return Denial{Reason::command, spec.name};
+  if (is_among(spec.name, on_all_databases)) return Denial{Reason::command, spec.name};
   const bool uses_own =
       !spec.is(Trait::pubsub) && (!call.keys.empty() || spec.is(Trait::script) || spec.has("@keyspace"));
   std::optional<unsigned> other;
