@@ -6,6 +6,7 @@
 #include "insight/advice/remedy.hpp"
 #include "insight/hot/ranking.hpp"
 #include "io/log.hpp"
+#include "rules/database.hpp"
 #include "session/hot_keys.hpp"
 #include "session/shared.hpp"
 
@@ -60,10 +61,24 @@ KeyWarnings::KeyWarnings(io::Clock& clock, const Shared& shared) : clock_(clock)
 
 void KeyWarnings::look() {
   const config::Thresholds thresholds = shared_.knowledge().file->settings.warn_at;
+  look_at_autopilot();
   look_at(Measure::requests, thresholds.requests, hot_);
   look_at(Measure::bytes, thresholds.bytes, hot_);
   look_at(Measure::size, thresholds.size, big_);
   clock_.after(1s, [this] { look(); });
+}
+
+void KeyWarnings::look_at_autopilot() {
+  constexpr std::uint64_t least_worth = 1000;
+  for (const cache::autopilot::Absorbed& one : absorption(shared_).keys) {
+    if (one.worth() < least_worth || !absorbed_.admit(std::hash<std::string>{}(one.key), clock_.now()))
+      continue;
+    const Database* database = Database::of(one.key);
+    io::log_info("key " + io::quoted(Database::shown(one.key)) +
+                 (database != nullptr ? " of database " + std::to_string(database->number) : "") + " gets " +
+                 std::to_string(one.each_second.requests) + ' ' + resp::upper_case(one.command) +
+                 " a second. " + text_of(one));
+  }
 }
 
 void KeyWarnings::look_at(Measure measure, std::uint64_t threshold, Logged& logged) {
@@ -71,6 +86,11 @@ void KeyWarnings::look_at(Measure measure, std::uint64_t threshold, Logged& logg
   for (const hot::Row& row : shared_.sketches.worst(measure, now)) {
     if (row.figure < static_cast<double>(threshold)) break;
     if (!logged.admit(row.hash, now)) continue;
+    const Absorption absorbed = absorption(shared_);
+    if (const auto* one = absorbed.of(row, measure)) {
+      io::log_warning(finding(row, measure) + text_of(*one));
+      continue;
+    }
     const RuleFinder rules{shared_};
     const upkeep::Knowledge known = shared_.knowledge();
     const advice::Traffic traffic{shared_.sketches, now, known.commands.get()};

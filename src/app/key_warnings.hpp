@@ -34,12 +34,14 @@ class KeyWarnings {
   };
 
   void look();
+  void look_at_autopilot();
   void look_at(hot::Measure measure, std::uint64_t threshold, Logged& logged);
 
   io::Clock& clock_;
   const Shared& shared_;
   Logged hot_;
   Logged big_;
+  Logged absorbed_;
 };
 
 }  // namespace keyfan::server

@@ -13,6 +13,7 @@
 #include "app/admission.hpp"
 #include "app/database_watch.hpp"
 #include "app/key_warnings.hpp"
+#include "cache/reply_pool.hpp"
 #include "cache/top/boards.hpp"
 #include "cache/touches.hpp"
 #include "cache/tracker.hpp"
@@ -92,6 +93,7 @@ class Server {
     sweep();
     const unsigned count = settings.threads > 0 ? settings.threads : usable_cpus();
     shared_.settings.threads = count;
+    shared_.pool = std::make_shared<cache::ReplyPool>(settings.cache_memory, count);
     shared_.most_clients = make_room_for_clients(settings, count);
     while (threads_.size() < count) threads_.emplace_back(shared_);
   }

@@ -11,8 +11,7 @@ namespace keyfan::cache {
 namespace {
 
 const config::Cache* settings_for(const RuleSet& rules, std::string_view key) {
-  const config::Rule* cache_rule = rules.cache_rule(key);
-  return cache_rule != nullptr && cache_rule->cache ? &*cache_rule->cache : nullptr;
+  return cache_of(rules.cache_rule(key));
 }
 
 /// How long a reply may be served. It is reckoned from before the TTL was asked for, so it is never late.

@@ -8,6 +8,11 @@
 
 namespace keyfan::cache {
 
+/// The settings under which the cache keeps the rule's keys; null if it does not. `rule` may be null.
+inline const config::Cache* cache_of(const config::Rule* rule) {
+  return rule != nullptr && rule->cache && !rule->cache->only_hot ? &*rule->cache : nullptr;
+}
+
 /// One thread's cache of replies. Nothing is ever removed for being outdated: each reply has a freshness,
 /// which is checked whenever it is to be served. So a write invalidates on all threads by growing one
 /// counter.
@@ -20,8 +25,8 @@ class Cache {
     std::int64_t bytes = 0;
   };
 
-  Cache(Engine& engine, Witnesses witnesses, std::size_t budget)
-      : engine_(engine), witnesses_(witnesses), shelf_(budget) {}
+  Cache(Engine& engine, Witnesses witnesses, std::shared_ptr<ReplyPool> pool)
+      : engine_(engine), witnesses_(witnesses), shelf_(std::move(pool)) {}
 
   /// For a command on one cached key in `slot`: whether it is to be served by `find` and `read`.
   [[nodiscard]] bool serves(const Call& call, cluster::Slot slot) const;
@@ -38,6 +43,9 @@ class Cache {
   [[nodiscard]] bool serves_some(const Call& call) const;
   /// Runs such a command key by key. Never fails.
   io::Task<io::Bytes> read_each(Call call);
+
+  /// Call it about once a second.
+  void trim() { shelf_.trim(now()); }
 
   /// From any thread.
   [[nodiscard]] Figures figures() const {

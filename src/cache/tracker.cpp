@@ -48,9 +48,13 @@ std::vector<config::Address> other_primaries(std::string_view lines, const confi
 std::vector<std::string> prefixes_to_track(const RuleSet& rules) {
   std::vector<std::string> names;
   for (const config::Rule& rule : rules.file()) {
-    if (!rule.cache) continue;
+    if (!rule.cache || rule.cache->only_hot) continue;
     for (const std::string& glob : rule.match) names.push_back(config::split_glob(glob).prefix);
   }
+  return prefixes_holding(rules, std::move(names));
+}
+
+std::vector<std::string> prefixes_holding(const RuleSet& rules, std::vector<std::string> names) {
   std::vector<std::string> all = names;
   for (const LiveRule& rule : rules.all()) {
     if (overlaps(rule, names)) std::ranges::move(RuleSet::object_prefixes(rule), std::back_inserter(all));
@@ -61,27 +65,34 @@ std::vector<std::string> prefixes_to_track(const RuleSet& rules) {
     if (!form_of(rule).copies && overlaps(rule, names))
       all.push_back(std::string{parts::reserved_prefix} + std::to_string(rule.number) + ":");
   }
-  std::ranges::sort(all);
-  std::vector<std::string> shortest;
-  for (std::string& prefix : all) {
-    if (shortest.empty() || !prefix.starts_with(shortest.back())) shortest.push_back(std::move(prefix));
+  return shortest(std::move(all));
+}
+
+std::vector<std::string> shortest(std::vector<std::string> prefixes) {
+  std::ranges::sort(prefixes);
+  std::vector<std::string> kept;
+  for (std::string& prefix : prefixes) {
+    if (kept.empty() || !prefix.starts_with(kept.back())) kept.push_back(std::move(prefix));
   }
-  return shortest;
+  return kept;
 }
 
 void Tracker::follow(std::shared_ptr<const RuleSet> rules) {
   if (!rules || rules == rules_) return;
   followed_ = nullptr;
   rules_ = std::move(rules);
-  if (std::vector<std::string> prefixes = prefixes_to_track(*rules_); prefixes != prefixes_) {
-    prefixes_ = std::move(prefixes);
-    lines_.clear();
-    distrust_all();
-    keep_lines();
-  }
+  track(prefixes_to_track(*rules_));
   changes_.note_all();
   followed_ = rules_.get();
-  if (router_ || prefixes_.empty()) return;
+}
+
+void Tracker::track(std::vector<std::string> prefixes) {
+  if (prefixes == prefixes_) return;
+  prefixes_ = std::move(prefixes);
+  lines_.clear();
+  distrust_all();
+  keep_lines();
+  if (router_) return;
   router_.emplace(loop_, settings_);
   started_ = loop_.now();
   tick();
@@ -117,7 +128,7 @@ void Tracker::take_map() {
     const auto owner = map_.owner(cluster::slot_numbered(slot));
     owners_[slot] = static_cast<std::uint16_t>(owner ? *owner + 1 : 0);
   }
-  changes_.note_all();
+  on_all_changed();
   keep_lines();
   for (const TrackingLine& line : lines_) on_heard(line);
 }
@@ -150,6 +161,7 @@ io::Task<> Tracker::find_newcomers() {
 }
 
 void Tracker::on_changed(std::string_view name) {
+  if (listener_ != nullptr) return listener_->on_changed(name);
   if (const auto id = parts::id_in(name)) return changes_.note(parts::text_of(*id));
   if (name.starts_with(parts::reserved_prefix) || rules_->cache_rule(name) != nullptr ||
       rules_->may_be_object(name))

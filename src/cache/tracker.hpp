@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "cache/changes.hpp"
+#include "cache/key_watch.hpp"
 #include "cache/tracking_line.hpp"
 #include "cluster/router.hpp"
 #include "cluster/timers.hpp"
@@ -20,16 +21,23 @@ namespace keyfan::cache {
 /// What every name that holds data of a cached key starts with: one of these, none of which starts with
 /// another.
 std::vector<std::string> prefixes_to_track(const RuleSet& rules);
+/// Likewise for the keys that start with one of `names`.
+std::vector<std::string> prefixes_holding(const RuleSet& rules, std::vector<std::string> names);
+/// Without those that start with another.
+std::vector<std::string> shortest(std::vector<std::string> prefixes);
 
 /// Hears from every primary which cached keys have changed, whoever wrote them. A proxy has one, which opens
 /// no connection while no rule has a cache.
 class Tracker final : TrackingLine::Listener {
  public:
-  Tracker(io::Loop& loop, const config::ClusterSettings& settings)
-      : loop_(loop), settings_(settings), timers_(loop) {}
+  /// With a listener, that hears of each change, and `changes` of none.
+  Tracker(io::Loop& loop, const config::ClusterSettings& settings, KeyWatch::Listener* listener = nullptr)
+      : loop_(loop), settings_(settings), listener_(listener), timers_(loop) {}
 
   /// Whatever was cached under other rules counts as changed.
   void follow(std::shared_ptr<const RuleSet> rules);
+  /// For one with a listener, in place of `follow`. No prefix may start with another.
+  void track(std::vector<std::string> prefixes);
   /// Whether it is worth waiting a moment for the first nodes to be tracked.
   [[nodiscard]] bool is_starting() const;
 
@@ -45,7 +53,7 @@ class Tracker final : TrackingLine::Listener {
 
  private:
   void on_changed(std::string_view name) override;
-  void on_all_changed() override { changes_.note_all(); }
+  void on_all_changed() override { listener_ != nullptr ? listener_->on_all_changed() : changes_.note_all(); }
   void on_heard(const TrackingLine& line) override;
 
   void tick();
@@ -56,6 +64,7 @@ class Tracker final : TrackingLine::Listener {
 
   io::Loop& loop_;
   const config::ClusterSettings& settings_;
+  KeyWatch::Listener* listener_;
   std::shared_ptr<const RuleSet> rules_;
   std::vector<std::string> prefixes_;
   std::optional<cluster::Router> router_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cache/autopilot/autopilot.hpp"
 #include "cache/cache.hpp"
 #include "io/loop.hpp"
 
@@ -11,6 +12,21 @@ namespace top {
 class Boards;
 }
 class Touches;
+
+/// The autopilot, and `only_hot`.
+class AbsorbedRequests final : public Responder {
+ public:
+  AbsorbedRequests(const Responder& inner, autopilot::Autopilot& autopilot)
+      : inner_(inner), autopilot_(autopilot) {}
+  bool respond(ClientRequest& request) const override {
+    autopilot::Lane* lane = autopilot_.lane_for(request);
+    return lane != nullptr ? lane->take(request) : inner_.respond(request);
+  }
+
+ private:
+  const Responder& inner_;
+  autopilot::Autopilot& autopilot_;
+};
 
 /// `cache`: replies that are kept whole.
 class CachedReads final : public Responder {
@@ -57,17 +73,30 @@ class TouchReads final : public Responder {
 
 /// One thread's wrappers, each around the one before.
 struct Wrappers {
-  Wrappers(Engine& engine, io::Loop& loop, Witnesses witnesses, std::size_t budget, top::Boards& boards,
-           Touches& touches)
-      : cache(engine, witnesses, budget),
-        cached_reads(as_planned(), cache),
+  Wrappers(Engine& engine, io::Loop& loop, const config::ClusterSettings& cluster, Witnesses witnesses,
+           const std::shared_ptr<ReplyPool>& pool, top::Boards& boards, Touches& touches)
+      : cache(engine, witnesses, pool),
+        autopilot(engine, loop, cluster, witnesses.writes, pool),
+        absorbed_requests(as_planned(), autopilot),
+        cached_reads(absorbed_requests, cache),
         top_reads(cached_reads, loop, boards),
-        outermost(top_reads, cache, touches) {}
+        outermost(top_reads, cache, touches),
+        timers(loop) {
+    keep_trimming();
+  }
+
+  void keep_trimming() {
+    cache.trim();
+    timers.after(std::chrono::seconds{1}, [this] { keep_trimming(); });
+  }
 
   Cache cache;
+  autopilot::Autopilot autopilot;
+  AbsorbedRequests absorbed_requests;
   CachedReads cached_reads;
   TopReads top_reads;
   TouchReads outermost;
+  cluster::Timers timers;
 };
 
 }  // namespace keyfan::cache

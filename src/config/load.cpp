@@ -219,6 +219,7 @@ constexpr std::array main_settings{
               d.settings.transactions = static_cast<Transactions>(read_choice(f, {"strict", "relaxed"}));
             }},
     Setting{"allow_admin", [](const Field& f, Draft& d) { d.settings.allow_admin = read_flag(f); }},
+    Setting{"autopilot", [](const Field& f, Draft& d) { d.settings.autopilot = read_flag(f); }},
     Setting{"cache_memory",
             [](const Field& f, Draft& d) { d.settings.cache_memory = read_size(f, 64 << 10, tebibyte); }},
     Setting{"warn_at", [](const Field& f, Draft& d) { read_section(f, threshold_settings, d, "warn_at."); }},

@@ -41,9 +41,11 @@ constexpr Strategies every_strategy = ~Strategies{0};
 std::optional<Cache> read_cache(const Field& field) {
   Cache cache;
   if (const auto flag = as_flag(field)) return *flag ? std::optional{cache} : std::nullopt;
-  const std::vector<Field> entries = field.is_text() ? std::vector<Field>{} : field.entries({"ttl"});
+  const std::vector<Field> entries =
+      field.is_text() ? std::vector<Field>{} : field.entries({"ttl", "only_hot"});
   if (const Field* ttl = field.is_text() ? &field : find_entry(entries, "ttl"))
     cache.ttl = read_duration(*ttl, 1ms, 24h);
+  if (const Field* only_hot = find_entry(entries, "only_hot")) cache.only_hot = read_flag(*only_hot);
   return cache;
 }
 
@@ -139,7 +141,11 @@ constexpr std::array options{
                                                                          : "relaxed");
            }},
     Option{"cache", every_strategy, [](const Field& f, Rule& r) { r.cache = read_cache(f); },
-           [](const Rule& r) { return r.cache ? "ttl " + duration_text(r.cache->ttl) : ""; }},
+           [](const Rule& r) {
+             return r.cache
+                        ? "ttl " + duration_text(r.cache->ttl) + (r.cache->only_hot ? ", only hot keys" : "")
+                        : "";
+           }},
     Option{"top", only(Strategy::none) | only(Strategy::bucketed_zset),
            [](const Field& f, Rule& r) { r.top = read_top(f); },
            [](const Rule& r) {

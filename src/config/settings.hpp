@@ -58,6 +58,7 @@ struct Layout {
 /// Replies to reads are kept in the proxy.
 struct Cache {
   std::chrono::milliseconds ttl{1000};
+  bool only_hot = false;  ///< The autopilot keeps the replies, and tracks single keys.
 };
 
 /// Both ends of a sorted set are kept in the proxy.
@@ -183,6 +184,7 @@ struct Settings {
   std::uint32_t max_clients = 10000;
   Transactions transactions = Transactions::strict;
   bool allow_admin = false;
+  bool autopilot = true;
   std::uint64_t cache_memory = std::uint64_t{256} << 20;
   Thresholds warn_at;
   Log log;

@@ -6,6 +6,15 @@
 
 namespace keyfan {
 
+/// A request that is not sent. Whoever has parked it calls `finish`, though not from inside `respond`.
+struct Parked : cluster::Request {
+  std::uint32_t fan_out = 0;  ///< The Redis commands sent for it.
+  bool has_held_up = false;   ///< A later command of its client has had to wait for it.
+
+ protected:
+  ~Parked() = default;
+};
+
 /// A client's command that has its plan, and the ways to start it. Each gives false, having done nothing, if
 /// the request must wait for an earlier one of its client; it is then offered again from the start.
 class ClientRequest {
@@ -25,6 +34,8 @@ class ClientRequest {
   virtual bool send(Shortcut& shortcut) = 0;
   virtual bool run(std::uint64_t way, Job job) = 0;
   virtual bool run_for_bytes(std::uint64_t way, BytesJob job) = 0;
+  /// Null in place of false.
+  virtual Parked* park(std::uint64_t way) = 0;
   /// Serves another command in its place.
   virtual bool serve_as(resp::Words words) = 0;
   /// Has Engine::execute run it.

@@ -41,6 +41,7 @@ enum class Trait : std::uint8_t {
   reads_expiry,    ///< Of the key, as opposed to a field.
   short_reply,     ///< A read whose reply does not grow with its key.
   repeatable,      ///< Its reply stays the same until its keys change.
+  increments,      ///< It adds an integer to its key, or to a field of it.
   names_database,  ///< It may put its key into another.
   answers_name,    ///< Its reply, unless that is null, starts with one of its keys.
   skips_queue,     ///< It runs at once even inside MULTI.

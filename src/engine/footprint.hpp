@@ -25,12 +25,17 @@ struct Footprint {
   static constexpr std::uint64_t reading_in_steps = 5;
   static constexpr std::uint64_t alone = ~std::uint64_t{0};
 
+  /// One way for each request that the autopilot has taken up.
+  static constexpr std::uint64_t absorbed(std::uint64_t serial) { return std::uint64_t{1} << 62 | serial; }
+
+  /// `other` is the later one.
   [[nodiscard]] bool conflicts(const Footprint& other) const {
     if (way == other.way && way != alone && !may_pass_at_lock(other)) return false;
     if (only_reads && other.only_reads && (way == reading_in_steps || other.way == reading_in_steps))
       return false;
     return everything || other.everything ||
-           (slot == other.slot && (key.empty() || other.key.empty() || key == other.key));
+           (slot == other.slot &&
+            (key.empty() || other.key.empty() || key == other.key || (other.follows_writes && !only_reads)));
   }
 
   /// A lock can turn back one and end before the other arrives, unless they travel together.
@@ -45,7 +50,8 @@ struct Footprint {
   cluster::Slot slot{};
   bool everything = false;
   bool only_reads = false;
-  std::uint32_t element = 0;  ///< See Shortcut.
+  bool follows_writes = false;  ///< It waits for earlier writes to any key of its slot.
+  std::uint32_t element = 0;    ///< See Shortcut.
   /// For a key that may be locked: the same for all that leave in one write.
   std::uint32_t batch = 0;
   std::string_view key;  ///< Empty: every key of the slot.

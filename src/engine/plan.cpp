@@ -127,9 +127,7 @@ Plan resolve(const Call& call, const RuleSet& rules, ClientState client) {
       plan.cache_rule = rules.cache_rule(key);
     }
     if (rule == nullptr || std::exchange(last, rule) == rule) continue;
-    // A copy may still lack a write that ran before WATCH, and so did not break it.
-    if (!client.is_in_transaction || !spec.read_only || !form_of(*rule).copies)
-      add(plan, call, rules, *rule, key);
+    if (!client.reads_afresh || !spec.read_only || !form_of(*rule).copies) add(plan, call, rules, *rule, key);
   }
   if (spec.is(Trait::names_options)) {
     if (const Refusal refusal = refusal_of_options(call))

@@ -57,8 +57,10 @@ struct Plan {
 };
 
 struct ClientState {
-  bool is_in_transaction = false;  ///< From WATCH or MULTI on.
-  bool has_stored_names = false;   ///< The names of a numbered database in the call are keyfan's own doing.
+  /// From WATCH, MULTI or CLIENT TRACKING on. A copy or a cached reply may lack a write that ran just before,
+  /// and so neither broke the watch nor caused an invalidation.
+  bool reads_afresh = false;
+  bool has_stored_names = false;  ///< The names of a numbered database in the call are keyfan's own doing.
 };
 
 /// Everything that dispatches a command, or tells what would become of one, asks here. It is pure, and

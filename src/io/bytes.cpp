@@ -29,6 +29,8 @@ std::atomic<std::size_t> allocated = 0;
 constexpr std::size_t smallest_aligned = std::size_t{64} << 10;
 constexpr std::size_t page = 4096;
 
+using Borrowed = std::shared_ptr<const std::string>;
+
 Block* create(std::size_t size) {
   allocated.fetch_add(size, std::memory_order_relaxed);
   if (size < smallest_aligned) return new (::operator new(sizeof(Block) + size)) Block{1, size};
@@ -77,6 +79,10 @@ Block* Block::make(std::size_t size) {
 }
 
 void Block::recycle() {
+  if (capacity == 0) {
+    std::destroy_at(std::launder(reinterpret_cast<Borrowed*>(data())));
+    return ::operator delete(this);
+  }
   if (capacity > largest_pooled || pool.kept + capacity > pool_limit) return destroy(this);
   pool.kept += capacity;
   pool.free[std::countr_zero(capacity)].push_back(this);
@@ -97,6 +103,15 @@ Bytes Bytes::uninitialised(std::size_t size) {
   Bytes front = scratch.slice(0, size);
   scratch.remove_prefix(size);
   return front;
+}
+
+Bytes Bytes::borrow(Borrowed text) {
+  Bytes view;
+  view.block_ = new (::operator new(sizeof(Block) + sizeof(Borrowed))) Block{1, 0};
+  view.data_ = const_cast<char*>(text->data());
+  view.size_ = text->size();
+  new (view.block_->data()) Borrowed{std::move(text)};
+  return view;
 }
 
 Bytes Bytes::copy(std::string_view text) {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -9,7 +11,7 @@ namespace keyfan::io {
 /// Pooled, counted memory. It belongs to one thread: the count is not atomic.
 struct Block {
   std::size_t references;
-  std::size_t capacity;
+  std::size_t capacity;  ///< 0 if it only holds a borrowed text.
 
   /// At least `size` bytes, with one reference.
   static Block* make(std::size_t size);
@@ -48,6 +50,8 @@ class Bytes {
   /// Exactly `size` bytes, to be filled through `data()`. Small ones share a block.
   static Bytes uninitialised(std::size_t size);
   static Bytes copy(std::string_view text);
+  /// Views a text that other threads may hold too, and keeps it alive. It must not be written through.
+  static Bytes borrow(std::shared_ptr<const std::string> text);
 
   [[nodiscard]] char* data() const { return data_; }
   [[nodiscard]] std::size_t size() const { return size_; }

@@ -119,6 +119,13 @@ io::Task<> schedule(cluster::Sender& sender, Id id, Millis delay) {
 
 io::Task<bool> contains(cluster::Sender& sender, Id id) { return took_effect(sender, change("find", id)); }
 
+io::Task<std::optional<Entry>> find(cluster::Sender& sender, Id id) {
+  const Shard names{static_cast<std::uint32_t>(static_cast<std::uint64_t>(id) % shard_count)};
+  const resp::Value entry =
+      co_await cluster::call(sender, Command::on_key("HGET", names.entries, text_of(id)));
+  co_return parse_entry(text_of(id), entry.text);
+}
+
 io::Task<Page> read(cluster::Sender& sender, std::uint32_t shard, std::uint64_t cursor) {
   constexpr int batch = 500;
   const Shard names{shard};

@@ -54,6 +54,8 @@ io::Task<> expect_expiry(cluster::Sender& sender, Id id, Millis delay);
 /// Sets when a live entry is next due.
 io::Task<> schedule(cluster::Sender& sender, Id id, Millis delay);
 io::Task<bool> contains(cluster::Sender& sender, Id id);
+/// Nothing if the id has no entry, or one of a newer format.
+io::Task<std::optional<Entry>> find(cluster::Sender& sender, Id id);
 
 struct Page {
   std::vector<Entry> entries;  ///< Those of a newer format are left out.

@@ -15,6 +15,7 @@
 #include "session/pubsub/subscriber.hpp"
 #include "session/scripts/calls.hpp"
 #include "session/session.hpp"
+#include "session/tracking/tracking.hpp"
 #include "session/transactions/transaction.hpp"
 #include "session/users/access.hpp"
 #include "session/worker.hpp"
@@ -99,6 +100,8 @@ bool Dispatch::start() {
     session.client.last_command = call.spec;
     if (const std::optional<resp::Frame> error = denial()) return answer(*error);
     is_admitted_ = true;
+    if (session.tracking && !session.tracking->is_ready(call, database)) [[unlikely]]
+      return false;
     if (database != 0 || call.spec->is(Trait::names_database)) translate();
   }
   const CommandSpec& spec = *call.spec;
@@ -112,9 +115,8 @@ bool Dispatch::start() {
                               std::string{route.refusal}));
   }
 
-  plan = resolve(
-      call, *engine.rules(),
-      {.is_in_transaction = session.transaction != nullptr, .has_stored_names = translated_ != nullptr});
+  plan = resolve(call, *engine.rules(),
+                 {.reads_afresh = must_read_afresh(), .has_stored_names = translated_ != nullptr});
   writes_ = !spec.read_only;
   if (plan.refusal.is_of_words()) return answer(refuse(worker_, call, plan.refusal));
   if (io::Bytes amended = call.keys.empty() ? miscounted(call) : io::Bytes{}; !amended.empty()) {
@@ -156,6 +158,8 @@ void Dispatch::translate() {
   call.keys = worker_.scratch().keys;
 }
 
+inline bool Dispatch::must_read_afresh() const { return session.transaction || session.tracking; }
+
 bool Dispatch::by_plan() {
   if (plan.action == Action::refuse) return answer(refuse(worker_, call, plan.refusal));
   if (plan.action == Action::block) {
@@ -165,10 +169,10 @@ bool Dispatch::by_plan() {
   // Writes that have arrived still run, as they would have on Redis.
   if (session.gone_ && call.spec->read_only) return answer(io::Bytes{});
   if (plan.action == Action::script) return scripts::respond(*this);
-  // What the proxy keeps may lack a write that ran before WATCH, and so did not break it.
-  const bool may_be_cached =
-      plan.cache_rule != nullptr || (call.keys.size() > 1 && engine.rules()->has_cache_rules());
-  if (may_be_cached && again_ == nullptr && !session.transaction)
+  const bool may_be_cached = plan.cache_rule != nullptr ||
+                             (call.keys.size() > 1 && engine.rules()->has_cache_rules()) ||
+                             worker_.caches->autopilot.has_one_in(plan.footprint.slot);
+  if (may_be_cached && again_ == nullptr && !must_read_afresh())
     return worker_.caches->outermost.respond(*this);
   return plan.action == Action::send ? forward() : as_planned().respond(*this);
 }
@@ -303,6 +307,16 @@ bool Dispatch::run_for_bytes(std::uint64_t way, BytesJob job) { return spawn(way
 
 bool Dispatch::run_alone(Reply (*job)(Session&, Call)) {
   return run(Footprint::alone, [job, &client = session](Call own) { return job(client, own); });
+}
+
+Parked* Dispatch::park(std::uint64_t way) {
+  plan.footprint.way = way;
+  plan.footprint.follows_writes = true;
+  if (!session.pipeline_.admits(plan.footprint)) return nullptr;
+  Pending& pending = place();
+  pending.request = std::move(wire);
+  session.pipeline_.start(pending, plan.footprint);
+  return &pending;
 }
 
 bool Dispatch::serve_as(resp::Words words) {

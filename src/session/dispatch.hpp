@@ -33,6 +33,7 @@ class Dispatch final : public ClientRequest {
   bool send(Shortcut& shortcut) override;
   bool run(std::uint64_t way, Job job) override;
   bool run_for_bytes(std::uint64_t way, BytesJob job) override;
+  Parked* park(std::uint64_t way) override;
   bool serve_as(resp::Words words) override;
 
   /// For Footprint: what starts on one event of the loop leaves in one write.
@@ -51,6 +52,7 @@ class Dispatch final : public ClientRequest {
   /// The error if the client may not send it.
   std::optional<resp::Frame> denial();
   void translate();
+  [[nodiscard]] bool must_read_afresh() const;
   bool unknown();
   bool local(const Local& command);
   bool by_plan();

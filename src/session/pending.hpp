@@ -5,6 +5,7 @@
 
 #include "cluster/sender.hpp"
 #include "engine/call.hpp"
+#include "engine/client_request.hpp"
 #include "engine/footprint.hpp"
 
 namespace keyfan::metrics {
@@ -24,7 +25,7 @@ struct Sequel {
 };
 
 /// A client's request, from when it is read until its reply is sent.
-struct Pending final : cluster::Request {
+struct Pending final : Parked {
   enum class Stage : std::uint8_t {
     running,
     turned_back,  ///< It did not run, and waits to be dispatched again.
@@ -62,7 +63,6 @@ struct Pending final : cluster::Request {
   Pending* whole = nullptr;
   std::uint32_t unfinished = 0;
 
-  std::uint32_t fan_out = 0;    ///< The Redis commands sent for it.
   metrics::Row* row = nullptr;  ///< Where it is counted; null for a piece, or what was no request.
   io::Instant started;
   io::Instant ended;  ///< Not set if it was answered at once.

@@ -57,10 +57,11 @@ void Pipeline::drop_first() {
 
 bool Pipeline::find_blocker(const Footprint& footprint) {
   blocker_ = nullptr;
-  for (const Pending* pending = first_; pending != nullptr; pending = pending->next) {
+  for (Pending* pending = first_; pending != nullptr; pending = pending->next) {
     if (pending->stage == Pending::Stage::running && pending->footprint.conflicts(footprint))
       blocker_ = pending;
   }
+  if (blocker_ != nullptr) blocker_->has_held_up = true;
   return blocker_ == nullptr;
 }
 

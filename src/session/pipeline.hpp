@@ -80,7 +80,7 @@ class Pipeline {
   PendingPool& pool_;
   Pending* first_ = nullptr;
   Pending* last_ = nullptr;
-  const Pending* blocker_ = nullptr;
+  Pending* blocker_ = nullptr;
   std::size_t size_ = 0;
   std::size_t window_ = 16;
   std::size_t running_ = 0;

@@ -18,7 +18,7 @@ struct Refusal {
 
 /// The first row that matches applies.
 constexpr std::array refusals{
-    Refusal{"sync psync replconf client|reply client|tracking client|caching client|no-touch "
+    Refusal{"sync psync replconf client|reply client|no-touch "
             "script|debug",
             "it would take over or change a connection that clients share"},
     Refusal{"client|pause client|unpause", "pausing a node would time out every client's commands"},
@@ -54,8 +54,9 @@ const Local* find_in(std::span<const Local> table, std::string_view name) {
 
 const Local* local_named(std::string_view name) {
   static const std::vector<std::span<const Local>> tables{
-      client_commands(), connection_commands(),  keyspace_commands(), pubsub_commands(), server_commands(),
-      script_commands(), transaction_commands(), database_commands(), acl_commands(),    watching_commands(),
+      client_commands(), connection_commands(), keyspace_commands(),    pubsub_commands(),
+      server_commands(), script_commands(),     transaction_commands(), database_commands(),
+      acl_commands(),    watching_commands(),   tracking_commands(),
   };
   for (const std::span<const Local> table : tables) {
     if (const Local* local = find_in(table, name)) return local;

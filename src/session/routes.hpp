@@ -49,6 +49,7 @@ std::span<const Local> keyspace_commands();
 std::span<const Local> script_commands();
 std::span<const Local> pubsub_commands();
 std::span<const Local> server_commands();
+std::span<const Local> tracking_commands();
 std::span<const Local> transaction_commands();
 
 }  // namespace keyfan::server

@@ -1,5 +1,6 @@
 #include "session/session.hpp"
 
+#include "cache/wrappers.hpp"
 #include "config/tls.hpp"
 #include "resp/framer.hpp"
 #include "rules/database.hpp"
@@ -8,6 +9,7 @@
 #include "session/dispatch.hpp"
 #include "session/observer.hpp"
 #include "session/pubsub/subscriber.hpp"
+#include "session/tracking/tracking.hpp"
 #include "session/transactions/transaction.hpp"
 #include "session/users/access.hpp"
 #include "session/worker.hpp"
@@ -57,6 +59,11 @@ void Session::kill() {
 
 std::size_t Session::subscription_count() const { return subscriber ? subscriber->count() : 0; }
 
+void Session::push_behind(std::string_view frame) {
+  if (pipeline_.empty() || block != nullptr) return push(io::Bytes::copy(frame));
+  pipeline_.push().reply = io::Bytes::copy(frame);
+}
+
 void Session::reset() {
   subscriber.reset();
   queuing = false;
@@ -64,6 +71,7 @@ void Session::reset() {
   protocol = resp::Protocol::resp2;
   database = 0;
   monitor = nullptr;
+  tracking = nullptr;
   users::log_out(*this);
   if (client.labels) client.labels->name.clear();
 }
@@ -178,7 +186,11 @@ void Session::log_slow(const Pending& pending, io::Duration took) {
 
 void Session::send_replies() {
   for (; const Pending* first = pipeline_.ready(); pipeline_.drop_first()) {
-    if (first->counted) worker_.count(first->as_sent().view(), first->reply.view());
+    if (first->counted) {
+      worker_.count(first->as_sent().view(), first->reply.view());
+      if (first->session != nullptr)
+        worker_.caches->autopilot.note(first->as_sent().view(), first->protocol, first->reply.size());
+    }
     if (first->transaction) count_commands(worker_, *first->transaction, first->reply.view());
     if (first->row != nullptr) measure(*first);
     if (!gone_ && !first->reply.empty()) channel_.send(first->reply);
@@ -245,6 +257,8 @@ bool Session::dispatch_next() {
   }
   input.skip(size);
   joined_ = input.size() > 0;
+  if (tracking) [[unlikely]]
+    tracking->started();
   return true;
 }
 

@@ -16,6 +16,9 @@ struct Monitor;
 struct Transaction;
 class Subscriber;
 class Worker;
+namespace tracking {
+class Tracking;
+}
 
 /// One client's connection: it reads requests, dispatches each as soon as order and memory allow, and sends
 /// the replies in order. It lives until the client is gone and nothing of its own is in flight.
@@ -46,6 +49,8 @@ class Session final : io::Channel::Events {
     if (!closing_ && !gone_) channel_.send(frame);
   }
 
+  /// The same, but behind the replies that are under way, unless those wait for a blocking command.
+  void push_behind(std::string_view frame);
   /// Puts the connection back as it was when new, for RESET.
   void reset();
   /// Drops the client and its unread requests. The session may be destroyed on return.
@@ -63,10 +68,11 @@ class Session final : io::Channel::Events {
   unsigned database = 0;      ///< It changes only with nothing in flight.
   bool is_selecting = false;  ///< An EXEC that may change it is running, so nothing else may start.
   bool queuing = false;
-  std::shared_ptr<Transaction> transaction;  ///< Set from WATCH or MULTI on.
-  Block* block = nullptr;                    ///< Set while a blocking command runs.
-  std::shared_ptr<Subscriber> subscriber;    ///< Set from the first pub/sub command on.
-  std::shared_ptr<Monitor> monitor;          ///< Set from MONITOR on.
+  std::shared_ptr<Transaction> transaction;      ///< Set from WATCH or MULTI on.
+  Block* block = nullptr;                        ///< Set while a blocking command runs.
+  std::shared_ptr<Subscriber> subscriber;        ///< Set from the first pub/sub command on.
+  std::shared_ptr<Monitor> monitor;              ///< Set from MONITOR on.
+  std::shared_ptr<tracking::Tracking> tracking;  ///< Set while CLIENT TRACKING is on.
   Client client;
 
  private:

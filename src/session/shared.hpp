@@ -22,6 +22,7 @@ namespace keyfan::cache {
 namespace top {
 class Boards;
 }
+class ReplyPool;
 class Touches;
 class Tracker;
 }  // namespace keyfan::cache
@@ -79,6 +80,7 @@ struct Shared {
   const cache::Tracker* tracker = nullptr;
   std::shared_ptr<cache::top::Boards> top;
   std::shared_ptr<cache::Touches> touches;
+  std::shared_ptr<cache::ReplyPool> pool;
   /// Grows whenever `knowledge` has changed.
   std::atomic<std::uint64_t> edition = 0;
   /// Clients that were accepted and whose sessions have not ended.

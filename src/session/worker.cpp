@@ -19,8 +19,8 @@ Worker::Worker(io::Loop& loop, Shared& shared)
       private_lines_(std::make_unique<cluster::PrivateLines>(loop, router_, shared.settings.cluster)),
       engine_(router_, shared.recalls, io::random_seed(),
               [&shared](std::string_view key) { shared.housekeeper->sample(key); }) {
-  caches = std::make_unique<cache::Wrappers>(engine_, loop, cache::Witnesses{shared.changes, *shared.tracker},
-                                             shared.settings.cache_memory / shared.settings.threads,
+  caches = std::make_unique<cache::Wrappers>(engine_, loop, shared.settings.cluster,
+                                             cache::Witnesses{shared.changes, *shared.tracker}, shared.pool,
                                              *shared.top, *shared.touches);
   engine_.event_classes = &shared.housekeeper->event_classes();
   learn();
@@ -53,6 +53,7 @@ void Worker::learn() {
   upkeep::Knowledge learned = shared_.knowledge();
   const bool is_new_file = std::exchange(knowledge_.file, learned.file) != learned.file;
   slow_log.use(settings().slowlog);
+  caches->autopilot.enable(settings().autopilot);
   databases_ = settings().mode == config::Mode::cluster ? 1 : settings().databases;
   const bool is_ready = learned.commands && learned.rules;
   if (is_new_file || (is_ready && learned.commands != knowledge_.commands))

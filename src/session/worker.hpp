@@ -29,6 +29,9 @@ struct Wrappers;
 namespace keyfan::server {
 
 class Observer;
+namespace tracking {
+class Hub;
+}
 
 /// One thread that serves clients, with its own connections to the cluster. Make it on that thread.
 class Worker {
@@ -94,6 +97,8 @@ class Worker {
   std::unique_ptr<cache::Wrappers> caches;
   /// Null unless a rule observes.
   std::shared_ptr<Observer> observer;
+  /// Null until a client has asked for CLIENT TRACKING.
+  std::shared_ptr<tracking::Hub> tracking_hub;
   metrics::Ledger ledger;
   std::array<io::Figure, config::most_databases> requests_by_database;
   metrics::SlowLog slow_log;

@@ -4,6 +4,7 @@
 #include "cache/touches.hpp"
 #include "resp/framer.hpp"
 #include "session/session.hpp"
+#include "session/tracking/tracking.hpp"
 #include "session/transactions/transaction.hpp"
 #include "session/worker.hpp"
 
@@ -93,6 +94,7 @@ bool follow_write(Session& session, const Pending& pending, std::string_view rep
 void complete_write(Session& session, const Pending& pending, std::string_view reply) {
   // Only a request that was passed on as it came is known to have touched just one node.
   session.client.note_write(pending.request.empty() ? pending.progress.asked : nullptr);
+  if (session.tracking && resp::is_error(reply)) session.tracking->failed();
   if (pending.sample) session.worker().engine().sample(pending.footprint.key);
   if (pending.changes_nothing_cached) return;
   if (pending.followed == io::Instant{} || !follow_write(session, pending, reply))

@@ -97,7 +97,7 @@ class SlowLink final : public cluster::Sender {
   parts::Recalls recalls_;
   Engine engine_{*this, recalls_, 1, [](std::string_view) {}};
   cache::Tracker tracker_{loop_, settings_};
-  cache::Cache cache_{engine_, {writes, tracker_}, 1 << 20};
+  cache::Cache cache_{engine_, {writes, tracker_}, std::make_shared<cache::ReplyPool>(1 << 20, 1)};
   std::list<Relay> relays_;
   io::Scope tasks_;
 };

@@ -7,6 +7,7 @@
 #include "insight/observe/trial.hpp"
 #include "io/block_memory.hpp"
 #include "parts/activity.hpp"
+#include "session/hot_keys.hpp"
 #include "session/worker.hpp"
 
 namespace keyfan::metrics {
@@ -123,6 +124,10 @@ Snapshot take_snapshot(const Shared& shared) {
   snapshot.clients = shared.admitted;
   snapshot.max_clients = shared.most_clients;
   snapshot.buffer_bytes = io::block_memory();
+  const server::Absorption absorbed = server::absorption(shared);
+  snapshot.absorbed = absorbed.total;
+  snapshot.absorbed_keys = absorbed.keys.size();
+  snapshot.cache_bytes = shared.pool->used();
   for (const Worker* worker : workers) snapshot.cache_bytes += worker->caches->cache.figures().bytes;
   return snapshot;
 }

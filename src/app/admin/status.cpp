@@ -8,6 +8,7 @@
 #include "insight/hot/ranking.hpp"
 #include "insight/observe/findings.hpp"
 #include "parts/activity.hpp"
+#include "rules/database.hpp"
 #include "session/hot_keys.hpp"
 #include "session/rule_list.hpp"
 #include "session/shared.hpp"
@@ -34,6 +35,7 @@ json::array worst(const Shared& shared, hot::Measure measure, const cluster::Top
   const RuleFinder rules{shared};
   const upkeep::Knowledge known = shared.knowledge();
   const advice::Traffic traffic{shared.sketches, std::chrono::steady_clock::now(), known.commands.get()};
+  const Absorption absorbed = absorption(shared);
   json::array keys;
   for (const hot::Row& row : traffic.worst(measure)) {
     if (keys.size() == keys_listed) break;
@@ -47,6 +49,8 @@ json::array worst(const Shared& shared, hot::Measure measure, const cluster::Top
     if (const config::Rule* rule = rules.find(row.key)) {
       key["rule"] = hex(rule->name);
       key["advice"] = traffic.remark_under(row, *rule, known.file->settings);
+    } else if (absorbed.of(row, measure) != nullptr) {
+      key["advice"] = "None needed: the autopilot absorbs it.";
     } else {
       const advice::Remedy remedy = traffic.remedy_for(row, measure, known.file->settings.warn_at);
       key["paste"] = remedy.rule;
@@ -181,6 +185,22 @@ json::array databases_in(const History& history) {
   return all;
 }
 
+json::array absorbed_by(const Shared& shared) {
+  json::array all;
+  for (const auto& [key, command, way, account] : absorption(shared).keys) {
+    if (all.size() == keys_listed) break;
+    const Database* database = Database::of(key);
+    all.push_back(json::object{{"key", hex(Database::shown(key))},
+                               {"database", database != nullptr ? database->number : 0},
+                               {"command", command},
+                               {"way", way},
+                               {"requests", account.requests},
+                               {"commands_saved", account.commands_saved()},
+                               {"bytes_saved", account.bytes_saved()}});
+  }
+  return all;
+}
+
 json::array refusals_of(const Shared& shared) {
   json::array all;
   for (const insight::Refusals::Cause& cause : shared.refusals.causes()) {
@@ -231,6 +251,7 @@ std::string Status::text(std::uint64_t after, std::string_view why_unready) {
       {"latency_bounds_us", json::array(bounds.begin(), bounds.end())},
       {"moves", moves_in(latest.counters)},
       {"damaged", damaged_lately()},
+      {"absorbed", absorbed_by(shared_)},
       {"databases", databases_in(history_)},
       {"refusals", refusals_of(shared_)},
   });

@@ -14,7 +14,7 @@ constexpr std::uint64_t fewest_requests = 10;
 Use use_of(const hot::Row& row, const CommandSpec& command) {
   if (command.is(Trait::script)) return Use::scripts;
   if (2 * row.written > row.figure) return Use::writes;
-  if (command.has("nondeterministic_output")) return Use::varying_reads;
+  if (row.is_varied || command.has("nondeterministic_output")) return Use::varying_reads;
   return command.name == "zrange" || command.name == "zrevrange" ? Use::rankings : Use::reads;
 }
 

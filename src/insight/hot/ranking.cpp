@@ -5,6 +5,14 @@
 
 namespace keyfan::hot {
 
+namespace {
+
+/// So many reads set about 201 bits if all differ, and 183 if they are drawn from a thousand.
+constexpr std::uint16_t reads_compared = 256;
+constexpr std::size_t bits_if_varied = 180;
+
+}  // namespace
+
 void Ranking::add(const Use& use, double amount, io::Instant now) {
   const std::int64_t number = number_of(now);
   Period& period = periods_[number % 2];
@@ -24,6 +32,8 @@ void Ranking::add(const Use& use, double amount, io::Instant now) {
   if (kind_ == Kind::maximum) place->standing = 0;
   if (is_new || place->standing == 0) {
     entry.figure = entry.written = 0;
+    entry.reads.reset();
+    entry.reads_seen = 0;
     entry.need = insight::Need::none;
   }
   // What a MULTI needs depends on the key's kind, which may have been a guess so far.
@@ -37,6 +47,10 @@ void Ranking::add(const Use& use, double amount, io::Instant now) {
   place->standing += amount;
   entry.figure += amount;
   if (use.writes) entry.written += amount;
+  if (!use.writes && entry.reads_seen < reads_compared) {
+    ++entry.reads_seen;
+    entry.reads.set(use.request_hash % entry.reads.size());
+  }
   // For a key that is mostly read, a read says more, and likewise for writes.
   if (use.writes == (2 * entry.written > entry.figure)) entry.command.assign(use.command);
 }
@@ -59,6 +73,7 @@ void Ranking::merge_into(std::map<std::uint64_t, Row>& rows, io::Instant now) co
       if (period.places[i].standing == 0) continue;
       const Entry& entry = period.entries[i];
       Row& row = rows[period.places[i].hash];
+      row.is_varied |= entry.reads.count() >= bits_if_varied;
       if (entry.need > row.whole.need) row.whole = {entry.need, std::string{entry.needed_by.view()}};
       if (entry.figure > row.figure) {
         row.hash = period.places[i].hash;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bitset>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -23,6 +24,7 @@ struct Use {
   bool writes = false;
   parts::Kind kind = insight::likeliest_kind;  ///< The key's, by which `need` was judged.
   insight::Need need = insight::Need::none;
+  std::uint64_t request_hash = 0;
 };
 
 struct Row {
@@ -31,6 +33,7 @@ struct Row {
   double figure = 0;
   double written = 0;       ///< The part of the figure that is due to writes.
   std::string command;      ///< One that used the key, as COMMAND names it.
+  bool is_varied = false;   ///< Its reads are seldom the same.
   insight::WholeUse whole;  ///< Of its commands, the one with the greatest need.
 };
 
@@ -79,6 +82,9 @@ class Ranking {
     parts::Kind kind = insight::likeliest_kind;
     insight::Need need = insight::Need::none;
     Text<32> needed_by;
+    /// The hashes of its first few reads. With many bits set, few of them were equal.
+    std::bitset<512> reads;
+    std::uint16_t reads_seen = 0;
     Text<longest_key + 1> key;
   };
   struct Period {

@@ -163,6 +163,8 @@ void Sketch::examine(const cluster::CommandTable* commands, std::string_view req
       if (!picked.by_requests && !picked.by_bytes && share.value < large_) continue;
       if (key.starts_with(parts::reserved_prefix)) continue;
       Use use{key, XXH3_64bits(key.data(), key.size()), info->name, position.written};
+      if (state.keys.size() == 1 && !use.writes)
+        use.request_hash = XXH3_64bits(request.data(), request.size());
       state.judge(use, position, queued, now);
       if (picked.by_requests) state.requests.add(use, request_weight, now);
       if (picked.by_bytes) state.bytes.add(use, byte_weight * share.bytes, now);

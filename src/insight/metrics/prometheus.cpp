@@ -171,6 +171,13 @@ std::string prometheus_text(const Snapshot& snapshot) {
   page.one("max_clients", "The most clients that are admitted.", snapshot.max_clients);
   page.one("buffer_bytes", "Memory for requests and replies, cached ones included.", snapshot.buffer_bytes);
   page.one("cache_bytes", "Memory of the cached replies.", snapshot.cache_bytes);
+  page.one("autopilot_keys", "Keys that the autopilot absorbs, up to 32 for each thread.",
+           snapshot.absorbed_keys);
+  page.one("autopilot_requests_total", "Requests that the autopilot has served.", snapshot.absorbed.requests);
+  page.one("autopilot_commands_total", "The commands that it has run for them.", snapshot.absorbed.commands);
+  page.one("autopilot_reply_bytes_total", "Bytes of those requests' replies.", snapshot.absorbed.bytes);
+  page.one("autopilot_fetched_bytes_total", "Bytes of those commands' replies.",
+           snapshot.absorbed.fetched_bytes);
   page.one("start_time_seconds", "When the proxy started, in Unix time.",
            std::chrono::floor<std::chrono::seconds>(snapshot.started.time_since_epoch()).count());
   return std::move(page.text);

@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "cache/autopilot/report.hpp"
+
 namespace keyfan::metrics {
 
 /// The longest duration in each bucket of a latency histogram. One more bucket takes the rest.
@@ -104,6 +106,8 @@ struct Snapshot {
   std::uint64_t max_clients = 0;
   std::uint64_t buffer_bytes = 0;
   std::uint64_t cache_bytes = 0;
+  cache::autopilot::Account absorbed;
+  std::uint64_t absorbed_keys = 0;
 };
 
 /// In Prometheus's text format, version 0.0.4.

@@ -6,6 +6,7 @@
 #include "session/commands/common.hpp"
 #include "session/pubsub/subscriber.hpp"
 #include "session/session.hpp"
+#include "session/tracking/tracking.hpp"
 #include "session/transactions/transaction.hpp"
 #include "session/worker.hpp"
 
@@ -186,14 +187,6 @@ resp::Frame no_evict(Session& /*session*/, const Call& call) {
 /// A client offers to follow redirects, which keyfan never sends. Valkey ignores what it does not know.
 resp::Frame capa(Session& /*session*/, const Call& /*call*/) { return resp::ok(); }
 
-resp::Frame getredir(Session& /*session*/, const Call& /*call*/) { return resp::integer(-1); }
-
-resp::Frame trackinginfo(Session& /*session*/, const Call& call) {
-  resp::Writer reply{call.protocol};
-  reply.map(3).bulk("flags").set(1).bulk("off").bulk("redirect").integer(-1);
-  return reply.bulk("prefixes").array(0).take();
-}
-
 resp::Frame help(Session& /*session*/, const Call& /*call*/) {
   constexpr std::array lines{
       "CLIENT <subcommand> [<arg> ...], about the clients of this keyfan process. Subcommands are:",
@@ -204,6 +197,8 @@ resp::Frame help(Session& /*session*/, const Call& /*call*/) {
       "KILL <ip:port>",
       "KILL (ID|TYPE|ADDR|LADDR|USER|SKIPME) <value> ...",
       "UNBLOCK <id> [TIMEOUT|ERROR]",
+      "TRACKING (ON|OFF) [REDIRECT <id>] [BCAST] [PREFIX <prefix> ...] [OPTIN] [OPTOUT] [NOLOOP]",
+      "CACHING (YES|NO)",
       "NO-EVICT (ON|OFF)",
       "HELP",
   };
@@ -216,7 +211,6 @@ resp::Frame help(Session& /*session*/, const Call& /*call*/) {
 constexpr std::array table{
     Local{.name = "client|capa", .answer = capa},
     Local{.name = "client|getname", .answer = getname},
-    Local{.name = "client|getredir", .answer = getredir},
     Local{.name = "client|help", .answer = help},
     Local{.name = "client|id", .answer = own_id, .offline = true},
     Local{.name = "client|info", .answer = own_info},
@@ -225,7 +219,6 @@ constexpr std::array table{
     Local{.name = "client|no-evict", .answer = no_evict},
     Local{.name = "client|setinfo", .answer = setinfo, .offline = true},
     Local{.name = "client|setname", .answer = setname, .offline = true},
-    Local{.name = "client|trackinginfo", .answer = trackinginfo},
     Local{.name = "client|unblock", .run = unblock},
 };
 
@@ -246,6 +239,10 @@ std::string line_of(Session& session) {
   if (session.subscription_count() > 0) flags += 'P';
   if (session.in_transaction()) flags += 'x';
   if (is_waiting(session)) flags += 'b';
+  const tracking::Tracking* tracking = session.tracking.get();
+  if (tracking != nullptr)
+    flags += std::string{"t"} + (tracking->is_redirect_broken ? "R" : "") +
+             (tracking->options.broadcasts ? "B" : "");
   io::Channel& channel = session.channel();
   return "id=" + std::to_string(session.id()) + " addr=" + channel.peer_address() +
          " laddr=" + channel.local_address() + " fd=-1 name=" + labels.name +
@@ -260,8 +257,9 @@ std::string line_of(Session& session) {
          " tot-mem=" + std::to_string(channel.input().size() + channel.unsent()) +
          " events=r cmd=" + (client.last_command != nullptr ? client.last_command->name : "NULL") +
          " user=" + client.user->settings.name +
-         " redir=-1 resp=" + std::to_string(static_cast<int>(session.protocol)) +
-         " lib-name=" + labels.library + " lib-ver=" + labels.library_version + "\n";
+         " redir=" + std::to_string(tracking != nullptr ? tracking->options.redirect : -1) +
+         " resp=" + std::to_string(static_cast<int>(session.protocol)) + " lib-name=" + labels.library +
+         " lib-ver=" + labels.library_version + "\n";
 }
 
 std::string_view set_name(Session& session, std::string_view name) {

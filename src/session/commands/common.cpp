@@ -41,6 +41,7 @@ class Round : public std::suspend_always {
     total.count += tally.count;
     total.blocked += tally.blocked;
     total.subscribed += tally.subscribed;
+    total.tracking += tally.tracking;
     total.lines += tally.lines;
     if (--missing_ == 0) waiting_();
   }

@@ -18,6 +18,7 @@ struct Tally {
   std::int64_t count = 0;
   std::int64_t blocked = 0;
   std::int64_t subscribed = 0;
+  std::int64_t tracking = 0;
   std::string lines;
 };
 using Visitor = std::function<void(Session& session, Tally& tally)>;

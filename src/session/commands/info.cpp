@@ -166,6 +166,7 @@ std::string server_lines(const Session& session, std::string_view node_info) {
 
 io::Task<std::string> clients_lines(Worker& worker) {
   const Visitor visit = [](Session& session, Tally& tally) {
+    tally.tracking += session.tracking ? 1 : 0;
     ++tally.count;
     if (is_waiting(session)) ++tally.blocked;
     if (session.subscription_count() > 0) ++tally.subscribed;
@@ -173,11 +174,11 @@ io::Task<std::string> clients_lines(Worker& worker) {
   const Tally tally = co_await visit_clients(worker, visit);
   co_return line("connected_clients", tally.count) + line("maxclients", worker.settings().max_clients) +
       line("blocked_clients", tally.blocked) + line("pubsub_clients", tally.subscribed) +
-      line("tracking_clients", 0);
+      line("tracking_clients", tally.tracking);
 }
 
 std::string cache_lines(const Shared& shared) {
-  cache::Cache::Figures all;
+  cache::Cache::Figures all{.bytes = static_cast<std::int64_t>(shared.pool->used())};
   for (const Worker* worker : shared.workers()) {
     const cache::Cache::Figures own = worker->caches->cache.figures();
     all = {all.hits + own.hits, all.misses + own.misses, all.evictions + own.evictions,

@@ -6,6 +6,7 @@
 #include "insight/advice/remedy.hpp"
 #include "io/fan_out.hpp"
 #include "io/log.hpp"
+#include "rules/database.hpp"
 #include "session/commands/rules.hpp"
 #include "session/commands/slowlog.hpp"
 #include "session/hot_keys.hpp"
@@ -17,11 +18,29 @@ namespace {
 
 constexpr std::int64_t default_count = 10;
 
+resp::Frame absorbed_rows(const Shared& shared, std::size_t count, resp::Protocol protocol) {
+  std::vector<cache::autopilot::Absorbed> keys = absorption(shared).keys;
+  keys.resize(std::min(keys.size(), count));
+  resp::Writer out{protocol};
+  out.array(keys.size());
+  for (const auto& [key, command, way, account] : keys) {
+    const Database* database = Database::of(key);
+    out.array(6).bulk(Database::shown(key)).integer(static_cast<std::int64_t>(account.requests)).bulk(way);
+    out.integer(static_cast<std::int64_t>(account.commands_saved()));
+    out.integer(static_cast<std::int64_t>(account.bytes_saved()))
+        .integer(database != nullptr ? database->number : 0);
+  }
+  return out.take();
+}
+
 resp::Frame rows(Session& session, const Call& call, hot::Measure measure) {
+  bool only_absorbed = false;
   std::int64_t count = default_count;
   for (std::size_t i = 2; i < call.words.size(); ++i) {
     if (measure == hot::Measure::requests && resp::is(call.words[i], "bytes")) {
       measure = hot::Measure::bytes;
+    } else if (measure != hot::Measure::size && resp::is(call.words[i], "absorbed")) {
+      only_absorbed = true;
     } else if (resp::is(call.words[i], "count") && i + 1 < call.words.size()) {
       count = resp::to_integer(call.words[++i]).value_or(0);
       if (count < 1) return resp::error("ERR COUNT must be a positive integer");
@@ -29,6 +48,7 @@ resp::Frame rows(Session& session, const Call& call, hot::Measure measure) {
       return resp::error(resp::syntax_error);
     }
   }
+  if (only_absorbed) return absorbed_rows(session.worker().shared(), count, call.protocol);
   const std::vector<WorstKey> keys = worst_keys(session.worker().shared(), measure, count);
   resp::Writer out{call.protocol};
   out.array(keys.size());
@@ -90,8 +110,10 @@ Reply help(Session& /*session*/, Call call) {
 }
 
 constexpr std::array table{
-    Subcommand{"hotkeys", -2, " [BYTES] [COUNT <count>]",
-               "Return the keys with the most requests, or bytes, a second: key, figure and rule.", hot_keys},
+    Subcommand{"hotkeys", -2, " [BYTES|ABSORBED] [COUNT <count>]",
+               "Return the keys with the most requests, or bytes, a second: key, figure and rule. Or those "
+               "that the autopilot absorbs.",
+               hot_keys},
     Subcommand{"bigkeys", -2, " [COUNT <count>]",
                "Return the keys with the largest values seen: key, bytes and rule.", big_keys},
     Subcommand{"uses", 2, "",

@@ -91,7 +91,7 @@ class Execution {
 
  private:
   [[nodiscard]] Plan plan_of(const Call& call) const {
-    return resolve(call, *worker_.engine().rules(), {.is_in_transaction = true, .has_stored_names = true});
+    return resolve(call, *worker_.engine().rules(), {.reads_afresh = true, .has_stored_names = true});
   }
 
   /// By the user that it started under, whom a queued AUTH may have replaced.

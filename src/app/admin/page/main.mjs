@@ -1,5 +1,6 @@
 // Asks the proxy once a second, and handles what the user does.
 import { measures, recentSeconds, worstBalance } from './balance.mjs';
+import { showAutopilot } from './autopilot.mjs';
 import { showDatabases } from './databases.mjs';
 import { byId, show } from './dom.mjs';
 import { counted, duration } from './format.mjs';
@@ -49,6 +50,7 @@ function draw() {
   const overload = [recentSeconds, 30].map((span) => worstBalance(seconds.slice(-span))).find((each) => each?.busiest.isOver);
   if (!byId('hot').matches(':hover')) view.overloadedBy = overload?.measure ?? 'requests';
   showHotAndBig(status, seconds, { ...view, measure: view.measure ?? view.overloadedBy });
+  showAutopilot(status.absorbed);
   showRules(status, view);
   showDatabases(status);
   showRefusals(status.refusals);
