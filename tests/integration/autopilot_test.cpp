@@ -70,11 +70,13 @@ TEST_CASE("autopilot: a copy ends with a failover") {
   Client client = proxy.client();
   REQUIRE(client("SET", "page", large) == "OK");
   absorb(cluster, client, {"GET", "page"}, "get");
-  Redis& successor = cluster.replica_of(cluster.owner("page"));
+  Redis& former = cluster.owner("page");
+  Redis& successor = cluster.replica_of(former);
   successor.must("CLUSTER", "FAILOVER");
-  wait_until("the replica takes writes", [&] {
+  // Until the former primary knows, a direct read from it is stale too.
+  wait_until("the replica has taken over", [&] {
     client("GET", "page");
-    return successor("SET", "page", "new") == "OK";
+    return former("EXISTS", "page").is_error("MOVED") && successor("SET", "page", "new") == "OK";
   });
   CHECK(client("GET", "page") == "new");
 }

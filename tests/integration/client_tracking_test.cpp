@@ -2,8 +2,8 @@
 
 #include <catch2/catch.hpp>
 
-#include "integration/differential/families.hpp"
 #include "support/crowd.hpp"
+#include "support/lines.hpp"
 
 namespace keyfan::test {
 namespace {
@@ -11,7 +11,7 @@ namespace {
 constexpr std::string_view rules = R"(
 rules:
   - {name: split, match: 's:*', strategy: bucketed_hash, split_at: 5, buckets: 4}
-  - {name: packed, match: 'p:*', strategy: packed_strings}
+  - {name: packed, match: 'p:*', strategy: packed_strings, expected_keys: 100000}
   - {name: copied, match: 'r:*', strategy: replicated, cache: 1h}
 )";
 
@@ -71,7 +71,7 @@ TEST_CASE_METHOD(Readers, "client tracking: its commands answer as Redis's do") 
                            "TRACKING off",
                            "TRACKINGINFO"}) {
     CAPTURE(line);
-    CHECK(reply_to(reader, command("CLIENT", words_of(line))) == expected("CLIENT", words_of(line)));
+    CHECK(reply_to(reader, command("CLIENT", split_line(line))) == expected("CLIENT", split_line(line)));
   }
 }
 

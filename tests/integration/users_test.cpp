@@ -7,6 +7,7 @@
 #include "rules/database.hpp"
 #include "support/http.hpp"
 #include "support/keyfan.hpp"
+#include "support/lines.hpp"
 
 namespace keyfan::test {
 namespace {
@@ -19,11 +20,6 @@ Client logged_in(Port port, const std::string& user) {
 
 std::string with_user(const std::string& acl, const std::string& more = "") {
   return "password: root\nusers: [{name: u, password: pw, acl: '" + acl + "'" + more + "}]\n";
-}
-
-Command words_of(const std::string& line) {
-  std::istringstream text{line};
-  return {std::istream_iterator<std::string>{text}, {}};
 }
 
 bool is_denied(const Reply& reply) {
@@ -72,7 +68,7 @@ TEST_CASE("users: a command is denied where Redis denies it, also from a script 
                              "PUBLISH x m"}) {
       for (const auto& [first, second] :
            {std::pair{"{t}a", "{t}b"}, {"{t}b", "{t}a"}, {"{t}c", "{t}a"}, {"{t}a1", "{t}a2"}}) {
-        Command words = words_of(line);
+        Command words = split_line(line);
         std::ranges::replace(words, std::string{"A"}, first);
         std::ranges::replace(words, std::string{"B"}, second);
         CAPTURE(acl, database, words);
@@ -84,8 +80,8 @@ TEST_CASE("users: a command is denied where Redis denies it, also from a script 
     }
     for (const char* line : {"SUBSCRIBE news.1 x", "PSUBSCRIBE news.?", "PSUBSCRIBE news.*"}) {
       CAPTURE(acl, line);
-      CHECK(is_denied(logged_in(proxy.port(), "u")(words_of(line))) ==
-            is_denied(logged_in(reference.port(), "u")(words_of(line))));
+      CHECK(is_denied(logged_in(proxy.port(), "u")(split_line(line))) ==
+            is_denied(logged_in(reference.port(), "u")(split_line(line))));
     }
   }
 }
@@ -101,7 +97,7 @@ TEST_CASE("users: limits hold for cached replies, transactions, KEYFAN and SORT'
   for (const char* line : {"GET theirs", "WATCH theirs", "BLPOP mine:1 theirs 1", "SORT mine:1 GET *",
                            "KEYFAN HOTKEYS", "KEYFAN RELOAD", "MONITOR", "ACL LIST", "FLUSHALL"}) {
     CAPTURE(line);
-    CHECK(client(words_of(line)).is_error("NOPERM"));
+    CHECK(client(split_line(line)).is_error("NOPERM"));
   }
   CHECK_FALSE(client("KEYFAN", "HELP").is_error());
   CHECK(client.pipeline({{"MULTI"}, {"SET", "mine:1", "1"}, {"GET", "theirs"}, {"EXEC"}})
@@ -167,11 +163,11 @@ TEST_CASE("users: one may be confined to some databases") {
   const Keyfan proxy(cluster, with_user("~* &* +@all", ", databases: [1, 2]"));
   Client client = logged_in(proxy.port(), "u");
   for (const char* line : {"GET a", "DBSIZE", "SCAN 0", "FLUSHDB", "EVAL return 0", "SELECT 3"})
-    CHECK(client(words_of(line)).is_error("NOPERM"));
+    CHECK(client(split_line(line)).is_error("NOPERM"));
   REQUIRE(client("SELECT", 1) == "OK");
   REQUIRE(client("SET", "a", 1) == "OK");
   for (const char* line : {"MOVE a 0", "COPY a a DB 3", "FLUSHALL", "SELECT 0"})
-    CHECK(client(words_of(line)).is_error("NOPERM"));
+    CHECK(client(split_line(line)).is_error("NOPERM"));
   CHECK(client("COPY", "a", "a", "DB", 2) == 1);
 
   client("PSUBSCRIBE", "__keyspace*");

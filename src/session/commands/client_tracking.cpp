@@ -72,7 +72,7 @@ std::string conflict_in(const Options& options, const Options* present) {
     return "ERR You can't switch BCAST mode on/off" + how;
   if (options.broadcasts && (options.opts_in || options.opts_out))
     return "ERR OPTIN and OPTOUT are not compatible with BCAST";
-  if (options.opts_in && options.opts_out) return "ERR You can't use both OPTIN and OPTOUT";
+  if (options.opts_in && options.opts_out) return "ERR You can't specify both OPTIN mode and OPTOUT mode";
   if (present != nullptr &&
       ((options.opts_in && present->opts_out) || (options.opts_out && present->opts_in)))
     return "ERR You can't switch OPTIN/OPTOUT mode" + how;

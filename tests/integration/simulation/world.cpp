@@ -69,6 +69,7 @@ struct Choice final : ClientRequest {
   bool send(Shortcut& chosen) override { return (shortcut = chosen).has_value(); }
   bool run(std::uint64_t /*way*/, Job chosen) override { return (job = std::move(chosen)) != nullptr; }
   bool run_for_bytes(std::uint64_t /*way*/, BytesJob /*job*/) override { return false; }
+  Parked* park(std::uint64_t /*way*/) override { return nullptr; }
   bool serve_as(resp::Words /*words*/) override { return false; }
 
   std::optional<Shortcut> shortcut;
