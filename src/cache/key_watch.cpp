@@ -156,8 +156,8 @@ io::Task<std::optional<KeyWatch::Proof>> KeyWatch::watch(std::string name) {
   if (!owner) co_return std::nullopt;
   cluster::Redirect next{true, map.primaries()[*owner].address};
   for (int redirects = 0; redirects <= most_redirects; ++redirects) {
-    // Unlike EXISTS, it counts as a use of the key, so a key whose value is kept here is not evicted there.
-    const std::array<std::string_view, 2> words{"TOUCH", name};
+    // A check stands for a read, and so must keep the key from being evicted. A listener's read follows.
+    const std::array<std::string_view, 2> words{listener_ != nullptr ? "EXISTS" : "TOUCH", name};
     Question touch{words};
     touch.is_asking = !next.moved;
     Line& line = line_to(next.target);

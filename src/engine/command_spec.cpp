@@ -88,7 +88,7 @@ constexpr auto traits = std::to_array<std::pair<Trait, std::string_view>>({
     {Trait::reads_expiry, "expiretime pexpiretime pttl ttl"},
     {Trait::repeatable, value_reads},
     {Trait::repeatable, "bf.exists bf.mexists mget"},
-    {Trait::outside_multi, "client|reply hello monitor wait waitaof"},
+    {Trait::outside_multi, "client|reply client|tracking hello monitor wait waitaof"},
     {Trait::increments, "decr decrby hincrby incr incrby"},
     {Trait::names_database, "copy move"},
     {Trait::answers_name, "blmpop blpop brpop bzmpop bzpopmax bzpopmin lmpop zmpop"},

@@ -28,14 +28,13 @@ struct Footprint {
   /// One way for each request that the autopilot has taken up.
   static constexpr std::uint64_t absorbed(std::uint64_t serial) { return std::uint64_t{1} << 62 | serial; }
 
-  /// `other` is the later one.
   [[nodiscard]] bool conflicts(const Footprint& other) const {
     if (way == other.way && way != alone && !may_pass_at_lock(other)) return false;
     if (only_reads && other.only_reads && (way == reading_in_steps || other.way == reading_in_steps))
       return false;
     return everything || other.everything ||
            (slot == other.slot &&
-            (key.empty() || other.key.empty() || key == other.key || (other.follows_writes && !only_reads)));
+            (key.empty() || other.key.empty() || key == other.key || holds_slot || other.holds_slot));
   }
 
   /// A lock can turn back one and end before the other arrives, unless they travel together.
@@ -50,8 +49,9 @@ struct Footprint {
   cluster::Slot slot{};
   bool everything = false;
   bool only_reads = false;
-  bool follows_writes = false;  ///< It waits for earlier writes to any key of its slot.
-  std::uint32_t element = 0;    ///< See Shortcut.
+  /// It is sent late, and would otherwise change places with commands on other keys of its slot.
+  bool holds_slot = false;
+  std::uint32_t element = 0;  ///< See Shortcut.
   /// For a key that may be locked: the same for all that leave in one write.
   std::uint32_t batch = 0;
   std::string_view key;  ///< Empty: every key of the slot.

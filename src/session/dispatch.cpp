@@ -311,7 +311,7 @@ bool Dispatch::run_alone(Reply (*job)(Session&, Call)) {
 
 Parked* Dispatch::park(std::uint64_t way) {
   plan.footprint.way = way;
-  plan.footprint.follows_writes = true;
+  plan.footprint.holds_slot = true;
   if (!session.pipeline_.admits(plan.footprint)) return nullptr;
   Pending& pending = place();
   pending.request = std::move(wire);

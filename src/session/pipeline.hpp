@@ -67,6 +67,7 @@ class Pipeline {
   }
 
   [[nodiscard]] bool empty() const { return first_ == nullptr; }
+  [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] bool is_blocked() const { return blocker_ != nullptr; }
   /// A reply's size is unknown until it comes, so the number of requests is what bounds memory.
   [[nodiscard]] bool is_full() const { return size_ >= window_; }

@@ -60,7 +60,8 @@ void Session::kill() {
 std::size_t Session::subscription_count() const { return subscriber ? subscriber->count() : 0; }
 
 void Session::push_behind(std::string_view frame) {
-  if (pipeline_.empty() || block != nullptr) return push(io::Bytes::copy(frame));
+  if (pipeline_.empty() || block != nullptr || client.wait == Client::Wait::waiting)
+    return push(io::Bytes::copy(frame));
   pipeline_.push().reply = io::Bytes::copy(frame);
 }
 
@@ -200,7 +201,7 @@ void Session::send_replies() {
 bool Session::dispatch_next() {
   if (pipeline_.is_blocked()) return false;
   Pending* const again = pipeline_.first_turned_back();
-  if (again == nullptr && (starved_ || closing_ || is_selecting || pipeline_.is_full())) return false;
+  if (again == nullptr && (starved_ || closing_ || holds_requests || pipeline_.is_full())) return false;
   if (channel_.unsent() > output_limit && !gone_) return false;
   if (!worker_.may_serve(*this) || (again == nullptr && closing_)) return false;
 
@@ -258,7 +259,7 @@ bool Session::dispatch_next() {
   input.skip(size);
   joined_ = input.size() > 0;
   if (tracking) [[unlikely]]
-    tracking->started();
+    tracking->started(!pipeline_.empty() && resp::is_error(pipeline_.last().reply.view()));
   return true;
 }
 

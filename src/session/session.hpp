@@ -51,6 +51,8 @@ class Session final : io::Channel::Events {
 
   /// The same, but behind the replies that are under way, unless those wait for a blocking command.
   void push_behind(std::string_view frame);
+  /// The memory of all that waits to be sent, but for the text of replies that are not next.
+  [[nodiscard]] std::size_t backlog() const { return channel_.unsent() + pipeline_.size() * sizeof(Pending); }
   /// Puts the connection back as it was when new, for RESET.
   void reset();
   /// Drops the client and its unread requests. The session may be destroyed on return.
@@ -65,8 +67,9 @@ class Session final : io::Channel::Events {
   const std::string& address();
 
   resp::Protocol protocol = resp::Protocol::resp2;
-  unsigned database = 0;      ///< It changes only with nothing in flight.
-  bool is_selecting = false;  ///< An EXEC that may change it is running, so nothing else may start.
+  unsigned database = 0;  ///< It changes only with nothing in flight.
+  /// A command is running that changes how later ones are served, so none may start.
+  bool holds_requests = false;
   bool queuing = false;
   std::shared_ptr<Transaction> transaction;      ///< Set from WATCH or MULTI on.
   Block* block = nullptr;                        ///< Set while a blocking command runs.

@@ -118,6 +118,19 @@ TEST_CASE("autopilot: a pipeline keeps its order around a hot request") {
   }
 }
 
+TEST_CASE("autopilot: no command overtakes a hot one in its slot") {
+  Cluster cluster;
+  const Keyfan proxy(cluster);
+  Client client = proxy.client();
+  absorb(cluster, client, {"INCR", "{t}n"}, "incr");
+  Client watcher = cluster.owner("t").client();
+  REQUIRE(watcher("MONITOR") == "OK");
+  client.pipeline({{"INCRBY", "{t}n", "777777"}, {"SET", "{t}done", "1"}});
+  Reply line = watcher.read();
+  while (!line.contains("{t}")) line = watcher.read();
+  CHECK(line.contains("777777"));
+}
+
 TEST_CASE("autopilot: equal reads share a fetch, also of a split key and without tracking") {
   Cluster cluster;
   cluster.on_primaries("ACL", "SETUSER", "default", "-client|tracking");

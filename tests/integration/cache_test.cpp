@@ -385,7 +385,7 @@ TEST_CASE("cache: memory is bounded, and replies that are not used go first") {
   Cluster cluster({.primaries = 1});
   const std::string value(10'000, 'v');
   for (int i = 0; i < 200; ++i) cluster.direct("SET", "k:" + std::to_string(i), value);
-  cluster.direct("SET", "k:huge", std::string(300'000, 'v'));
+  cluster.direct("SET", "k:huge", std::string(600'000, 'v'));
   const Keyfan proxy(cluster, cached + "threads: 1\ncache_memory: 1MiB");
   Client client = proxy.client();
   warm(client, {"STRLEN", "k:0"});
@@ -398,7 +398,7 @@ TEST_CASE("cache: memory is bounded, and replies that are not used go first") {
   CHECK(figure(client, "bytes") <= 1 << 20);
   const std::int64_t evictions = figure(client, "evictions");
   CHECK(evictions >= 100);
-  CHECK(client("GET", "k:huge").text.size() == 300'000);
+  CHECK(client("GET", "k:huge").text.size() == 600'000);
   CHECK(figure(client, "evictions") == evictions);
 }
 

@@ -150,6 +150,44 @@ TEST_CASE_METHOD(Readers, "client tracking: BCAST names keys that were never rea
   CHECK(reader.read() == array("tracking-redir-broken", id));
 }
 
+TEST_CASE_METHOD(Readers,
+                 "client tracking: it holds from its pipeline on, past a refused write and during WAIT") {
+  const std::string id = reader("CLIENT", "ID").text;
+  const std::vector<Reply> replies =
+      reader.pipeline({{"CLIENT", "TRACKING", "ON", "REDIRECT", id, "OPTIN", "NOLOOP"},
+                       {"CLIENT", "CACHING", "YES"},
+                       {"GET", "k"},
+                       {"MSET", "k", "1", "odd"}});
+  CHECK(replies[1] == "OK");
+  CHECK(replies[3].is_error());
+  reader.send("WAIT", 1, 0);
+  wait_until("it waits", [&] { return proxy.client()("CLIENT", "LIST", "ID", id).contains("flags=b"); });
+  writer("SET", "k", 1);
+  CHECK(reader.read() == ends("k"));
+}
+
+TEST_CASE("client tracking: BCAST keeps to a user's keys, and to a few prefixes on the nodes") {
+  Cluster cluster({.primaries = 1});
+  const Keyfan proxy(
+      cluster,
+      "threads: 1\npassword: root\nusers: [{name: u, password: pw, acl: '~k:mine* +@all', databases: [1]}]");
+  const auto tracking = [&](const std::string& prefix) {
+    Client client = proxy.client();
+    REQUIRE_FALSE(client("HELLO", 3, "AUTH", "u", "pw").is_error());
+    wait_until("it tracks",
+               [&] { return client("CLIENT", "TRACKING", "ON", "BCAST", "PREFIX", prefix) == "OK"; });
+    return client;
+  };
+  Client reader = tracking("k:");
+  Client root = proxy.client();
+  root.pipeline({{"AUTH", "root"}, {"SET", "k:mine0", "1"}, {"SELECT", "1"}, {"SET", "k:other", "1"}});
+  root("SET", "k:mine1", 1);
+  CHECK(reader.read() == ends("k:mine1"));
+
+  for (int i = 0; i < 10; ++i) tracking(std::to_string(i));
+  CHECK(wait_until([&] { return cluster.stat("tracking_total_prefixes") <= 64; }));
+}
+
 TEST_CASE_METHOD(Readers, "client tracking: what may have gone unheard drops everything") {
   REQUIRE(reader("CLIENT", "TRACKING", "ON") == "OK");
   const auto drops_all = [&](const std::function<void()>& change) {

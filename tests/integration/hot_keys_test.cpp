@@ -85,7 +85,7 @@ TEST_CASE("hot keys: KEYFAN is a command like others") {
 
 TEST_CASE("hot keys: the rule for a key that is big as well splits it too") {
   Cluster cluster({.primaries = 1});
-  Keyfan proxy(cluster, "warn_at: {requests: 20, size: 64KiB}");
+  Keyfan proxy(cluster, "autopilot: false\nwarn_at: {requests: 20, size: 64KiB}");
   Client client = proxy.client();
   client("SET", "page", std::string(1'100'000, 'v'));
   proxy.wait_for_log("big key \"page\"");
@@ -96,7 +96,8 @@ TEST_CASE("hot keys: the rule for a key that is big as well splits it too") {
 
 TEST_CASE("hot keys: USES and the log say what would keep a key whole") {
   Cluster cluster({.primaries = 1});
-  Keyfan proxy(cluster, "warn_at: {requests: 20}\nrules: [{name: r, match: ruled, strategy: auto}]");
+  Keyfan proxy(cluster,
+               "autopilot: false\nwarn_at: {requests: 20}\nrules: [{name: r, match: ruled, strategy: auto}]");
   Client client = proxy.client();
   client.pipeline({{"MULTI"},
                    {"DEL", "hash{t}"},
@@ -120,7 +121,9 @@ TEST_CASE("hot keys: USES and the log say what would keep a key whole") {
 
 TEST_CASE("hot keys: a key past a threshold is logged once, with a rule that can be pasted") {
   Cluster cluster({.primaries = 1});
-  Keyfan proxy(cluster, "warn_at: {requests: 20, size: 1KiB}\nrules: [{name: known, match: 'known:*'}]");
+  Keyfan proxy(
+      cluster,
+      "autopilot: false\nwarn_at: {requests: 20, size: 1KiB}\nrules: [{name: known, match: 'known:*'}]");
   Client client = proxy.client();
   const std::string value(2000, 'v');
   const std::vector<Command> hot{{"GET", "read\n*"}, {"HINCRBY", "counts", "f", "1"}, {"INCR", "counter"}};

@@ -49,7 +49,7 @@ class Watched {
 
  private:
   std::string with_admin(const std::string& yaml) const {
-    return "admin: " + std::to_string(admin_) + "\n" + yaml;
+    return "autopilot: false\nadmin: " + std::to_string(admin_) + "\n" + yaml;
   }
 
   Port admin_ = free_port();

@@ -1,7 +1,9 @@
 #include "cache/autopilot/lane.hpp"
 
+#include <algorithm>
 #include "engine/engine.hpp"
 #include "engine/exchange.hpp"
+#include "resp/framer.hpp"
 
 namespace keyfan::cache::autopilot {
 
@@ -23,7 +25,8 @@ Lane::Lane(Ground& ground, const Call& call, std::uint64_t serial)
 bool Lane::is_in_the_way() const {
   constexpr std::uint64_t tolerated = 16;
   constexpr std::uint64_t one_in = 32;
-  return stalls_ > tolerated + account_.requests / one_in;
+  constexpr std::uint64_t bytes_worth_one = 64 << 10;
+  return stalls_ > tolerated + account_.requests / one_in + account_.bytes_saved() / bytes_worth_one;
 }
 
 Account Lane::settle() {
@@ -37,7 +40,7 @@ bool Lane::enqueue(ClientRequest& request, std::int64_t amount) {
     ++stalls_;
     return false;
   }
-  waiting_.push_back({parked, amount});
+  waiting_.push_back({parked, amount, ground_.loop.recent()});
   if (!std::exchange(is_busy_, true)) ground_.start_soon(*this);
   return true;
 }
@@ -47,9 +50,21 @@ io::Task<> Lane::run_rounds() {
     ++waiting_.front().request->fan_out;
     std::vector<Waiter> waiters = std::exchange(waiting_, {});
     co_await run_round(std::move(waiters));
+    if (std::exchange(has_met_outage_, false)) give_up_on_late();
   }
   is_busy_ = false;
   co_return {};
+}
+
+/// Sent at once, they would have shared the fate of the round before, and not begun their wait only now.
+void Lane::give_up_on_late() {
+  const io::Instant limit = ground_.loop.recent() - ground_.engine.sender().timeout() / 2;
+  const auto end =
+      std::ranges::find_if(waiting_, [limit](const Waiter& waiter) { return waiter.arrived > limit; });
+  const std::vector<Waiter> late{waiting_.begin(), end};
+  waiting_.erase(waiting_.begin(), end);
+  const io::Bytes error = io::Bytes::copy(resp::error(io::not_run("its node is away")));
+  for (const Waiter& waiter : late) answer(waiter, error);
 }
 
 void Lane::answer(const Waiter& waiter, io::Bytes reply) {
@@ -75,6 +90,7 @@ io::Task<io::Bytes> Lane::execute(io::Bytes request, resp::Protocol protocol) {
     reply = io::Bytes::copy(frame);
   }
   account_.fetched_bytes += reply.size();
+  has_met_outage_ = resp::fault_of(reply.view()).is_outage();
   co_return std::move(reply);
 }
 

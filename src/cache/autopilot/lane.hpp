@@ -47,7 +47,7 @@ class Lane {
 
   io::Task<> run_rounds();
   [[nodiscard]] bool is_busy() const { return is_busy_; }
-  /// Its clients' pipelines mix it with other commands on its key, and each change makes one wait.
+  /// Its clients' pipelines mix it with other commands on its slot, and each change makes one wait.
   [[nodiscard]] bool is_in_the_way() const;
   /// Gives the account since the last call.
   Account settle();
@@ -60,6 +60,7 @@ class Lane {
   struct Waiter {
     Parked* request;
     std::int64_t amount;  ///< A counter's.
+    io::Instant arrived;
   };
 
   bool enqueue(ClientRequest& request, std::int64_t amount = 0);
@@ -76,9 +77,12 @@ class Lane {
   std::uint64_t stalls_ = 0;
 
  private:
+  void give_up_on_late();
+
   std::uint64_t way_;
   std::vector<Waiter> waiting_;
   bool is_busy_ = false;
+  bool has_met_outage_ = false;
 };
 
 /// A request's words, read as a call.

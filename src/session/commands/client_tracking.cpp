@@ -92,7 +92,7 @@ io::Task<Worker*> worker_of(Worker& home, std::int64_t id) {
   co_return found.load();
 }
 
-Reply track(Session& session, Call call) {
+Reply change(Session& session, Call call) {
   Options options;
   std::string error = read_options(call.words.subspan(3), options);
   if (error.empty() && options.redirect != 0) {
@@ -127,6 +127,13 @@ Reply track(Session& session, Call call) {
   }
   session.tracking = nullptr;
   co_return resp::error(io::not_run("a node cannot be tracked"));
+}
+
+Reply track(Session& session, Call call) {
+  session.holds_requests = true;
+  auto reply = co_await io::attempt(change(session, call));
+  session.holds_requests = false;
+  co_return reply ? std::move(*reply) : resp::error(reply.failure.message);
 }
 
 /// Tracking::is_ready gives it its effect, which starts at once even inside MULTI.

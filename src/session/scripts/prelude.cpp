@@ -35,8 +35,11 @@ const std::string function_prelude = on_one_line(
 );
 
 const std::string database_prelude = on_one_line(
+    "local facts, body = ... return (function(...) "
 #include "session/scripts/in_database.lua.inc"
-);
+    " end)(facts, body, function(KEYS) "
+#include "session/databases/calls.lua.inc"
+    " end)");
 const std::string permits_reader = on_one_line(
 #include "session/scripts/permits.lua.inc"
 );

@@ -6,6 +6,7 @@
 #include "engine/form.hpp"
 #include "parts/index.hpp"
 #include "rules/database.hpp"
+#include "session/session.hpp"
 #include "session/worker.hpp"
 
 namespace keyfan::server::tracking {
@@ -15,6 +16,8 @@ using namespace std::chrono_literals;
 
 constexpr io::Duration longest_wait = 1s;
 constexpr io::Duration poll_gap = 2ms;
+/// A node compares each write with every prefix, and each new prefix too.
+constexpr std::size_t most_prefixes = 64;
 constexpr std::size_t most_owners = 100'000;
 
 std::string prefix_of(std::uint32_t rule) {
@@ -35,25 +38,36 @@ Broadcasts::~Broadcasts() = default;
 
 bool Broadcasts::is_heard() const { return tracker_ && tracker_->hears_all(worker_.loop().recent()); }
 
+std::vector<std::string> Broadcasts::wanted_prefixes() const {
+  std::vector<std::string> own;
+  for (const auto& [id, client] : clients_)
+    own.insert(own.end(), client->options.prefixes.begin(), client->options.prefixes.end());
+  own = cache::shortest(std::move(own));
+  std::vector<std::string> all = cache::prefixes_holding(*rules_, own);
+  all.insert(all.end(), of_parts_.begin(), of_parts_.end());
+  // As in Redis, a prefix holds in every database.
+  if (own.size() * worker_.databases() > most_prefixes) all.emplace_back(Database::start);
+  for (unsigned database = 1; database < worker_.databases(); ++database) {
+    for (const std::string& prefix : own) all.push_back(stored_name(database, prefix));
+  }
+  all = cache::shortest(std::move(all));
+  return all.size() > most_prefixes ? std::vector<std::string>(1) : all;
+}
+
 void Broadcasts::choose_prefixes() {
   rules_ = worker_.engine().rules();
-  for (const auto& [id, client] : clients_) {
-    const std::vector<std::string>& own = client->options.prefixes;
-    for (std::string& prefix : cache::prefixes_holding(*rules_, own)) prefixes_.insert(std::move(prefix));
-    // As in Redis, a prefix holds in every database.
-    for (unsigned database = 1; database < worker_.databases(); ++database) {
-      for (const std::string& prefix : own) prefixes_.insert(stored_name(database, prefix));
-    }
-  }
-  if (!tracker_ && prefixes_.empty()) return;
+  std::vector<std::string> wanted = wanted_prefixes();
+  const auto is_covered = [this](const std::string& prefix) { return has_one(prefix, prefixes_); };
+  if (clients_.empty() ? prefixes_.empty() : std::ranges::all_of(wanted, is_covered)) return;
+  prefixes_ = std::move(wanted);
   cache::KeyWatch::Listener* self = this;
   if (!tracker_)
     tracker_ = std::make_unique<cache::Tracker>(worker_.loop(), worker_.shared().settings.cluster, self);
-  tracker_->track(cache::shortest({prefixes_.begin(), prefixes_.end()}));
+  tracker_->track(prefixes_);
 }
 
 io::Task<bool> Broadcasts::hear_parts_of(std::uint32_t rule) {
-  if (prefixes_.insert(prefix_of(rule)).second) return hear_clients();
+  if (of_parts_.insert(prefix_of(rule)).second) return hear_clients();
   return io::ready(true);
 }
 
@@ -68,7 +82,7 @@ io::Task<bool> Broadcasts::hear_clients() {
 
 void Broadcasts::tick() {
   if (clients_.empty()) {
-    prefixes_.clear();
+    of_parts_.clear();
     owners_.clear();
   }
   if (clients_.empty() || rules_ != worker_.engine().rules()) choose_prefixes();
@@ -83,8 +97,7 @@ void Broadcasts::on_all_changed() {
 
 void Broadcasts::on_changed(std::string_view name) {
   const bool is_own = !name.starts_with(parts::reserved_prefix);
-  if (const std::string_view shown = Database::shown(name); is_own || shown.size() < name.size())
-    announce(shown);
+  if (is_own || Database::shown(name).size() < name.size()) announce(name);
   if (const auto id = parts::id_in(name)) {
     part_changed_(*id);
     const bool is_wanted =
@@ -102,9 +115,14 @@ void Broadcasts::on_changed(std::string_view name) {
   if (is_bucket || (is_own && rules_->may_be_object(name))) announce_hidden(name);
 }
 
-void Broadcasts::announce(std::string_view key) {
+void Broadcasts::announce(std::string_view name) {
+  const Database* database = Database::of(name);
+  const std::string_view key = Database::shown(name);
   for (const auto& [id, client] : clients_) {
-    if (has_one(key, client->options.prefixes)) client->invalidate(key);
+    const users::User& user = *client->session.client.user;
+    if (has_one(key, client->options.prefixes) &&
+        user.may_read(key, database != nullptr ? database->number : 0))
+      client->invalidate(key);
   }
 }
 

@@ -36,8 +36,9 @@ class Broadcasts final : cache::KeyWatch::Listener {
   void on_changed(std::string_view name) override;
   void on_all_changed() override;
 
+  [[nodiscard]] std::vector<std::string> wanted_prefixes() const;
   void choose_prefixes();
-  void announce(std::string_view key);
+  void announce(std::string_view name);
   /// For a bucket or a host, of which it is unknown which keys have changed.
   void announce_hidden(std::string_view name);
   io::Task<> announce_owner(parts::Id id);
@@ -46,8 +47,9 @@ class Broadcasts final : cache::KeyWatch::Listener {
   const Clients& clients_;
   std::function<void(parts::Id)> part_changed_;
   std::unique_ptr<cache::Tracker> tracker_;
-  /// They only grow until no client is left, since each change costs every client its cache.
-  std::set<std::string> prefixes_;
+  /// They change only when one is missing, since each change costs the clients their caches.
+  std::vector<std::string> prefixes_;
+  std::set<std::string> of_parts_;
   std::shared_ptr<const RuleSet> rules_;
   /// The key of each id; nothing while it is being looked up.
   std::map<parts::Id, std::optional<std::string>> owners_;

@@ -33,7 +33,15 @@ void Hub::add(Tracking& client) {
   if (!is_ticking_) tick();
 }
 
-void Hub::remove(Tracking& client) { clients_.erase(client.session.id()); }
+void Hub::remove(Tracking& client) {
+  clients_.erase(client.session.id());
+  // A sweep costs no more than the reads that have called for it.
+  departed_reads_ += client.keys_read;
+  if (departed_reads_ <= readers_.size()) return;
+  departed_reads_ = 0;
+  for (auto& [key, ids] : readers_)
+    std::erase_if(ids, [this](std::int64_t id) { return !clients_.contains(id); });
+}
 
 void Hub::tick() {
   // Under other rules a key may lie elsewhere.

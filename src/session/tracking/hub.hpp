@@ -57,6 +57,7 @@ class Hub final : cache::KeyWatch::Listener {
   std::shared_ptr<const RuleSet> rules_;
   cache::KeyWatch watch_;
   Broadcasts broadcasts_;
+  std::size_t departed_reads_ = 0;
   bool is_ticking_ = false;
   cluster::Timers timers_;
 };

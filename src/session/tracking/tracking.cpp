@@ -114,10 +114,11 @@ void Tracking::look_ahead(unsigned database) {
   }
 }
 
-void Tracking::started() {
+void Tracking::started(bool is_refused) {
   has_asked_ = false;
   has_chosen = std::exchange(chooses_next_, false) && (options.opts_in || options.opts_out);
   Keys keys = std::exchange(offered_, {});
+  if (is_refused) return;
   if (is_queued_) {
     std::ranges::move(keys.read, std::back_inserter(queued_.read));
     // A transaction may be discarded, so NOLOOP cannot count on its writes.
@@ -127,6 +128,7 @@ void Tracking::started() {
   }
   for (const std::string& key : keys.read) {
     has_keys = true;
+    ++keys_read;
     if (!hub_.add_reader(key, *this)) invalidate(Database::shown(key));
   }
   // As from Redis, the client hears of its own write before its next reply.
@@ -141,7 +143,7 @@ void Tracking::failed() {
 }
 
 void Tracking::invalidate(std::string_view key) {
-  owes_flush_ |= session.channel().unsent() > most_unsent;
+  owes_flush_ |= session.backlog() > most_unsent;
   if (!owes_flush_) send(key);
 }
 
@@ -153,7 +155,7 @@ void Tracking::flush() {
 }
 
 void Tracking::catch_up() {
-  if (!owes_flush_ || session.channel().unsent() > most_unsent) return;
+  if (!owes_flush_ || session.backlog() > most_unsent) return;
   owes_flush_ = false;
   send(std::nullopt);
 }
@@ -169,7 +171,7 @@ void Tracking::send(std::optional<std::string_view> shown) {
                                         target = options.redirect, key = std::move(key)] {
     Session* other = session_of(*worker, target);
     if (other == nullptr) return home->loop().post([=] { note_broken_redirect(*home, id, target); });
-    const bool is_behind = other->channel().unsent() > 4 * most_unsent;
+    const bool is_behind = other->backlog() > 4 * most_unsent;
     if (is_behind) return other->kill();
     if (const auto message = message_for(*other, true, key)) other->push_behind(*message);
   });

@@ -38,7 +38,7 @@ class Tracking {
   /// Before each offer of a request, in the client's names. If false, the session is advanced later.
   bool is_ready(const Call& call, unsigned database);
   /// Once that request has its place in the pipeline.
-  void started();
+  void started(bool is_refused);
   /// Once one of the client's writes has failed.
   void failed();
 
@@ -52,6 +52,7 @@ class Tracking {
   Options options;
   bool has_chosen = false;  ///< CLIENT CACHING holds for the next command.
   bool is_redirect_broken = false;
+  std::size_t keys_read = 0;
   bool has_keys = false;          ///< It may keep something.
   bool needs_broadcasts = false;  ///< Its invalidations depend on the hub's.
 

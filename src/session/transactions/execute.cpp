@@ -220,9 +220,9 @@ class Execution {
 
 Reply in_steps(Session& session, std::shared_ptr<Transaction> transaction) {
   Execution execution{session, *transaction};
-  session.is_selecting = transaction->selected.has_value();
+  session.holds_requests = transaction->selected.has_value();
   auto reply = co_await io::attempt(execution.run());
-  session.is_selecting = false;
+  session.holds_requests = false;
   if (!reply) co_await io::fail(reply.failure);
   co_return std::move(*reply);
 }

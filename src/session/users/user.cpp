@@ -171,6 +171,12 @@ bool User::may_use(unsigned database) const {
   return settings.databases.empty() || std::ranges::count(settings.databases, database) > 0;
 }
 
+bool User::may_read(std::string_view key, unsigned database) const {
+  return may_use(database) && std::ranges::any_of(settings.selectors, [key](const Selector& selector) {
+           return may_touch(selector, key, {.read = true, .write = false});
+         });
+}
+
 bool User::may_hear(std::string_view name, bool is_pattern) const {
   return std::ranges::any_of(
       settings.selectors, [&](const Selector& selector) { return has_channel(selector, name, is_pattern); });

@@ -30,6 +30,7 @@ class User {
   /// The call is in the client's names.
   [[nodiscard]] std::optional<Denial> denial(const Call& call, unsigned database, unsigned databases) const;
   [[nodiscard]] bool may_use(unsigned database) const;
+  [[nodiscard]] bool may_read(std::string_view key, unsigned database) const;
   [[nodiscard]] bool may_hear(std::string_view name, bool is_pattern) const;
   /// For one of KEYFAN's subcommands, as `keyfan|hotkeys`, or for MONITOR.
   [[nodiscard]] bool may_administer(std::string_view name) const;
