@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from lab import Failure, Lab, Server
+from lab import Failure, Lab, Server, Stack
 from load import repeat
 from peers import KEYFAN, OTHER_KEYFAN, SMALL
 from sampling import spread, table, take_turns
@@ -22,13 +22,14 @@ class Workload:
     command: str
     depth: int
     operations: int
+    reads: int = 1  # Keys, for each operation.
 
 
 WORKLOADS = [
     Workload("allocations-get-1", "GET, no pipeline", GET, 1, 20_000),
     Workload("allocations-get-16", "GET, depth 16", GET, 16, 160_000),
-    Workload("allocations-set", "SET, depth 16", SET, 16, 160_000),
-    Workload("allocations-mget", "MGET of 20 keys across slots", "MGET" + f" {SMALL.key}" * 20, 1, 8_000),
+    Workload("allocations-set", "SET, depth 16", SET, 16, 160_000, reads=0),
+    Workload("allocations-mget", "MGET of 20 keys across slots", "MGET" + f" {SMALL.key}" * 20, 1, 8_000, reads=20),
 ]
 NAMES = [workload.name for workload in WORKLOADS]
 
@@ -39,8 +40,8 @@ class CountedProxy:
         self._file = lab.directory / f"allocations of {name}"
         self._file.write_bytes(bytes(8))
         environment = [f"LD_PRELOAD={library}", f"ALLOCATION_COUNT={self._file}"]
-        self._proxy = lab.keyfan(binary, nodes, [], environment=environment)
-        SMALL.store(self._proxy)
+        self._stack = Stack(lab.keyfan(binary, nodes, [], environment=environment, autopilot=True), nodes)
+        SMALL.store(self._stack.proxy)
         if self._count() == 0:
             raise Failure(f"no allocation of {binary} was counted: it must use glibc's allocator, linked dynamically")
 
@@ -54,9 +55,10 @@ class CountedProxy:
         """The lesser of two runs leaves out work that comes only every few seconds."""
         counts = []
         for _ in range(2):
-            before = self._count()
-            repeat(self._lab, self._proxy, workload.command, workload.depth, operations, SMALL.count)
-            counts.append(self._count() - before)
+            with self._stack.reading(operations * workload.reads):
+                before = self._count()
+                repeat(self._lab, self._stack.proxy, workload.command, workload.depth, operations, SMALL.count)
+                counts.append(self._count() - before)
         return min(counts)
 
     def _count(self) -> int:

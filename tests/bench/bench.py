@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import allocations
+import autopilot
 import clients
 import costs
 import databases
@@ -17,6 +18,7 @@ import links
 import memory
 import moves
 import overhead
+import popularity
 import scaling
 import speed
 import stalls
@@ -31,6 +33,8 @@ SUITES = {
     "overhead": overhead,
     "allocations": allocations,
     "hot": hot,
+    "autopilot": autopilot,
+    "popularity": popularity,
     "stalls": stalls,
     "links": links,
     "costs": costs,

@@ -33,15 +33,17 @@ def bytes_a_client(contestant: Contestant, clients: int) -> float:
     """In a new process, which has no freed memory to use again."""
     keys = SMALL.keys()[:clients]
     with Lab() as lab:
-        proxy = contestant.start(lab).proxy
+        stack = contestant.start(lab)
+        proxy = stack.proxy
         with connect(proxy) as connection:
             for key in keys[:100]:  # Connects the proxy to every node.
                 exchange(connection, [f"GET {key}"], bulk(SMALL.value))
         before = proxy.resident_bytes()
-        for key in keys:
-            connection = lab.enter_context(connect(proxy))
-            connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, RESET_ON_CLOSE)
-            exchange(connection, [f"GET {key}"], bulk(SMALL.value))
+        with stack.reading(len(keys)):
+            for key in keys:
+                connection = lab.enter_context(connect(proxy))
+                connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, RESET_ON_CLOSE)
+                exchange(connection, [f"GET {key}"], bulk(SMALL.value))
         return (proxy.resident_bytes() - before) / len(keys)
 
 

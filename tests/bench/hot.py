@@ -1,7 +1,6 @@
 """What the cache saves, and what it costs to look for hot keys."""
 
 import random
-import re
 import signal
 import subprocess
 import time
@@ -37,11 +36,6 @@ SKETCH_TARGET = 3  # Percent.
 SAMPLES_A_SECOND = 1999
 
 
-def gets_in_redis(stack: Stack) -> int:
-    counts = (re.search(r"cmdstat_get:calls=(\d+)", node.call("INFO", "commandstats")) for node in stack.nodes)
-    return sum(int(count[1]) for count in counts if count)
-
-
 def zipf(lab: Lab, stack: Stack, options: Namespace, operations: int) -> None:
     keys = [f"cached:{rank}" for rank in range(max(1, round(ZIPF_KEYS * options.size)))]
     weights = list(accumulate((rank + 1) ** -ZIPF_EXPONENT for rank in range(len(keys))))
@@ -52,10 +46,10 @@ def zipf(lab: Lab, stack: Stack, options: Namespace, operations: int) -> None:
         chosen = chance.choices(keys, cum_weights=weights, k=operations)
         commands = [f"SET {key} {variants.VALUE}" if chance.random() < WRITE_SHARE else f"GET {key}" for key in chosen]
         gets = sum(command.startswith("GET") for command in commands)
-        before, start = gets_in_redis(stack), time.monotonic()
+        before, start = stack.calls("get"), time.monotonic()
         pipe(lab, stack.proxy, commands)
         rates.append(operations / (time.monotonic() - start) / 1000)
-        hits.append(100 * (1 - (gets_in_redis(stack) - before) / max(gets, 1)))
+        hits.append(100 * (1 - (stack.calls("get") - before) / max(gets, 1)))
     print(f"zipf: {spread(hits)} % of GETs never reached Redis, at {spread(rates)} thousand commands a second")
 
 

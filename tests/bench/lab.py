@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import socket
 import subprocess
 import tempfile
@@ -110,10 +111,26 @@ class Stack:
         """Of the key's slot, in a cluster that `Lab.cluster` made."""
         tag, closed, _ = key.partition("{")[2].partition("}")
         slot = crc_hqx((tag if tag and closed else key).encode(), 0) % 16384
-        return next(node for index, node in enumerate(self.nodes) if slot < 16384 * (index + 1) // NODES)
+        return next(node for index, node in enumerate(self.nodes) if slot < 16384 * (index + 1) // len(self.nodes))
 
     def total(self, section: str, name: str) -> int:
         return sum(node.figure(section, name) for node in self.nodes)
+
+    def calls(self, command: str) -> int:
+        counts = (re.search(rf"cmdstat_{command}:calls=(\d+)", node.call("INFO", "commandstats")) for node in self.nodes)
+        return sum(int(count[1]) for count in counts if count)
+
+    @contextmanager
+    def reading(self, keys: int) -> Iterator[None]:
+        """Fails unless Redis finds and sends that many keys meanwhile: none was missing, and no read was absorbed."""
+
+        def fetched() -> int:
+            return self.total("stats", "keyspace_hits") - self.calls("touch")  # The check of a copy is a hit too.
+
+        before = fetched()
+        yield
+        if (found := fetched() - before) < keys:
+            raise Failure(f"Redis sent only {found:,} of {keys:,} keys: the rest were missing, or absorbed by the proxy")
 
     def stored_names(self) -> int:
         return sum(int(node.call("DBSIZE")) for node in self.nodes)
@@ -136,12 +153,12 @@ class Lab(ExitStack):
         binary = os.environ.get("REDIS_SERVER", "redis-server")
         return self._start(port, self.other_cpus, binary, "--bind", "127.0.0.1", "--port", port, "--save", "", *options)
 
-    def cluster(self) -> list[Server]:
+    def cluster(self, size: int = NODES) -> list[Server]:
         nodes: list[Server] = []
-        bus_ports = [self._free_port() for _ in range(NODES)]
+        bus_ports = [self._free_port() for _ in range(size)]
         for index, bus_port in enumerate(bus_ports):
             node = self.redis("--cluster-enabled", "yes", "--cluster-port", bus_port)
-            node.call("CLUSTER", "ADDSLOTSRANGE", 16384 * index // NODES, 16384 * (index + 1) // NODES - 1)
+            node.call("CLUSTER", "ADDSLOTSRANGE", 16384 * index // size, 16384 * (index + 1) // size - 1)
             for earlier, earlier_bus_port in zip(nodes, bus_ports):
                 node.call("CLUSTER", "MEET", earlier.host, earlier.port, earlier_bus_port)
             nodes.append(node)
@@ -157,8 +174,12 @@ class Lab(ExitStack):
         cores: int = 1,
         environment: Sequence[str] = (),
         scraped: bool = False,
+        autopilot: bool = False,
     ) -> Server:
-        """Runs on the last `cores` CPUs, with the NAME=VALUE items of `environment`."""
+        """Runs on the last `cores` CPUs, with the NAME=VALUE items of `environment`.
+
+        The autopilot is off unless asked for, since it would absorb the work that most suites mean to measure.
+        """
         port = self._free_port()
         admin = self._free_port() if scraped else None
         config = self.directory / "keyfan.yaml"
@@ -166,17 +187,28 @@ class Lab(ExitStack):
             f"listen: 127.0.0.1:{port}\n"
             f"threads: {threads}\n"
             f"cluster: {{seeds: [{nodes[0].host}:{nodes[0].port}]}}\n"
-            f"rules: [{', '.join(rules)}]\n" + (f"admin: {admin}\n" if admin else "")
+            f"rules: [{', '.join(rules)}]\n"
+            + (f"admin: {admin}\n" if admin else "")
+            + ("" if autopilot else "autopilot: false\n")
         )
         proxy = self._start(port, self.cpus[-cores:], binary, "serve", "--config", config, environment=environment)
         if admin:
             self.enter_context(scraping(admin))
         return proxy
 
-    def stack(self, binary: Path, rules: list[str], threads: int = 1, cores: int = 1, scraped: bool = False) -> Stack:
+    def stack(
+        self,
+        binary: Path,
+        rules: list[str],
+        threads: int = 1,
+        cores: int = 1,
+        scraped: bool = False,
+        autopilot: bool = False,
+        primaries: int = NODES,
+    ) -> Stack:
         """A new cluster, and keyfan before it."""
-        nodes = self.cluster()
-        return Stack(self.keyfan(binary, nodes, rules, threads, cores, scraped=scraped), nodes)
+        nodes = self.cluster(primaries)
+        return Stack(self.keyfan(binary, nodes, rules, threads, cores, scraped=scraped, autopilot=autopilot), nodes)
 
     def twemproxy(self, nodes: list[Server], buffer_size: int) -> Server:
         port = self._free_port()

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import charts
-from lab import Failure, Lab, Server, pinned
+from lab import Failure, Lab, Server, Stack, pinned
 from load import CONNECTIONS
 from peers import KEYFAN, SMALL, contestants
 from sampling import spread, table, take_turns
@@ -28,12 +28,13 @@ class Percentiles:
     p99: float
 
 
-def sample(lab: Lab, driver: Path, requests: list[tuple[Server, str]]) -> Percentiles:
+def sample(lab: Lab, driver: Path, stack: Stack, requests: list[tuple[Server, str]]) -> Percentiles:
     plan = "".join(f"{server.port} {key}\n" for server, key in requests)
     arguments = pinned(lab.other_cpus, driver, RATE, CONNECTIONS, SMALL.value)
-    result = subprocess.run(arguments, input=plan, capture_output=True, text=True)
-    if result.returncode != 0:
-        raise Failure(f"the paced load failed: {result.stderr.strip()}")
+    with stack.reading(len(requests)):
+        result = subprocess.run(arguments, input=plan, capture_output=True, text=True)
+        if result.returncode != 0:
+            raise Failure(f"the paced load failed: {result.stderr.strip()}")
     micros = sorted(int(line) / 1000 for line in result.stdout.split()[WARM_UP:])
     return Percentiles(micros[len(micros) // 2], micros[len(micros) * 99 // 100])
 
@@ -60,6 +61,7 @@ def run(_names: list[str], options: Namespace) -> None:
         trials = {}
         for name, stack in stacks.items():
             SMALL.store(stack.proxy)
-            trials[name] = partial(sample, lab, driver, [(stack.proxy, key) for key in keys])
-        trials[DIRECT] = partial(sample, lab, driver, [(stacks[KEYFAN].owner(key), key) for key in keys])
+            trials[name] = partial(sample, lab, driver, stack, [(stack.proxy, key) for key in keys])
+        cluster = stacks[KEYFAN]
+        trials[DIRECT] = partial(sample, lab, driver, cluster, [(cluster.owner(key), key) for key in keys])
         report(take_turns(trials, options.rounds), options)

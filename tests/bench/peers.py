@@ -2,6 +2,8 @@
 
 keyfan and Predixy stand before one three-node cluster. twemproxy cannot follow a cluster, so it gets three standalone
 servers. Each peer runs with two sizes of buffer, since neither is its best for every workload.
+
+keyfan keeps its default, the autopilot, wherever no key is hot. `Stack.reading` then proves that it absorbed nothing.
 """
 
 from argparse import Namespace
@@ -26,6 +28,7 @@ class Data:
     key: str  # With __rand_int__ for its number.
     count: int
     value: str
+    is_hot: bool = False  # The autopilot would absorb its reads.
 
     def keys(self) -> list[str]:
         return [numbered(self.key, number) for number in range(self.count)]
@@ -38,7 +41,7 @@ class Data:
 
 
 SMALL = Data("key:__rand_int__", 10_000, "v" * 64)
-LARGE = Data("large:__rand_int__", 12, "v" * (1 << 20))
+LARGE = Data("large:__rand_int__", 12, "v" * (1 << 20), is_hot=True)
 
 
 @dataclass(frozen=True)
@@ -63,13 +66,14 @@ def is_peer(name: str) -> bool:
     return name not in (KEYFAN, OTHER_KEYFAN)
 
 
-def contestants(lab: Lab, options: Namespace) -> list[Contestant]:
+def contestants(lab: Lab, options: Namespace, data: Data = SMALL) -> list[Contestant]:
     """Starts their Redis servers. keyfan comes first."""
     cluster, standalone = lab.cluster(), [lab.redis() for _ in range(NODES)]
     field = []
     for name, binary in [(KEYFAN, options.keyfan), (OTHER_KEYFAN, options.against)]:
         if binary:
-            field.append(Contestant(name, cluster, partial(Lab.keyfan, binary=binary, nodes=cluster, rules=[])))
+            launch = partial(Lab.keyfan, binary=binary, nodes=cluster, rules=[], autopilot=not data.is_hot)
+            field.append(Contestant(name, cluster, launch))
     for label, size in TWEMPROXY_BUFFERS.items():
         launch = partial(Lab.twemproxy, nodes=standalone, buffer_size=size)
         field.append(Contestant(f"twemproxy, {label}", standalone, launch))

@@ -59,6 +59,14 @@ def verdict(values: list[float], highest: float) -> str:
     return f"{highest:,}, {'met' if statistics.median(values) <= highest else 'MISSED'}"
 
 
+def verdict_at_least(values: list[float], lowest: float) -> str:
+    return f"{lowest:,}, {'met' if statistics.median(values) >= lowest else 'MISSED'}"
+
+
+def ratios_of(values: Iterable[float], baselines: Iterable[float]) -> list[float]:
+    return [value / baseline for value, baseline in zip(values, baselines)]
+
+
 def table(heads: list[str], rows: Iterable[list[str]]) -> None:
     """Prints Markdown."""
     lines = [f"| {' | '.join(cells)} |" for cells in (heads, *rows)]

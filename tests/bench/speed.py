@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import charts
-from lab import Failure, Lab, Stack
+from lab import Lab, Stack
 from load import connect, exchange, numbered, repeat
 from peers import KEYFAN, LARGE, OTHER_KEYFAN, SMALL, Data, contestants, is_peer
 from sampling import Sample, measure, spread, table, take_turns, verdict
@@ -54,21 +54,16 @@ NAMES = [scenario.name for scenario in (*WORKLOADS, *SPLIT_HASH)]
 def sample(lab: Lab, stack: Stack, workload: Workload, operations: int) -> Sample:
     """redis-benchmark stops at an error but takes a nil, so the nodes' count of hits must show every read."""
     work = partial(repeat, lab, stack.proxy, workload.command(), workload.depth, operations, workload.data.count)
-    before = stack.total("stats", "keyspace_hits")
-    result = measure(stack, work, operations)
-    if (hits := stack.total("stats", "keyspace_hits") - before) < operations * workload.keys:
-        raise Failure(f"{workload.name}: Redis found only {hits:,} of {operations * workload.keys:,} keys")
-    return result
+    with stack.reading(operations * workload.keys):
+        return measure(stack, work, operations)
 
 
-def race(workloads: list[Workload], options: Namespace) -> dict[Workload, Results]:
+def race(data: Data, workloads: list[Workload], options: Namespace) -> dict[Workload, Results]:
     with Lab() as lab:
-        stacks = {contestant.name: contestant.start(lab) for contestant in contestants(lab, options)}
-        for data in {workload.data for workload in workloads}:
-            for stack in stacks.values():
-                data.store(stack.proxy)
+        stacks = {contestant.name: contestant.start(lab) for contestant in contestants(lab, options, data)}
+        for stack in stacks.values():
+            data.store(stack.proxy)
         outcome = {}
-        # One workload at a time: the first sample of large values after small ones is slow, whichever proxy takes it.
         for workload in workloads:
             trials = {}
             for name, stack in stacks.items():
@@ -129,6 +124,9 @@ def report(outcome: dict[Workload, Results], options: Namespace) -> None:
 
 def run(names: list[str], options: Namespace) -> None:
     if workloads := [workload for workload in WORKLOADS if workload.name in names]:
-        report(race(workloads, options), options)
+        outcome = {}
+        for data in dict.fromkeys(workload.data for workload in workloads):
+            outcome |= race(data, [workload for workload in workloads if workload.data == data], options)
+        report(outcome, options)
     if scenarios := [scenario for scenario in SPLIT_HASH if scenario.name in names]:
         compare([PLAIN_GET, *scenarios], options)
