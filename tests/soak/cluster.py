@@ -1,12 +1,14 @@
 """A Redis Cluster of three primaries with a replica each, and what an operator does to it."""
 
 import asyncio
+import math
 import os
 from binascii import crc_hqx
 from contextlib import suppress
 from dataclasses import dataclass
 
 import wire
+from history import now
 from lab import Lab, Refused, Server, wait_until
 
 SLOTS = 16384
@@ -45,9 +47,9 @@ class Shard:
         goal = await self.primary.fields("INFO", "replication")
 
         async def has_caught_up() -> bool:
-            now = await self.replica.fields("INFO", "replication")
-            is_linked = now.get("master_link_status") == "up" and now["master_port"] == str(self.primary.port)
-            return is_linked and int(now["slave_repl_offset"]) >= int(goal["master_repl_offset"])
+            state = await self.replica.fields("INFO", "replication")
+            is_linked = state.get("master_link_status") == "up" and state["master_port"] == str(self.primary.port)
+            return is_linked and int(state["slave_repl_offset"]) >= int(goal["master_repl_offset"])
 
         await wait_until(f"{self.replica.name} has caught up with {self.primary.name}", has_caught_up)
 
@@ -77,6 +79,8 @@ class Cluster:
         self.owners = [self.shards[slot * SHARDS // SLOTS] for slot in range(SLOTS)]
         # The subcommand of CLUSTER that migrates slots atomically, if the servers have one.
         self.atomic_migration: str | None = None
+        # When the latest migration key by key ended.
+        self.moves_keys_until = -math.inf
 
     def _node(self, lab: Lab, name: str) -> Server:
         port, bus_port = lab.port(), lab.port()
@@ -131,6 +135,7 @@ class Cluster:
     async def move_key_by_key(self, slot: int, target: Shard, pause: float) -> None:
         source = self.owners[slot]
         giver, taker = source.primary, target.primary
+        self.moves_keys_until = math.inf
         await taker.call("CLUSTER", "SETSLOT", slot, "IMPORTING", self.ids[giver])
         await giver.call("CLUSTER", "SETSLOT", slot, "MIGRATING", self.ids[taker])
         while names := await giver.call("CLUSTER", "GETKEYSINSLOT", slot, 100):
@@ -142,6 +147,7 @@ class Cluster:
         for node in (taker, giver, *others):
             await node.call("CLUSTER", "SETSLOT", slot, "NODE", self.ids[taker])
         self.owners[slot] = target
+        self.moves_keys_until = now()
         await self.announce(target)
 
     async def announce(self, shard: Shard) -> None:

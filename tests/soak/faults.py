@@ -31,12 +31,12 @@ def fault(lane: str, weight: int = 1) -> Callable[[Fault], Fault]:
     return register
 
 
-async def run(lane: str, world: World, seed: int) -> None:
+async def run(lane: str, kinds: list[Fault], world: World, seed: int) -> None:
     """Deals from a shuffled deck, so that a short run meets most kinds."""
     dice, deck = random.Random(f"{seed} {lane}"), []
     await world.rest(3)
     while not world.is_ending:
-        deck = deck or dice.sample(LANES[lane], len(LANES[lane]))
+        deck = deck or dice.sample(kinds, len(kinds))
         async with world.fault():
             await deck.pop()(world, dice)
             if lane == "cluster":

@@ -18,6 +18,8 @@ from pathlib import Path
 import banks
 import faults
 import garbage
+import hot
+import hot_faults
 import moves
 import workload
 import workloads
@@ -28,7 +30,7 @@ from proxies import Proxies
 from world import World
 
 # The modules that register workloads.
-SUITES = (workloads, banks, moves)
+SUITES = (workloads, banks, moves, hot)
 USUAL_RUN = 60
 # Seconds from which a run is worth waiting for the slowest janitor.
 LONG_RUN = 300
@@ -50,11 +52,17 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--keyfan", type=Path, required=True, help="its binary (./dev passes $KEYFAN or its own build)")
     parser.add_argument("--seed", type=int, default=os.environ.get("SEED") or default_seed(), help="default: $SEED")
     parser.add_argument("--only", nargs="+", choices=workload.WORKLOADS, metavar="WORKLOAD", help="default: all")
+    parser.add_argument("--hot", action="store_true", help="only hot keys and no rules, with flushes and eviction too")
     parser.add_argument("--transactions", choices=("strict", "relaxed"), default="strict", help="relaxed must fail")
     parser.add_argument("--keep", action="store_true", help="keep the logs even if it passes")
     options = parser.parse_args()
     if options.seconds < 1:
         parser.error("SECONDS must be positive")
+    if options.hot:
+        names = [name for name, each in workload.WORKLOADS.items() if issubclass(each, hot.Hot)]
+        options.only = options.only or names
+        if not set(options.only) <= set(names):
+            parser.error(f"--hot runs only {', '.join(names)}")
     if not (found := shutil.which(options.keyfan.absolute()) or shutil.which(options.keyfan)):
         parser.error(f"{options.keyfan} is not a program")
     options.keyfan = Path(found).resolve()
@@ -71,8 +79,8 @@ async def soak(world: World, options: argparse.Namespace) -> str:
     async with asyncio.TaskGroup() as tasks:
         for name in options.only or workload.WORKLOADS:
             tasks.create_task(workload.run(workload.WORKLOADS[name], world, options.seed, outcomes))
-        for lane in faults.LANES:
-            tasks.create_task(faults.run(lane, world, options.seed))
+        for lane, kinds in (hot_faults if options.hot else faults).LANES.items():
+            tasks.create_task(faults.run(lane, kinds, world, options.seed))
         asyncio.get_running_loop().call_later(options.seconds, world.end)
         while not world.is_ending:
             await world.rest(2)
@@ -81,6 +89,10 @@ async def soak(world: World, options: argparse.Namespace) -> str:
     world.note(f"transfers: {dict(world.transfers)}")
     if not (split and world.transfers.total()) and not options.only and options.seconds >= USUAL_RUN:
         raise Failure("no key was split, or no transfer made, so the run shows nothing")
+    shares = {name: sum(looks) / len(looks) for name, looks in sorted(world.absorbed.items())}
+    absorbed = ", ".join(f"{name} {share:.0%}" for name, share in shares.items()) or "none"
+    if options.hot and options.seconds >= USUAL_RUN and min(shares.values(), default=0) < 1 / 5:
+        raise Failure(f"too little was absorbed for the run to show much: {absorbed}")
     await world.proxies.migrate(world.proxies.rules)
     await garbage.check(world, waits_for_scan=options.seconds >= LONG_RUN)
     world.note("no garbage is left")
@@ -88,7 +100,7 @@ async def soak(world: World, options: argparse.Namespace) -> str:
         await world.proxies.stop(proxy)
     counts = ", ".join(f"{outcomes[outcome]} {outcome.value}" for outcome in Outcome)
     work = f"{len(split)} split keys, {world.transfers.total()} transfers"
-    return f"{world.faults_so_far} faults, {work}; operations: {counts}"
+    return f"{world.faults_so_far} faults, {work}; absorbed: {absorbed}; operations: {counts}"
 
 
 async def watched(lab: Lab, world: World, options: argparse.Namespace) -> str:
@@ -111,7 +123,7 @@ def main() -> int:
     print(f"soak: {options.seconds} s with SEED={options.seed}", flush=True)
     lab = Lab(Path(tempfile.mkdtemp(prefix="keyfan-soak-")))
     cluster = Cluster(lab)
-    rules = [each.full_rule({}) for each in workload.WORKLOADS.values() if each.rule]
+    rules = [each.full_rule({}) for each in workload.WORKLOADS.values() if each.rule and not options.hot]
     world = World(cluster, Proxies(lab, cluster, options.keyfan, rules, options.transactions))
     try:
         summary = asyncio.run(watched(lab, world, options))

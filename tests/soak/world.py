@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from datetime import datetime
 
 from cluster import Cluster
-from history import Losses, now
+from history import Losses, Op, now
 from lab import PATIENCE, Server
 from proxies import Proxies
 
@@ -28,6 +28,10 @@ class World:
         self.judges = asyncio.Semaphore(16)
         # For each workload, those that were judged to have happened.
         self.transfers: Counter[str] = Counter()
+        # For each hot workload, whether each look found its key absorbed.
+        self.absorbed: defaultdict[str, list[bool]] = defaultdict(list)
+        # The flushes and evictions, each of which empties every key.
+        self.wipes: list[Op] = []
         self.faults_so_far = 0
         self.is_ending = False
         self._alarm = asyncio.Event()
