@@ -1,13 +1,15 @@
-// node-redis with default options.
+// node-redis with default options, and with its cache.
 const assert = require('node:assert/strict');
 const { EventEmitter, once } = require('node:events');
 const { test } = require('node:test');
+const { setTimeout: sleep } = require('node:timers/promises');
+const { isDeepStrictEqual } = require('node:util');
 const { createClient, createCluster, WatchError } = require('redis');
 const { address, isCluster, cart, range, untilBlocked, assertLogicalKeys } = require('./common.js');
 
-async function connect(t) {
+async function connect(t, options = {}) {
   const url = `redis://${address.host}:${address.port}`;
-  const client = isCluster ? createCluster({ rootNodes: [{ url }] }) : createClient({ url });
+  const client = isCluster ? createCluster({ rootNodes: [{ url }], ...options }) : createClient({ url, ...options });
   await client.on('error', assert.ifError).connect();
   t.after(() => client.close());
   return client;
@@ -100,4 +102,34 @@ test('scan iterators', async (t) => {
   assertLogicalKeys(keys);
   for await (const page of node.hScanIterator('cart:1')) for (const { field, value } of page) fields[field] = value;
   assert.deepEqual(fields, cart);
+});
+
+const caching = { RESP: 3, clientSideCache: {} };
+
+// Until a read gives that from the client's cache. keyfan may invalidate more than it must, so one try is too few.
+async function untilCached(client, read, expected) {
+  const hits = () => client.clientSideCache.stats().hitCount;
+  for (const deadline = Date.now() + 60_000; ; await sleep(10)) {
+    const before = hits();
+    const reply = await read();
+    if (hits() > before && isDeepStrictEqual(reply, expected)) return;
+    assert.ok(Date.now() < deadline, `the last read had ${hits() - before} hits and gave ${JSON.stringify(reply)}`);
+  }
+}
+
+test('a cached plain key', async (t) => {
+  const [reader, writer] = [await connect(t, caching), await connect(t)];
+  for (const value of ['old', 'new', 'newer']) {
+    await writer.set('cached', value);
+    await untilCached(reader, () => reader.get('cached'), value);
+  }
+});
+
+test('a cached split key', async (t) => {
+  const [reader, writer] = [await connect(t, caching), await connect(t)];
+  for (const item7 of ['old', 'new', cart.item7]) {
+    await writer.hSet('cart:1', 'item7', item7);
+    await untilCached(reader, () => reader.hGet('cart:1', 'item7'), item7);
+    await untilCached(reader, async () => ({ ...(await reader.hGetAll('cart:1')) }), { ...cart, item7 });
+  }
 });

@@ -1,10 +1,11 @@
-"""redis-py with default options, and with RESP3. Arguments: PORT MODE; clients_test.cpp makes the keys."""
+"""redis-py with default options, with RESP3, with its cache. Arguments: PORT MODE; clients_test.cpp makes the keys."""
 
 import asyncio
 import sys
 import time
 import unittest
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import redis
 import redis.asyncio
@@ -13,14 +14,17 @@ PORT, IS_CLUSTER = int(sys.argv[1]), sys.argv[2] == "cluster"
 CART = {b"item%d" % i: b"%d" % i for i in range(300)}
 
 
-class DefaultOptions(unittest.TestCase):
+class Case(unittest.TestCase):
     options = {}
 
-    def connect(self):
-        client = (redis.RedisCluster if IS_CLUSTER else redis.Redis)(host="127.0.0.1", port=PORT, **self.options)
+    def connect(self, **more):
+        kind = redis.RedisCluster if IS_CLUSTER else redis.Redis
+        client = kind(host="127.0.0.1", port=PORT, **self.options, **more)
         self.addCleanup(client.close)
         return client
 
+
+class DefaultOptions(Case):
     def setUp(self):
         self.client = self.connect()
 
@@ -125,6 +129,41 @@ class DefaultOptions(unittest.TestCase):
 @unittest.skipIf(redis.VERSION < (5,), "this version has no RESP3")
 class Resp3(DefaultOptions):
     options = {"protocol": 3}
+
+
+@unittest.skipIf(redis.VERSION < (5, 1), "this version has no cache")
+class ClientSideCache(Case):
+    options = {"protocol": 3}
+
+    def setUp(self):
+        from redis.cache import CacheConfig
+
+        # redis-py refuses to cache from servers before 7.4, though it needs nothing that 7.0 lacks.
+        self.enterContext(mock.patch.object(redis.connection.CacheProxyConnection, "MIN_ALLOWED_VERSION", "7.0.0"))
+        self.reader, self.writer = self.connect(cache_config=CacheConfig()), self.connect()
+
+    def until_cached(self, read, expected):
+        """Until a read gives that and sends nothing. keyfan may invalidate more than it must, so one try is too few."""
+        deadline, send = time.monotonic() + 60, redis.Connection.send_command
+        while True:
+            with mock.patch.object(redis.Connection, "send_command", autospec=True, side_effect=send) as sent:
+                reply = read()
+            if reply == expected and not sent.called:
+                return
+            self.assertLess(time.monotonic(), deadline, f"the last read sent {sent.call_args} and gave {reply}")
+            time.sleep(0.01)
+
+    def test_plain_key(self):
+        for value in (b"old", b"new", b"newer"):
+            self.writer.set("cached", value)
+            self.until_cached(lambda: self.reader.get("cached"), value)
+
+    def test_split_key(self):
+        self.addCleanup(self.writer.hset, "cart:1", "item7", 7)
+        for value in (b"7", b"new", b"newer"):
+            self.writer.hset("cart:1", "item7", value)
+            self.until_cached(lambda: self.reader.hget("cart:1", "item7"), value)
+            self.until_cached(lambda: self.reader.hgetall("cart:1"), CART | {b"item7": value})
 
 
 if __name__ == "__main__":
