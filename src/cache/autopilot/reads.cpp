@@ -47,12 +47,11 @@ const io::Bytes* Reads::unchecked_copy(const config::Cache* only_hot) const {
 bool Reads::take(ClientRequest& request) {
   const config::Cache* settings = only_hot_of(request.plan.cache_rule);
   request.is_cached_read = settings != nullptr;
+  // Under a cache, reads and writes wait for each other by the rule's choice.
+  if (settings != nullptr && copy_) stalls_ = 0;
   const io::Bytes* copy = has_waiters() ? nullptr : unchecked_copy(settings);
   if (copy == nullptr) return enqueue(request);
-  if (!request.may_start(own_way())) {
-    ++stalls_;
-    return false;
-  }
+  if (!request.may_start(own_way())) return false;
   ++account_.requests;
   account_.bytes += copy->size();
   return request.answer(*copy);
