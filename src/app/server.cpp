@@ -1,7 +1,5 @@
 #include "app/server.hpp"
 
-#include <sched.h>
-
 #include <array>
 #include <csignal>
 #include <deque>
@@ -11,13 +9,16 @@
 
 #include "app/admin/admin.hpp"
 #include "app/admission.hpp"
+#include "app/cpus.hpp"
 #include "app/database_watch.hpp"
+#include "app/file_watch.hpp"
 #include "app/key_warnings.hpp"
 #include "cache/reply_pool.hpp"
 #include "cache/top/boards.hpp"
 #include "cache/touches.hpp"
 #include "cache/tracker.hpp"
 #include "config/reload.hpp"
+#include "config/values.hpp"
 #include "insight/observe/trial.hpp"
 #include "io/log.hpp"
 #include "io/log_style.hpp"
@@ -27,16 +28,11 @@
 namespace keyfan::server {
 namespace {
 
-unsigned usable_cpus() {
-  cpu_set_t cpus;
-  return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
-}
-
-void mask_hangups(int how) {
-  sigset_t hangup;
-  sigemptyset(&hangup);
-  sigaddset(&hangup, SIGHUP);
-  pthread_sigmask(how, &hangup, nullptr);
+void mask(int how, std::initializer_list<int> numbers) {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : numbers) sigaddset(&signals, number);
+  pthread_sigmask(how, &signals, nullptr);
 }
 
 void set_log_style(const config::Log& log) {
@@ -77,7 +73,8 @@ class Server {
                      {.learned = [this](upkeep::Knowledge knowledge) { learned(std::move(knowledge)); },
                       .ready = [this] { listen(); },
                       .unusable = [this](std::string cause) { give_up(std::move(cause)); }}),
-        observatory_(loop_, file.settings.cluster) {
+        observatory_(loop_, file.settings.cluster),
+        file_watch_(file) {
     const config::Settings& settings = file.settings;
     shared_.settings = settings;
     file_ = std::make_shared<config::Loaded>(file);
@@ -91,6 +88,7 @@ class Server {
     shared_.top = std::make_shared<cache::top::Boards>(shared_.changes);
     shared_.touches = std::make_shared<cache::Touches>(shared_.changes);
     sweep();
+    watch_files();
     const unsigned count = settings.threads > 0 ? settings.threads : usable_cpus();
     shared_.settings.threads = count;
     shared_.pool = std::make_shared<cache::ReplyPool>(settings.cache_memory, count);
@@ -106,9 +104,11 @@ class Server {
         give_up(cannot_listen(*address, error, "admin"));
       }
     }
-    mask_hangups(SIG_UNBLOCK);
+    mask(SIG_UNBLOCK, {SIGHUP});
     loop_.run();
-    mask_hangups(SIG_BLOCK);
+    loop_.stop_listening();
+    // Their handlers go with the loop, and a late one would kill a proxy that has stopped in order.
+    mask(SIG_BLOCK, {SIGHUP, SIGINT, SIGTERM});
     admin_.reset();
     for (Thread& thread : threads_) thread.stop();
     return failure_;
@@ -155,7 +155,9 @@ class Server {
   void reload(const Done& done) {
     const std::shared_ptr<const config::Loaded> before = file_;
     try {
+      file_watch_.take_as_read(*file_);
       file_ = std::make_shared<config::Loaded>(config::reload(*file_));
+      if (file_->sources != before->sources) file_watch_.take_as_read(*file_);
     } catch (const std::exception& error) {
       const std::string complaint = std::string{"nothing was reloaded: "} + error.what();
       io::log_error(complaint);
@@ -184,7 +186,7 @@ class Server {
   }
 
   void listen() {
-    if (busy_threads_) return;
+    if (phase_ == admin::Phase::draining) return;
     // The first clients would otherwise all go past the cache.
     if (tracker_.is_starting()) return loop_.after(std::chrono::milliseconds{2}, [this] { listen(); });
     const config::Address& address = shared_.settings.listen;
@@ -192,6 +194,13 @@ class Server {
       loop_.listen(address.host, address.port, [this](int descriptor) { hand_over(descriptor); });
     } catch (const std::exception& error) {
       return give_up(cannot_listen(address, error, "listen"));
+    }
+    try {
+      const std::string& path = shared_.settings.unix_socket;
+      if (!path.empty()) loop_.listen(path, [this](int descriptor) { hand_over(descriptor); });
+    } catch (const std::exception& error) {
+      return give_up("cannot listen on " + io::quoted(shared_.settings.unix_socket) + " (" + error.what() +
+                     "): free it, or change `unix_socket`");
     }
     phase_ = admin::Phase::listening;
     warn_if_exposed(file_->settings);
@@ -203,6 +212,12 @@ class Server {
     shared_.top->sweep(loop_.now());
     shared_.touches->sweep(loop_.now());
     loop_.after(std::chrono::seconds{2}, [this] { sweep(); });
+  }
+
+  void watch_files() {
+    if (file_->settings.reload_on_change && file_watch_.has_changed(*file_))
+      reload([](const std::string& /*logged*/) {});
+    loop_.after(std::chrono::seconds{1}, [this] { watch_files(); });
   }
 
   void hand_over(int descriptor) {
@@ -220,14 +235,22 @@ class Server {
 
   void on_signal(int number) {
     if (number == SIGHUP) return reload([](const std::string& /*logged*/) {});
-    if (busy_threads_) return loop_.stop();
+    if (phase_ == admin::Phase::draining) return loop_.stop();
+    const bool has_listened = phase_ == admin::Phase::listening;
     phase_ = admin::Phase::draining;
+    const std::chrono::milliseconds delay = file_->settings.drain_delay;
+    if (!has_listened || delay.count() == 0) return drain();
+    io::log_info("stopping in " + config::duration_text(delay));
+    loop_.after(delay, [this] { drain(); });
+  }
+
+  void drain() {
     io::log_info("finishing the requests in flight");
     loop_.stop_listening();
     busy_threads_ = threads_.size();
     const auto drained = [this] {
       loop_.post([this] {
-        if (--*busy_threads_ == 0) loop_.stop();
+        if (--busy_threads_ == 0) loop_.stop();
       });
     };
     for (Thread& thread : threads_) thread.loop.post([&thread, drained] { thread.worker->drain(drained); });
@@ -241,12 +264,13 @@ class Server {
   cache::Tracker tracker_;
   upkeep::Housekeeper housekeeper_;
   observe::Observatory observatory_;
+  FileWatch file_watch_;
   KeyWarnings key_warnings_{loop_, shared_};
   DatabaseWatch database_watch_{loop_, shared_};
   std::set<std::string> unknown_commands_;  ///< Of users' rules, once the log has named them.
   std::deque<Thread> threads_;
   std::int64_t clients_ = 0;
-  std::optional<std::size_t> busy_threads_;  ///< Set once the proxy is stopping.
+  std::size_t busy_threads_ = 0;  ///< Once the proxy is stopping.
   std::string failure_;
   std::atomic<admin::Phase> phase_ = admin::Phase::starting;
   std::optional<admin::Admin> admin_;
@@ -254,7 +278,7 @@ class Server {
 
 }  // namespace
 
-void hold_reloads() { mask_hangups(SIG_BLOCK); }
+void hold_reloads() { mask(SIG_BLOCK, {SIGHUP}); }
 
 std::string serve(const config::Loaded& file) {
   set_log_style(file.settings.log);

@@ -32,10 +32,11 @@ constexpr std::size_t largest_reservation = std::size_t{513} << 20;
 std::string greeting(resp::Protocol protocol, const config::ClusterSettings& settings) {
   std::vector<std::string_view> words;
   if (protocol == resp::Protocol::resp3) words = {"HELLO", "3"};
-  if (!settings.username.empty() || !settings.password.empty()) {
+  const std::string password = settings.present_password();
+  if (!settings.username.empty() || !password.empty()) {
     words.emplace_back("AUTH");
     words.push_back(settings.username.empty() ? "default" : std::string_view{settings.username});
-    words.emplace_back(settings.password);
+    words.emplace_back(password);
   }
   if (words.empty()) words = {"PING"};
   resp::Writer writer;

@@ -15,7 +15,7 @@ Address address_in(const resp::Value& node, const Address& source) {
 }  // namespace
 
 Address announced(std::string_view host, std::uint16_t port, const Address& source) {
-  return {host.empty() ? source.host : std::string{host}, port};
+  return {host.empty() || host == "?" ? source.host : std::string{host}, port};
 }
 
 std::optional<Topology> Topology::parse(const resp::Value& slots, const Address& source) {

@@ -53,7 +53,7 @@ class Topology {
   std::vector<std::uint16_t> owners_ = std::vector<std::uint16_t>(slot_count, nobody);
 };
 
-/// A node's address as `source` announced it: with no host, it is on the host that `source` is on.
+/// A node's address as `source` announced it: with no host, or `?`, it is on the host that `source` is on.
 Address announced(std::string_view host, std::uint16_t port, const Address& source);
 
 }  // namespace keyfan::cluster

@@ -1,6 +1,7 @@
 #include "config/load.hpp"
 
 #include <glob.h>
+#include <sys/un.h>
 
 #include <algorithm>
 #include <array>
@@ -76,6 +77,7 @@ void read_rules(const Field& list, Draft& draft) {
 
 /// Whether this is the first time that the file is met, under any name.
 bool first_visit(const std::string& path, Draft& draft) {
+  draft.sources.push_back(path);
   std::error_code error;
   const fs::path real = fs::canonical(path, error);
   return error || draft.files.insert(real).second;  // Reading it reports the error.
@@ -114,6 +116,8 @@ void read_includes(const Field& list, Draft& draft) {
   if (items.size() > max_includes) list.fail("include lists over 1000 paths; use a glob");
   for (const Field& item : items) {
     const std::vector<std::string> paths = included_paths(item, draft.folder);
+    if (item.text().find_first_of("*?[") != std::string::npos)
+      draft.sources.push_back((draft.folder / item.text()).parent_path().string());
     if (paths.empty()) {
       draft.warnings.push_back(item.origin() + ": warning: include " + item.written() + " matches no file");
     }
@@ -127,12 +131,29 @@ void read_includes(const Field& list, Draft& draft) {
   }
 }
 
+void read_password_file(const Field& field, Draft& draft) {
+  ClusterSettings& cluster = draft.settings.cluster;
+  if (!cluster.password.empty()) field.fail("cluster has both password and password_file; remove one");
+  cluster.password_file = (draft.folder / field.text()).string();
+  std::error_code error;
+  if (!fs::is_regular_file(cluster.password_file, error) || cluster.present_password().empty())
+    field.reject("must be a readable file with the password on its first line");
+}
+
+void read_unix_socket(const Field& field, Draft& draft) {
+  if (as_flag(field) == false) return;
+  draft.settings.unix_socket = (draft.folder / field.text()).string();
+  if (draft.settings.unix_socket.size() >= sizeof(sockaddr_un::sun_path))
+    field.reject("makes a path of over 107 bytes, which no Unix socket can have");
+}
+
 constexpr std::array cluster_settings{
     Setting{"seeds", [](const Field& f, Draft& d) { d.settings.cluster.seeds = read_addresses(f); }},
     Setting{"timeout",
             [](const Field& f, Draft& d) { d.settings.cluster.timeout = read_duration(f, 10ms, 1h); }},
     Setting{"username", [](const Field& f, Draft& d) { d.settings.cluster.username = f.text(); }},
     Setting{"password", [](const Field& f, Draft& d) { d.settings.cluster.password = read_password(f); }},
+    Setting{"password_file", read_password_file},
     Setting{"tls",
             [](const Field& f, Draft& d) {
               d.settings.cluster.tls = read_tls(f, io::TlsContext::Side::client, d.folder);
@@ -182,9 +203,11 @@ void read_slowlog(const Field& field, Draft& draft) {
 void check_clients_are_known(const Loaded& file) {
   const Settings& settings = file.settings;
   if (settings.allow_anonymous || authenticates_clients(settings)) return;
-  const bool has_password = !settings.cluster.password.empty();
+  const bool has_file = !settings.cluster.password_file.empty();
+  const bool has_password = has_file || !settings.cluster.password.empty();
+  const char* password = has_file ? "cluster.password_file" : "cluster.password";
   if (!has_password && (!settings.cluster.tls || settings.cluster.tls->certificate.empty())) return;
-  throw Error(file.origins.at(has_password ? "cluster.password" : "cluster.tls") + ": keyfan has a " +
+  throw Error(file.origins.at(has_password ? password : "cluster.tls") + ": keyfan has a " +
               (has_password ? "password" : "certificate") +
               " for the cluster but asks its own clients for nothing, so anyone who reaches it gets in; set "
               "`password` or `tls.ca`, or accept that with `allow_anonymous: true`");
@@ -193,6 +216,10 @@ void check_clients_are_known(const Loaded& file) {
 /// `rules` stands before `include`, so that the main file's rules win over included ones.
 constexpr std::array main_settings{
     Setting{"listen", [](const Field& f, Draft& d) { d.settings.listen = read_listen_address(f); }},
+    Setting{"unix_socket", read_unix_socket},
+    Setting{"drain_delay",
+            [](const Field& f, Draft& d) { d.settings.drain_delay = read_duration(f, 0ms, 1h); }},
+    Setting{"reload_on_change", [](const Field& f, Draft& d) { d.settings.reload_on_change = read_flag(f); }},
     Setting{"threads", [](const Field& f, Draft& d) { d.settings.threads = read_count_or_auto(f, 1024); }},
     Setting{"mode",
             [](const Field& f, Draft& d) {

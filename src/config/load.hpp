@@ -13,6 +13,7 @@ struct Loaded {
   Settings settings;
   std::vector<std::string> warnings;  ///< Each is `file:line: warning: cause`.
   std::string path;
+  std::vector<std::string> sources;  ///< The files that were read, and the folders that a glob lists.
   /// `file:line` of each setting that the main file gives, by a name such as `cluster.timeout`.
   std::map<std::string, std::string> origins;
   /// Every rule in matching order. `settings.rules` lacks those that observe, so nothing can obey them.

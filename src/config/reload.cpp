@@ -19,6 +19,7 @@ bool same(const std::optional<Tls>& a, const std::optional<Tls>& b) {
 const char* first_fixed_change(const Settings& a, const Settings& b) {
   for (const auto& [name, is_same] : {
            std::pair{"listen", a.listen == b.listen},
+           {"unix_socket", a.unix_socket == b.unix_socket},
            {"admin", a.admin == b.admin},
            {"threads", a.threads == b.threads},
            {"mode", a.mode == b.mode},
@@ -29,6 +30,7 @@ const char* first_fixed_change(const Settings& a, const Settings& b) {
            {"cluster.timeout", a.cluster.timeout == b.cluster.timeout},
            {"cluster.username", a.cluster.username == b.cluster.username},
            {"cluster.password", a.cluster.password == b.cluster.password},
+           {"cluster.password_file", a.cluster.password_file == b.cluster.password_file},
            {"cluster.tls", same(a.cluster.tls, b.cluster.tls)},
        }) {
     if (!is_same) return name;

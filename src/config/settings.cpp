@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <fstream>
 
 namespace keyfan::config {
 namespace {
@@ -41,6 +42,16 @@ const StrategyRow& row_of(Strategy strategy) {
 std::string Address::text() const {
   const bool ipv6 = host.find(':') != std::string::npos;
   return (ipv6 ? "[" + host + "]" : host) + ":" + std::to_string(port);
+}
+
+std::string ClusterSettings::present_password() const {
+  if (password_file.empty()) return password;
+  std::string line;
+  std::ifstream file{password_file};
+  std::getline(file, line);
+  if (line.ends_with('\r')) line.pop_back();
+  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+  return line.starts_with(byte_order_mark) ? line.substr(byte_order_mark.size()) : line;
 }
 
 std::string_view name_of(Strategy strategy) { return row_of(strategy).name; }

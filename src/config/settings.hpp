@@ -117,7 +117,11 @@ struct ClusterSettings {
   std::chrono::milliseconds timeout{2000};
   std::string username;
   std::string password;
+  std::string password_file;
   std::optional<Tls> tls;
+
+  /// `password`, or what its file holds now. Empty if that cannot be read.
+  [[nodiscard]] std::string present_password() const;
 };
 
 /// A key that passes one of these is logged.
@@ -175,6 +179,9 @@ struct Settings {
   unsigned threads = 0;  ///< 0: the CPUs this process may use.
   Mode mode = Mode::standalone;
   std::optional<Address> announce;
+  std::string unix_socket;
+  std::chrono::milliseconds drain_delay{0};
+  bool reload_on_change = false;
   std::optional<Address> admin;  ///< Where HTTP is served.
   std::string password;
   bool allow_anonymous = false;  ///< Clients need no password although the cluster asks for one.

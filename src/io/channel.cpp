@@ -23,6 +23,7 @@ constexpr std::size_t most_pieces = 64;
 constexpr std::chrono::seconds handshake_time{10};
 
 std::string text_of(const asio::ip::tcp::endpoint& endpoint, const error_code& error) {
+  if (!error && endpoint.data()->sa_family == AF_UNIX) return "unix:0";
   std::ostringstream text;
   if (!error) text << endpoint;
   return text.str();
@@ -152,6 +153,9 @@ class Channel::State final : public Buffers, public Flushable, public std::enabl
     std::ignore = socket.non_blocking(true, ignored);
     std::ignore = socket.set_option(asio::ip::tcp::no_delay{true}, ignored);
     std::ignore = socket.set_option(asio::socket_base::keep_alive{true}, ignored);
+    // Redis's timings, in seconds.
+    for (const auto& [option, value] : {std::pair{TCP_KEEPIDLE, 300}, {TCP_KEEPINTVL, 100}, {TCP_KEEPCNT, 3}})
+      setsockopt(socket.native_handle(), IPPROTO_TCP, option, &value, sizeof value);
     if (tls_) return start_tls();
     reading_ = false;
     read();

@@ -1,11 +1,15 @@
 #include "io/log.hpp"
 
+#include <poll.h>
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <boost/json/serialize.hpp>
 #include <boost/locale/utf.hpp>
+#include <mutex>
+#include <utility>
 
 #include "io/log_style.hpp"
 #include "io/utf8.hpp"
@@ -18,6 +22,12 @@ std::atomic<bool> is_json = false;
 
 spdlog::logger text_logger() { return {"keyfan", std::make_shared<spdlog::sinks::stderr_sink_mt>()}; }
 
+/// A pipe or a socket that polls as writable takes a line at once.
+bool can_write() {
+  pollfd error_stream{.fd = STDERR_FILENO, .events = POLLOUT};
+  return poll(&error_stream, 1, 0) != 0;
+}
+
 /// For messages that are JSON strings already.
 spdlog::logger json_logger() {
   spdlog::logger logger = text_logger();
@@ -26,13 +36,25 @@ spdlog::logger json_logger() {
   return logger;
 }
 
-void write(LogLevel level, spdlog::level::level_enum as, std::string_view line) {
+void emit(spdlog::level::level_enum as, std::string_view line) {
   static spdlog::logger text = text_logger();
   static spdlog::logger json = json_logger();
-  if (level < least_level) return;
   if (!is_json) return text.log(as, spdlog::string_view_t{line.data(), line.size()});
   const std::string message = boost::json::serialize(boost::json::string_view{as_utf8(line)});
   json.log(as, spdlog::string_view_t{message.data(), message.size()});
+}
+
+/// Drops the line if nobody reads the log, since waiting would stop every client of this thread.
+void write(LogLevel level, spdlog::level::level_enum as, std::string_view line) {
+  static std::mutex mutex;
+  static std::size_t dropped = 0;
+  if (level < least_level) return;
+  const std::scoped_lock lock{mutex};
+  if (dropped > 0 && can_write())
+    emit(spdlog::level::warn,
+         std::to_string(std::exchange(dropped, 0)) + " lines were dropped while nothing read the log");
+  if (can_write()) return emit(as, line);
+  ++dropped;
 }
 
 }  // namespace

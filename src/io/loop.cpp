@@ -1,7 +1,9 @@
 #include "io/loop_state.hpp"
 
 #include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/local/stream_protocol.hpp>
 #include <boost/asio/post.hpp>
+#include <filesystem>
 #include <thread>
 
 #include "io/fan_out.hpp"
@@ -112,7 +114,27 @@ void Loop::listen(const std::string& host, std::uint16_t port, std::function<voi
   }
 }
 
+void Loop::listen(const std::string& path, std::function<void(int)> accepted) {
+  using Local = asio::local::stream_protocol;
+  try {
+    error_code error;
+    std::ignore = Local::socket{state_->context}.connect(Local::endpoint{path}, error);
+    if (error == asio::error::connection_refused && std::filesystem::is_socket(path))
+      std::filesystem::remove(path);
+    // A channel needs nothing of a socket's family.
+    const int descriptor = Local::acceptor{state_->context, Local::endpoint{path}}.release();
+    state_->socket_files.push_back(path);
+    accept(*this, state_->acceptors.emplace_back(state_->context, asio::ip::tcp::v4(), descriptor),
+           std::move(accepted));
+  } catch (const boost::system::system_error& error) {
+    throw std::runtime_error{error.code().message()};
+  }
+}
+
 void Loop::stop_listening() {
+  std::error_code ignored;
+  for (const std::string& path : std::exchange(state_->socket_files, {}))
+    std::filesystem::remove(path, ignored);
   for (Acceptor& acceptor : state_->acceptors) acceptor.close();
 }
 

@@ -28,6 +28,8 @@ class Loop final : public Clock {
   void on_signals(std::span<const int> signals, std::function<void(int)> action);
   /// Hands the descriptor of each new connection to `accepted`. Throws if the address cannot be bound.
   void listen(const std::string& host, std::uint16_t port, std::function<void(int)> accepted);
+  /// The same for a Unix socket. One that nobody listens on is replaced, and `stop_listening` removes it.
+  void listen(const std::string& path, std::function<void(int)> accepted);
   void stop_listening();
 
  private:

@@ -47,6 +47,7 @@ struct Loop::State {
 
   asio::io_context context{BOOST_ASIO_CONCURRENCY_HINT_UNSAFE_IO};
   std::list<Acceptor> acceptors;
+  std::vector<std::string> socket_files;
   std::vector<std::shared_ptr<Flushable>> unflushed;
   std::vector<std::shared_ptr<Flushable>> lingering;
   Timer ticker{context};

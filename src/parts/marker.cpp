@@ -70,7 +70,7 @@ io::Task<std::int64_t> wait(cluster::Sender& sender, config::Address node, std::
   for (const cluster::Slot slot : slots) {
     Command wait = Command::on_node(node, "WAIT", wanted, limit.count());
     if (slot == taking) wait.after(Command{slot, "ASKING"});
-    wait.after(Command::eval(marker_script, {}, 1, name_in(slot))).via(cluster::Line::wait);
+    wait.after(write(name_in(slot))).via(cluster::Line::wait);
     const resp::Value reply = co_await cluster::try_call(sender, std::move(wait));
     if (!reply.is_error()) co_return reply.integer;
     cause = reply.text;
@@ -79,6 +79,8 @@ io::Task<std::int64_t> wait(cluster::Sender& sender, config::Address node, std::
   co_await io::fail("ERR node " + node.text() + " cannot wait for its replicas: " + cause);
   co_return 0;
 }
+
+Command write(std::string_view name) { return Command::eval(marker_script, {}, 1, name); }
 
 std::vector<std::string> names_on(const cluster::Topology& topology, const config::Address& node) {
   std::vector<std::string> names;

@@ -7,7 +7,8 @@
 #include "cluster/command.hpp"
 #include "parts/timing.hpp"
 
-// The steps of a wait for one primary's replicas.
+// The steps of a wait for one primary's replicas. WAIT covers only the writes of its own connection, but a
+// node replicates in order. So a marker is written and awaited, and everything before it is covered too.
 namespace keyfan::parts::marker {
 
 struct Links {
@@ -27,6 +28,9 @@ io::Task<Links> read_links(cluster::Sender& sender, config::Address node, bool p
 /// the node takes the marker in the slot that it is `taking`.
 io::Task<std::int64_t> wait(cluster::Sender& sender, config::Address node, std::int64_t wanted, Millis limit,
                             std::optional<cluster::Slot> taking = std::nullopt);
+
+/// Writes a marker in one of `names_on`.
+cluster::Command write(std::string_view name);
 
 /// Every name that a marker may have in the node's own slots.
 std::vector<std::string> names_on(const cluster::Topology& topology, const config::Address& node);

@@ -37,15 +37,6 @@ io::Task<std::vector<Standing>> wait_at(cluster::Sender& sender, config::Address
 
 }  // namespace
 
-io::Task<Replication> wait_for_replicas(cluster::Sender& sender, config::Address node,
-                                        std::optional<std::int64_t> wanted, Millis limit) {
-  const marker::Links links = co_await marker::read_links(sender, node, true);
-  Replication counts{.online = std::ssize(links.online)};
-  if (counts.online > 0)
-    counts.acknowledged = co_await marker::wait(sender, node, wanted.value_or(counts.online), limit);
-  co_return counts;
-}
-
 ReplicaBarrier::ReplicaBarrier(cluster::Sender& sender) : sender_(sender) {
   for (const cluster::Primary& primary : sender.topology().primaries()) {
     primaries_.push_back(primary.address);

@@ -8,18 +8,6 @@
 
 namespace keyfan::parts {
 
-struct Replication {
-  std::int64_t online = 0;
-  std::int64_t acknowledged = 0;
-};
-
-/// Waits up to `limit` for `wanted` replicas of a primary, or all that are online, to have all its writes.
-///
-/// WAIT covers only the writes of its own connection, but a node replicates in order. So a marker is
-/// written and awaited on a connection kept for that, and everything before it is covered too.
-io::Task<Replication> wait_for_replicas(cluster::Sender& sender, config::Address node,
-                                        std::optional<std::int64_t> wanted, Millis limit);
-
 /// A replica whose link is down can still be promoted, so it counts until it has been away for this long.
 constexpr Millis replica_written_off = std::chrono::minutes{15};
 

@@ -1,6 +1,8 @@
 #include "app/admin/admin.hpp"
 
+#include <algorithm>
 #include <optional>
+#include <set>
 #include <thread>
 
 #include "app/admin/access.hpp"
@@ -9,6 +11,7 @@
 #include "app/admin/snapshot.hpp"
 #include "app/admin/status.hpp"
 #include "cluster/router.hpp"
+#include "cluster/traffic.hpp"
 #include "config/load.hpp"
 #include "config/tls.hpp"
 #include "insight/metrics/snapshot.hpp"
@@ -25,6 +28,17 @@ using io::http::Response;
 /// What follows `name` in a query that has just that parameter.
 std::optional<std::string_view> parameter(std::string_view query, std::string_view name) {
   return query.starts_with(name) ? std::optional{query.substr(name.size())} : std::nullopt;
+}
+
+/// The housekeeper keeps trying the nodes, so this needs no client's traffic.
+bool reaches_a_primary() {
+  std::set<std::string> primaries;
+  std::set<std::string> in_trouble;
+  cluster::Traffic::for_each([&](const std::string& address, const cluster::Traffic& traffic) {
+    if (traffic.in_map.get() > 0) primaries.insert(address);
+    if (traffic.in_trouble.get() > 0) in_trouble.insert(address);
+  });
+  return !std::ranges::includes(in_trouble, primaries);
 }
 
 }  // namespace
@@ -57,7 +71,8 @@ class Admin::State {
     const Phase phase = phase_.load();
     if (phase == Phase::draining) return "stopping: finishing the requests in flight";
     if (!shared_.knowledge().rules) return "starting: waiting for the cluster and its record of rules";
-    return phase == Phase::starting ? "starting: waiting for new rules to become active" : "";
+    if (phase == Phase::starting) return "starting: waiting for new rules to become active";
+    return reaches_a_primary() ? "" : "cut off: no primary answers, or accepts keyfan's password";
   }
 
   [[nodiscard]] Response answer_anyone(std::string_view path) const {

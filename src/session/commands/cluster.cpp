@@ -2,6 +2,9 @@
 
 #include <array>
 
+#include "cluster/info.hpp"
+#include "cluster/primaries.hpp"
+#include "resp/framer.hpp"
 #include "session/commands/common.hpp"
 #include "session/session.hpp"
 #include "session/worker.hpp"
@@ -15,6 +18,7 @@ config::Address own_address(Session& session) {
   const config::Settings& settings = session.worker().settings();
   if (settings.announce) return *settings.announce;
   const std::string reached = session.channel().local_address();
+  if (reached.starts_with("unix:")) return settings.listen;
   std::string_view host = std::string_view{reached}.substr(0, reached.rfind(':'));
   if (host.starts_with('[')) host = host.substr(1, host.size() - 2);
   constexpr std::string_view mapped = "::ffff:";  // An IPv4 client of a listener on `[::]`.
@@ -48,13 +52,19 @@ resp::Frame nodes(Session& session, const Call& call) {
   return resp::Writer{call.protocol}.verbatim(line).take();
 }
 
-resp::Frame state(Session& /*session*/, const Call& call) {
-  constexpr std::string_view text =
-      "cluster_state:ok\r\ncluster_slots_assigned:16384\r\ncluster_slots_ok:16384\r\ncluster_slots_pfail:"
-      "0\r\n"
-      "cluster_slots_fail:0\r\ncluster_known_nodes:1\r\ncluster_size:1\r\ncluster_current_epoch:1\r\n"
-      "cluster_my_epoch:1\r\ncluster_stats_messages_sent:0\r\ncluster_stats_messages_received:0\r\n";
-  return resp::Writer{call.protocol}.verbatim(text).take();
+/// The state is the real cluster's, and `fail` if no primary answers.
+Reply state(Session& session, Call call) {
+  auto real = co_await io::attempt(
+      cluster::ask_any_primary(session.worker().router(), call.words, resp::Protocol::resp2));
+  const bool is_ok = real && (resp::fault_of(*real).is_forbidden() ||
+                              cluster::info_field(resp::payload(*real), "cluster_state") == "ok");
+  const std::string text =
+      std::string{"cluster_state:"} + (is_ok ? "ok" : "fail") +
+      "\r\ncluster_slots_assigned:16384\r\ncluster_slots_ok:" + (is_ok ? "16384" : "0") +
+      "\r\ncluster_slots_pfail:0\r\ncluster_slots_fail:" + (is_ok ? "0" : "16384") +
+      "\r\ncluster_known_nodes:1\r\ncluster_size:1\r\ncluster_current_epoch:1\r\ncluster_my_epoch:1\r\n"
+      "cluster_stats_messages_sent:0\r\ncluster_stats_messages_received:0\r\n";
+  co_return resp::Writer{call.protocol}.verbatim(text).take();
 }
 
 resp::Frame myid(Session& session, const Call& /*call*/) {
@@ -75,7 +85,10 @@ resp::Frame help(Session& /*session*/, const Call& /*call*/) {
 /// With one node there is no replica to read from and no slot to import.
 resp::Frame agree(Session& /*session*/, const Call& /*call*/) { return resp::ok(); }
 
-resp::Frame disabled(Session& /*session*/, const Call& /*call*/) {
+resp::Frame disabled(Session& /*session*/, const Call& call) {
+  // Tools send READONLY to any server, and go on only after these very words.
+  if (!resp::is(call.words[0], "cluster"))
+    return resp::error("ERR This instance has cluster support disabled");
   return resp::error(
       "ERR This instance has cluster support disabled: use a standalone client, or set `mode: cluster` in "
       "keyfan's configuration");
@@ -83,7 +96,7 @@ resp::Frame disabled(Session& /*session*/, const Call& /*call*/) {
 
 constexpr std::array table{
     Local{.name = "asking", .answer = agree},          Local{.name = "cluster|help", .answer = help},
-    Local{.name = "cluster|info", .answer = state},    Local{.name = "cluster|keyslot", .answer = keyslot},
+    Local{.name = "cluster|info", .run = state},       Local{.name = "cluster|keyslot", .answer = keyslot},
     Local{.name = "cluster|myid", .answer = myid},     Local{.name = "cluster|nodes", .answer = nodes},
     Local{.name = "cluster|shards", .answer = shards}, Local{.name = "cluster|slots", .answer = slots},
     Local{.name = "readonly", .answer = agree},        Local{.name = "readwrite", .answer = agree},

@@ -49,6 +49,7 @@ std::span<const Local> admin_commands();
 Reply info(Session& session, Call call);
 /// MIGRATE, which only copies.
 Reply copy_out(Session& session, Call call);
+/// WAIT and WAITAOF.
 Reply wait(Session& session, Call call);
 
 }  // namespace keyfan::server

@@ -162,11 +162,17 @@ resp::Frame role(Session& /*session*/, const Call& /*call*/) {
 }
 
 constexpr std::array table{
-    Local{.name = "acl|cat", .run = any_primary},     Local{.name = "acl|genpass", .run = any_primary},
-    Local{.name = "config|get", .run = config_get},   Local{.name = "info", .run = info},
-    Local{.name = "lastsave", .run = lastsave},       Local{.name = "lolwut", .run = any_primary},
-    Local{.name = "module|list", .run = any_primary}, Local{.name = "role", .answer = role},
-    Local{.name = "time", .run = any_primary},        Local{.name = "wait", .run = wait},
+    Local{.name = "acl|cat", .run = any_primary},
+    Local{.name = "acl|genpass", .run = any_primary},
+    Local{.name = "config|get", .run = config_get},
+    Local{.name = "info", .run = info},
+    Local{.name = "lastsave", .run = lastsave},
+    Local{.name = "lolwut", .run = any_primary},
+    Local{.name = "module|list", .run = any_primary},
+    Local{.name = "role", .answer = role},
+    Local{.name = "time", .run = any_primary},
+    Local{.name = "wait", .run = wait},
+    Local{.name = "waitaof", .run = wait},
 };
 
 constexpr std::array admin_table{
