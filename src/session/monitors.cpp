@@ -75,7 +75,7 @@ void deliver(Monitor& monitor) {
 }  // namespace
 
 std::shared_ptr<Monitor> Monitors::add(Session& session) {
-  std::shared_ptr<Monitor> monitor{new Monitor{session.worker(), session.id()}};
+  auto monitor = std::make_shared<Monitor>(session.worker(), session.id());
   const std::scoped_lock lock{mutex_};
   all_.push_back(monitor);
   any_ = true;

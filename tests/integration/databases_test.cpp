@@ -259,7 +259,7 @@ TEST_CASE("databases: scripts and functions stay within theirs") {
        {"EVAL", "return {KEYS, ARGV, redis.call('DBSIZE'), redis.call('SCAN', 0), redis.call('RANDOMKEY')}",
         "3", "a", "b", "", "c"},
        {"EVAL", "return _G.redis.call('GET', 'ax')", "0"},
-       {"EVAL", "return loadstring('return redis.call(\"GET\", \"ax\")')()", "0"},
+       {"EVAL", R"lua(return loadstring('return redis.call("GET", "ax")')())lua", "0"},
        {"EVAL", "redis.call('SELECT', 1) return redis.call('FLUSHDB')", "0"},
        {"DBSIZE"},
        {"EVAL", "return redis.call('INCR', KEYS[1], 1)", "1"}});

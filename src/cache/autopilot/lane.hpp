@@ -88,7 +88,7 @@ class Lane {
 /// A request's words, read as a call.
 struct Parsed {
   /// False if they are no valid command of one key.
-  bool read(const Commands& commands, std::string_view request, resp::Protocol protocol);
+  bool read(const Commands& commands, std::string_view text, resp::Protocol protocol);
 
   resp::RequestParser::Parsed request;
   std::vector<cluster::KeyPosition> keys;

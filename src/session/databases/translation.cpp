@@ -106,8 +106,8 @@ std::vector<std::size_t> numbers_of_copy(const Call& call, unsigned count) {
   std::vector<std::size_t> places;
   for (std::size_t at = 3; at + 1 < call.words.size(); ++at) {
     if (is_option(call.words[at], "replace")) continue;
-    if (!is_option(call.words[at], "db") || !number_in(call.words[++at], count)) break;
-    places.push_back(at);
+    if (!is_option(call.words[at], "db") || !number_in(call.words[at + 1], count)) break;
+    places.push_back(++at);
   }
   return places;
 }

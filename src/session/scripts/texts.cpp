@@ -63,6 +63,7 @@ io::Task<std::vector<std::string>> loaded_texts(Worker& worker) {
   Command read = Command::on_key("HVALS", loaded);
   const resp::Frame reply = co_await cluster::frame(worker.router(), std::move(read.impatient()));
   resp::Value all = resp::Value::parse(reply);
+  texts.reserve(all.items.size());
   for (resp::Value& text : all.items) texts.push_back(std::move(text.text));
   co_return texts;
 }

@@ -66,7 +66,7 @@ class Tracking {
 
   void add_keys(const Call& call, unsigned database, Keys& keys) const;
   void look_ahead(unsigned database);
-  void send(std::optional<std::string_view> key);
+  void send(std::optional<std::string_view> shown);
 
   Hub& hub_;
   Keys offered_;

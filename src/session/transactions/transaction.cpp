@@ -184,7 +184,7 @@ std::optional<resp::Frame> translate_back(const Transaction& transaction, std::s
   for (const auto& [place, spec] : transaction.translated) {
     const std::optional<resp::Frame> own = databases::translate_back(*spec, replies[place]);
     if (!own) continue;
-    shown.append(reply.data(), replies[place].data()).append(*own);
+    shown.append(reply.substr(0, replies[place].data() - reply.data())).append(*own);
     reply.remove_prefix(replies[place].data() + replies[place].size() - reply.data());
   }
   return shown.empty() ? std::nullopt : std::optional{shown.append(reply)};
