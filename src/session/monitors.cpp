@@ -10,6 +10,8 @@ namespace keyfan::server {
 
 /// One client's lines on their way to its thread.
 struct Monitor {
+  Monitor(Worker& its_worker, std::int64_t its_session) : worker(its_worker), session(its_session) {}
+
   Worker& worker;
   const std::int64_t session;
   std::mutex mutex;
