@@ -100,6 +100,7 @@ io::Task<> PrivateLine::unblock(std::shared_ptr<PrivateLine> line) {
   const bool unanswered = reply.fault().is_outage();
   // Where the cluster forbids either command, hanging up is the only way left.
   if (unanswered || (!reply.is_error() && line->id_)) co_return {};
+  line->pool_.has_hung_up_ = true;
   if (line->recalled_) {
     line->lose("it forbids CLIENT UNBLOCK, and the key has come under a rule");
   } else {

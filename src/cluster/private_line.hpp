@@ -101,6 +101,8 @@ class PrivateLines {
   void check(const config::Address& node);
 
   [[nodiscard]] Sender& sender() const { return sender_; }
+  /// Whether a line has had to hang up, since its node would not unblock it.
+  [[nodiscard]] bool has_hung_up() const { return has_hung_up_; }
 
  private:
   friend class PrivateLine;
@@ -115,6 +117,7 @@ class PrivateLines {
   std::vector<std::shared_ptr<PrivateLine>> idle_;
   std::vector<config::Address> checked_;
   bool ticking_ = false;
+  bool has_hung_up_ = false;
   Timers timers_;
   io::Scope errands_;
 };

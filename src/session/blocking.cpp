@@ -23,6 +23,9 @@ using Words = std::vector<std::string>;
 constexpr io::Duration split_gap = 1s;
 /// Between two looks at a key on which the node cannot wait.
 constexpr io::Duration poll_gap = 50ms;
+/// Where a wait cannot be cut short, the node is asked to wait this long at a time. Hanging up on it could
+/// lose an element.
+constexpr io::Duration slice = 500ms;
 /// In milliseconds, about 30 years. A longer timeout is left to the node.
 constexpr std::int64_t longest_timeout = 1'000'000'000'000;
 
@@ -61,11 +64,11 @@ class Wait {
     const std::int64_t timeout = terms_.timeout.value_or(0);
     if (timeout > 0 && timeout <= longest_timeout) deadline_ = now() + milliseconds{timeout};
     block_.interrupt = [this] {
-      if (!line_) return;
-      line_->interrupt(block_.ending == Block::Ending::departure);
+      const bool has_left = block_.ending == Block::Ending::departure;
+      if (line_ && (has_left || !is_in_slices_)) line_->interrupt(has_left);
     };
     block_.reconsider = [this] {
-      if (line_ && has_come_under_rule()) line_->recall();
+      if (has_come_under_rule()) recall();
     };
     session.block = &block_;
   }
@@ -103,6 +106,10 @@ class Wait {
     return !is_through_engine_ && blocks_on_split_keys(worker_.engine(), call_);
   }
   [[nodiscard]] resp::Frame nothing() const { return resp::Writer{call_.protocol}.null_array().take(); }
+
+  void recall() {
+    if (line_ && !is_in_slices_) line_->recall();
+  }
 
   /// Replaces each `$` with the id that it means now, so that sending the command again skips no entry.
   io::Task<> pin_latest_ids() {
@@ -160,12 +167,12 @@ class Wait {
   Reply at_node_until_split() {
     const auto sources = call_.keys.first(terms_.blocking->shape == Shape::move ? 1 : call_.keys.size());
     // A descriptor is a stream.
-    const Lookout::Wake recall = [this](std::string_view type) {
-      if (line_ && type == "stream") line_->recall();
+    const Lookout::Wake wake = [this](std::string_view type) {
+      if (type == "stream") recall();
     };
     std::list<Lookout::Post> posts;
     for (const cluster::KeyPosition& key : sources) {
-      if (!terms_.is_stream()) posts.emplace_back(worker_.engine(), words_[key.word], split_gap, recall);
+      if (!terms_.is_stream()) posts.emplace_back(worker_.engine(), words_[key.word], split_gap, wake);
     }
     co_return co_await at_node(deadline_);
   }
@@ -209,7 +216,9 @@ class Wait {
         co_return nothing();
       }
       const io::Instant started = now();
-      const io::Duration longest = wait_until(end);
+      is_in_slices_ = terms_.timeout && (worker_.knowledge().lacks_unblock || lines.has_hung_up());
+      const io::Instant until = is_in_slices_ ? std::min(end, started + slice) : end;
+      const io::Duration longest = wait_until(until);
       cluster::Command command{slot, words_};
       line_ = line;
       resp::Frame reply = co_await line->block(std::move(command), longest, waiting);
@@ -226,6 +235,7 @@ class Wait {
       const bool again = co_await pursuit.goes_on(*line, reply);
       // A node that ceases to be a primary closes the connection behind this error.
       if (!reply.starts_with("-UNBLOCKED ")) lines.give(line);
+      if (until < end && resp::is_null(reply)) continue;
       if (!again) co_return co_await settle(std::move(reply));
       if (is_split) co_await io::sleep(worker_.loop(), poll_gap);
     }
@@ -256,6 +266,7 @@ class Wait {
   Block block_;
   std::shared_ptr<PrivateLine> line_;  ///< Set while the command is on it.
   bool is_through_engine_ = false;
+  bool is_in_slices_ = false;
 };
 
 Reply fault_of(Worker& worker, Call call) {

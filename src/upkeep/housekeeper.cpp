@@ -100,6 +100,7 @@ class Housekeeper::State {
 
   void start_without(const std::vector<Lack>& lacks) {
     for (const Lack& lack : lacks) {
+      lacks_unblock_ |= lack.commands.starts_with("CLIENT ID") || lack.commands == "CLIENT UNBLOCK";
       if (lack.fatal && !given_up_) {
         give_up("seed " + lack.complaint);
       } else {
@@ -209,7 +210,7 @@ class Housekeeper::State {
     if (known_.commands != survey_.commands || known_.rules != keeper_.rules()) {
       const bool first = !known_.rules;
       known_ = {survey_.commands, keeper_.rules(), survey_.version,
-                std::make_shared<rules::Record>(keeper_.record())};
+                std::make_shared<rules::Record>(keeper_.record()), lacks_unblock_};
       engine_.use(known_.commands);
       engine_.use(known_.rules);
       events_.learned(known_);
@@ -297,6 +298,7 @@ class Housekeeper::State {
 
   std::size_t silent_seeds_ = 0;
   bool found_ = false;
+  bool lacks_unblock_ = false;
   bool ready_ = false;
   bool given_up_ = false;
   bool in_touch_ = false;  ///< The last refresh of the record succeeded.

@@ -30,6 +30,7 @@ struct Knowledge {
   std::shared_ptr<const RuleSet> rules;
   std::string redis_version;  ///< The oldest among the primaries.
   std::shared_ptr<const rules::Record> record;
+  bool lacks_unblock = false;  ///< No wait at a node can be cut short.
   // The server adds these.
   std::shared_ptr<const config::Loaded> file;   ///< The latest that was accepted; there from the start.
   std::shared_ptr<const observe::Trial> trial;  ///< Null unless a rule observes.

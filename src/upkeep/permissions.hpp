@@ -11,7 +11,8 @@ namespace keyfan::upkeep {
 /// Commands that a node forbids or has renamed away, and that one feature needs.
 struct Lack {
   std::string complaint;  ///< A sentence that starts with the node's address.
-  bool fatal = false;     ///< keyfan cannot serve without them.
+  std::string commands;
+  bool fatal = false;  ///< keyfan cannot serve without them.
 };
 
 /// Changes nothing on the node. Fails if the node cannot answer now.

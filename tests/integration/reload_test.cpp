@@ -92,10 +92,25 @@ rules:
   CHECK(listener.read() == array("message", "news", "m"));
 }
 
-TEST_CASE("reload: a blocked client that can only be hung up on hears that its outcome is unknown") {
+TEST_CASE("reload: a blocked client goes on waiting where the nodes cannot unblock it") {
   Cluster cluster;
-  cluster.on_primaries("ACL", "SETUSER", "default", "-client|unblock");
+  cluster.on_primaries("ACL", "SETUSER", "default", GENERATE("-client|unblock", "-client|id"));
   const Keyfan proxy(cluster, "");
+  Client popper = proxy.client();
+  Client client = proxy.client();
+  popper.send("BLPOP", "jobs", 0);
+  wait_until("it waits at its node", [&] { return cluster.stat("blocked_clients") == 1; });
+  REQUIRE(reload(proxy, "rules: [{name: jobs, match: jobs, strategy: segmented_list, split_at: 0}]") == "OK");
+  const std::int64_t waits = cluster.calls("blpop");
+  wait_until("it has waited twice more", [&] { return cluster.calls("blpop") >= waits + 2; });
+  CHECK(client("RPUSH", "jobs", "a") == 1);
+  CHECK(popper.read() == array("jobs", "a"));
+}
+
+TEST_CASE("reload: a blocked client hears of an unknown outcome if the nodes cease to unblock it") {
+  Cluster cluster;
+  const Keyfan proxy(cluster, "");
+  cluster.on_primaries("ACL", "SETUSER", "default", "-client|unblock");
   Client popper = proxy.client();
   popper.send("BLPOP", "jobs", 0);
   wait_until("it waits at its node", [&] { return cluster.stat("blocked_clients") == 1; });
