@@ -60,6 +60,10 @@ io::Task<Standing> ReplicaWatch::wait(std::optional<cluster::Slot> taking) {
   const Standing standing = found.value.value_or(Standing{});
   troubled_until_ = standing.is_safe(replica_written_off) ? io::Instant::min() : now() + memory;
 
+  if (found) {
+    is_blind_ = standing.is_unknown;
+    sight_known_until_ = now() + std::chrono::minutes{1};
+  }
   is_running_ = !waiting_.empty();
   if (is_running_) {
     const Waiter* next = waiting_.front();
@@ -71,6 +75,11 @@ io::Task<Standing> ReplicaWatch::wait(std::optional<cluster::Slot> taking) {
     rider->wake();
   }
   co_return standing;
+}
+
+io::Task<bool> ReplicaWatch::is_blind() {
+  if (now() >= sight_known_until_) co_await wait();
+  co_return is_blind_;
 }
 
 io::Task<Standing> ReplicaWatch::look() {
@@ -144,7 +153,7 @@ io::Task<Standing> ReplicaWatch::look_blindly(marker::Links links, Millis limit)
     io::log_warning(
         "node " + node_.text() +
         " has neither WAIT nor offsets in INFO, so nothing shows that its replicas keep up, and keys "
-        "stay whole; see docs/guides/managed.md");
+        "stay whole and get no copies; see docs/guides/managed.md");
   }
   co_return standing;
 }

@@ -31,6 +31,8 @@ class ReplicaWatch {
 
   /// Never fails. `taking` is a slot that the node has, or is importing, although the map may not say so.
   io::Task<Standing> wait(std::optional<cluster::Slot> taking = std::nullopt);
+  /// `Standing::is_unknown`, as of a wait within the last minute. Never fails.
+  io::Task<bool> is_blind();
   [[nodiscard]] bool is_troubled() const { return now() < troubled_until_; }
 
  private:
@@ -61,6 +63,8 @@ class ReplicaWatch {
   /// How many replicas kept up at the last look, for as long as that is remembered.
   std::int64_t kept_up_ = 0;
   io::Instant kept_up_until_ = io::Instant::min();
+  bool is_blind_ = false;
+  io::Instant sight_known_until_ = io::Instant::min();
   io::Instant troubled_until_ = io::Instant::min();
   io::Instant lacks_wait_until_ = io::Instant::min();
 };

@@ -75,7 +75,7 @@ io::Task<bool> ReplicaBarrier::pass_slots(std::vector<cluster::Slot> slots, Mill
   const auto found = co_await io::all(std::move(waits), all_at_once);
   for (const std::vector<Standing>& some : found) {
     for (const Standing& standing : some) {
-      // What soon expires is not worth waiting out on every write.
+      // Nothing that soon expires is put on such a node.
       if (standing.is_unknown && written_off < replica_written_off) continue;
       if (!standing.is_safe(written_off)) co_return false;
     }
@@ -109,6 +109,17 @@ io::Task<bool> ReplicaBarrier::pass_before(cluster::Slot slot, cluster::Slot nex
 
 bool share_a_node(const cluster::Topology& map, cluster::Slot one, cluster::Slot other) {
   return map.owner(one) && map.owner(one) == map.owner(other);
+}
+
+io::Task<bool> is_any_blind(cluster::Sender& sender, std::vector<cluster::Slot> slots) {
+  std::vector<io::Task<bool>> looks;
+  const cluster::Topology& map = sender.topology();
+  for (std::size_t i = 0; i < map.primaries().size(); ++i) {
+    if (std::ranges::any_of(slots, [&](cluster::Slot slot) { return map.owner(slot) == i; }))
+      looks.push_back(ReplicaWatch::of(sender, map.primaries()[i].address).is_blind());
+  }
+  const auto found = co_await io::all(std::move(looks));
+  co_return std::ranges::count(found, true) > 0;
 }
 
 bool is_troubled(cluster::Sender& sender, cluster::Slot slot) {

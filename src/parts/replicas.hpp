@@ -47,6 +47,9 @@ class ReplicaBarrier {
 /// Whether one node owns both slots.
 bool share_a_node(const cluster::Topology& map, cluster::Slot one, cluster::Slot other);
 
+/// Whether the owner of one of the slots has replicas, and no way to tell how far they are.
+io::Task<bool> is_any_blind(cluster::Sender& sender, std::vector<cluster::Slot> slots);
+
 /// Whether the slot's owner has held up a barrier of this sender within the last second. It asks no node.
 bool is_troubled(cluster::Sender& sender, cluster::Slot slot);
 

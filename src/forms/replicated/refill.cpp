@@ -4,6 +4,7 @@
 
 #include "cluster/command.hpp"
 #include "io/log.hpp"
+#include "parts/replicas.hpp"
 
 namespace keyfan::replicated {
 namespace {
@@ -47,6 +48,11 @@ class Refill {
   io::Task<Refilled> run() {
     const Original measured = co_await read_primary(Read::size);
     if (!measured.copyable) co_return std::move(result_);
+    const bool is_blind = co_await parts::is_any_blind(sender_, copies_.slots());
+    if (is_blind) {
+      result_.obstacle = "nothing shows that replicas keep up, so a failover could bring back an old copy";
+      co_return std::move(result_);
+    }
     const auto wanted = co_await survey(measured.life);
     const auto taken = co_await take_tokens(wanted);
     if (taken.empty()) co_return std::move(result_);
