@@ -3,6 +3,8 @@
 #include <list>
 
 #include "cluster/owner.hpp"
+#include "cluster/script_reach.hpp"
+#include "engine/form.hpp"
 #include "rules/first_rule.hpp"
 #include "rules/record_keeper.hpp"
 
@@ -74,7 +76,12 @@ io::Task<std::int64_t> ask(Engine& engine, const LiveRule& rule, std::string_vie
   const parts::NodeTime now = co_await time_beside(engine, key);
   const rules::Record record = co_await current_record(engine);
   const bool is_active = !has_rule(record, rule) || stands(record, *known, rule);
-  co_return is_active ? parts::millis_of(now + permit_time) : 0;
+  if (!is_active) co_return 0;
+  bool is_one_way = false;
+  const config::Address* owner = cluster::owner_address(engine.sender().topology(), cluster::slot_of(key));
+  if (owner != nullptr && !traits_of(&rule).is_hosted)
+    is_one_way = !co_await cluster::scripts_see_all_of(engine.sender(), *owner);
+  co_return parts::millis_of(now + permit_time) * (is_one_way ? -1 : 1);
 }
 
 io::Task<> renew(Engine& engine, LiveRule rule, std::string key, Permit& held) {

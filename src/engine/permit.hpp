@@ -10,6 +10,9 @@
 /// a script that takes a value from the key's own name checks a permit: a time on its node's clock, shortly
 /// after the record still called the rule active. Every permit has run out before `keyfan migrate` looks for
 /// the keys of a draining rule.
+///
+/// A negative permit is *one-way*: a key that is plain must stay so. Where no script can list a slot, a scan
+/// could miss a key that goes to and fro.
 namespace keyfan {
 
 /// The time on the key's node.

@@ -77,9 +77,10 @@ io::Task<std::vector<std::string>> logical_keys(Engine& engine, std::vector<std:
   co_return std::move(keys);
 }
 
-std::vector<Lap> laps(const Engine& engine, const Filter& filter) {
+std::vector<Lap> laps(const Engine& engine, const Filter& filter, bool with_unpacked) {
   std::vector<Lap> all{Lap::names};
   if (bucket_form().has_lap(engine, filter)) all.push_back(Lap::slots);
+  if (all.size() > 1 && with_unpacked) all.push_back(Lap::unpacked);
   if (hosted_form().has_lap(engine, filter)) all.push_back(Lap::hosts);
   return all;
 }
@@ -95,7 +96,12 @@ std::string holding_rules(const Engine& engine) {
 io::Task<Page> page(Engine& engine, Stop stop, Lap lap, std::uint64_t cursor, std::int64_t count,
                     Filter filter) {
   Command command = Command::on_node(stop.node, "SCAN", cursor, "COUNT", count);
-  if (lap == Lap::names) co_return co_await names_page(engine, std::move(command), filter);
+  if (lap == Lap::names || lap == Lap::unpacked) {
+    Page names = co_await names_page(engine, std::move(command), filter);
+    const auto is_never_packed = [&](const std::string& key) { return !bucket_place(*engine.rules(), key); };
+    if (lap == Lap::unpacked) std::erase_if(names.keys, is_never_packed);
+    co_return std::move(names);
+  }
   const FieldForm& form = *field_forms()[lap == Lap::slots ? 0 : 1];
   Page found = co_await form.lap(engine, stop, cursor, count, filter);
   if (filter.match && *filter.match != "*")

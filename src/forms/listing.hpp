@@ -14,15 +14,16 @@ namespace keyfan::listing {
 /// dying or has expired.
 io::Task<std::vector<std::string>> logical_keys(Engine& engine, std::vector<std::string> names);
 
-/// A listing goes round the nodes up to three times, in this order, so that it misses no key that changes its
+/// A listing goes round the nodes up to four times, in this order, so that it misses no key that changes its
 /// form.
 enum class Lap : std::uint8_t {
-  names,  ///< Keys under their own names, but for those of the other laps.
-  slots,  ///< Keys under packing rules, a slot at one instant.
-  hosts,  ///< Keys that are fields of hosts.
+  names,     ///< Keys under their own names, but for those of the other laps.
+  slots,     ///< Keys under packing rules, a slot at one instant.
+  unpacked,  ///< Where no script can list a slot: the plain keys under packing rules, once more.
+  hosts,     ///< Keys that are fields of hosts.
 };
 /// Those that may find a key for the filter.
-std::vector<Lap> laps(const Engine& engine, const Filter& filter);
+std::vector<Lap> laps(const Engine& engine, const Filter& filter, bool with_unpacked);
 /// Tells the rules that decide a key's lap from any others.
 std::string holding_rules(const Engine& engine);
 

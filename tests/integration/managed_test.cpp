@@ -2,6 +2,7 @@
 
 #include <catch2/catch.hpp>
 #include <filesystem>
+#include <random>
 #include <set>
 
 #include "resp/words.hpp"
@@ -258,6 +259,58 @@ TEST_CASE("managed: where nothing shows that replicas keep up, keys stay whole a
   CHECK(service.node("TYPE", "string:1") == "string");
   CHECK(service.node("HLEN", "hash:1") == 200);
   CHECK(stored_parts(service.cluster).empty());
+  wait_until("it has decided against copies", [&] {
+    client("GET", "hot:1");
+    return service.proxy.log().find("could bring back an old copy") != std::string::npos;
+  });
+  CHECK(service.node.keys("keyfan:*copy*").empty());
+}
+
+TEST_CASE("managed: a scan misses no key that changes between long and short") {
+  Service service{enterprise};
+  Client& client = service.client;
+  std::set<std::string> keys;
+  for (int i = 0; i < 200; ++i) {
+    const std::string key = *keys.insert("small:" + std::to_string(i)).first;
+    REQUIRE_FALSE(client(i % 2 == 0 ? command("SET", key, 1) : command("INCR", key)).is_error());
+  }
+  REQUIRE(service.node.keys("small:*").empty());
+  std::mt19937 random{1};
+  std::set<std::string> listed;
+  std::string cursor = "0";
+  do {
+    const Reply page = client("SCAN", cursor, "COUNT", 40);
+    cursor = page[0].text;
+    listed.merge(set_of(page[1].strings()));
+    std::vector<Command> writes;
+    for (const std::string& key : keys) {
+      if (random() % 8 == 0) writes.push_back(command("SET", key, std::string(100, 'x')));
+      if (random() % 2 == 0) writes.push_back(command(random() % 2 == 0 ? "SET" : "GETSET", key, 1));
+    }
+    client.pipeline(writes);
+  } while (cursor != "0");
+  CHECK(listed == keys);
+  CHECK(client("DBSIZE") == 200);
+}
+
+TEST_CASE(
+    "managed: without CLIENT UNBLOCK, a wait ends with no hang-up, and a list that arrives split wakes it") {
+  Service service{serverless};
+  Client& client = service.client;
+  Client popper = service.proxy.client();
+  const std::int64_t id = popper("CLIENT", "ID").integer();
+  popper.send("BLPOP", "list:jobs", 0);
+  wait_until("it is unblocked", [&] { return client("CLIENT", "UNBLOCK", id) == 1; });
+  CHECK(popper.read() == nil);
+
+  const std::int64_t connections = service.node.stat("total_connections_received");
+  popper.send("BLPOP", "list:jobs", 0);
+  wait_until("it waits", [&] { return service.node.stat("blocked_clients") == 1; });
+  CHECK(service.node.stat("total_connections_received") == connections);
+  for (int i = 0; i < 3000; ++i) REQUIRE(client("RPUSH", "list:new", i) == i + 1);
+  service.wait_until_split("list:new", command("LSET", "list:new", 0, 0));
+  CHECK(client("RENAME", "list:new", "list:jobs") == "OK");
+  CHECK(popper.read() == array("list:jobs", "0"));
 }
 
 TEST_CASE("managed: keys are listed, counted and flushed, in every database") {

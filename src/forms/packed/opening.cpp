@@ -138,6 +138,12 @@ Command Opening::script_around(resp::Words words) const {
 
 Command Opening::open() const { return run(open_script); }
 
+Command Opening::open_for_good() const {
+  Opening as_read = *this;
+  for (std::size_t at = 1; at < arguments_.size(); at += 2) as_read.arguments_[at] = "read";
+  return as_read.open();
+}
+
 Command Opening::close() const { return run(close_script); }
 
 resp::Frame reply_within(std::string_view frame) {

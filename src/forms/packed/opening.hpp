@@ -33,6 +33,8 @@ class Opening {
   /// Leaves the keys plain.
   [[nodiscard]] cluster::Command open() const;
   [[nodiscard]] cluster::Command close() const;
+  /// As `open`, where no `close` follows in the same atomic step.
+  [[nodiscard]] cluster::Command open_for_good() const;
 
  private:
   [[nodiscard]] cluster::Command run(const cluster::Script& script) const;

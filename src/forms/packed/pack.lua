@@ -8,7 +8,8 @@ end
 -- Turns a plain string with no TTL and at most 64 bytes into a field, while the permit holds. False otherwise.
 local function pack(key, bucket, field, permit)
   local fits = redis.call('TYPE', key).ok == 'string' and redis.call('PTTL', key) == -1
-  if not fits or redis.call('STRLEN', key) > 64 or now() >= tonumber(permit) then return false end
+  if not fits or redis.call('STRLEN', key) > 64 or now() >= math.abs(permit) then return false end
+  if tonumber(permit) < 0 and redis.call('HEXISTS', bucket, field) == 0 then return false end
   redis.call('HSET', bucket, field, redis.call('GET', key))
   drop(key)
   return true

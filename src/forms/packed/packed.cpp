@@ -148,7 +148,7 @@ void sample_written(Engine& engine, const Call& call) {
 Reply store_opened(Engine& engine, Call call, Call destination) {
   co_await await_permits(engine, destination);
   const Opening opening{engine, destination};
-  const resp::Frame opened = co_await cluster::frame(engine.sender(), opening.open());
+  const resp::Frame opened = co_await cluster::frame(engine.sender(), opening.open_for_good());
   if (resp::is_error(opened)) co_return opened;
   auto reply = co_await io::attempt(call.spec->across(engine, call));
   // This packs what fits, and removes a field that was set meanwhile and is hidden now. Should it fail, the
@@ -255,7 +255,7 @@ class PackedForm final : public BucketForm {
     if (!spot || !rule.active) co_return false;
     const std::int64_t until = co_await permit(engine, rule, key);
     if (until == 0) co_await io::fail(io::not_run("the record does not show its rule as active"));
-    const resp::Value moved = co_await cluster::call(engine.sender(), packing(key, *spot, until));
+    const resp::Value moved = co_await cluster::call(engine.sender(), packing(key, *spot, std::abs(until)));
     if (engine.store().random() % moves_per_judgement == 0) co_await judge(engine, key, rule);
     co_return moved.integer == 1;
   }

@@ -3,7 +3,8 @@
 -- SET, into the bucket while the permit holds. A full Redis refuses it before anything has changed.
 if ARGV[4] ~= '' and redis.call('TYPE', KEYS[2]).ok == 'hash' then return {err = ARGV[4]} end
 local time = redis.call('TIME')
-if time[1] * 1000 + time[2] / 1000 >= tonumber(ARGV[3]) then
+local stays_plain = tonumber(ARGV[3]) < 0 and redis.call('EXISTS', KEYS[2]) == 1
+if stays_plain or time[1] * 1000 + time[2] / 1000 >= math.abs(ARGV[3]) then
   local reply = redis.pcall('SET', KEYS[2], ARGV[2])
   if reply.ok then redis.call('HDEL', KEYS[3], ARGV[1]) end
   return reply

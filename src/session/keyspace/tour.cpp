@@ -4,6 +4,7 @@
 
 #include <limits>
 
+#include "cluster/script_reach.hpp"
 #include "session/keyspace/holders.hpp"
 #include "session/keyspace/long_cursors.hpp"
 
@@ -16,7 +17,9 @@ constexpr std::uint64_t mark_count = 1 << 14;
 
 /// The nodes, in the order in which each lap visits them.
 struct Route {
-  static io::Task<Route> read(cluster::Sender& sender, Repeats repeats = Repeats::harmless) {
+  static io::Task<Route> read(Engine& engine, Repeats repeats = Repeats::harmless) {
+    cluster::Sender& sender = engine.sender();
+    const bool packs = bucket_form().has_lap(engine, {});
     const Holders holders = co_await Holders::read(sender);
     const auto& primaries = holders.map.primaries();
     Route route;
@@ -35,10 +38,16 @@ struct Route {
       if (repeats == Repeats::harmless || std::ranges::count(route.stops, node, &listing::Stop::node) == 0)
         route.stops.push_back({node});
     }
+    for (const listing::Stop& stop : route.stops) {
+      if (repeats == Repeats::avoided || !packs) break;
+      const bool sees_slots = co_await cluster::scripts_see_all_of(sender, stop.node);
+      route.may_miss_unpacked |= !sees_slots;
+    }
     co_return std::move(route);
   }
 
   std::vector<listing::Stop> stops;
+  bool may_miss_unpacked = false;
   std::string text;  ///< Tells it from any other; empty before it is read.
 };
 
@@ -46,7 +55,7 @@ struct Route {
 /// `long_cursors` stands for the cursor at the stop.
 struct Tour {
   Tour(const Engine& engine, Route nodes, const listing::Filter& filter)
-      : route(std::move(nodes)), laps(listing::laps(engine, filter)) {
+      : route(std::move(nodes)), laps(listing::laps(engine, filter, route.may_miss_unpacked)) {
     std::string text = route.text + listing::holding_rules(engine);
     for (const listing::Lap lap : laps) text += static_cast<char>(lap);
     mark = 1 + XXH3_64bits(text.data(), text.size()) % (mark_count - 1);
@@ -79,7 +88,7 @@ io::Task<listing::Page> scan_step(Engine& engine, std::uint64_t cursor, std::int
   auto& remembered = engine.local<Route>();
   Tour tour{engine, remembered, filter};
   if (cursor == 0 || remembered.text.empty() || !tour.has_given(cursor)) {
-    remembered = co_await Route::read(engine.sender());
+    remembered = co_await Route::read(engine);
     tour = {engine, remembered, filter};
   }
   const std::uint64_t position = tour.has_given(cursor) ? cursor / mark_count : 0;
@@ -111,7 +120,7 @@ io::Task<listing::Page> scan_step(Engine& engine, std::uint64_t cursor, std::int
     result.cursor = (inner * tour.length() + place) * mark_count + (is_long ? tour.long_mark() : tour.mark);
     co_return std::move(result);
   }
-  remembered = co_await Route::read(engine.sender());
+  remembered = co_await Route::read(engine);
   const Tour at_end{engine, remembered, filter};
   result.cursor = at_end.mark == tour.mark ? 0 : at_end.mark;
   co_return std::move(result);
@@ -119,7 +128,7 @@ io::Task<listing::Page> scan_step(Engine& engine, std::uint64_t cursor, std::int
 
 io::Task<> walk(Engine& engine, listing::Filter filter, Repeats repeats,
                 std::function<bool(std::vector<std::string>&)> visit) {
-  Route route = co_await Route::read(engine.sender(), repeats);
+  Route route = co_await Route::read(engine, repeats);
   const Tour tour{engine, route, filter};
   for (std::uint64_t place = 0; place < tour.length(); ++place) {
     for (std::uint64_t cursor = 0;;) {
@@ -130,7 +139,7 @@ io::Task<> walk(Engine& engine, listing::Filter filter, Repeats repeats,
       if (cursor == 0) break;
     }
   }
-  route = co_await Route::read(engine.sender(), repeats);
+  route = co_await Route::read(engine, repeats);
   const Tour at_end{engine, route, filter};
   if (at_end.mark != tour.mark)
     co_await io::fail(io::not_run("slots moved or rules changed while it listed the keys"));
