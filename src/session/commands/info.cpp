@@ -8,11 +8,11 @@
 #include "cache/wrappers.hpp"
 #include "cluster/info.hpp"
 #include "cluster/owner.hpp"
-#include "io/signal.hpp"
 #include "rules/database.hpp"
 #include "session/commands/common.hpp"
 #include "session/databases/census.hpp"
 #include "session/keyspace/census.hpp"
+#include "session/laggards.hpp"
 #include "session/session.hpp"
 #include "session/worker.hpp"
 
@@ -239,50 +239,6 @@ std::optional<std::string> combined_lines(const Section& section) {
     if (const std::string value = combine(section, field); !value.empty()) text += line(field.name, value);
   }
   return text;
-}
-
-/// How long one node may keep the others' figures waiting. A frozen one would take the whole timeout.
-constexpr std::chrono::milliseconds grace{500};
-
-/// Tasks that run at once, and may outlive the command that started them.
-template <class T>
-struct Round {
-  std::vector<io::Result<T>> results;
-  std::size_t running = 0;
-  std::size_t succeeded = 0;
-  bool is_over = false;
-  io::Signal news;
-};
-
-template <class T>
-io::Task<> take_part(std::shared_ptr<Round<T>> round, std::size_t place, io::Task<T> task) {
-  io::Result<T> result = co_await io::attempt(std::move(task));
-  round->succeeded += result ? 1 : 0;
-  round->results[place] = std::move(result);
-  --round->running;
-  round->news.give();
-  co_return {};
-}
-
-/// Once `needed` of the tasks have succeeded, the others get only the grace. A late one has no value.
-template <class T>
-io::Task<std::vector<io::Result<T>>> without_laggards(Worker& worker, std::vector<io::Task<T>> tasks,
-                                                      std::size_t needed) {
-  const auto round = std::make_shared<Round<T>>();
-  round->results.resize(tasks.size());
-  round->running = tasks.size();
-  for (std::size_t i = 0; i < tasks.size(); ++i) worker.spawn(take_part(round, i, std::move(tasks[i])));
-  while (round->running > 0 && round->succeeded < needed) co_await round->news.wait();
-  if (round->running > 0) {
-    worker.loop().after(grace, [weak = std::weak_ptr{round}] {
-      if (const auto late = weak.lock()) {
-        late->is_over = true;
-        late->news.give();
-      }
-    });
-  }
-  while (round->running > 0 && !round->is_over) co_await round->news.wait();
-  co_return round->results;
 }
 
 /// What the primaries that answer in time say.
