@@ -1,4 +1,5 @@
 #include "cache/top/boards.hpp"
+#include <mutex>
 
 namespace keyfan::cache::top {
 namespace {
@@ -38,7 +39,23 @@ void Boards::weigh(Shard& shard, Table::iterator board) const {
   if (bytes > before && shard.bytes > shard_memory_ && !it.is_looking()) drop(shard, board);
 }
 
+std::optional<Boards::Outcome> Boards::glance(const Read& read) {
+  Shard& shard = shard_of(read.key);
+  const std::shared_lock lock{shard.mutex};
+  const auto found = shard.boards.find(read.key);
+  if (found == shard.boards.end()) return std::nullopt;
+  const Board& board = found->second;
+  if (!board.is_for(read.settings) || board.count != changes_.count(board.place) ||
+      read.arrived - board.last_read > idle_time / 10)
+    return std::nullopt;
+  Outcome outcome;
+  const View& view = board.views[static_cast<std::size_t>(read.query.end)];
+  outcome.verdict = view.read(read.query, read.arrived, read.protocol, outcome.reply);
+  return View::needs_look(outcome.verdict) ? std::nullopt : std::optional{std::move(outcome)};
+}
+
 Boards::Outcome Boards::read(const Read& read, std::function<void()> wake) {
+  if (std::optional<Outcome> outcome = glance(read)) return std::move(*outcome);
   Shard& shard = shard_of(read.key);
   const std::scoped_lock lock{shard.mutex};
   auto found = shard.boards.find(read.key);
@@ -49,7 +66,7 @@ Boards::Outcome Boards::read(const Read& read, std::function<void()> wake) {
     found = shard.boards.try_emplace(std::string{read.key}, read.key, read.settings).first;
   }
   Board& board = found->second;
-  if (board.settings.size != read.settings.size || board.settings.refresh != read.settings.refresh) {
+  if (!board.is_for(read.settings)) {
     if (!board.is_looking()) drop(shard, found);
     return {};
   }

@@ -3,7 +3,7 @@
 #include <array>
 #include <functional>
 #include <map>
-#include <mutex>
+#include <shared_mutex>
 
 #include "cache/changes.hpp"
 #include "cache/top/view.hpp"
@@ -56,6 +56,10 @@ class Boards {
         : settings(top), place(Changes::place_of(key)), views{View{End::low, top}, View{End::high, top}} {}
     [[nodiscard]] bool is_looking() const { return views[0].is_looking() || views[1].is_looking(); }
 
+    [[nodiscard]] bool is_for(const config::Top& top) const {
+      return settings.size == top.size && settings.refresh == top.refresh;
+    }
+
     config::Top settings;
     Changes::Place place;
     std::array<View, 2> views;
@@ -75,13 +79,15 @@ class Boards {
   };
   using Table = std::map<std::string, Board, std::less<>>;
   struct Shard {
-    std::mutex mutex;
+    std::shared_mutex mutex;
     Table boards;
     std::size_t bytes = 0;
     std::array<Stamp, 1024> stamps;
   };
 
   Shard& shard_of(std::string_view key) { return shards_[Changes::stripe_of(key) % shard_count]; }
+  /// Nothing unless the board can answer as it is.
+  std::optional<Outcome> glance(const Read& read);
   void catch_up(Board& board, io::Instant now) const;
   /// May drop the board.
   void weigh(Shard& shard, Table::iterator board) const;

@@ -29,9 +29,12 @@ class Book {
   std::atomic<bool> needs_preludes = false;
 
  private:
+  static std::uint64_t next_edition();
+
   /// Drops the least recently used scripts beyond a limit on their bytes.
   struct Shelf {
     Body find(std::string_view sha);
+    /// For a script that it lacks. True if others have had to go, or it is time to learn which are in use.
     bool add(std::string sha, std::string_view body);
 
     std::list<std::pair<std::string, Body>> recent;
@@ -39,6 +42,12 @@ class Book {
     std::size_t bytes = 0;
   };
 
+  /// What one thread has lately found in a book, so that it need not take the lock again.
+  struct Notes;
+  /// The thread's notes, emptied if the edition has changed since they were made.
+  Notes& notes();
+
+  std::atomic<std::uint64_t> edition_ = next_edition();
   std::mutex mutex_;
   Shelf loaded_;
   Shelf evaluated_;
