@@ -1,6 +1,7 @@
 #include "forms/listing.hpp"
 
 #include "config/glob.hpp"
+#include "forms/splitting/split_form.hpp"
 
 namespace keyfan::listing {
 namespace {
@@ -8,13 +9,18 @@ namespace {
 using cluster::Command;
 
 /// What TYPE would tell a client about a name that holds a stream.
-io::Task<std::string> type_behind(parts::Store& store, std::string key) {
+io::Task<std::string> type_behind(Engine& engine, std::string key) {
+  parts::Store& store = engine.store();
   parts::Seen seen = co_await store.look(key);
   if (seen->descriptor && seen->descriptor->state == parts::State::dying) {
     if (!seen->descriptor->successor) co_return "none";
     seen = co_await store.open(key);
   }
-  co_return seen->expired() ? std::string{"none"} : seen->type;
+  if (seen->expired()) co_return "none";
+  const Call look{engine.commands()->named("type")};
+  const auto is_alive = co_await io::attempt(end_if_lapsed(engine, look, seen));
+  if (is_alive.failure.is_outdated()) seen = co_await store.open(key);
+  co_return seen->type;
 }
 
 /// Those of the names that are keys themselves.
@@ -43,7 +49,7 @@ io::Task<std::vector<std::string>> own_keys(Engine& engine, std::vector<std::str
   std::vector<io::Task<std::string>> looks;
   for (std::size_t i = 0; i < doubtful.size(); ++i) {
     if (types[i].text == "stream" && may_be_split(doubtful[i])) {
-      looks.push_back(type_behind(engine.store(), doubtful[i]));
+      looks.push_back(type_behind(engine, doubtful[i]));
       streams.push_back(std::move(doubtful[i]));
     } else {
       keep_if_wanted(doubtful[i], types[i].text);

@@ -19,6 +19,13 @@ const cluster::Script take_script{
 #include "parts/index_take.lua.inc"
 };
 
+const cluster::Script put_off_script{
+    "allow-oom",
+#include "parts/index_put_off.lua.inc"
+};
+
+const cluster::Script add_script{"allow-oom", "return redis.call('ZADD', KEYS[1], 'NX', unpack(ARGV))"};
+
 struct Shard {
   explicit Shard(std::uint64_t number)
       : slot(slot_of(Id{number})),
@@ -113,11 +120,18 @@ io::Task<> expect_expiry(cluster::Sender& sender, Id id, Millis delay) {
   return run(sender, change("adopted", id, {}, delay).impatient());
 }
 
-io::Task<> schedule(cluster::Sender& sender, Id id, Millis delay) {
-  return run(sender, change("schedule", id, {}, delay));
+io::Task<> schedule(cluster::Sender& sender, std::span<const Id> ids, Millis delay) {
+  const Shard shard{static_cast<std::uint64_t>(ids[0]) % shard_count};
+  Command command =
+      Command::eval(put_off_script, shard.slot, 2, shard.entries, shard.schedule, delay.count());
+  for (const Id id : ids) command.add(text_of(id));
+  return run(sender, std::move(command));
 }
 
-io::Task<bool> contains(cluster::Sender& sender, Id id) { return took_effect(sender, change("find", id)); }
+io::Task<bool> contains(cluster::Sender& sender, Id id) {
+  const Shard shard{static_cast<std::uint64_t>(id) % shard_count};
+  return took_effect(sender, Command::on_key("HEXISTS", shard.entries, text_of(id)));
+}
 
 io::Task<std::optional<Entry>> find(cluster::Sender& sender, Id id) {
   const Shard names{static_cast<std::uint32_t>(static_cast<std::uint64_t>(id) % shard_count)};
@@ -137,6 +151,14 @@ io::Task<Page> read(cluster::Sender& sender, std::uint32_t shard, std::uint64_t 
       page.entries.push_back(std::move(*entry));
   }
   co_return std::move(page);
+}
+
+io::Task<> keep_scheduled(cluster::Sender& sender, const Page& page) {
+  if (page.entries.empty()) return io::ready(io::Done{});
+  const Shard shard{static_cast<std::uint64_t>(page.entries[0].layout.id) % shard_count};
+  Command command = Command::eval(add_script, shard.slot, 1, shard.schedule);
+  for (const Entry& entry : page.entries) command.add(0, text_of(entry.layout.id));
+  return run(sender, std::move(command));
 }
 
 io::Task<Due> take_due(cluster::Sender& sender, std::uint32_t shard, std::size_t most, Millis early) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -51,8 +52,8 @@ io::Task<> drop(cluster::Sender& sender, Id id, NodeTime deadline);
 /// For an id that its key names, and that expires after `delay`: the janitor looks then, and need not wait
 /// for the entry's deadline.
 io::Task<> expect_expiry(cluster::Sender& sender, Id id, Millis delay);
-/// Sets when a live entry is next due.
-io::Task<> schedule(cluster::Sender& sender, Id id, Millis delay);
+/// Sets when live entries, which lie in one shard, are next due.
+io::Task<> schedule(cluster::Sender& sender, std::span<const Id> ids, Millis delay);
 io::Task<bool> contains(cluster::Sender& sender, Id id);
 /// Nothing if the id has no entry, or one of a newer format.
 io::Task<std::optional<Entry>> find(cluster::Sender& sender, Id id);
@@ -64,6 +65,9 @@ struct Page {
 /// Reads a shard without changing it, starting at cursor 0. An entry that is there throughout comes at least
 /// once.
 io::Task<Page> read(cluster::Sender& sender, std::uint32_t shard, std::uint64_t cursor);
+
+/// Schedules any of the entries that an evicted schedule has stranded.
+io::Task<> keep_scheduled(cluster::Sender& sender, const Page& page);
 
 struct Due {
   std::vector<Entry> entries;  ///< Those of a newer format are left out.

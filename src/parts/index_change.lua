@@ -33,11 +33,6 @@ end
 local stored = redis.call('HGET', KEYS[1], id)
 local phase, deadline, place, parts, key
 if stored then
-  -- An evicted schedule must not strand its entries.
-  if step == 'find' then
-    redis.call('ZADD', KEYS[2], 'NX', from_now(delay), id)
-    return 1
-  end
   phase, deadline, place, parts, key = string.match(stored, '^1 (%l+) (%d+) (%l+ %d+ %d+) ([%d,-]+) (.*)$')
   if not phase or step == 'enter' then return 0 end
 elseif step == 'enter' or step == 'fence' then
@@ -66,8 +61,6 @@ elseif step == 'condemn' then
   phase = 'condemned'
 end
 
-if step ~= 'schedule' then
-  redis.call('HSET', KEYS[1], id, table.concat({1, phase, deadline, place, parts, key}, ' '))
-end
+redis.call('HSET', KEYS[1], id, table.concat({1, phase, deadline, place, parts, key}, ' '))
 if step ~= 'cover' then redis.call('ZADD', KEYS[2], from_now(delay), id) end
 return 1

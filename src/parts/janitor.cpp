@@ -33,10 +33,34 @@ constexpr std::size_t entries_at_once = 8;
 constexpr std::size_t shards_at_once = 4;
 /// Between passes while values expire.
 constexpr Millis eager_period = 1s;
-/// Between two looks at one entry, for each entry that there is: 200 looks a second in the whole cluster.
-constexpr Millis rest_per_entry = 5ms;
+/// Between two looks at one entry, for each entry that there is: 30 looks a second in the whole cluster.
+constexpr Millis rest_per_entry = 33ms;
+/// A look at a key that lives on is mostly a glance. It is always thorough in a shard this small.
+constexpr std::uint64_t few_entries = 2;
+constexpr std::uint64_t looks_per_thorough = 20;
 /// Within a pass, after each entry of a key that lives on. Garbage must go as fast as it comes.
 constexpr Millis pause_per_entry = 1ms;
+
+Millis rest_for(std::uint64_t shard_size) {
+  return std::max<Millis>(pass_turn, rest_per_entry * shard_size * index::shard_count);
+}
+
+/// Whether a few native commands show the entry's key stable, naming it, and alive for as long as `rest`.
+io::Task<bool> glance(cluster::Sender& sender, index::Entry entry, Millis rest) {
+  if (entry.phase != index::Phase::live) co_return false;
+  std::vector<Command> reads;
+  reads.push_back(Command::on_key("XREVRANGE", entry.key, "+", "-", "COUNT", 1));
+  reads.push_back(Command::on_key("PTTL", entry.key));
+  const std::vector<resp::Value> replies = co_await cluster::try_all(sender, std::move(reads));
+  const std::optional<Descriptor> descriptor = Descriptor::parse(replies[0][0][1][1].text);
+  const bool lasts = replies[1].integer == -1 || replies[1].integer > rest.count();
+  // One part is what a split that was cut short leaves.
+  if (!descriptor || descriptor->state != State::stable || !lasts || descriptor->layout.parts.size() == 1)
+    co_return false;
+  if (descriptor->layout.id == entry.layout.id) co_return true;
+  if (descriptor->layout.kind != Kind::list) co_return false;
+  co_return co_await segments::names(sender, descriptor->layout, entry.layout.id);
+}
 
 }  // namespace
 
@@ -60,6 +84,7 @@ io::Task<> Janitor::sweep(std::uint32_t shard, Millis early) {
     // From before the keys are read, so that it notices a failover that may have undone what they showed.
     const ReplicaBarrier barrier{store_.sender()};
     const index::Due due = co_await index::take_due(store_.sender(), shard, batch_size, early);
+    rest_ = rest_for(due.shard_size);
     if (due.taken == 0) break;
     if (!due.unknown.empty()) unknown_entry_ = due.unknown;
     if (taken == 0) size = due.shard_size;  // Entries may fall due again as fast as they are looked at.
@@ -75,7 +100,8 @@ io::Task<> Janitor::sweep(std::uint32_t shard, Millis early) {
 }
 
 io::Task<std::size_t> Janitor::settle(index::Due due, ReplicaBarrier barrier) {
-  const Millis rest = std::max<Millis>(pass_turn, rest_per_entry * due.shard_size * index::shard_count);
+  const Millis rest = rest_for(due.shard_size);
+  std::size_t staying = co_await pass_over_sound(due, rest);
   std::vector<io::Task<Verdict>> checks;
   checks.reserve(due.entries.size());
   for (const index::Entry& entry : due.entries) checks.push_back(check(entry, due.now, rest));
@@ -83,7 +109,6 @@ io::Task<std::size_t> Janitor::settle(index::Due due, ReplicaBarrier barrier) {
   activity.entries_checked += verdicts.size();
 
   std::string failure;
-  std::size_t staying = 0;
   std::vector<io::Task<>> retirements;
   std::size_t most_parts = 1;
   for (std::size_t i = 0; i < verdicts.size(); ++i) {
@@ -102,6 +127,30 @@ io::Task<std::size_t> Janitor::settle(index::Due due, ReplicaBarrier barrier) {
   co_return staying;
 }
 
+io::Task<std::size_t> Janitor::pass_over_sound(index::Due& due, Millis rest) {
+  if (due.shard_size <= few_entries || is_policy_new_ || store_.now() < hurries_until_ + pass_period)
+    co_return 0;
+  std::vector<io::Task<bool>> glances;
+  glances.reserve(due.entries.size());
+  for (const index::Entry& entry : due.entries)
+    glances.push_back(store_.random() % looks_per_thorough == 0 ? io::ready(false)
+                                                                : glance(store_.sender(), entry, rest));
+  const auto found = co_await io::attempt_all(std::move(glances), entries_at_once);
+  std::vector<Id> sound;
+  std::vector<index::Entry> others;
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    if (found[i].value.value_or(false)) {
+      sound.push_back(due.entries[i].layout.id);
+    } else {
+      others.push_back(std::move(due.entries[i]));
+    }
+  }
+  due.entries = std::move(others);
+  activity.entries_checked += sound.size();
+  if (!sound.empty()) co_await index::schedule(store_.sender(), sound, rest);
+  co_return sound.size();
+}
+
 io::Task<> Janitor::retire_unused(index::Entry entry, ReplicaBarrier barrier) {
   // A failover must bring back neither a key that names the id, nor an entry that its owner could renew.
   std::vector<cluster::Slot> slots{cluster::slot_of(entry.key), index::slot_of(entry.layout.id)};
@@ -116,6 +165,7 @@ io::Task<> Janitor::retire_unused(index::Entry entry, ReplicaBarrier barrier) {
 io::Task<Janitor::Verdict> Janitor::check(index::Entry entry, NodeTime shard_time, Millis rest) {
   cluster::Sender& sender = store_.sender();
   const Id id = entry.layout.id;
+  const std::span<const Id> own{&id, 1};
   if (entry.phase == index::Phase::fenced && shard_time < entry.deadline) co_return Verdict::stays;
 
   const Seen seen = co_await store_.open(entry.key);
@@ -131,7 +181,7 @@ io::Task<Janitor::Verdict> Janitor::check(index::Entry entry, NodeTime shard_tim
     named = co_await segments::names(sender, seen->descriptor->layout, id);
   if (named) {
     if (seen->expires) rest = std::min(rest, *seen->expires - seen->now);
-    co_await index::schedule(sender, id, rest);
+    co_await index::schedule(sender, own, rest);
     co_return Verdict::stays;
   }
   if (entry.phase == index::Phase::fenced) {
@@ -140,7 +190,7 @@ io::Task<Janitor::Verdict> Janitor::check(index::Entry entry, NodeTime shard_tim
   }
   if (entry.phase == index::Phase::condemned) co_return Verdict::garbage;
   if (seen->now <= entry.deadline) {
-    co_await index::schedule(sender, id, std::min(owner_time, entry.deadline - seen->now));
+    co_await index::schedule(sender, own, std::min(owner_time, entry.deadline - seen->now));
     co_return Verdict::stays;
   }
   const bool condemned = co_await index::condemn(sender, id, entry.deadline);
@@ -209,34 +259,48 @@ io::Task<> Janitor::keep_scanning() {
 /// An evicted descriptor frees next to nothing until its parts follow, and meanwhile Redis evicts other keys.
 io::Task<> Janitor::watch_evictions() {
   for (;;) {
-    co_await io::sleep(store_.sender().clock(), eviction_period);
+    const Millis period = may_evict_ ? eviction_period : 3 * eviction_period;
+    co_await io::sleep(store_.sender().clock(), period);
     if (!enabled_()) continue;
-    const bool evicted = co_await has_evicted();
-    if (!evicted) continue;
+    const bool is_pressing = co_await look_at_memory();
+    if (!is_pressing) continue;
     const bool my_turn = co_await take_turn(store_.sender(), "evictions", eviction_period / 2);
-    if (my_turn) co_await logging_failure(pass(pass_period));
+    if (my_turn) co_await logging_failure(pass(std::max(pass_period, rest_ * 7 / 8)));
   }
 }
 
-io::Task<bool> Janitor::has_evicted() {
+io::Task<bool> Janitor::look_at_memory() {
   const std::vector<cluster::Primary> primaries = store_.sender().topology().primaries();
   std::vector<Command> questions;
   questions.reserve(primaries.size());
   for (const cluster::Primary& primary : primaries) {
-    questions.push_back(Command::on_node(primary.address, "INFO", "stats").impatient());
+    questions.push_back(Command::on_node(primary.address, "INFO", "stats", "memory").impatient());
   }
   const auto answers = co_await cluster::try_all(store_.sender(), std::move(questions));
 
-  bool grown = false;
-  const auto before = std::exchange(evicted_, {});
+  bool has_evicted = false;
+  may_evict_ = false;
+  auto before = std::exchange(memories_, {});
   for (std::size_t i = 0; i < answers.size(); ++i) {
-    if (answers[i].is_error()) continue;
     const std::string address = primaries[i].address.text();
-    const std::string& count = evicted_[address] = cluster::info_field(answers[i].text, "evicted_keys");
-    const auto earlier = before.find(address);
-    grown = grown || (count != "0" && (earlier == before.end() || earlier->second != count));
+    const Memory earlier = memories_[address] = before[address];
+    if (answers[i].is_error()) continue;
+    const Memory& memory =
+        memories_[address] = {std::string{cluster::info_field(answers[i].text, "evicted_keys")},
+                              std::string{cluster::info_field(answers[i].text, "maxmemory_policy")}};
+    has_evicted |= memory.evicted != "0" && memory.evicted != earlier.evicted;
+    const bool evicts = memory.policy != "noeviction";
+    may_evict_ |= evicts;
+    // Each key must now be made whole, or offer its parts.
+    is_policy_new_ |= evicts && memory.policy != earlier.policy &&
+                      (!earlier.policy.empty() || memory.policy.starts_with("allkeys"));
   }
-  co_return grown;
+  if (is_policy_new_ && rest_ > Millis{}) {
+    is_policy_new_ = false;
+    hurries_until_ = store_.now() + std::max(pass_period, rest_ / 4);
+  }
+  if (has_evicted) hurries_until_ = std::max(hurries_until_, store_.now() + eviction_period / 2);
+  co_return is_policy_new_ || store_.now() < hurries_until_;
 }
 
 io::Task<> Janitor::logging_failure(io::Task<> work) {

@@ -35,10 +35,17 @@ class Janitor {
 
  private:
   enum class Verdict : std::uint8_t { stays, garbage, gone };
+  /// From INFO.
+  struct Memory {
+    std::string evicted;
+    std::string policy;
+  };
 
   io::Task<> sweep(std::uint32_t shard, Millis early);
   /// Gives how many of the entries stay.
   io::Task<std::size_t> settle(index::Due due, ReplicaBarrier barrier);
+  /// Takes from `due` the entries that a glance finds in order, puts them off, and gives how many.
+  io::Task<std::size_t> pass_over_sound(index::Due& due, Millis rest);
   io::Task<> retire_unused(index::Entry entry, ReplicaBarrier barrier);
   io::Task<Verdict> check(index::Entry entry, NodeTime shard_time, Millis rest);
   io::Task<> clear_fences(index::Entry entry);
@@ -47,7 +54,8 @@ class Janitor {
   io::Task<> keep_up_with_expiries();
   io::Task<> keep_scanning();
   io::Task<> watch_evictions();
-  io::Task<bool> has_evicted();
+  /// Whether nodes evict, or have just been told that they may, so that all keys need a thorough look soon.
+  io::Task<bool> look_at_memory();
   io::Task<> logging_failure(io::Task<> work);
   Millis about(Millis period);
 
@@ -55,8 +63,12 @@ class Janitor {
   Tidy tidy_;
   StrayScan strays_;
   std::function<bool()> enabled_;
-  std::map<std::string, std::string> evicted_;  ///< Each primary's count, by its address.
-  std::string unknown_entry_;                   ///< An id that this pass could not read.
+  std::map<std::string, Memory> memories_;  ///< By the primary's address.
+  std::string unknown_entry_;               ///< An id that this pass could not read.
+  Millis rest_{};                           ///< Between two looks at one entry.
+  io::Instant hurries_until_ = io::Instant::min();
+  bool is_policy_new_ = false;
+  bool may_evict_ = true;
   bool scanning_ = false;
   io::Instant quiet_until_ = io::Instant::min();
 };

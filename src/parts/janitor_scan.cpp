@@ -1,5 +1,6 @@
 #include "parts/janitor_scan.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "cluster/topology.hpp"
@@ -20,6 +21,22 @@ constexpr std::size_t looks_at_once = 8;
 /// Any more wait for a later scan.
 constexpr std::size_t most_strays = 100'000;
 
+/// Those in the index, sorted.
+io::Task<std::vector<Id>> read_ids(cluster::Sender& sender) {
+  std::vector<Id> ids;
+  for (std::uint32_t shard = 0; shard < index::shard_count; ++shard) {
+    std::uint64_t cursor = 0;
+    do {
+      const index::Page page = co_await index::read(sender, shard, cursor);
+      for (const index::Entry& entry : page.entries) ids.push_back(entry.layout.id);
+      co_await index::keep_scheduled(sender, page);
+      cursor = page.cursor;
+    } while (cursor != 0);
+  }
+  std::ranges::sort(ids);
+  co_return std::move(ids);
+}
+
 }  // namespace
 
 io::Task<> StrayScan::look() {
@@ -29,10 +46,12 @@ io::Task<> StrayScan::look() {
 
   Strays strays;
   std::size_t count = 0;
+  indexed_ = co_await read_ids(store_.sender());
   const VisitNames note = [&](std::vector<std::string> names) {
     return note_strays(std::move(names), strays, count);
   };
   co_await scan_primaries(store_.sender(), "MATCH", std::string{reserved_prefix} + "[0-9l]*", note, paced_);
+  indexed_ = std::vector<Id>{};
   if (strays.empty()) co_return {};
 
   std::string failure;
@@ -86,7 +105,7 @@ io::Task<> StrayScan::note_strays(std::vector<std::string> names, Strays& strays
   for (std::string& name : names) {
     if (name.starts_with(lock_prefix)) {
       co_await io::attempt(settle_leftover(store_.sender(), name));
-    } else if (const auto id = id_in(name)) {
+    } else if (const auto id = id_in(name); id && !std::ranges::binary_search(indexed_, *id)) {
       found[*id].insert(std::move(name));
     }
   }

@@ -41,6 +41,7 @@ class StrayScan {
   io::Task<> remove_confirmed(Strays& strays);
 
   Store& store_;
+  std::vector<Id> indexed_;  ///< During a look.
   Strays suspects_;
   io::Instant suspected_;
   bool paced_ = true;

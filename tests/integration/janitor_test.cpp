@@ -100,7 +100,7 @@ TEST_CASE_METHOD(Yard, "index: entries keep their format, only move forward and 
   CHECK(entry(layout) == "1 live 1700000000999 string 7 9 0-2,8-9,4000000000 " + key);
 
   CHECK(drive(index::take_due(drive, 1, 10)).taken == 0);
-  drive(index::schedule(drive, layout.id, 0ms));
+  drive(index::schedule(drive, std::vector{layout.id}, 0ms));
   const index::Due due = drive(index::take_due(drive, 1, 10));
   REQUIRE(due.entries.size() == 1);
   CHECK(due.entries[0].key == key);

@@ -142,7 +142,8 @@ io::Task<> close(cluster::Sender& sender, const Entry& entry) {
 
 io::Task<std::vector<Entry>> Reader::read(cluster::Sender& sender) {
   constexpr int most = 1000;
-  constexpr int others = 4;
+  // A node's journal is hardly ever beyond the first few.
+  const int others = next_ < 128 ? 4 : 1;
   in_use_.emplace(first_journal);
   for (const cluster::Primary& primary : sender.topology().primaries())
     in_use_.insert(journal_beside(sender.topology(), primary.first_slot));
