@@ -190,8 +190,15 @@ void Connection::on_input() {
     if (status == resp::Framer::Status::broken) return on_broken("its reply is not RESP");
     if (status == resp::Framer::Status::incomplete) {
       unframed_ = input.size();
-      if (size > big_reply) channel_.expect(std::min(size, input.size() + largest_reservation));
-      return;
+      if (size <= big_reply) return;
+      const Request* request = owes_reply() ? owed_[head_].request : nullptr;
+      const bool may_divert = request != nullptr && request->may_divert && input.view().starts_with('$');
+      return channel_.expect(std::min(size, input.size() + largest_reservation), may_divert);
+    }
+    if (size > big_reply) [[unlikely]] {
+      std::unique_ptr<io::Diversion> diversion = channel_.take_diversion();
+      if (diversion && owed_[head_].request != nullptr)
+        owed_[head_].request->diversion = std::move(diversion);
     }
     bool destroyed = false;
     destroyed_ = &destroyed;

@@ -7,6 +7,7 @@
 #include "config/settings.hpp"
 #include "io/bytes.hpp"
 #include "io/clock.hpp"
+#include "io/diversion.hpp"
 #include "io/locals.hpp"
 #include "resp/writer.hpp"
 
@@ -54,6 +55,9 @@ class Request {
   std::string_view key;  ///< Empty: any key of the slot.
   /// If not, it may be sent again when its connection is lost.
   bool writes = true;
+  /// Its owner only passes the reply on to a TCP socket, so most of a long string may come in `diversion`.
+  bool may_divert = false;
+  std::unique_ptr<io::Diversion> diversion;
 
   /// The router's notes.
   struct Progress {

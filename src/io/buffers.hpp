@@ -45,8 +45,9 @@ class Output {
     filled_ += text.size();
     size_ += text.size();
   }
-  void append(const Bytes& bytes) {
-    if (bytes.size() < share_from) return append(bytes.view());
+  void append(const Bytes& bytes) { bytes.size() < share_from ? append(bytes.view()) : share(bytes); }
+  /// As a piece of its own.
+  void share(const Bytes& bytes) {
     seal();
     pieces_.push_back(bytes);
     size_ += bytes.size();

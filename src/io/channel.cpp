@@ -7,6 +7,7 @@
 #include <array>
 #include <boost/asio/connect.hpp>
 #include <boost/asio/post.hpp>
+#include <list>
 #include <sstream>
 
 #include "io/tls_stream.hpp"
@@ -19,6 +20,7 @@ constexpr std::size_t largest_read = std::size_t{64} << 10;
 /// The most memory that a connection holds while it waits for input.
 constexpr std::size_t largest_idle_read = 512;
 constexpr std::size_t most_lingering = std::size_t{16} << 10;
+constexpr std::size_t least_diverted = std::size_t{64} << 10;
 constexpr std::uint8_t lingering_ticks = 2;
 constexpr std::size_t most_pieces = 64;
 constexpr std::chrono::seconds handshake_time{10};
@@ -72,6 +74,9 @@ class Channel::State final : public Buffers, public Flushable, public std::enabl
   void read() {
     if (reading_ || !wants_input || events == nullptr) return;
     reading_ = true;
+    if (should_divert()) [[unlikely]]
+      return socket.async_wait(Socket::wait_read,
+                               [self = shared_from_this()](error_code) { self->divert_now(); });
     if (input.size() == 0 && !tls_) {
       input.shrink(largest_idle_read);
       if (read_size_ > largest_idle_read) {
@@ -98,15 +103,14 @@ class Channel::State final : public Buffers, public Flushable, public std::enabl
     ticks_ = 0;
     if (tls_) [[unlikely]]
       return flush_tls();
-    std::array<asio::const_buffer, most_pieces> list;
-    const auto pieces = output.pieces();
-    const std::size_t count = std::min(pieces.size(), list.size());
-    for (std::size_t i = 0; i < count; ++i) list[i] = asio::buffer(pieces[i].data(), pieces[i].size());
     error_code error;
-    const std::size_t size = count == 1 ? socket.write_some(list[0], error)
-                                        : socket.write_some(std::span{list.data(), count}, error);
+    std::size_t size = 0;
+    for (bool goes_on = true; goes_on && !error;) {
+      const std::size_t written = write_some(error, goes_on);
+      output.consume(written);
+      size += written;
+    }
     if (error && error != asio::error::would_block) return fail(error);
-    output.consume(size);
     flush_due = output.size() > 0;
     if (flush_due) {
       socket.async_wait(Socket::wait_write, [self = shared_from_this()](error_code) {
@@ -139,8 +143,52 @@ class Channel::State final : public Buffers, public Flushable, public std::enabl
   Loop& loop;
   Events* events;
   Socket socket;
+  std::unique_ptr<Diversion> incoming;
+  /// Each with the end of the piece of output that it stands for.
+  std::list<std::pair<std::unique_ptr<Diversion>, const char*>> outgoing;
 
  private:
+  /// Writes up to the next diverted piece, or that piece. `goes_on` if all of that left, and more follows.
+  std::size_t write_some(error_code& error, bool& goes_on) {
+    std::array<asio::const_buffer, most_pieces> list;
+    const auto pieces = output.pieces();
+    const char* const diverted = outgoing.empty() ? nullptr : outgoing.front().second;
+    std::size_t count = 0;
+    std::size_t wanted = 0;
+    for (; count < std::min(pieces.size(), list.size()) &&
+           pieces[count].data() + pieces[count].size() != diverted;
+         ++count) {
+      list[count] = asio::buffer(pieces[count].data(), pieces[count].size());
+      wanted += pieces[count].size();
+    }
+    if (count > 0 || diverted == nullptr) [[likely]] {
+      const std::size_t size = count == 1 ? socket.write_some(list[0], error)
+                                          : socket.write_some(std::span{list.data(), count}, error);
+      goes_on = diverted != nullptr && size == wanted;
+      return size;
+    }
+    const std::ptrdiff_t size = outgoing.front().first->drain(socket.native_handle());
+    if (size < 0) error.assign(errno, boost::system::system_category());
+    goes_on = outgoing.front().first->length() == 0;
+    if (goes_on) outgoing.pop_front();
+    return static_cast<std::size_t>(std::max<std::ptrdiff_t>(size, 0));
+  }
+
+  bool should_divert() {
+    if (!may_divert || tls_ || expected <= input.size() + 2) return false;
+    if (!incoming && expected - input.size() >= least_diverted) incoming = Diversion::at(input.size());
+    return incoming && incoming->offset() + incoming->length() == input.size();
+  }
+
+  /// Once the pipe is full, the rest is read as usual.
+  void divert_now() {
+    if (events == nullptr) return;
+    const std::size_t missing = expected - input.size();
+    input.room(missing);
+    const std::ptrdiff_t size = incoming->fill(socket.native_handle(), missing - 2);
+    size > 0 ? received({}, static_cast<std::size_t>(size)) : read_now();
+  }
+
   void connect_to(const std::vector<asio::ip::tcp::endpoint>& endpoints) {
     asio::async_connect(socket, endpoints, [self = shared_from_this()](error_code error, const auto&) {
       if (error || self->events == nullptr) return self->fail(error);
@@ -258,6 +306,20 @@ Channel::~Channel() { state_->close(); }
 void Channel::flush_later() {
   buffers_->flush_due = true;
   state_->loop.state_->flush_later(state_);
+}
+
+std::unique_ptr<Diversion> Channel::take_diversion() {
+  std::unique_ptr<Diversion> diversion = std::move(state_->incoming);
+  buffers_->expected = 0;
+  return diversion && diversion->length() > 0 ? std::move(diversion) : nullptr;
+}
+
+void Channel::send(const Bytes& frame, std::unique_ptr<Diversion> diversion) {
+  const std::size_t end = diversion->offset() + diversion->length();
+  buffers_->output.append(frame.slice(0, diversion->offset()));
+  buffers_->output.share(frame.slice(diversion->offset(), diversion->length()));
+  state_->outgoing.emplace_back(std::move(diversion), frame.data() + end);
+  send(frame.slice(end, frame.size() - end));
 }
 
 void Channel::note_backlog() { state_->loop.state_->has_backlog = true; }

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "io/buffers.hpp"
+#include "io/diversion.hpp"
 
 namespace keyfan::io {
 
@@ -38,6 +39,7 @@ class Channel {
     bool flush_due = false;
     bool wants_input = true;
     bool may_linger = false;
+    bool may_divert = false;
   };
 
   /// Takes over an accepted socket. With `tls`, it breaks unless the peer completes the handshake in time;
@@ -67,7 +69,15 @@ class Channel {
   /// The peer has a backlog, so nothing is gained by haste: see Loop::State::rest.
   void note_backlog();
   /// The frame at the front of the input will have this size, so the next read makes room for all of it.
-  void expect(std::size_t size) { buffers_->expected = size; }
+  /// With `may_divert`, nobody needs more of it than has arrived and its last two bytes.
+  void expect(std::size_t size, bool may_divert) {
+    buffers_->expected = size;
+    buffers_->may_divert = may_divert;
+  }
+  /// Call it once such a frame is whole. Null if all of it is in the input.
+  std::unique_ptr<Diversion> take_diversion();
+  /// Sends such a frame. Not over TLS.
+  void send(const Bytes& frame, std::unique_ptr<Diversion> diversion);
   void want_input(bool wanted) {
     if (std::exchange(buffers_->wants_input, wanted) != wanted && wanted) read();
   }

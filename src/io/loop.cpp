@@ -53,8 +53,8 @@ void Loop::State::flush_later(std::shared_ptr<Flushable> socket) {
 
 void Loop::State::rest() {
   using namespace std::chrono_literals;
-  if (!std::exchange(has_backlog, false) || Steady::now() - began > 50us) return;
-  std::this_thread::sleep_for(25us);  // Linux adds up to 50 more.
+  if (!std::exchange(has_backlog, false) || Steady::now() - began > 150us) return;
+  std::this_thread::sleep_for(100us);  // Linux adds up to 50 more.
 }
 
 void Loop::State::keep_ticking(std::shared_ptr<Flushable> socket) {
@@ -89,13 +89,14 @@ void Loop::post(std::function<void()> action) {
 }
 
 void Loop::after(Duration delay, std::function<void()> action) {
+  auto run = [this, counter = FanOutCounter::current(), action = std::move(action)] {
+    recent_ = now();
+    const FanOutCounter::Use use{counter};
+    action();
+  };
+  if (delay <= Duration{}) return asio::post(state_->context, std::move(run));
   auto timer = std::make_shared<Timer>(state_->context, delay);
-  timer->async_wait(
-      [this, timer, counter = FanOutCounter::current(), action = std::move(action)](error_code) {
-        recent_ = now();
-        const FanOutCounter::Use use{counter};
-        action();
-      });
+  timer->async_wait([timer, run = std::move(run)](error_code) { run(); });
 }
 
 void Loop::on_signals(std::span<const int> signals, std::function<void(int)> action) {

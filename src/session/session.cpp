@@ -200,7 +200,13 @@ void Session::send_replies() {
     }
     if (first->transaction) count_commands(worker_, *first->transaction, first->reply.view());
     if (first->row != nullptr) measure(*first);
-    if (!gone_ && !first->reply.empty()) channel_.send(first->reply);
+    if (gone_ || first->reply.empty()) continue;
+    // An error may have taken the place of the reply.
+    if (first->diversion && !resp::is_error(first->reply.view())) [[unlikely]] {
+      channel_.send(first->reply, std::move(first->diversion));
+    } else {
+      channel_.send(first->reply);
+    }
   }
 }
 

@@ -64,7 +64,13 @@ class SlowLink final : public cluster::Sender {
 
  private:
   struct Relay final : cluster::Request {
-    explicit Relay(cluster::Request& request) : cluster::Request(request), original(request) {}
+    explicit Relay(cluster::Request& request) : original(request) {
+      wire = request.wire;
+      slot = request.slot;
+      line = request.line;
+      preamble = request.preamble;
+      node = request.node;
+    }
     void finish(io::Bytes answer) override { reply = std::move(answer); }
     cluster::Request& original;
     io::Bytes reply;
