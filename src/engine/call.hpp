@@ -43,6 +43,10 @@ struct Shortcut {
   /// Commands on a key are in flight together only if their ways are equal. Give them one way only where a
   /// command that `settle` turns back cannot be followed by one that runs, bar a race. See `way`.
   std::uint64_t way = 0;
+  /// It may also fly behind commands of this way: whatever turns those back turns it back too.
+  std::uint64_t follows = ~std::uint64_t{0};
+  /// Given to the form; see ClientRequest::way_ahead.
+  std::uint64_t way_ahead = 0;
   /// A reply after this is a timeout.
   io::Instant trusted_until = io::Instant::max();
   bool may_meet_lock =
@@ -54,7 +58,7 @@ struct Shortcut {
 };
 
 /// Ways of different groups never meet; 0 is that of keys under no rule.
-enum class WayGroup : std::uint8_t { native = 1, guarded, lease, copies, hosts, transactions };
+enum class WayGroup : std::uint8_t { native = 1, guarded, lease, copies, hosts, transactions, bursts };
 constexpr std::uint64_t way(WayGroup group, std::uint32_t detail = 0) {
   return std::uint64_t{static_cast<std::uint8_t>(group)} << 32 | detail;
 }

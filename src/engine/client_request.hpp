@@ -27,6 +27,8 @@ class ClientRequest {
 
   /// Whether it could start now with this way; see Footprint.
   virtual bool may_start(std::uint64_t way) = 0;
+  /// The way of its client's latest command, if that is on the same key and still in flight; otherwise 0.
+  [[nodiscard]] virtual std::uint64_t way_ahead() const = 0;
   /// It never waits.
   virtual bool answer(io::Bytes reply) = 0;
   /// Sends it on as it is, or key by key if the plan says so.
@@ -45,6 +47,8 @@ class ClientRequest {
   io::Bytes wire;
   Call call;
   Plan plan;
+  const void* origin = nullptr;  ///< The same for all requests of one client.
+  bool is_followed = false;      ///< More has arrived from that client.
   /// The way of a shortcut that has turned it back, which is not to be taken again.
   std::optional<std::uint64_t> failed_way;
 

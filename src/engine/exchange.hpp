@@ -12,16 +12,16 @@ constexpr cluster::Line line_for(resp::Protocol protocol) {
   return protocol == resp::Protocol::resp3 ? cluster::Line::resp3 : cluster::Line::resp2;
 }
 
-/// A read that a coroutine sends at once, and must then await. It allocates nothing and copies no reply.
+/// A shortcut that a coroutine sends at once, and must then await. It allocates nothing and copies no reply.
 class Exchange final : cluster::Request {
  public:
-  Exchange(cluster::Sender& sender, const Shortcut& read) {
-    wire = read.wire;
-    slot = read.slot;
-    line = read.line;
-    preamble = read.preamble;
-    patient = read.patient;
-    writes = false;
+  Exchange(cluster::Sender& sender, const Shortcut& shortcut, bool may_write = false) {
+    wire = shortcut.wire;
+    slot = shortcut.slot;
+    line = shortcut.line;
+    preamble = shortcut.preamble;
+    patient = shortcut.patient;
+    writes = may_write;
     io::FanOutCounter::current().charge(1 + preamble);
     sender.submit(*this);
   }

@@ -30,8 +30,9 @@ struct Footprint {
   /// One way for each request that the autopilot has taken up.
   static constexpr std::uint64_t absorbed(std::uint64_t serial) { return std::uint64_t{1} << 62 | serial; }
 
+  /// `other` is the later one.
   [[nodiscard]] bool conflicts(const Footprint& other) const {
-    if (way == other.way && way != alone && !may_pass_at_lock(other)) return false;
+    if ((way == other.way || way == other.follows) && way != alone && !may_pass_at_lock(other)) return false;
     if (only_reads && other.only_reads && (way == reading_in_steps || other.way == reading_in_steps))
       return false;
     return everything || other.everything ||
@@ -48,6 +49,7 @@ struct Footprint {
   }
 
   std::uint64_t way = forwarded;
+  std::uint64_t follows = alone;  ///< See Shortcut.
   cluster::Slot slot{};
   bool everything = false;
   bool only_reads = false;

@@ -8,11 +8,14 @@ namespace keyfan {
 bool Form::respond(ClientRequest& request) const {
   const Plan& plan = request.plan;
   Shortcut quick{.wire = request.wire, .slot = plan.footprint.slot, .line = line_for(request.call.protocol)};
+  quick.way_ahead = request.way_ahead();
   // Only a script of the form's own could check for a host on the way.
   const bool has_one = !plan.must_be_followed && (!plan.may_erase_host || packs) &&
                        shortcut(request.engine, request.call, *plan.rule, quick);
-  return has_one && quick.way != request.failed_way ? request.send(quick) : request.run_in_engine();
+  return has_one && quick.way != request.failed_way ? request.send(quick) : respond_in_steps(request);
 }
+
+bool Form::respond_in_steps(ClientRequest& request) const { return request.run_in_engine(); }
 
 Reply Form::execute_together(Engine& engine, Call call) const { return execute_as_plain(engine, call); }
 

@@ -99,6 +99,8 @@ class Form : public Responder, public FormTraits {
 
  protected:
   ~Form() = default;
+  /// For a request that has no shortcut.
+  virtual bool respond_in_steps(ClientRequest& request) const;
 };
 
 /// What the hosted form needs of writes to its hosts, which are under other rules or none.

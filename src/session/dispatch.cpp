@@ -47,9 +47,8 @@ io::Bytes miscounted(const Call& call) {
 
 bool suits_replicas(const Call& call, const RuleSet& rules) {
   // A cursor means nothing to another node, and the others leave a trace that only a primary passes on.
-  return call.spec->read_only && !call.spec->name.ends_with("scan") &&
-         !is_among(call.spec->name, "pfcount touch") &&
-         std::ranges::any_of(call.keys, [&](const cluster::KeyPosition& key) {
+  return call.spec->read_only && !call.spec->name.ends_with("scan") && !call.spec->is(Trait::leaves_trace) &&
+         call.spec->name != "touch" && std::ranges::any_of(call.keys, [&](const cluster::KeyPosition& key) {
            return rules.read_from(call.words[key.word]) != config::ReadFrom::primary;
          });
 }
@@ -90,7 +89,11 @@ Dispatch::Dispatch(Session& its_session, io::Bytes request, Pending* again)
       again_(again) {
   call.words = worker_.scratch().request.words;
   call.protocol = session.protocol;
+  origin = &session;
+  is_followed = again == nullptr && session.channel_.input().size() > wire.size();
   if (again == nullptr) return;
+  again->may_divert = false;
+  again->diversion.reset();
   failed_way = again->footprint.way;
   followed = again->followed;
   transaction = again->transaction;
@@ -224,6 +227,8 @@ bool Dispatch::may_start(std::uint64_t way) {
   return session.pipeline_.admits(footprint);
 }
 
+std::uint64_t Dispatch::way_ahead() const { return session.pipeline_.last_way_on(plan.footprint.key); }
+
 std::uint32_t Dispatch::batch() const {
   return static_cast<std::uint32_t>(worker_.loop().recent().time_since_epoch().count());
 }
@@ -275,6 +280,7 @@ bool Dispatch::forward() {
   Pending& pending = place();
   pending.wire = std::move(wire);
   pending.slot = plan.footprint.slot;
+  pending.may_divert = !writes_ && translated_ == nullptr && !worker_.shared().settings.tls;
   submit(pending, plan.footprint, replica_for(call.keys, pending.slot));
   return true;
 }
@@ -282,6 +288,7 @@ bool Dispatch::forward() {
 bool Dispatch::send(Shortcut& shortcut) {
   plan.footprint.way = may_use_replicas_ ? Footprint::on_replica : shortcut.way;
   plan.footprint.element = shortcut.element;
+  if (!may_use_replicas_) plan.footprint.follows = shortcut.follows;
   if (shortcut.may_meet_lock) plan.footprint.batch = batch();
   if (!may_send()) return false;
   Pending& pending = place();

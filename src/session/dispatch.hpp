@@ -28,6 +28,7 @@ class Dispatch final : public ClientRequest {
   [[nodiscard]] bool is_for_monitors() const { return is_admitted_ && !call.spec->has("admin"); }
 
   bool may_start(std::uint64_t way) override;
+  [[nodiscard]] std::uint64_t way_ahead() const override;
   bool answer(io::Bytes reply) override;
   bool forward() override;
   bool send(Shortcut& shortcut) override;

@@ -53,6 +53,11 @@ class Pipeline {
   void repeat(Pending& pending, const std::function<void(Pending&)>& dropped);
   /// Whether such reads are still to come back.
   [[nodiscard]] bool has_outdated() const { return outdated_ > 0; }
+  /// See ClientRequest::way_ahead.
+  [[nodiscard]] std::uint64_t last_way_on(std::string_view key) const {
+    const bool flies = running_ > 0 && last_->stage == Pending::Stage::running && last_->footprint.key == key;
+    return flies ? last_->footprint.way : 0;
+  }
   [[nodiscard]] bool is_first(const Pending& pending) const { return &pending == first_; }
   /// The earliest request that was turned back. Nothing new may start while there is one.
   [[nodiscard]] Pending* first_turned_back() const;

@@ -313,5 +313,14 @@ TEST_CASE("packed: migrate moves keys in, under traffic and after kill -9") {
   CHECK_THAT(proxy.run("check").err, Contains("has no `expected_keys`"));
 }
 
+TEST_CASE("packed: MSETEX is no SETEX, on a server with field TTLs") {
+  const Cluster cluster({.primaries = 1});
+  const Redis standalone;
+  const Keyfan proxy(cluster,
+                     "rules: [{name: all, match: '*', strategy: packed_strings, expected_keys: 10}]");
+  const std::vector<Command> commands{{"SET", "5", "old"}, {"MSETEX", "1", "5", "new", "NX"}, {"GET", "5"}};
+  CHECK(proxy.client().pipeline(commands) == standalone.client().pipeline(commands));
+}
+
 }  // namespace
 }  // namespace keyfan::test

@@ -25,6 +25,9 @@ struct Collection {
   std::string_view look_up;  ///< Gives a value or null for each name; without values, 1 or 0.
   std::string_view pick;
   std::string_view with_values;  ///< The option of `pick`.
+  /// `auto` multiplies the buckets by `growth` once their average is `slack` times what is big.
+  std::uint32_t growth = 16;
+  double slack = 1;
 };
 
 constexpr std::uint32_t most_buckets = 65'536;

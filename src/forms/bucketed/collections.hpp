@@ -33,6 +33,9 @@ inline constexpr Collection zsets{.kind = parts::Kind::zset,
                                   .remove = "ZREM",
                                   .look_up = "ZMSCORE",
                                   .pick = "ZRANDMEMBER",
-                                  .with_values = "WITHSCORES"};
+                                  .with_values = "WITHSCORES",
+                                  // Whatever goes by order asks every bucket.
+                                  .growth = 4,
+                                  .slack = 4};
 
 }  // namespace keyfan::bucketed

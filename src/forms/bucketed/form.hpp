@@ -3,6 +3,7 @@
 #include "forms/bucketed/judge.hpp"
 #include "forms/bucketed/moves.hpp"
 #include "forms/bucketed/shortfall.hpp"
+#include "forms/bucketed/together.hpp"
 #include "forms/splitting/split_form.hpp"
 
 namespace keyfan::bucketed {
@@ -18,6 +19,13 @@ class CollectionForm : public SplitForm {
                                                        std::string_view element) const final {
     return parts::bucket_of(element, layout.parts.size());
   }
+  [[nodiscard]] bool may_run_together(const Call& call) const final {
+    return bucketed::may_run_together(type_, call);
+  }
+  io::Task<Served> run_together(Engine& engine, std::span<const Call> calls, const LiveRule& rule,
+                                parts::Seen seen) const final {
+    return bucketed::run_together(engine, type_, calls, rule, std::move(seen));
+  }
   io::Task<double> judge(Engine& engine, std::string key, const LiveRule& rule) const final {
     return bucketed::judge(engine, type_, std::move(key), rule);
   }
@@ -32,7 +40,7 @@ class CollectionForm : public SplitForm {
     return bucketed::lost_parts(engine, type_, std::move(seen));
   }
   [[nodiscard]] bool misfits(const parts::Descriptor& descriptor, const LiveRule& rule) const final {
-    return bucketed::misfits(descriptor, rule);
+    return bucketed::misfits(type_, descriptor, rule);
   }
   io::Task<bool> reshape(Engine& engine, parts::Seen seen, const LiveRule& rule) const final {
     return bucketed::reshape(engine, std::move(seen), rule);

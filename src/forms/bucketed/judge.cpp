@@ -31,14 +31,14 @@ io::Task<Verdict> weigh(parts::Store& store, const Collection& type, parts::Seen
   const Effort effort = buckets == 1 ? whole_key : glance;
   auto size = co_await measure(store, type, seen, effort);
   // Among many glances, one is sure to land on the fullest buckets.
-  if (size && buckets > 1 && fullness(rule, *size, buckets) > 1)
+  if (size && buckets > 1 && fullness(type, rule, *size, buckets) > 1)
     size = co_await measure(store, type, seen, survey);
   if (!size) co_return Verdict{.fullness = 1};
 
-  Verdict verdict{fullness(rule, *size, buckets), 0, *size};
+  Verdict verdict{fullness(type, rule, *size, buckets), 0, *size};
   const bool unfinished = !plain && buckets == 1;
   const bool always = plain && rule.split_at == 0 && size->elements > 0;
-  if (verdict.fullness > 1 || unfinished || always) verdict.buckets = buckets_for(rule, *size);
+  if (verdict.fullness > 1 || unfinished || always) verdict.buckets = buckets_for(type, rule, *size);
   co_return verdict;
 }
 
@@ -78,9 +78,9 @@ io::Task<std::uint32_t> buckets_for_new(Engine& engine, const Collection& type, 
   const Form& form = form_of(*rule);
   const Size size{elements, bytes};
   if (!form.splits_kind(type.kind)) co_return 0;
-  if (rule->split_at > 0 && fullness(*rule, size, 1) <= 1) co_return 0;
+  if (rule->split_at > 0 && fullness(type, *rule, size, 1) <= 1) co_return 0;
   const bool allowed = co_await may_split(engine, *rule);
-  co_return allowed ? buckets_for(*rule, size) : 0;
+  co_return allowed ? buckets_for(type, *rule, size) : 0;
 }
 
 io::Task<> tidy(Engine& engine, const Collection& type, parts::Seen seen) {

@@ -8,8 +8,7 @@
 namespace keyfan::bucketed {
 namespace {
 
-/// `auto` starts at this many buckets and grows by this factor.
-constexpr std::uint32_t growth = 16;
+constexpr std::uint32_t fewest_automatic = 16;
 
 const cluster::Script weigh_script{
     "no-writes",
@@ -63,24 +62,24 @@ io::Task<std::optional<Size>> measure(parts::Store& store, const Collection& typ
   co_return size;
 }
 
-double fullness(const LiveRule& rule, Size size, std::uint32_t buckets) {
+double fullness(const Collection& type, const LiveRule& rule, Size size, std::uint32_t buckets) {
   config::Bigness big{rule};
   if (rule.split_at == 0) big.most_elements = config::Bigness{config::Rule{}}.most_elements;
   // More buckets do nothing for elements that already have one each.
   const double bytes = buckets > 1 ? std::min(size.bytes, size.elements * big.most_bytes) : size.bytes;
-  return big.of_collection(size.elements, bytes) / buckets;
+  return big.of_collection(size.elements, bytes) / (buckets > 1 ? buckets * type.slack : 1);
 }
 
-std::uint32_t buckets_for(const LiveRule& rule, Size size) {
+std::uint32_t buckets_for(const Collection& type, const LiveRule& rule, Size size) {
   if (rule.layout.buckets != 0) return rule.layout.buckets;
-  std::uint32_t buckets = growth;
-  while (buckets < most_buckets && fullness(rule, size, buckets) > 1) buckets *= growth;
+  std::uint32_t buckets = fewest_automatic;
+  while (buckets < most_buckets && fullness(type, rule, size, buckets) > 1) buckets *= type.growth;
   return buckets;
 }
 
-bool is_automatic(std::uint32_t buckets) {
-  std::uint32_t step = growth;
-  while (step < buckets) step *= growth;
+bool is_automatic(const Collection& type, std::uint32_t buckets) {
+  std::uint32_t step = fewest_automatic;
+  while (step < buckets) step *= type.growth;
   return step == buckets;
 }
 

@@ -36,12 +36,12 @@ cluster::Command past_lock(const parts::Layout& layout, std::uint32_t bucket, st
 io::Task<std::optional<Size>> measure(parts::Store& store, const Collection& type, parts::Seen seen,
                                       Effort effort);
 
-/// The average of `buckets` buckets as a share of what is big.
-double fullness(const LiveRule& rule, Size size, std::uint32_t buckets);
+/// The average of `buckets` buckets as a share of the most that it may be.
+double fullness(const Collection& type, const LiveRule& rule, Size size, std::uint32_t buckets);
 
-std::uint32_t buckets_for(const LiveRule& rule, Size size);
+std::uint32_t buckets_for(const Collection& type, const LiveRule& rule, Size size);
 /// Whether `auto` gives this number for some size.
-bool is_automatic(std::uint32_t buckets);
+bool is_automatic(const Collection& type, std::uint32_t buckets);
 
 /// A layout with a new id, as the rule makes it.
 parts::Layout layout_for(parts::Store& store, const Collection& type, std::string_view key,

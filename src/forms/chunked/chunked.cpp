@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "engine/dialect.hpp"
 #include "forms/chunked/commands.hpp"
 #include "forms/chunked/fields.hpp"
 #include "forms/chunked/replacement.hpp"
@@ -27,14 +28,14 @@ constexpr std::array handlers{
     Handler{"getrange", getrange},
     Handler{"substr", getrange},
     Handler{"setrange", write_range},
-    Handler{"append", write_range},
+    Handler{"append", write_range, nullptr, append_together},
     Handler{"get", get},
     Handler{"getdel", getdel},
     Handler{"getex", getex},
-    Handler{"set", set},
+    Handler{"set", set, nullptr, set_together},
     Handler{"setnx", set},
-    Handler{"setex", set},
-    Handler{"psetex", set},
+    Handler{"setex", set, nullptr, set_together},
+    Handler{"psetex", set, nullptr, set_together},
     Handler{"getset", set},
     Handler{"incr", count},
     Handler{"decr", count},
@@ -98,6 +99,10 @@ class StringForm final : public SplitForm {
   }
 
   [[nodiscard]] Locking locking() const override { return Locking::both; }
+  [[nodiscard]] bool may_run_together(const Call& call) const override {
+    const auto asks_for_old = [](std::string_view word) { return is_option(word, "get"); };
+    return SplitForm::may_run_together(call) && std::ranges::none_of(call.words.subspan(3), asks_for_old);
+  }
   [[nodiscard]] bool runs_locked(const Call& call) const override {
     const auto run = call.spec->handler->run;
     return run != set && run != getdel && run != getex && run != count;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "forms/chunked/split.hpp"
+#include "forms/splitting/rounds.hpp"
 
 // The handlers of a split string. Those that write also take a `seen` that showed no key, and create it.
 namespace keyfan::chunked {
@@ -23,5 +24,9 @@ Reply getex(Engine& engine, Call call, const LiveRule& rule, parts::Seen seen);
 Reply set(Engine& engine, Call call, const LiveRule& rule, parts::Seen seen);
 /// INCR and its relatives.
 Reply count(Engine& engine, Call call, const LiveRule& rule, parts::Seen seen);
+
+// Rounds. Of several SETs, only the last is written.
+io::Task<splitting::Frames> append_together(Engine& engine, std::span<const Call> calls);
+io::Task<splitting::Frames> set_together(Engine& engine, std::span<const Call> calls);
 
 }  // namespace keyfan::chunked

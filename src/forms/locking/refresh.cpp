@@ -9,9 +9,6 @@
 namespace keyfan::locking {
 namespace {
 
-/// A lease's idea of the expiry is as old as the lease.
-constexpr auto longest_refresh = 2 * parts::lease_time;
-
 bool adds_one_element(const Call& call) {
   if (call.words.size() == 3) return call.spec->name == "sadd";
   return call.words.size() == 4 &&
@@ -28,13 +25,7 @@ bool is_write_and_refresh(Engine& engine, const Transaction& transaction, const 
   if (!adds_one_element(write) || write.spec->kind != split.descriptor->layout.kind ||
       write.key() != split.key)
     return false;
-  if (!is_among(refresh.spec->name, "expire pexpire") || refresh.words.size() != 3 ||
-      refresh.key() != split.key)
-    return false;
-  const parts::Sighting now{.now = engine.store().node_now(split)};
-  const std::optional<parts::NodeTime> wanted = keyspace::read_expire(refresh, now).at;
-  return wanted >= split.expires && *wanted - *split.expires <= longest_refresh &&
-         *split.expires - now.now > longest_refresh;
+  return refresh.key() == split.key && keyspace::is_refresh(engine, refresh, split);
 }
 
 Reply refresh_and_write(Engine& engine, Transaction& transaction, parts::Seen split) {

@@ -16,16 +16,6 @@ constexpr std::string_view key_reads = "exists expiretime pexpiretime pttl touch
 constexpr std::string_view expiry_writes = "expire expireat persist pexpire pexpireat";
 constexpr std::string_view moves = "lmove rpoplpush smove";
 
-/// Whether Redis would find no fault with a command of the EXPIRE family, as far as is simple to tell.
-bool is_well_formed(const Call& call) {
-  if (call.words.size() == 2) return true;
-  const auto is_flag = [](std::string_view word) {
-    return resp::is(word, "nx") || resp::is(word, "xx") || resp::is(word, "gt") || resp::is(word, "lt");
-  };
-  return resp::to_integer(call.words[2]) &&
-         (call.words.size() == 3 || (call.words.size() == 4 && is_flag(call.words[3])));
-}
-
 /// Other proxies go on using a key's parts until their leases end, so no commit may have it expire sooner.
 bool outlasts_leases(const Engine& engine, std::optional<parts::NodeTime> expiry, parts::NodeTime now) {
   return expiry && *expiry >= now + parts::lease_time + parts::ticket_time(engine.sender());
@@ -59,7 +49,7 @@ bool fits_locks(const Call& call, parts::Kind kind) {
            (spec.one_key && !spec.is(Trait::blocking) && !splitting::needs_whole(call, kind) &&
             split_form(kind).runs_locked(call));
   if (is_among(spec.name, key_reads)) return true;
-  if (is_among(spec.name, expiry_writes)) return is_well_formed(call);
+  if (is_among(spec.name, expiry_writes)) return call.words.size() == 2 || keyspace::is_sound_expire(call);
   return locking == SplitForm::Locking::descriptor && is_among(spec.name, "del unlink");
 }
 

@@ -1,6 +1,7 @@
 #include "forms/packed/packed.hpp"
 
 #include <array>
+#include <limits>
 #include <set>
 
 #include "engine/events/announce.hpp"
@@ -10,6 +11,7 @@
 #include "forms/packed/opening.hpp"
 #include "forms/packed/slots.hpp"
 #include "forms/splitting/plain.hpp"
+#include "forms/splitting/set_options.hpp"
 #include "io/log.hpp"
 #include "resp/framer.hpp"
 
@@ -38,6 +40,14 @@ const Script look_script{
 const Script set_script{
     "",
 #include "forms/packed/set.lua.inc"
+};
+const Script set_plain_script{
+    "",
+#include "forms/packed/set_plain.lua.inc"
+};
+const Script increment_script{
+    "",
+#include "forms/packed/increment.lua.inc"
 };
 const Script remove_script{
     "allow-oom",
@@ -88,6 +98,14 @@ Command read_each(const Engine& engine, const Call& call) {
   return std::move(command.speaking(call.protocol));
 }
 
+/// What INCR or one of its kin adds. Nothing for another command, or if Redis would find fault with it.
+std::optional<std::int64_t> increment_of(const Call& call) {
+  if (!is_among(call.spec->name, "decr decrby incr incrby")) return std::nullopt;
+  const std::optional<std::int64_t> amount = call.words.size() == 2 ? 1 : resp::to_integer(call.words[2]);
+  if (!amount || *amount == std::numeric_limits<std::int64_t>::min()) return std::nullopt;
+  return call.spec->name.starts_with('i') ? *amount : -*amount;
+}
+
 /// The script that does a command on one key by itself, if there is one.
 std::optional<Command> own_script(Engine& engine, const Call& call, const LiveRule& rule, const Place& place,
                                   std::string_view erasure_error = {}) {
@@ -102,6 +120,12 @@ std::optional<Command> own_script(Engine& engine, const Call& call, const LiveRu
   } else if (name == "set" && call.words.size() == 3 && call.words[2].size() <= longest) {
     const std::int64_t until = packing_permit(engine, rule, call.key()).value_or(0);
     command.emplace(on_forms(set_script, call.key(), place)).add(call.words[2], until, erasure_error);
+  } else if (only_overwrites(call) &&
+             call.words[2].size() + call.words.back().size() <= cluster::bulky_bytes) {
+    command.emplace(on_forms(set_plain_script, call.key(), place)).add(erasure_error, call.words);
+  } else if (const std::optional<std::int64_t> amount = increment_of(call)) {
+    command.emplace(on_forms(increment_script, call.key(), place))
+        .add(packing_permit(engine, rule, call.key()).value_or(0), *amount);
   } else if (name == "del" || name == "unlink") {
     command.emplace(on_forms(remove_script, call.key(), place)).add(name);
   } else if (is_look(call)) {
@@ -112,6 +136,7 @@ std::optional<Command> own_script(Engine& engine, const Call& call, const LiveRu
 }
 
 bool settle_script(io::Bytes& reply, resp::Protocol /*protocol*/) {
+  if (reply.view().starts_with("+:")) reply.remove_prefix(1);
   return reply.view() != inexact && resp::fault_of(reply.view()).kind != io::Fault::Kind::refused;
 }
 
@@ -207,6 +232,7 @@ class PackedForm final : public BucketForm {
     if (may_pack(call)) co_await packed::await_permits(engine, call);
     if (auto script = own_script(engine, call, rule, *spot)) {
       resp::Frame reply = co_await cluster::frame(engine.sender(), std::move(*script));
+      if (reply.starts_with("+:")) reply.erase(0, 1);
       if (reply != inexact) co_return std::move(reply);
     }
     co_return co_await run_opened(engine, call);

@@ -1,13 +1,16 @@
 #pragma once
 
 #include "engine/engine.hpp"
+#include "forms/splitting/rounds.hpp"
 
 // The commands of a split list.
 namespace keyfan::segmented {
 
 /// LPUSH, RPUSH, their X forms, and LLEN, which pushes nothing.
 Reply push(Engine& engine, Call call, const LiveRule& rule, parts::Seen seen);
-bool push_shortcut(const Call& call, const parts::Descriptor& descriptor, Shortcut& shortcut);
+/// The Round of pushes, pops, LTRIM and LLEN: one script. It takes the commands that `suits_round`.
+io::Task<splitting::Frames> at_ends_together(Engine& engine, std::span<const Call> calls);
+bool suits_round(const Call& call);
 Reply pop(Engine& engine, Call call, const LiveRule& rule, parts::Seen seen);
 Reply trim(Engine& engine, Call call, const LiveRule& rule, parts::Seen seen);
 

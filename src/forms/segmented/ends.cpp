@@ -1,11 +1,13 @@
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "engine/events/announce.hpp"
 #include "forms/segmented/commands.hpp"
 #include "forms/segmented/list.hpp"
 #include "forms/segmented/segmented.hpp"
 #include "forms/splitting/splitting.hpp"
+#include "io/signal.hpp"
 #include "parts/segments.hpp"
 #include "resp/framer.hpp"
 
@@ -26,6 +28,14 @@ const cluster::Script trim_script{
     "allow-oom",
 #include "forms/segmented/trim.lua.inc"
 };
+
+const cluster::Script round_script{
+    "",
+#include "forms/segmented/round.lua.inc"
+};
+
+constexpr std::size_t most_round_words = 1000;
+constexpr std::int64_t most_popped_in_round = 100;
 
 std::string_view side_of(const Call& call) { return call.spec->name.starts_with('l') ? left : right; }
 
@@ -56,6 +66,37 @@ std::optional<Pop> read_pop_among(const Call& call) {
   return pop.side.empty() || pop.count < 1 ? std::nullopt : std::optional{pop};
 }
 
+/// By key and side: the pops that wait for a refill under way.
+struct Refills {
+  struct Waiter {
+    io::Signal signal;
+    io::Result<bool> outcome;
+  };
+  std::map<std::pair<std::string, std::string_view>, std::vector<Waiter*>> running;
+};
+
+/// As List::refill. Of a thread's pops that find an end empty, one fetches the segment for all.
+io::Task<bool> refill_once(Engine& engine, Seen seen, std::string_view side, std::vector<Segment> segments) {
+  const List list{engine, seen};
+  if (seen->locks != nullptr) co_return co_await list.refill(side, std::move(segments));
+  auto& running = engine.local<Refills>().running;
+  const auto [place, is_first] = running.try_emplace({seen->key, side});
+  Refills::Waiter self;
+  if (is_first) {
+    self.outcome = co_await io::attempt(list.refill(side, std::move(segments)));
+    for (Refills::Waiter* waiter : place->second) {
+      waiter->outcome = self.outcome;
+      waiter->signal.give_later(engine.sender().clock());
+    }
+    running.erase(place);
+  } else {
+    place->second.push_back(&self);
+    co_await self.signal.wait();
+  }
+  if (!self.outcome) co_await io::fail(self.outcome.failure);
+  co_return *self.outcome;
+}
+
 /// The reply of pop.lua, once it has needed no segment.
 io::Task<resp::Value> take(Engine& engine, std::vector<Seen> lists, Pop pop) {
   for (parts::Patience patience{engine.sender()};;) {
@@ -63,8 +104,8 @@ io::Task<resp::Value> take(Engine& engine, std::vector<Seen> lists, Pop pop) {
     script.add(pop.side, std::min(pop.count, unlimited), pop.to);
     resp::Value reply = co_await run_script(engine, lists, std::move(script));
     if (reply[2].is_null()) co_return std::move(reply);
-    const List list{engine, lists[reply[0].integer - 1]};
-    const bool advanced = co_await list.refill(pop.side, segments_in(reply[2], pop.side));
+    const bool advanced =
+        co_await refill_once(engine, lists[reply[0].integer - 1], pop.side, segments_in(reply[2], pop.side));
     if (!advanced) co_await patience.wait();
   }
 }
@@ -106,21 +147,35 @@ Reply push(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
   co_return resp::integer(length.integer);
 }
 
-bool push_shortcut(const Call& call, const parts::Descriptor& descriptor, Shortcut& shortcut) {
-  namespace stored = parts::segments;
-  const parts::Layout& layout = descriptor.layout;
-  const std::array own{layout.name(stored::head), layout.name(stored::tail), layout.name(stored::directory),
-                       layout.name(stored::notes), layout.text()};
-  // The script goes in full: a NOSCRIPT would let the commands behind this one overtake it.
-  const std::array<std::string_view, 10> head{
-      "EVAL", push_script.text(), "5", call.key(), own[0], own[1], own[2], own[3], own[4], side_of(call)};
-  shortcut.wire = resp::request(head, call.words.subspan(2));
-  shortcut.patient = false;
-  shortcut.trusted_until = io::Instant::max();
-  shortcut.settle = [](io::Bytes& reply, resp::Protocol) {
-    return !resp::is_error(reply.view()) || resp::payload(reply.view()) != turned_back;
-  };
-  return true;
+bool suits_round(const Call& call) {
+  const resp::Words rest = call.words.subspan(2);
+  if (call.spec->name.ends_with("pop"))
+    return rest.empty() || (rest.size() == 1 && resp::to_integer(rest[0]) > 0 &&
+                            resp::to_integer(rest[0]) <= most_popped_in_round);
+  if (call.spec->name == "ltrim") return resp::to_integer(rest[0]) && resp::to_integer(rest[1]);
+  return rest.size() <= most_round_words;
+}
+
+io::Task<splitting::Frames> at_ends_together(Engine& engine, std::span<const Call> calls) {
+  const parts::Lease* hint = engine.store().leases().find(calls[0].key());
+  if (hint == nullptr || !is_split(*hint->sighting)) co_return splitting::Frames{};
+  const List list{engine, hint->sighting};
+  cluster::Command script = list.script(round_script);
+  std::size_t count = 0;
+  for (std::size_t words = 0, bytes = 0;
+       count < calls.size() && words < most_round_words && bytes < segment_bytes; ++count) {
+    const Call& call = calls[count];
+    // The list exists, so LPUSHX is LPUSH.
+    script.add(resp::upper_case(call.spec->name.substr(0, 5)), call.words.size() - 2, call.words.subspan(2));
+    words += call.words.size();
+    for (const std::string_view word : call.words) bytes += word.size();
+  }
+  const resp::Frame reply = co_await cluster::frame(engine.sender(), std::move(script));
+  if (resp::is_error(reply)) co_return splitting::error_for_all(reply, count);
+  const std::vector<std::string_view> outcome = resp::elements(reply);
+  const std::vector<std::string_view> replies = resp::elements(outcome[2]);
+  if (outcome[0] != ":0\r\n" || outcome[1] != "*0\r\n") co_await list.follow_trim(resp::Value::parse(reply));
+  co_return splitting::Frames(replies.begin(), replies.end());
 }
 
 Reply pop(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {

@@ -9,6 +9,7 @@ end
 
 -- Takes elements from one side of the middle, notes the ids of segments that go, and gives how many are left to take.
 local function drop(list, side, count, dropped)
+  if count == 0 then return 0 end
   local found, done = segments_at(list, side, count), 0
   if #found == 0 then return 0 end
   for i = 1, #found do
@@ -33,7 +34,7 @@ local function trim(list, left, right)
   left = drop(list, 'LEFT', left, dropped)
   right = drop(list, 'RIGHT', right, dropped)
   local middle = list.last - list.first - left - right
-  leave(list, left + right > 0 and string.format('%d trim %d %d', middle, left, right))
+  if list.job or left + right > 0 then leave(list, left + right > 0 and string.format('%d trim %d %d', middle, left, right)) end
   return dropped
 end
 

@@ -1,4 +1,4 @@
--- imports: forms/segmented/list forms/segmented/directory forms/segmented/jobs
+-- imports: forms/segmented/list forms/segmented/cut
 -- One list, as in list.lua. Further ARGV: the indexes of LTRIM.
 -- Trims the list without reading a segment. Gives 1 if that left a job, and the ids of segments that have gone;
 -- of a list that ends, only a page, and the janitor frees the others.
@@ -13,18 +13,5 @@ if from == to then
   return {0, dropped}
 end
 
--- Takes the ends' share of `count` elements, and gives the middle's.
-local function cut(side, count)
-  if count == 0 then return 0 end
-  face(list, side)
-  count = count - shorten(list[side], side, count)
-  local inner = math.min(count, middle)
-  middle = middle - inner
-  shorten(list[opposite[side]], side, count - inner)
-  return inner
-end
-
-local left = cut('LEFT', from)
-local right = cut('RIGHT', total - to)
-local dropped = left + right > 0 and trim(list, left, right) or {}
+local dropped = keep(list, total, from, to)
 return {list.job and 1 or 0, dropped}

@@ -22,7 +22,8 @@ const cluster::Script dumps_descriptor_script{
 Reply expire(Engine& engine, Call call, parts::Seen seen) {
   // Redis judges the arguments, on a key that is not there.
   const std::string nothing = parts::never_key(cluster::slot_of(seen->key));
-  co_await cluster::call(engine.sender(), Command::on_key(call.words[0], nothing, call.words.subspan(2)));
+  if (!is_sound_expire(call))
+    co_await cluster::call(engine.sender(), Command::on_key(call.words[0], nothing, call.words.subspan(2)));
 
   const std::string& name = call.spec->name;
   const Expiring wanted = read_expire(call, *seen);
@@ -72,7 +73,51 @@ Reply replace(Engine& engine, parts::Seen seen, std::vector<std::string_view> wo
   co_return {};
 }
 
+/// Serves the commands up to one that would end the key within a lease.
+io::Task<> try_expiries(Engine& engine, std::span<const Call> calls, splitting::Frames& replies) {
+  const parts::Seen seen = co_await engine.store().open(std::string{calls[0].key()});
+  if (!seen->descriptor) co_return {};
+  co_await end_if_lapsed(engine, calls[0], seen);
+  parts::Sighting state{.expires = seen->expires, .now = seen->now};
+  for (const Call& call : calls) {
+    const Expiring wanted = read_expire(call, state);
+    if (!wanted.at || *wanted.at < seen->now + parts::lease_time) break;
+    if (!wanted.is_stopped) state.expires = wanted.at;
+    replies.push_back(resp::integer(wanted.is_stopped ? 0 : 1));
+  }
+  if (state.expires != seen->expires) co_await set_expiry(engine, seen, state.expires, true);
+  co_return {};
+}
+
 }  // namespace
+
+bool is_sound_expire(const Call& call) {
+  const auto is_flag = [](std::string_view word) {
+    return resp::is(word, "nx") || resp::is(word, "xx") || resp::is(word, "gt") || resp::is(word, "lt");
+  };
+  return is_among(call.spec->name, "expire expireat pexpire pexpireat") && resp::to_integer(call.words[2]) &&
+         (call.words.size() == 3 || (call.words.size() == 4 && is_flag(call.words[3])));
+}
+
+bool is_refresh(Engine& engine, const Call& call, const parts::Sighting& leased) {
+  // A lease's idea of the expiry is as old as the lease.
+  constexpr auto longest = 2 * parts::lease_time;
+  if (!leased.expires || call.words.size() != 3 || !is_among(call.spec->name, "expire pexpire")) return false;
+  const parts::Sighting now{.now = engine.store().node_now(leased)};
+  const std::optional<NodeTime> wanted = read_expire(call, now).at;
+  return wanted >= leased.expires && *wanted - *leased.expires <= longest &&
+         *leased.expires - now.now > longest;
+}
+
+io::Task<splitting::Frames> expire_together(Engine& engine, std::span<const Call> calls) {
+  for (parts::Patience patience{engine.sender()};;) {
+    splitting::Frames replies;
+    auto done = co_await io::attempt(try_expiries(engine, calls, replies));
+    if (done) co_return std::move(replies);
+    if (done.failure.is_outdated()) done = co_await io::attempt(patience.wait());
+    if (!done) co_return splitting::Frames(calls.size(), resp::error(done.failure.message));
+  }
+}
 
 std::optional<resp::Frame> read(const Call& call, const parts::Sighting& seen) {
   const std::string& name = call.spec->name;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/engine.hpp"
+#include "forms/splitting/rounds.hpp"
 
 // Commands that work on a key of any type.
 namespace keyfan::keyspace {
@@ -39,5 +40,13 @@ Reply restore_over(Engine& engine, Call call, parts::Seen seen);
 /// A command whose destination, word `word`, is the split key of `seen`: the result replaces it as a plain
 /// key. Fails with io::outdated on WRONGTYPE too.
 Reply store_over(Engine& engine, Call call, std::size_t word, parts::Seen seen);
+
+/// Whether it is of the EXPIRE family, and Redis would find no fault with it as far as is simple to tell.
+bool is_sound_expire(const Call& call);
+/// Whether it is an EXPIRE that moves the TTL of the key that a lease shows by a moment only. Such a one may
+/// run before a write that it follows.
+bool is_refresh(Engine& engine, const Call& call, const parts::Sighting& leased);
+/// A Round for sound ones: one change of the descriptor.
+io::Task<splitting::Frames> expire_together(Engine& engine, std::span<const Call> calls);
 
 }  // namespace keyfan::keyspace

@@ -22,8 +22,24 @@ const cluster::Script reading_guard_script{
 #include "forms/splitting/guard.lua.inc"
 };
 
+const cluster::Script one_guard_script{
+    "",
+#include "forms/splitting/guard_one.lua.inc"
+};
+const cluster::Script one_reading_guard_script{
+    "no-writes",
+#include "forms/splitting/guard_one.lua.inc"
+};
+
+bool writes_nothing(const CommandSpec& spec) { return spec.read_only && !spec.is(Trait::leaves_trace); }
+
 const cluster::Script& guard_for(const CommandSpec& spec) {
-  return spec.read_only && spec.name != "pfcount" ? reading_guard_script : guard_script;
+  return writes_nothing(spec) ? reading_guard_script : guard_script;
+}
+
+/// A WRONGTYPE that is the true answer looks like a descriptor's, so only commands of one type share a way.
+constexpr std::uint64_t native_way(std::optional<parts::Kind> kind) {
+  return way(WayGroup::native, kind ? 1 + static_cast<std::uint32_t>(*kind) : 0);
 }
 
 constexpr std::string_view turned_back = "-KEYFAN split\r\n";
@@ -94,20 +110,28 @@ bool unless_wrong_type(io::Bytes& reply, resp::Protocol /*protocol*/) {
 }
 
 bool plain_shortcut(const Call& call, const CommandSpec& spec, Shortcut& shortcut) {
+  shortcut.follows = way(WayGroup::guarded);
   if (!is_guarded(spec, call.keys[0])) {
-    // A WRONGTYPE that is the true answer looks the same, so only commands of one type share a way.
-    shortcut.way = way(WayGroup::native, spec.kind ? 1 + static_cast<std::uint32_t>(*spec.kind) : 0);
+    shortcut.way = native_way(spec.kind);
     shortcut.settle = unless_wrong_type;
     return !has_split_cursor(call);
   }
   if (spec.access == Access::checked) return false;
+  // These may be turned back on a plain key too, by an expiry of 2^53 or by the service, and a write in
+  // flight behind them would overtake them.
+  const bool is_fussy = spec.is(Trait::reads_expiry) || spec.name == "memory|usage";
+  shortcut.way = way(WayGroup::guarded, is_fussy ? 1 : 0);
+  // To fly behind a native command, it lets itself be turned back by all that would turn back that one.
+  std::string_view type;
+  const auto kind = static_cast<parts::Kind>(shortcut.way_ahead - native_way(parts::Kind{}));
+  if (!is_fussy && kind <= parts::Kind::string && shortcut.way_ahead == native_way(kind)) {
+    type = name_of(kind);
+    shortcut.way = shortcut.way_ahead;
+  }
   // The script goes in full: a NOSCRIPT would let the commands behind this one overtake it.
-  const std::array<std::string_view, 5> head{guard_for(spec).verb(true), guard_for(spec).text(), "1",
-                                             call.key(), "1"};
+  const cluster::Script& script = writes_nothing(spec) ? one_reading_guard_script : one_guard_script;
+  const std::array<std::string_view, 5> head{script.verb(true), script.text(), "1", call.key(), type};
   shortcut.wire = resp::request(head, call.words);
-  // The guard turns back an expiry of 2^53 or more on a plain key too, and a write in flight behind that read
-  // would overtake it.
-  shortcut.way = way(WayGroup::guarded, call.spec->is(Trait::reads_expiry) ? 1 : 0);
   shortcut.settle = unless_split;
   return true;
 }

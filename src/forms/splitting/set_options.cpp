@@ -39,6 +39,16 @@ bool is_set(const Call& call) {
   return name == "set" || name == "setnx" || name == "setex" || name == "psetex" || name == "getset";
 }
 
+bool only_overwrites(const Call& call) {
+  const auto is_ttl = [](std::string_view word) {
+    return resp::to_number<std::int32_t>(word) > 0 && resp::to_integer(word);
+  };
+  if (call.spec->name != "set") return is_among(call.spec->name, "psetex setex") && is_ttl(call.words[2]);
+  return call.words.size() == 3 ||
+         (call.words.size() == 5 && (resp::is(call.words[3], "ex") || resp::is(call.words[3], "px")) &&
+          is_ttl(call.words[4]));
+}
+
 bool compares_value(const Call& call) {
   if (call.spec->name != "set") return false;
   return std::ranges::any_of(call.words.subspan(3), [](std::string_view word) {

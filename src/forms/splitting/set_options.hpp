@@ -26,6 +26,8 @@ struct SetRequest {
 };
 
 bool is_set(const Call& call);
+/// Whether it sets its key and TTL whatever they were, and answers OK.
+bool only_overwrites(const Call& call);
 /// Whether it is SET with IFEQ or one of its kin, which compare the old value.
 bool compares_value(const Call& call);
 /// Fails with Redis's own error. `now` is the time on the key's node.

@@ -2,6 +2,7 @@
 
 #include "engine/events/announce.hpp"
 #include "forms/locking/transaction.hpp"
+#include "forms/splitting/burst.hpp"
 #include "forms/splitting/first_write.hpp"
 #include "forms/splitting/plain.hpp"
 #include "forms/splitting/set_options.hpp"
@@ -30,9 +31,23 @@ bool SplitForm::mutes(std::string_view event) const {
 
 bool SplitForm::respond(ClientRequest& request) const {
   Engine& engine = request.engine;
+  if (burst::is_open(request)) return respond_in_steps(request);
   if (!has_plain_form() || !first_write::may_be(engine, request.call, *request.plan.rule))
     return Form::respond(request);
   return request.run(Footprint::alone, [&engine](Call call) { return first_write::execute(engine, call); });
+}
+
+bool SplitForm::respond_in_steps(ClientRequest& request) const {
+  return burst::suits(request) ? burst::join(request) : request.run_in_engine();
+}
+
+io::Task<Served> SplitForm::run_together(Engine& engine, std::span<const Call> calls,
+                                         const LiveRule& /*rule*/, parts::Seen /*seen*/) const {
+  const splitting::Round round = calls[0].spec->handler->round;
+  const auto differs = [round](const Call& call) { return call.spec->handler->round != round; };
+  const std::span<const Call> alike{calls.begin(), std::ranges::find_if(calls, differs)};
+  splitting::Frames replies = co_await splitting::in_round(engine, round, alike);
+  co_return Served(std::make_move_iterator(replies.begin()), std::make_move_iterator(replies.end()));
 }
 
 bool SplitForm::shortcut(Engine& engine, const Call& call, const LiveRule& rule, Shortcut& shortcut) const {

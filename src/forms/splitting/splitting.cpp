@@ -18,15 +18,6 @@ namespace {
 
 using parts::Seen;
 
-bool should_sample(Engine& engine, const Call& call, const LiveRule& rule, const parts::Sighting* seen) {
-  if (call.spec->kind && call.spec->handler == nullptr) note_whole_use(engine, call.key());
-  if (call.spec->read_only) return false;
-  if (!form_of(rule).splits_kind(call.spec->kind))
-    return !call.spec->kind && call.spec->access == Access::stores;
-  return engine.should_sample(
-      call, rule, seen != nullptr && seen->descriptor ? seen->descriptor->layout.parts.size() : 0);
-}
-
 /// Whether a command that has found its split key turned back, but unchanged, should queue for the locks that
 /// it may be meeting.
 bool should_queue(Engine& engine, const Call& call, const LiveRule& rule, const parts::Sighting& seen,
@@ -78,6 +69,15 @@ Reply try_once(Engine& engine, Call call, const LiveRule& rule, Seen seen) {
 }
 
 }  // namespace
+
+bool should_sample(Engine& engine, const Call& call, const LiveRule& rule, const parts::Sighting* seen) {
+  if (call.spec->kind && call.spec->handler == nullptr) note_whole_use(engine, call.key());
+  if (call.spec->read_only) return false;
+  if (!form_of(rule).splits_kind(call.spec->kind))
+    return !call.spec->kind && call.spec->access == Access::stores;
+  return engine.should_sample(
+      call, rule, seen != nullptr && seen->descriptor ? seen->descriptor->layout.parts.size() : 0);
+}
 
 bool shortcut(Engine& engine, const Call& call, const LiveRule& rule, Shortcut& shortcut) {
   const CommandSpec& spec = *call.spec;

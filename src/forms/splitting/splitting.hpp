@@ -5,6 +5,10 @@
 /// What all forms that split keys have in common: plain keys, guards, leases and keyspace commands.
 namespace keyfan::splitting {
 
+/// Whether a command that has run should have its key's size judged. `seen` is null if nothing hints that the
+/// key is split.
+bool should_sample(Engine& engine, const Call& call, const LiveRule& rule, const parts::Sighting* seen);
+
 /// SplitForm::shortcut.
 bool shortcut(Engine& engine, const Call& call, const LiveRule& rule, Shortcut& shortcut);
 

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 
+#include "io/locals.hpp"
 #include "io/signal.hpp"
 #include "parts/locks/lock.hpp"
 #include "parts/replicas.hpp"
@@ -59,7 +60,9 @@ class Locks {
   /// By key: what those copies hold now.
   std::map<std::string, Descriptor> descriptors;
   io::Task<> describe(std::string key, Descriptor next);
-  bool is_quiet = false;  ///< The owner publishes the work's keyspace events.
+  bool is_quiet = false;          ///< The owner publishes the work's keyspace events.
+  io::Locals notes;               ///< What the owner has read, and need not read again.
+  std::size_t command_count = 1;  ///< How many the owner has to run.
   /// What must not be done unless the work counts.
   std::vector<std::function<void()>> after_commit;
 

@@ -64,6 +64,7 @@ struct Choice final : ClientRequest {
     plan = resolve(call, *engine.rules());
   }
   bool may_start(std::uint64_t /*way*/) override { return true; }
+  [[nodiscard]] std::uint64_t way_ahead() const override { return 0; }
   bool answer(io::Bytes /*reply*/) override { return false; }
   bool forward() override { return false; }
   bool send(Shortcut& chosen) override { return (shortcut = chosen).has_value(); }

@@ -31,6 +31,12 @@ constexpr std::uint64_t cheap_skip = 128;
 /// Only writes that keep shifting the ranks could use these up.
 constexpr unsigned most_steps = 64;
 
+constexpr std::size_t most_ties = 16;
+
+std::uint64_t number_in(std::string_view reply) {
+  return resp::to_number<std::uint64_t>(resp::payload(reply)).value_or(0);
+}
+
 std::uint64_t sum(const std::vector<std::uint64_t>& counts) {
   return std::reduce(counts.begin(), counts.end());
 }
@@ -60,9 +66,7 @@ io::Task<std::vector<std::uint64_t>> sizes_in(Reader& reader, const Window& wind
   const auto replies = co_await reader.ask(std::move(queries));
   std::vector<std::uint64_t> sizes;
   sizes.reserve(replies.size());
-  for (const resp::Frame& reply : replies) {
-    sizes.push_back(resp::to_number<std::uint64_t>(resp::payload(reply)).value_or(0));
-  }
+  for (const resp::Frame& reply : replies) sizes.push_back(number_in(reply));
   co_return std::move(sizes);
 }
 
@@ -79,10 +83,33 @@ io::Task<std::optional<Standing>> standing_of(Reader& reader, std::string member
   const resp::Value found = resp::Value::parse(replies[0]);
   if (found.items.empty()) co_return std::nullopt;
 
-  const Window ahead = Window{}.past(member, found[0].text, !reverse);
-  std::vector<std::uint64_t> counts = co_await sizes_in(reader, ahead);
-  counts[own] = static_cast<std::uint64_t>(found[1].integer);
-  co_return Standing{sum(counts), found[0].text};
+  const std::string& score = found[0].text;
+  auto rank = static_cast<std::uint64_t>(found[1].integer);
+
+  // Native commands cost a tenth of the script, which only a long run of equal scores needs.
+  std::vector<Query> queries;
+  queries.reserve(2 * std::size_t{reader.buckets});
+  for (std::uint32_t bucket = 0; bucket < reader.buckets; ++bucket) {
+    if (bucket == own) continue;
+    queries.push_back({bucket, "ZCOUNT", {reverse ? '(' + score : "-inf", reverse ? "+inf" : '(' + score}});
+    queries.push_back({bucket, "ZRANGEBYSCORE", {score, score, "LIMIT", "0", std::to_string(most_ties)}});
+  }
+  const auto answers = co_await reader.ask(std::move(queries));
+  const Window ahead = Window{}.past(member, score, !reverse);
+  std::vector<Query> crowded;
+  for (std::uint32_t i = 0; i < answers.size() / 2; ++i) {
+    const std::vector<std::string_view> ties = resp::elements(answers[2 * std::size_t{i} + 1]);
+    if (ties.size() == most_ties) {
+      crowded.push_back({i < own ? i : i + 1, {}, ahead.arguments(), &count_script});
+      continue;
+    }
+    rank += number_in(answers[2 * std::size_t{i}]);
+    rank += std::ranges::count_if(
+        ties, [&](std::string_view tie) { return (resp::payload(tie) > member) == reverse; });
+  }
+  const auto counts = co_await reader.ask(std::move(crowded));
+  for (const resp::Frame& count : counts) rank += number_in(count);
+  co_return Standing{rank, score};
 }
 
 io::Task<std::uint64_t> advance(Reader& reader, Window& window, bool reverse, std::uint64_t offset) {

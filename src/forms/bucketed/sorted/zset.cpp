@@ -7,6 +7,7 @@
 #include "forms/bucketed/collections.hpp"
 #include "forms/bucketed/commands.hpp"
 #include "forms/bucketed/picks.hpp"
+#include "forms/bucketed/sorted/front.hpp"
 #include "forms/bucketed/sorted/removal.hpp"
 #include "resp/framer.hpp"
 
@@ -66,6 +67,9 @@ Reply zadd(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
     co_await ask_server(engine.sender(), call.key(), std::move(question));
   }
 
+  if (!options.empty()) front::forget(*seen);
+  for (std::size_t place = 0; place < elements.size() && seen->locks != nullptr; ++place)
+    front::note_score(*seen, elements.name(place), to_score(elements.at(place)[0]).value_or(0));
   const auto answers =
       co_await on_elements(engine, zsets, std::move(seen), zsets.add, elements, Effect::writes);
   if (has("incr") == 0) co_return resp::integer(sum_of(answers));
@@ -127,27 +131,9 @@ Reply zrange(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
   co_return co_await reply.join(reader.clock(), "");
 }
 
-/// Under locks, what was read is still there.
-io::Task<> remove_locked(Engine& engine, Seen seen, const Members& members) {
-  std::vector<std::string_view> doomed;
-  doomed.reserve(members.size());
-  for (std::size_t at = 0; at < members.size(); ++at) doomed.push_back(members.words[2 * at]);
-  const Elements elements{doomed};
-  co_await on_elements(engine, zsets, std::move(seen), zsets.remove, elements, Effect::removes);
-  co_return {};
-}
-
-io::Task<std::vector<Popped>> pop_locked(Engine& engine, Seen seen, bool highest, std::uint64_t count) {
-  Reader reader{engine.store(), zsets, seen};
-  const Window all;
-  const Slice first{highest, 0, count};
-  const Members members = co_await merge(reader, all, first);
-  co_await remove_locked(engine, seen, members);
-  std::vector<Popped> popped;
-  popped.reserve(members.size());
-  for (std::size_t at = 0; at < members.size(); ++at)
-    popped.push_back({std::string{members.words[2 * at]}, std::string{members.words[2 * at + 1]}});
-  co_return std::move(popped);
+Reply zrem(Engine& engine, Call call, const LiveRule& rule, Seen seen) {
+  front::forget(*seen);
+  return remove_named<zsets>(engine, call, rule, std::move(seen));
 }
 
 Reply zremrange(Engine& engine, Call call, const LiveRule& rule, Seen seen) {
@@ -156,13 +142,9 @@ Reply zremrange(Engine& engine, Call call, const LiveRule& rule, Seen seen) {
   if (!fault.empty()) co_return resp::error(fault);
   co_await range.window.check_dialect(engine.sender(), call.key());
   co_await insist_on_locks(engine, rule, *seen);
-  if (seen->locks != nullptr) {
-    Reader reader{engine.store(), zsets, seen};
-    const Members members = co_await read(reader, range);
-    co_await remove_locked(engine, seen, members);
-    co_return resp::integer(static_cast<std::int64_t>(members.size()));
-  }
-  const std::int64_t removed = co_await remove_range(engine.store(), std::move(seen), range);
+  io::Task<std::int64_t> removal = seen->locks != nullptr ? front::remove_range(engine, seen, range)
+                                                          : remove_range(engine.store(), seen, range);
+  const std::int64_t removed = co_await std::move(removal);
   co_return resp::integer(removed);
 }
 
@@ -173,7 +155,7 @@ Reply zpop(Engine& engine, Call call, const LiveRule& rule, Seen seen) {
   if (count < 0) co_return resp::error("ERR value is out of range, must be positive");
   const bool highest = call.spec->name == "zpopmax";
   co_await insist_on_locks(engine, rule, *seen);
-  const auto way = seen->locks != nullptr ? pop_locked : pop;
+  const auto way = seen->locks != nullptr ? front::pop : pop;
   const auto popped = co_await way(engine, std::move(seen), highest, count);
   if (!counted && !popped.empty())
     co_return resp::Writer{call.protocol}.array(2).bulk(popped[0].name).real(popped[0].score).take();
@@ -202,7 +184,7 @@ constexpr auto handlers = std::to_array<Handler>({
     {"zincrby", zadd, one_pair},
     {"zscore", zmscore, one_element<1>},
     {"zmscore", zmscore, one_element<1>},
-    {"zrem", remove_named<zsets>},
+    {"zrem", zrem},
     {"zcard", count_all<zsets>},
     {"zcount", zcount},
     {"zlexcount", zcount},

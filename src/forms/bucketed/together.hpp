@@ -1,0 +1,16 @@
+#pragma once
+
+#include "forms/bucketed/collection.hpp"
+#include "forms/splitting/split_form.hpp"
+
+// SplitForm::may_run_together and run_together, for collections.
+namespace keyfan::bucketed {
+
+bool may_run_together(const Collection& type, const Call& call);
+
+/// Commands that each name one element go natively, side by side unless they name the same. If some need
+/// locks, all go as one transaction.
+io::Task<Served> run_together(Engine& engine, const Collection& type, std::span<const Call> calls,
+                              const LiveRule& rule, parts::Seen seen);
+
+}  // namespace keyfan::bucketed
