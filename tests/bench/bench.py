@@ -10,9 +10,12 @@ from pathlib import Path
 import allocations
 import autopilot
 import clients
+import cliffs
 import costs
 import databases
+import gain
 import hot
+import idle
 import latency
 import links
 import memory
@@ -37,7 +40,10 @@ SUITES = {
     "popularity": popularity,
     "stalls": stalls,
     "links": links,
+    "cliffs": cliffs,
+    "gain": gain,
     "costs": costs,
+    "idle": idle,
     "transactions": transactions,
     "databases": databases,
     "scaling": scaling,

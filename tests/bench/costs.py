@@ -16,16 +16,13 @@ from load import pipe
 from sampling import Sample, measure, spread, table, take_turns
 from wire import bulk, request
 
-NAMES = ["rule-commands", "split-memory", "idle"]
+NAMES = ["rule-commands", "split-memory"]
 
 ELEMENTS = 100_000
 VALUE = "v" * 32
 SIDES = ["plain", "ruled"]  # Each key starts with one.
 TAGS = 1000
 KEYS_A_TAG = 100  # These fill one bucket, as `expected_keys` keys without tags would fill them all.
-IDLE_KEYS = 5000
-IDLE_SETTLING_SECONDS = 12  # Until the janitor's first pass.
-IDLE_SECONDS = 30  # Three passes.
 
 
 @dataclass(frozen=True)
@@ -176,47 +173,8 @@ def split_memory(lab: Lab, options: Namespace) -> None:
     table(["Type", "Plain, bytes an element", "Split, bytes an element", "Ratio"], rows)
 
 
-def idle(lab: Lab, options: Namespace) -> None:
-    """Each case has its own cluster, so that all wait through the same half minute."""
-    count = max(1, round(IDLE_KEYS * options.size))
-    rules = [
-        rule("hash", "strategy: bucketed_hash, split_at: 0"),
-        rule("copied", "strategy: replicated"),
-        rule("cached", "cache: {ttl: 1s}"),
-    ]
-    bare, ruled, full = (lab.stack(options.keyfan, own) for own in ([], rules, rules))
-
-    def all_are_split() -> bool:
-        """A proxy that has many keys to judge passes over some, until they are written again."""
-        pages = (node.call("SCAN", 0, "MATCH", "ruled:*", "COUNT", 10**9, "TYPE", "stream") for node in full.nodes)
-        left = {f"ruled:hash{number}" for number in range(count)}.difference(*(page.split() for page in pages))
-        pipe(lab, full.proxy, (f"HSET {key} field {VALUE}" for key in left))
-        return not left
-
-    wait_until("the hashes are split", all_are_split)
-    time.sleep(IDLE_SETTLING_SECONDS)
-    cases: dict[str, tuple[list[Server], list[Server]]] = {
-        "no proxy": ([], lab.cluster()),
-        "no rules": ([bare.proxy], bare.nodes),
-        "three rules": ([ruled.proxy], ruled.nodes),
-        f"three rules, {count:,} split keys": ([full.proxy], full.nodes),
-    }
-
-    def counters(proxies: list[Server], nodes: list[Server]) -> tuple[float, ...]:
-        commands = sum(node.figure("stats", "total_commands_processed") for node in nodes)
-        return commands, *(100 * sum(server.cpu_seconds() for server in group) for group in (nodes, proxies))
-
-    before = {name: counters(*case) for name, case in cases.items()}
-    time.sleep(IDLE_SECONDS)
-    rows = [
-        [name, *(f"{(end - start) / IDLE_SECONDS:,.2f}" for start, end in zip(before[name], counters(*case)))]
-        for name, case in cases.items()
-    ]
-    table(["Idle", "Redis commands a second", "Redis, % of a core", "Proxy, % of a core"], rows)
-
-
 def run(names: list[str], options: Namespace) -> None:
-    for name, trial in zip(NAMES, [rule_commands, split_memory, idle]):
+    for name, trial in zip(NAMES, [rule_commands, split_memory]):
         if name in names:
             with Lab() as lab:
                 trial(lab, options)

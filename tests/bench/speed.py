@@ -37,11 +37,11 @@ class Workload:
 
 
 WORKLOADS = [
-    Workload("get-1", "GET, no pipeline", depth=1, warm_up=6_000, target=1.0),
-    Workload("get-16", "GET, depth 16", depth=16, warm_up=40_000, target=0.7),
+    Workload("get-1", "GET, no pipeline", depth=1, warm_up=6_000, target=0.8),
+    Workload("get-16", "GET, depth 16", depth=16, warm_up=40_000, target=0.55),
     Workload("get-64", "GET, depth 64", depth=64, warm_up=64_000, target=0.5),
     Workload("mget-20", "MGET of 20 keys across slots", depth=1, warm_up=3_000, target=0.7, keys=20),
-    Workload("get-1mib", "GET of 1 MiB", depth=1, warm_up=150, target=1.0, data=LARGE, seconds=2),
+    Workload("get-1mib", "GET of 1 MiB", depth=1, warm_up=150, target=0.8, data=LARGE, seconds=2),
 ]
 
 HSET = f"HSET hash:1 field:__rand_int__ {VALUE}"

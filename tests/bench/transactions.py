@@ -1,20 +1,16 @@
 """How much slower transactions, scripts and commands of several elements are under a rule than under none."""
 
 import hashlib
-import resource
 import statistics
-import subprocess
 from argparse import Namespace
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
-from lab import Failure, Lab, Stack, pinned, wait_until
+from batches import ELEMENTS, Generator, Load, multi
+from lab import Failure, Lab, Stack, wait_until
 from load import numbered, pipe
-from sampling import Sample, measure, spread, table, take_turns, verdict
-from wire import request
+from sampling import spread, table, take_turns, verdict
 
-ELEMENTS = 100_000
 SECONDS = 0.7  # Of a sample.
 RULES = [
     "{name: small, match: 'small:*', strategy: auto}",
@@ -29,20 +25,6 @@ COUNTER = "@:__rand_int__"
 
 def script(text: str) -> str:
     return "EVALSHA " + hashlib.sha1(text.encode()).hexdigest()
-
-
-def multi(*commands: str) -> str:
-    return "; ".join(["MULTI", *commands, "EXEC"])
-
-
-@dataclass(frozen=True)
-class Load:
-    """`@` in its commands stands for the start of a key."""
-
-    commands: str
-    start: str
-    clients: int = 50
-    depth: int = 1
 
 
 @dataclass(frozen=True)
@@ -80,14 +62,6 @@ ROWS = [
 NAMES = [row.name for row in ROWS]
 
 
-def send(lab: Lab, generator: Path, stack: Stack, load: Load, count: int) -> None:
-    batch = b"".join(request(*command.split()) for command in load.commands.replace("@", load.start).split(";"))
-    arguments = pinned(lab.other_cpus, generator, stack.proxy.port, load.clients, load.depth, count, ELEMENTS)
-    result = subprocess.run(arguments, input=batch, capture_output=True)
-    if result.returncode != 0:
-        raise Failure(f"{load.commands}: {result.stderr.decode().strip()}")
-
-
 def fill(lab: Lab, stack: Stack, start: str) -> None:
     for text in (COUNT, SWAP):
         stack.proxy.call("SCRIPT", "LOAD", text)
@@ -100,23 +74,17 @@ def fill(lab: Lab, stack: Stack, start: str) -> None:
 
 
 def run(names: list[str], options: Namespace) -> None:
-    hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
     rows = [row for row in ROWS if row.name in names]
     with Lab() as lab:
-        generator = lab.compile("batches", "-lhiredis")
+        generator = Generator(lab)
         stacks = {}
         for start in {load.start for row in rows for load in (row.load, row.baseline)}:
             stacks[start] = lab.stack(options.keyfan, [rule for rule in RULES if start in rule])
             fill(lab, stacks[start], start)
 
-        def sample(load: Load, count: int) -> Sample:
-            return measure(stacks[load.start], partial(send, lab, generator, stacks[load.start], load, count), count)
-
-        trials = {}
-        for load in dict.fromkeys(load for row in rows for load in (row.load, row.baseline)):
-            pace = sample(load, 5000).elapsed_micros
-            trials[load] = partial(sample, load, options.operations or max(int(SECONDS * 1e6 / pace), 20 * load.clients))
+        loads = dict.fromkeys(load for row in rows for load in (row.load, row.baseline))
+        trials = {load: partial(generator.sample, stacks[load.start], load, SECONDS) for load in loads}
+        take_turns(trials, 1)
         samples = take_turns(trials, options.rounds)
         if "split" in stacks and stacks["split"].owner("split:hash").call("TYPE", "split:hash") != "stream":
             raise Failure("the hash was made whole")

@@ -1,6 +1,9 @@
-// batches PORT CLIENTS DEPTH COUNT VARIANTS: sends COUNT batches to 127.0.0.1, each of them the requests of
-// the input with a number below VARIANTS in place of every __rand_int__. Each client has DEPTH batches in
-// flight.
+// batches PORT CLIENTS DEPTH MICROS VARIANTS SERIAL: sends the batches of the input, which NUL bytes
+// separate, to 127.0.0.1. Each client goes round them for that long, with DEPTH in flight. It prints the
+// number of batches, the microseconds that they took, and the next serial.
+//
+// A number below VARIANTS takes the place of every __rand_int__, and one for each round of a client that of
+// __one_rand__. The round's serial takes the place of __old_item__, and with VARIANTS added, of __new_item__.
 //
 // redis-benchmark cannot send a transaction. An error, also one within a reply, or a null in place of EXEC's
 // reply ends the run.
@@ -11,8 +14,9 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
+#include <deque>
 #include <iostream>
-#include <iterator>
 #include <memory>
 #include <random>
 #include <stdexcept>
@@ -21,12 +25,33 @@
 
 namespace {
 
-constexpr std::string_view placeholder = "__rand_int__";
-constexpr int patience_millis = 10'000;
+using Clock = std::chrono::steady_clock;
+
+constexpr std::array<std::string_view, 4> placeholders{"__rand_int__", "__one_rand__", "__old_item__",
+                                                       "__new_item__"};
+constexpr int patience_millis = 30'000;
+
+struct Batch {
+  explicit Batch(std::string its_text) : text(std::move(its_text)) {
+    for (std::size_t kind = 0; kind < placeholders.size(); ++kind) {
+      for (std::size_t at = 0; (at = text.find(placeholders.at(kind), at)) != std::string::npos; ++at)
+        places.emplace_back(at, kind);
+    }
+    // Only a request starts a line with a star.
+    for (std::size_t at = 0; at != std::string::npos; at = text.find("\n*", at + 1)) ++requests;
+  }
+
+  std::string text;
+  std::vector<std::pair<std::size_t, std::size_t>> places;  ///< Each with its kind of placeholder.
+  long requests = 0;
+};
 
 struct Client {
   std::unique_ptr<redisContext, decltype(&redisFree)> context{nullptr, redisFree};
-  long awaited = 0;
+  std::deque<bool> awaited;  ///< True for the reply to an EXEC.
+  std::size_t next = 0;
+  long serial = 0;
+  long drawn = 0;
 };
 
 void check(const redisReply& reply) {
@@ -36,15 +61,12 @@ void check(const redisReply& reply) {
 
 class Load {
  public:
-  Load(std::string batch, long depth, long count, long variants)
-      : batch_(std::move(batch)), depth_(depth), unsent_(count), numbers_(0, variants - 1) {
-    for (std::size_t at = 0; (at = batch_.find(placeholder, at)) != std::string::npos; ++at)
-      places_.push_back(at);
-    // Only a request starts a line with a star.
-    for (std::size_t at = 0; at != std::string::npos; at = batch_.find("\n*", at + 1)) ++requests_;
+  Load(long depth, long variants, long serial)
+      : depth_(depth), variants_(variants), serial_(serial), random_(serial) {
+    for (std::string text; std::getline(std::cin, text, '\0');) batches_.emplace_back(text);
   }
 
-  void run(int port, std::size_t count) {
+  void run(int port, std::size_t count, std::chrono::microseconds length) {
     const int poller = epoll_create1(0);
     std::vector<Client> clients(count);
     for (Client& client : clients) {
@@ -53,22 +75,39 @@ class Load {
       epoll_event event{.events = EPOLLIN, .data = {.ptr = &client}};
       epoll_ctl(poller, EPOLL_CTL_ADD, client.context->fd, &event);
     }
+    const Clock::time_point start = Clock::now();
     for (Client& client : clients) send(client);
     for (std::array<epoll_event, 64> events{}; busy_ > 0;) {
       const int ready = epoll_wait(poller, events.data(), events.size(), patience_millis);
-      if (ready <= 0) throw std::runtime_error("no reply for 10 s");
+      if (ready <= 0) throw std::runtime_error("no reply for 30 s");
+      is_over_ = Clock::now() - start >= length;
       for (int i = 0; i < ready; ++i) receive(*static_cast<Client*>(events.at(i).data.ptr));
     }
+    std::cout << sent_ << ' ' << (Clock::now() - start) / std::chrono::microseconds{1} << ' ' << serial_
+              << '\n';
   }
 
  private:
+  long draw() { return static_cast<long>(random_() % variants_); }
+
   void send(Client& client) {
     std::string bytes;
-    for (long i = 0; i < depth_ && unsent_ > 0; ++i, --unsent_, client.awaited += requests_) {
-      for (const std::size_t place : places_)
-        batch_.replace(place, placeholder.size(),
-                       std::to_string(1'000'000'000'000 + numbers_(random_)).substr(1));
-      bytes += batch_;
+    for (long i = 0; i < depth_ && (!is_over_ || client.next > 0); ++i, ++sent_) {
+      if (client.next == 0) {
+        client.serial = serial_++;
+        client.drawn = draw();
+      }
+      Batch& batch = batches_[client.next];
+      client.next = (client.next + 1) % batches_.size();
+      for (const auto& [place, kind] : batch.places) {
+        const std::array<long, 4> numbers{draw(), client.drawn, client.serial, client.serial + variants_};
+        const long number = numbers.at(kind);
+        batch.text.replace(place, placeholders[0].size(),
+                           std::to_string(1'000'000'000'000 + number).substr(1));
+      }
+      bytes += batch.text;
+      client.awaited.resize(client.awaited.size() + batch.requests);
+      client.awaited.back() = batch.requests > 1;
     }
     if (bytes.empty()) return;
     ++busy_;
@@ -83,23 +122,23 @@ class Load {
       const std::unique_ptr<void, decltype(&freeReplyObject)> owned{next, freeReplyObject};
       const auto& reply = *static_cast<redisReply*>(next);
       check(reply);
-      const bool is_last = --client.awaited % requests_ == 0;
-      if (is_last && requests_ > 1 && reply.type == REDIS_REPLY_NIL)
+      if (client.awaited.front() && reply.type == REDIS_REPLY_NIL)
         throw std::runtime_error("EXEC ran nothing");
+      client.awaited.pop_front();
     }
-    if (client.awaited > 0) return;
+    if (!client.awaited.empty()) return;
     --busy_;
     send(client);
   }
 
-  std::string batch_;
-  std::vector<std::size_t> places_;
-  long requests_ = 0;
+  std::vector<Batch> batches_;
   long depth_;
-  long unsent_;
+  long variants_;
+  long serial_;
+  long sent_ = 0;
   long busy_ = 0;
+  bool is_over_ = false;
   std::mt19937_64 random_;
-  std::uniform_int_distribution<long> numbers_;
 };
 
 }  // namespace
@@ -107,11 +146,9 @@ class Load {
 int main(int count, char** arguments) {
   try {
     const std::vector<std::string> words(arguments, arguments + count);
-    Load load{{std::istreambuf_iterator<char>{std::cin}, {}},
-              std::stol(words.at(3)),
-              std::stol(words.at(4)),
-              std::stol(words.at(5))};
-    load.run(std::stoi(words.at(1)), std::stoul(words.at(2)));
+    Load load{std::stol(words.at(3)), std::stol(words.at(5)), std::stol(words.at(6))};
+    load.run(std::stoi(words.at(1)), std::stoul(words.at(2)),
+             std::chrono::microseconds{std::stol(words.at(4))});
   } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';
     return 1;
