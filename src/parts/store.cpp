@@ -7,6 +7,7 @@
 #include "io/fan_out.hpp"
 #include "io/log.hpp"
 #include "io/reply_memory.hpp"
+#include "io/single_flight.hpp"
 #include "parts/index.hpp"
 #include "parts/kinds.hpp"
 #include "parts/lifecycle.hpp"
@@ -32,6 +33,8 @@ constexpr std::int64_t inexact = std::int64_t{1} << 53;
 /// Up to this many parts, finishing someone else's work at once is cheaper than waiting for it.
 constexpr std::uint32_t few_parts = 64;
 constexpr Millis contention_time{2000};
+
+struct Renewals : io::SingleFlight<Seen> {};
 
 bool is_settled(const Sighting& seen) {
   const Descriptor& descriptor = *seen.descriptor;
@@ -134,6 +137,13 @@ io::Task<Seen> Store::open(std::string key) {
 
 io::Task<Seen> Store::lease(std::string key) {
   const Lease* lease = leases_.find(key);
+  if (lease != nullptr && !leases_.holds(*lease, now())) {
+    const io::Instant arrived = now();
+    Seen seen = co_await sender_.notes.get<Renewals>().run(sender_.clock(), key, open(key));
+    if (seen->asked >= arrived) co_return seen;
+    // An earlier look counts only as a lease.
+    lease = leases_.find(key);
+  }
   if (lease != nullptr && leases_.holds(*lease, now())) co_return lease->sighting;
   co_return co_await open(std::move(key));
 }

@@ -218,6 +218,15 @@ TEST_CASE("bursts: a pop that waits for a migration holds up no write to another
   CHECK(popper.read() == array("0", "0"));
 }
 
+TEST_CASE("bursts: reads that find a lease run out share its renewal") {
+  Lab lab;
+  lab.split("hash", 40);
+  const std::vector<Command> reads(16, command("HMGET", "hash", 1, 2, 3));
+  std::int64_t looks = 0;
+  wait_until("the lease is renewed", [&] { return (looks = lab.cost_of(reads, "pexpiretime")) > 0; });
+  CHECK(looks < 8);
+}
+
 TEST_CASE("bursts: a crowd on one key gets no error, and each its own reply") {
   Lab lab;
   const Keyfan other(lab.cluster, rules);

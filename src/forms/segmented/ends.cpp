@@ -1,13 +1,12 @@
 #include <algorithm>
 #include <array>
-#include <map>
 
 #include "engine/events/announce.hpp"
 #include "forms/segmented/commands.hpp"
 #include "forms/segmented/list.hpp"
 #include "forms/segmented/segmented.hpp"
 #include "forms/splitting/splitting.hpp"
-#include "io/signal.hpp"
+#include "io/single_flight.hpp"
 #include "parts/segments.hpp"
 #include "resp/framer.hpp"
 
@@ -66,35 +65,15 @@ std::optional<Pop> read_pop_among(const Call& call) {
   return pop.side.empty() || pop.count < 1 ? std::nullopt : std::optional{pop};
 }
 
-/// By key and side: the pops that wait for a refill under way.
-struct Refills {
-  struct Waiter {
-    io::Signal signal;
-    io::Result<bool> outcome;
-  };
-  std::map<std::pair<std::string, std::string_view>, std::vector<Waiter*>> running;
-};
+struct Refills : io::SingleFlight<bool> {};
 
 /// As List::refill. Of a thread's pops that find an end empty, one fetches the segment for all.
 io::Task<bool> refill_once(Engine& engine, Seen seen, std::string_view side, std::vector<Segment> segments) {
   const List list{engine, seen};
   if (seen->locks != nullptr) co_return co_await list.refill(side, std::move(segments));
-  auto& running = engine.local<Refills>().running;
-  const auto [place, is_first] = running.try_emplace({seen->key, side});
-  Refills::Waiter self;
-  if (is_first) {
-    self.outcome = co_await io::attempt(list.refill(side, std::move(segments)));
-    for (Refills::Waiter* waiter : place->second) {
-      waiter->outcome = self.outcome;
-      waiter->signal.give_later(engine.sender().clock());
-    }
-    running.erase(place);
-  } else {
-    place->second.push_back(&self);
-    co_await self.signal.wait();
-  }
-  if (!self.outcome) co_await io::fail(self.outcome.failure);
-  co_return *self.outcome;
+  std::string name = std::string{side} + seen->key;
+  co_return co_await engine.local<Refills>().run(engine.sender().clock(), std::move(name),
+                                                 list.refill(side, std::move(segments)));
 }
 
 /// The reply of pop.lua, once it has needed no segment.

@@ -77,8 +77,7 @@ io::Task<Served> refresh_first(Engine& engine, Calls calls, const LiveRule& rule
 io::Task<Served> serve_some(Engine& engine, Calls calls, const LiveRule& rule) {
   const std::string key{calls[0].key()};
   if (engine.store().leases().find(key) == nullptr || events::are_on(engine)) co_return Served{};
-  parts::Seen seen = leased(engine, key);
-  if (!seen) seen = co_await engine.store().open(key);
+  const parts::Seen seen = co_await engine.store().lease(key);
   if (!seen->descriptor) co_return Served{};
   const SplitForm& form = split_form(seen->descriptor->layout.kind);
   const auto is_own = [&form](const Call& call) { return call.spec->kind == form.kind; };

@@ -116,11 +116,12 @@ Reply execute(Engine& engine, Call call, const LiveRule& rule) {
   if (const parts::Lease* hint = store.leases().find(key)) {
     // Only a command that goes on to a part, where a fence would stop it, may rely on a lease.
     const CommandSpec& spec = *call.spec;
-    const bool leased = spec.access == Access::native &&
-                        spec.kind == hint->sighting->descriptor->layout.kind &&
-                        store.leases().holds(*hint, store.now());
-    seen = hint->sighting;
-    if (!leased) seen = co_await store.open(key);
+    const auto suits_lease = [&spec](const parts::Sighting& other) {
+      return spec.access == Access::native && other.descriptor && spec.kind == other.descriptor->layout.kind;
+    };
+    const io::Instant arrived = store.now();
+    if (suits_lease(*hint->sighting)) seen = co_await store.lease(key);
+    if (!seen || (!suits_lease(*seen) && seen->asked < arrived)) seen = co_await store.open(key);
   }
   for (;;) {
     auto reply = co_await io::attempt(try_once(engine, call, rule, seen));
