@@ -157,6 +157,11 @@ io::Task<> Draft::discard() { return retire(*store_, layout, key_, false); }
 io::Task<bool> install(Store& store, Seen seen, Draft& draft, Expiry expiry, bool plain,
                        std::optional<std::string>* old_text) {
   co_await draft.keep_alive();
+  if (plain && draft.barrier.has_replicas()) {
+    // A failover may have left only its first writes.
+    const bool is_whole = co_await draft.barrier.pass_in_order(draft.layout.start);
+    if (!is_whole) co_await io::fail(unreplicated());
+  }
   if (!plain) {
     if (draft.needs_replicas) co_await draft.secure();
     const bool indexed = co_await index::contains(store.sender(), draft.layout.id);

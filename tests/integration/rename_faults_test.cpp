@@ -10,6 +10,7 @@
 #include "support/collections.hpp"
 #include "support/driver.hpp"
 #include "support/keyfan.hpp"
+#include "support/stored_parts.hpp"
 
 namespace keyfan::test {
 namespace {
@@ -18,6 +19,7 @@ constexpr std::string_view settings = R"(cluster:
   timeout: 20s
 rules:
   - {name: h, match: 'h:*', strategy: bucketed_hash, split_at: 10, buckets: 4}
+  - {name: l, match: 'l:*', strategy: segmented_list, split_at: 10, segment: 4}
   - {name: g, match: 'g.*', strategy: grouped_strings}
 )";
 constexpr std::int64_t far = 4102444800123;
@@ -41,6 +43,14 @@ class Renamer final : cluster::Sender {
     driver_.in_background(serve(words, replies_.emplace_back()));
     run_until([&] { return destination_.empty() || !replies_.back().empty(); });
     REQUIRE(replies_.back() == "");
+  }
+  /// Starts the command, if one is given, or else resumes. It stops before the `count`th request that has the
+  /// text.
+  void stop_before(const std::string& text, int count, const Command& words = {}) {
+    stop_text_ = text;
+    stop_count_ = count;
+    words.empty() ? resume() : driver_.in_background(serve(words, replies_.emplace_back()));
+    run_until([&] { return stop_count_ == 0; });
   }
   void resume() {
     for (cluster::Request* request : std::exchange(parked_, {})) driver_.submit(*request);
@@ -71,6 +81,9 @@ class Renamer final : cluster::Sender {
 
   /// The landing is the one script with the destination as the first of four or five keys.
   void submit(cluster::Request& request) override {
+    if (stop_count_ > 0 && request.wire.view().find(stop_text_) != std::string_view::npos &&
+        --stop_count_ == 0)
+      return parked_.push_back(&request);
     for (const char* keys : {"4", "5"}) {
       const std::string start = resp::bulk(keys) + resp::bulk(destination_);
       if (destination_.empty() || request.wire.view().find(start) == std::string_view::npos) continue;
@@ -84,6 +97,8 @@ class Renamer final : cluster::Sender {
   [[nodiscard]] io::Duration timeout() const override { return limit; }
 
   std::string destination_;
+  std::string stop_text_;
+  int stop_count_ = 0;
   std::vector<cluster::Request*> parked_;
   std::list<resp::Frame> replies_;
   parts::Recalls recalls_;
@@ -225,6 +240,31 @@ TEST_CASE("rename faults: either key's primary fails halfway") {
     stage.check_done(commands);
   }
   stage.wait_for_journal();
+}
+
+TEST_CASE("rename faults: a copy that a failover has cut short never arrives") {
+  const std::string name = GENERATE("RENAME", "COPY");
+  // Before the check that no failover has come, and after it.
+  const std::string stop = GENERATE("keyfan:ticket:", "HEXISTS");
+  CAPTURE(name, stop);
+  Stage stage({.replicas_each = 1});
+  const CollectionType& lists = collection_types()[3];
+  const std::string source = "l:" + stage.from;
+  const std::string destination = "l:" + stage.to;
+  stage.client(lists.adding(source, 0, fields));
+  wait_until("it is in segments", [&] { return stored_parts(stage.cluster, "list").size() > 10; });
+  stage.renamer.limit = 2s;
+  stage.renamer.stop_before("RPUSH", 3, {name, source, destination});
+  Redis& replica = stage.synced_replica(stage.to);
+  // A paused replica applies nothing that its primary sends.
+  replica.must("CLIENT", "PAUSE", 600'000, "WRITE");
+  stage.renamer.stop_before(stop, 1);
+  stage.fail_over(stage.to, replica);
+  wait_until("the new primary is known", [&] { return stage.renamer({"EXISTS", destination}) == ":0\r\n"; });
+  CHECK_THAT(stage.renamer.finish()[0], Catch::StartsWith("-TRYAGAIN"));
+  CHECK(stage.client("EXISTS", destination) == 0);
+  wait_until("the source is whole",
+             [&] { return lists.are_numbered(stage.client(lists.reading(source)).strings(), fields); });
 }
 
 TEST_CASE("rename faults: a source stays until the destination's replica has the value") {

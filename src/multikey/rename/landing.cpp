@@ -44,12 +44,14 @@ cluster::Command script_for(const Site& site, const parts::Sighting& seen, const
   const parts::Layout layout = layout_of(store, seen, delivery);
   std::vector<std::string> keys{delivery.staged.empty() ? layout.name(0) : delivery.staged};
   if (delivery.entry != nullptr) keys.push_back(delivery.entry->ticket());
+  if (!delivery.seal.empty()) keys.push_back(delivery.seal);
   parts::NodeTime deadline = site.deadline(seen);
   if (delivery.draft != nullptr) deadline = std::min(deadline, delivery.draft->deadline);
   cluster::Command script = site.script(land_script, std::move(keys));
   script.add(delivery.replaces ? "1" : "", seen.stored, descriptor_after(store, seen, layout, delivery),
              parts::millis_of(deadline), delivery.expiry.text(), delivery.is_plain ? "1" : "", delivery.dump);
   if (delivery.entry != nullptr && delivery.entry->may_be_dropped) script.add(orphan_time.count());
+  if (!delivery.seal.empty()) script.add(0);
   constexpr std::size_t bulk_size = 32 << 10;
   if (delivery.dump.size() >= bulk_size) script.via(cluster::Line::bulk);
   return script;

@@ -18,6 +18,7 @@ struct Delivery {
   parts::Expiry expiry;
   bool replaces = false;
   const journal::Entry* entry = nullptr;  ///< If any, its ticket must be open, and is used up.
+  std::string seal;                       ///< Without one: a ticket that must be open, and then goes.
 };
 
 /// Short of `done`, nothing has changed.

@@ -7,6 +7,7 @@
 #include "multikey/rename/transfer.hpp"
 #include "parts/failures.hpp"
 #include "parts/index.hpp"
+#include "parts/ticket.hpp"
 #include "rules/record_keeper.hpp"
 
 namespace keyfan::rename {
@@ -86,7 +87,8 @@ class SplitTransfer {
       co_await source_.bind(entry_->ticket(), entry_->deadline);
     }
     co_await copy_.draft->keep_alive();
-    if (!copy_.is_plain) co_await copy_.draft->secure();
+    io::Task<> securing = copy_.is_plain ? seal() : copy_.draft->secure();
+    co_await std::move(securing);
     const bool replicated = co_await barrier_.pass_in_order(transfer_.source.slot());
     if (!replicated) co_await io::fail(parts::unreplicated());
     const bool indexed = co_await parts::index::contains(sender_, copy_.draft->layout.id);
@@ -96,12 +98,27 @@ class SplitTransfer {
     co_return {};
   }
 
+  /// A plain draft waits for no replica. A failover that takes some of it from now on takes the ticket beside
+  /// it too, which was opened later; any earlier one shows here.
+  io::Task<> seal() {
+    const parts::ReplicaBarrier& barrier = copy_.draft->barrier;
+    if (!barrier.has_replicas()) co_return {};
+    if (!entry_) {
+      seal_ = journal::entry_for(transfer_.source, *source_.seen(), transfer_.destination, true).ticket();
+      co_await cluster::call(sender_, parts::ticket::open(seal_));
+    }
+    const bool is_whole = co_await barrier.is_unbroken(copy_.draft->layout.start);
+    if (!is_whole) co_await io::fail(parts::unreplicated());
+    co_return {};
+  }
+
   [[nodiscard]] Delivery delivery() const {
     return {.draft = &*copy_.draft,
             .is_plain = copy_.is_plain,
             .expiry = parts::Expiry::set(expires_),
             .replaces = transfer_.replaces,
-            .entry = entry_ ? &*entry_ : nullptr};
+            .entry = entry_ ? &*entry_ : nullptr,
+            .seal = seal_};
   }
 
   /// Never fails: what it leaves undone, others finish after the deadlines.
@@ -119,6 +136,7 @@ class SplitTransfer {
   Copy copy_;
   std::optional<parts::NodeTime> expires_;
   std::optional<journal::Entry> entry_;
+  std::string seal_;
 };
 
 }  // namespace
