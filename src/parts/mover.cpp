@@ -191,7 +191,8 @@ class Move {
     const auto renew = [&](Descriptor& next) { next.deadline = last_deadline; };
     co_await change(renew);
     const bool is_whole = co_await barrier_.is_unbroken(cluster::slot_of(seen_->key));
-    if (!is_whole) co_await io::fail(unreplicated());
+    const bool is_held = co_await are_held(store_.sender(), mine_.layout, mine_.move);
+    if (!is_whole || !is_held) co_await io::fail(unreplicated());
     while (is_alive() && seen_->descriptor->deadline == last_deadline) {
       mine_.layout.parts = seen_->descriptor->layout.parts;
       const bool committed = co_await give_name_to_target(store_, seen_);
@@ -374,6 +375,16 @@ io::Task<Seen> open_at_rest(Store& store, std::string key) {
     if (!seen->descriptor || seen->descriptor->state == State::stable) co_return seen;
     co_await io::sleep(store.sender().clock(), watch_period);
   }
+}
+
+io::Task<bool> are_held(cluster::Sender& sender, Layout layout, std::uint64_t move) {
+  std::vector<Command> reads;
+  for (const std::uint32_t part : layout.parts.list())
+    reads.push_back(Command::on_key("GET", gate_keys(layout, part)[2]));
+  const std::vector<resp::Value> gates = co_await cluster::try_all(sender, std::move(reads));
+  const std::string held = std::to_string(move) + " held";
+  co_return std::ranges::all_of(gates,
+                                [&held](const resp::Value& gate) { return gate.text.starts_with(held); });
 }
 
 io::Task<bool> end_if_empty(Store& store, Seen seen) {

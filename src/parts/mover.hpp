@@ -66,4 +66,8 @@ io::Task<bool> end_while_held(Store& store, Seen seen, std::function<io::Task<bo
 /// reopens gates that a failover left closed, and ends the key if the failover undid half of its deletion.
 io::Task<> abort_move(Store& store, Seen seen);
 
+/// Whether a move that has held these parts still does. A failover may have dropped that, and then what was
+/// read beside a part says nothing of it.
+io::Task<bool> are_held(cluster::Sender& sender, Layout layout, std::uint64_t move);
+
 }  // namespace keyfan::parts

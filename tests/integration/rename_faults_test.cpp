@@ -20,6 +20,7 @@ constexpr std::string_view settings = R"(cluster:
 rules:
   - {name: h, match: 'h:*', strategy: bucketed_hash, split_at: 10, buckets: 4}
   - {name: l, match: 'l:*', strategy: segmented_list, split_at: 10, segment: 4}
+  - {name: s, match: 's:*', strategy: bucketed_set, split_at: 10, buckets: 8}
   - {name: g, match: 'g.*', strategy: grouped_strings}
 )";
 constexpr std::int64_t far = 4102444800123;
@@ -81,9 +82,9 @@ class Renamer final : cluster::Sender {
 
   /// The landing is the one script with the destination as the first of four or five keys.
   void submit(cluster::Request& request) override {
-    if (stop_count_ > 0 && request.wire.view().find(stop_text_) != std::string_view::npos &&
-        --stop_count_ == 0)
-      return parked_.push_back(&request);
+    if (stop_count_ > 0 && request.wire.view().find(stop_text_) != std::string_view::npos) {
+      if (--stop_count_ == 0) return parked_.push_back(&request);
+    }
     for (const char* keys : {"4", "5"}) {
       const std::string start = resp::bulk(keys) + resp::bulk(destination_);
       if (destination_.empty() || request.wire.view().find(start) == std::string_view::npos) continue;
@@ -265,6 +266,21 @@ TEST_CASE("rename faults: a copy that a failover has cut short never arrives") {
   CHECK(stage.client("EXISTS", destination) == 0);
   wait_until("the source is whole",
              [&] { return lists.are_numbered(stage.client(lists.reading(source)).strings(), fields); });
+}
+
+TEST_CASE("rename faults: a STORE onto its own source loses no member if a failover drops its hold") {
+  Stage stage({.replicas_each = 1});
+  const CollectionType& sets = collection_types()[1];
+  const std::string key = "s:" + stage.from;
+  stage.client(sets.adding(key, 0, fields));
+  stage.proxy.wait_for_log("moved \"" + key + "\"");
+  Redis& replica = stage.synced_replica(stage.to);
+  replica.must("CLIENT", "PAUSE", 600'000, "WRITE");
+  // By then every part is held, and none has been read.
+  stage.renamer.stop_before(" held set/", 1, {"SUNIONSTORE", key, key, "absent"});
+  stage.fail_over(stage.to, replica);
+  CHECK(stage.renamer.finish()[0] == resp::integer(fields));
+  CHECK(sets.are_numbered(stage.client(sets.reading(key)).strings(), fields));
 }
 
 TEST_CASE("rename faults: a source stays until the destination's replica has the value") {

@@ -89,6 +89,7 @@ io::Task<std::vector<std::optional<std::string>>> NewValue::scores_of(std::span<
 }
 
 io::Task<std::int64_t> NewValue::install() {
+  if (hold_ != nullptr) co_await hold_->confirm();
   if (!is_begun() && held_.empty()) {
     co_await delete_key();
     co_return 0;

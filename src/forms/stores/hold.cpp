@@ -28,9 +28,17 @@ io::Task<bool> take_over(Hold& source, Seen held) {
 }  // namespace
 
 io::Task<> Hold::hold_parts(parts::Cargo* cargo) {
+  const parts::Layout before = layout();
   const auto end = [this](Seen held) { return take_over(*this, std::move(held)); };
   const bool held = co_await parts::end_while_held(store_, seen_, end, cargo);
   if (!held) co_await io::start_over();
+  held_ = before;
+  co_return {};
+}
+
+io::Task<> Hold::confirm() const {
+  const bool has_lasted = co_await parts::are_held(store_.sender(), held_, move_);
+  if (!has_lasted) co_await io::start_over();
   co_return {};
 }
 
@@ -76,7 +84,10 @@ io::Task<> Hold::keep_alive() {
   co_return {};
 }
 
-io::Task<> Hold::bind(std::string ticket, parts::NodeTime before) { return renew(std::move(ticket), before); }
+io::Task<> Hold::bind(std::string ticket, parts::NodeTime before) {
+  co_await confirm();
+  co_return co_await renew(std::move(ticket), before);
+}
 
 io::Task<> Hold::release() {
   if (!is_held()) co_return {};

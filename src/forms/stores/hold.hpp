@@ -19,6 +19,8 @@ class Hold {
   io::Task<> hold_parts(parts::Cargo* cargo = nullptr);
   /// Await it between batches: it renews the hold, or else the look, when that is due.
   io::Task<> keep_alive();
+  /// Await it after the last read of held parts, and before acting on what they showed.
+  io::Task<> confirm() const;
   /// From now on the hold ends as the ticket says.
   io::Task<> bind(std::string ticket, parts::NodeTime before);
   /// Ends the key if its ticket was used, and otherwise lets its commands go on. After a failure anyone may.
@@ -34,6 +36,7 @@ class Hold {
   parts::Store& store_;
   parts::Seen seen_;
   std::uint64_t move_ = 0;
+  parts::Layout held_;  ///< With the parts that `hold_parts` has held.
 };
 
 }  // namespace keyfan::stores
