@@ -4,6 +4,7 @@
 #include "config/tls.hpp"
 #include "resp/framer.hpp"
 #include "rules/database.hpp"
+#include "rules/record_keeper.hpp"
 #include "session/block.hpp"
 #include "session/databases/translation.hpp"
 #include "session/dispatch.hpp"
@@ -28,6 +29,13 @@ constexpr std::size_t input_limit = std::size_t{1} << 30;
 constexpr resp::RequestLimits stranger_limits{.words = 10, .word_size = 16384, .unauthenticated = true};
 constexpr resp::RequestLimits client_limits;
 constexpr std::size_t stranger_buffer_limit = std::size_t{384} << 10;
+
+/// Whether a request that was passed on as it came may have met a descriptor: it has waited, as through a
+/// pause of this proxy, for as long as a new rule takes to come into force.
+bool may_have_missed_rule(const Pending& pending, std::string_view reply, io::Instant now) {
+  return now - pending.started > rules::step_time && resp::is_wrong_type(reply) && pending.request.empty() &&
+         pending.footprint.way == Footprint::forwarded && pending.whole == nullptr && !pending.transaction;
+}
 
 io::Task<> run_sequel(Pending& pending, io::Bytes reply) {
   const Sequel* sequel = std::exchange(pending.sequel, nullptr);
@@ -120,6 +128,12 @@ void Session::finished(Pending& pending, io::Bytes reply) {
   }
   if ((!pending.patient && resp::fault_of(reply.view()).did_not_run()) ||
       (pending.settle != nullptr && !pending.settle(reply, pending.protocol))) {
+    pipeline_.turn_back(pending);
+    return advance();
+  }
+  if (resp::is_error(reply.view()) && may_have_missed_rule(pending, reply.view(), worker_.loop().recent()))
+      [[unlikely]] {
+    pending.request = pending.wire;
     pipeline_.turn_back(pending);
     return advance();
   }

@@ -5,9 +5,11 @@
 #include <atomic>
 #include <catch2/catch.hpp>
 #include <csignal>
+#include <future>
 #include <thread>
 
 #include "support/crowd.hpp"
+#include "support/front_end.hpp"
 #include "support/paths.hpp"
 #include "support/stored_parts.hpp"
 
@@ -116,6 +118,38 @@ TEST_CASE("reload: a blocked client hears of an unknown outcome if the nodes cea
   wait_until("it waits at its node", [&] { return cluster.stat("blocked_clients") == 1; });
   REQUIRE(reload(proxy, "rules: [{name: jobs, match: jobs, strategy: segmented_list}]") == "OK");
   CHECK_THAT(popper.read().text, Catch::Contains("forbids CLIENT UNBLOCK") && Catch::Contains("outcome"));
+}
+
+TEST_CASE("reload: a write that has waited since before its key's rule finds the split key") {
+  Cluster cluster({.primaries = 1});
+  Redis& node = cluster.node(0);
+  std::promise<void> release;
+  const std::shared_future<void> released = release.get_future();
+  std::atomic<bool> has_come = false;
+  Port port{};
+  const FrontEnd front{node.port(), [&](Command& words) {
+                         if (words.back() == "SLOTS")
+                           words = {"EVAL_RO",
+                                    "return {{0, 16383, {'127.0.0.1', " + std::to_string(port) +
+                                        ", redis.call('CLUSTER', 'MYID')}}}",
+                                    "0"};
+                         if (words.back() == "late" && !has_come.exchange(true)) released.wait_for(patience);
+                       }};
+  port = front.port();
+  const Keyfan stalled("[127.0.0.1:" + std::to_string(port) + "]", "cluster:\n  timeout: 60s\n");
+  Client writer = stalled.client();
+  writer.send("HSET", "hash", "f", "late");
+  wait_until("the write is on its way", [&] { return has_come.load(); });
+  const Keyfan other("[127.0.0.1:" + std::to_string(node.port()) + "]",
+                     "rules: [{name: hash, match: hash, strategy: bucketed_hash, split_at: 0}]");
+  Client client = other.client();
+  wait_until("the key is split", [&] {
+    client("HSET", "hash", "g", "v");
+    return cluster.direct("TYPE", "hash") == "stream";
+  });
+  release.set_value();
+  CHECK(writer.read() == 1);
+  CHECK(client("HGET", "hash", "f") == "late");
 }
 
 TEST_CASE("reload: a mistake, or a setting that needs a restart, changes nothing") {

@@ -148,7 +148,9 @@ class Items {
       };
       if (shape && (!writes_ || std::ranges::all_of(batch, is_used))) return io::ready(lease->sighting);
     }
-    return store.open(std::string{call_.key()});
+    std::string key{call_.key()};
+    const bool has_run_out = lease != nullptr && !store.leases().holds(*lease, store.now());
+    return has_run_out && !writes_ ? store.lease(std::move(key)) : store.open(std::move(key));
   }
 
   /// Fails with io::outdated if some of the batch must be tried again.
