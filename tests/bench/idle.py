@@ -12,8 +12,8 @@ RULES = [
     "{name: copied, match: 'copied:*', strategy: replicated}",
     "{name: cached, match: 'cached:*', cache: {ttl: 1s}}",
 ]
-# Whether there are rules, the split keys, and the proxies.
-CASES = [(False, 0, 1), (True, 0, 1), (True, 5000, 1), (True, 50_000, 20)]
+# How many of the rules, the split keys, and the proxies. Among 500 keys the janitor goes round within the minute.
+CASES = [(0, 0, 1), (3, 0, 1), (3, 500, 1), (3, 5000, 1), (3, 50_000, 20), (1, 50_000, 20)]
 SETTLING_SECONDS = 70  # Until the fences of the splits have gone.
 SECONDS = 60
 NAMES = ["idle"]
@@ -41,11 +41,11 @@ def run(_: list[str], options: Namespace) -> None:
     """Each case has its own cluster, so that all wait through the same minutes."""
     with Lab() as lab:
         cases = {}
-        for has_rules, keys, count in CASES:
+        for rules, keys, count in CASES:
             nodes, keys = lab.cluster(), round(keys * options.size)
-            proxies = [lab.keyfan(options.keyfan, nodes, RULES if has_rules else []) for _ in range(count)]
+            proxies = [lab.keyfan(options.keyfan, nodes, RULES[:rules]) for _ in range(count)]
             split_keys(lab, proxies[0], nodes, keys)
-            cases["Three" if has_rules else "None", f"{keys:,}", str(count)] = proxies, nodes
+            cases[str(rules), f"{keys:,}", str(count)] = proxies, nodes
         time.sleep(SETTLING_SECONDS)
         before = {name: counters(*case) for name, case in cases.items()}
         time.sleep(SECONDS)
