@@ -209,8 +209,11 @@ TEST_CASE_METHOD(Evicting, "eviction: a collection is whole or gone, unless its 
     CHECK(client(type.size, type.name + ":expiring").integer() % elements == 0);
     const std::string cache = "cache-" + type.name + ":k";
     CHECK(client(type.size, cache).integer() < elements);
-    fill(type, cache);
-    CHECK(client(type.size, cache) == elements);
+    // If the descriptor was evicted, that shows only when the lease on it ends.
+    wait_until("it is full again", [&] {
+      fill(type, cache);
+      return client(type.size, cache) == elements;
+    });
   }
 }
 
