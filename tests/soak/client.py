@@ -16,6 +16,8 @@ ERRORS = {
     "ERR keyfan does not know the command's outcome": Outcome.UNKNOWN,
     "OOM ": Outcome.UNKNOWN,
 }
+# How the refusal ends of what would make a key whole on a full node.
+NO_ROOM = "its node lacks the room under `maxmemory`"
 
 _numbers = itertools.count(1)
 
@@ -72,6 +74,7 @@ class Client:
     def _judge(self, op: Op) -> None:
         if isinstance(op.reply, wire.Error):
             outcomes = [outcome for start, outcome in self._errors.items() if op.reply.startswith(start)]
+            outcomes += [Outcome.NOT_RUN] * op.reply.endswith(NO_ROOM)
             if not outcomes:
                 raise Violation(f"an error that nothing explains: {op.reply}", self._history, (op,))
             op.outcome = outcomes[0]
