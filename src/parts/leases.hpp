@@ -21,6 +21,10 @@ class Recalls {
     for (auto& count : counts_) ++count;
   }
 
+  /// The descriptors that Redis may evict at any moment. That leaves no fence, so no lease on them holds.
+  enum class AtRisk : std::uint8_t { none, expiring, all };
+  std::atomic<AtRisk> at_risk{AtRisk::none};
+
  private:
   static constexpr std::size_t size = 256;
   static std::size_t place(cluster::Slot slot) { return cluster::number_of(slot) % size; }
@@ -45,7 +49,15 @@ class Leases {
   /// Valid until the next change to the leases.
   [[nodiscard]] const Lease* find(std::string_view key) const;
   [[nodiscard]] bool holds(const Lease& lease, io::Instant now) const {
-    return now < lease.until && lease.recalls == recalls_.count(lease.slot);
+    const Recalls::AtRisk at_risk = recalls_.at_risk.load();
+    return now < lease.until && lease.recalls == recalls_.count(lease.slot) &&
+           (at_risk == Recalls::AtRisk::none ||
+            (at_risk == Recalls::AtRisk::expiring && !lease.sighting->expires));
+  }
+  /// What the key's lease shows. Null unless it holds.
+  [[nodiscard]] std::shared_ptr<const Sighting> trusted(std::string_view key, io::Instant now) const {
+    const Lease* lease = find(key);
+    return lease != nullptr && holds(*lease, now) ? lease->sighting : nullptr;
   }
   /// `recalls` is the slot's count from before the key was read.
   void note(std::shared_ptr<const Sighting> sighting, std::uint32_t recalls);

@@ -9,6 +9,7 @@
 #include "parts/move_number.hpp"
 #include "parts/mover.hpp"
 #include "parts/segments.hpp"
+#include "parts/ticket.hpp"
 #include "rules/record_keeper.hpp"
 
 namespace keyfan::parts {
@@ -30,7 +31,8 @@ constexpr std::string_view too_slow = "writing the value took too long";
 
 /// Gives the name of a plain, absent or fully fenced key to `next`, or to nothing.
 io::Task<resp::Value> replace(Store& store, const Sighting& seen, const std::optional<Layout>& next,
-                              bool plain, const Expiry& expiry, const std::string& before, bool wants_old) {
+                              bool plain, const Expiry& expiry, const std::string& before, bool wants_old,
+                              std::string_view seal = {}) {
   const cluster::Slot slot = cluster::slot_of(seen.key);
   std::vector<std::string> keys{seen.key};
   if (next) keys.push_back(plain ? next->name(0) : never_key(slot));
@@ -38,17 +40,18 @@ io::Task<resp::Value> replace(Store& store, const Sighting& seen, const std::opt
   Command command = Command::eval(replace_script, slot, keys.size(), keys);
   command.add(seen.descriptor ? seen.stored : seen.type, before,
               next && !plain ? first_descriptor(store, *next).text() : "", expiry.text(),
-              Expiry::set(seen.expires).text(), wants_old ? "1" : "0");
+              Expiry::set(seen.expires).text(), wants_old ? "1" : "0", seal);
   store.leases().forget(seen.key);
   return cluster::call(store.sender(), std::move(command));
 }
 
 /// Marks the key as dying and sees that through. False if its descriptor has changed.
-io::Task<bool> end(Store& store, Seen seen, Descriptor dying, std::optional<NodeTime> before) {
+io::Task<bool> end(Store& store, Seen seen, Descriptor dying, std::optional<NodeTime> before,
+                   std::string_view seal = {}) {
   dying.state = State::dying;
   // With a TTL, it could vanish before its successor is installed.
   const Expiry never = Expiry::set(std::nullopt);
-  const Seen marked = co_await store.swap(seen, std::move(dying), never, before);
+  const Seen marked = co_await store.swap(seen, std::move(dying), never, before, seal);
   if (!marked) co_return false;
   co_await io::sequel(finish_dying(store, marked));
   co_return true;
@@ -157,8 +160,13 @@ io::Task<> Draft::discard() { return retire(*store_, layout, key_, false); }
 io::Task<bool> install(Store& store, Seen seen, Draft& draft, Expiry expiry, bool plain,
                        std::optional<std::string>* old_text) {
   co_await draft.keep_alive();
+  std::string seal;
   if (plain && draft.barrier.has_replicas()) {
-    // A failover may have left only its first writes.
+    // A failover may leave only its first writes. One from now on takes the seal too, and an earlier one
+    // shows here.
+    seal = std::string{reserved_prefix} + "ticket:" + std::string{cluster::tag_for(draft.layout.start)} +
+           ":" + text_of(draft.layout.id);
+    co_await cluster::call(store.sender(), ticket::open(seal));
     const bool is_whole = co_await draft.barrier.pass_in_order(draft.layout.start);
     if (!is_whole) co_await io::fail(unreplicated());
   }
@@ -175,12 +183,13 @@ io::Task<bool> install(Store& store, Seen seen, Draft& draft, Expiry expiry, boo
     dying.successor = draft.layout;
     dying.successor_is_plain = plain;
     dying.successor_expires = expiry.changes ? expiry.at : seen->expires;
-    co_return co_await end(store, seen, std::move(dying), draft.deadline);
+    co_return co_await end(store, seen, std::move(dying), draft.deadline, seal);
   }
   if (!plain) co_await rules::check_may_split(store.sender(), seen->key, draft.layout.rule);
   const std::optional<Layout> next = draft.layout;
   const std::string before = std::to_string(millis_of(draft.deadline));
-  const resp::Value reply = co_await replace(store, *seen, next, plain, expiry, before, old_text != nullptr);
+  const resp::Value reply =
+      co_await replace(store, *seen, next, plain, expiry, before, old_text != nullptr, seal);
   if (old_text != nullptr && !reply[0].is_null()) *old_text = reply[0].text;
   co_return !reply.is_null();
 }

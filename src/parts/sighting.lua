@@ -11,6 +11,10 @@ local function is_past(deadline)
   return deadline ~= '' and now() >= tonumber(deadline)
 end
 
+-- Removes a seal, if one is named. One that is gone went with a failover, and so may what was written before it.
+local function lacks_seal(name)
+  return name ~= '' and redis.pcall('DEL', name) ~= 1
+end
 local function write_descriptor(key, text)
   redis.call('XADD', key, 'MAXLEN', 1, '*', 'keyfan:descriptor', text)
 end

@@ -136,19 +136,22 @@ io::Task<Seen> Store::open(std::string key) {
 }
 
 io::Task<Seen> Store::lease(std::string key) {
-  const Lease* lease = leases_.find(key);
-  if (lease != nullptr && !leases_.holds(*lease, now())) {
-    const io::Instant arrived = now();
-    Seen seen = co_await sender_.notes.get<Renewals>().run(sender_.clock(), key, open(key));
-    if (seen->asked >= arrived) co_return seen;
-    // An earlier look counts only as a lease.
-    lease = leases_.find(key);
-  }
-  if (lease != nullptr && leases_.holds(*lease, now())) co_return lease->sighting;
-  co_return co_await open(std::move(key));
+  if (Seen seen = leases_.trusted(key, now())) return io::ready(std::move(seen));
+  return leases_.find(key) != nullptr ? share_look(std::move(key), true) : open(std::move(key));
 }
 
-io::Task<Seen> Store::swap(Seen seen, Descriptor next, Expiry expiry, std::optional<NodeTime> before) {
+io::Task<Seen> Store::share_look(std::string key, bool lease_will_do) {
+  // Twice at most, since the second look begins after this call did.
+  for (const io::Instant arrived = now();;) {
+    Seen seen = co_await sender_.notes.get<Renewals>().run(sender_.clock(), key, open(key));
+    if (seen->asked >= arrived) co_return seen;
+    seen = leases_.trusted(key, now());
+    if (seen && lease_will_do) co_return seen;
+  }
+}
+
+io::Task<Seen> Store::swap(Seen seen, Descriptor next, Expiry expiry, std::optional<NodeTime> before,
+                           std::string_view seal) {
   next.revision = seen->descriptor->revision + 1;
   if (expiry.changes) next.expires = expiry.may_slip ? std::nullopt : expiry.at;
   const cluster::Slot slot = cluster::slot_of(seen->key);
@@ -156,8 +159,9 @@ io::Task<Seen> Store::swap(Seen seen, Descriptor next, Expiry expiry, std::optio
   const bool is_ending = next.state == State::dying || seen->descriptor->state == State::dying;
   if (expiry.is_quiet || (is_ending && expiry.changes && expiry.at != seen->expires))
     keys.push_back(never_key(slot));
-  return observe(seen->key, Command::eval(swap_script, slot, keys.size(), keys, seen->stored, next.text(),
-                                          before ? std::to_string(millis_of(*before)) : "", expiry.text()));
+  return observe(seen->key,
+                 Command::eval(swap_script, slot, keys.size(), keys, seen->stored, next.text(),
+                               before ? std::to_string(millis_of(*before)) : "", expiry.text(), seal));
 }
 
 NodeTime Store::node_now(const Sighting& seen) const {

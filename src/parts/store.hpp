@@ -44,11 +44,14 @@ class Store {
   io::Task<Seen> open(std::string key);
   /// The descriptor under a lease that holds, or else `open`.
   io::Task<Seen> lease(std::string key);
+  /// As `open`, by a look that all who wait for one share.
+  io::Task<Seen> renew(std::string key) { return share_look(std::move(key), false); }
 
   /// Compare-and-set: replaces the descriptor that `seen` showed, and gives what the key is then, or null
-  /// if the descriptor has changed since. With `before`, null too once the node's clock has passed it.
+  /// if the descriptor has changed since. With `before`, null too once the node's clock has passed it; and
+  /// with `seal`, unless that key of the slot is there to be removed.
   io::Task<Seen> swap(Seen seen, Descriptor next, Expiry expiry = Expiry::keep(),
-                      std::optional<NodeTime> before = std::nullopt);
+                      std::optional<NodeTime> before = std::nullopt, std::string_view seal = {});
 
   /// Runs a script that ends in `sighting(key)` of sighting.lua, or in nil, which gives null. Renews or ends
   /// the lease.
@@ -78,6 +81,7 @@ class Store {
   Recalls& recalls() { return recalls_; }
 
  private:
+  io::Task<Seen> share_look(std::string key, bool lease_will_do);
   [[nodiscard]] bool find_contention(std::string_view key, io::Instant time) const;
 
   cluster::Sender& sender_;

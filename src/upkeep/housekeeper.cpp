@@ -6,6 +6,7 @@
 
 #include "cluster/router.hpp"
 #include "engine/engine.hpp"
+#include "forms/listing.hpp"
 #include "forms/splitting/evictable.hpp"
 #include "forms/splitting/eviction.hpp"
 #include "forms/splitting/loss.hpp"
@@ -33,6 +34,7 @@ static_assert(rules::reread_time + longest_silence < rules::step_time);
 constexpr auto retry_time = 200ms;
 constexpr auto survey_period = 1s;
 constexpr auto rename_period = 1s;
+constexpr auto eviction_period = 4s;
 
 }  // namespace
 
@@ -100,7 +102,7 @@ class Housekeeper::State {
 
   void start_without(const std::vector<Lack>& lacks) {
     for (const Lack& lack : lacks) {
-      lacks_unblock_ |= lack.commands.starts_with("CLIENT ID") || lack.commands == "CLIENT UNBLOCK";
+      lacks_unblock_ |= lack.feature == unblocking;
       if (lack.fatal && !given_up_) {
         give_up("seed " + lack.complaint);
       } else {
@@ -227,7 +229,15 @@ class Housekeeper::State {
     }
   }
 
+  io::Task<> keep_reading_eviction() {
+    for (;;) {
+      if (listing::may_split(engine_)) co_await io::attempt(read_eviction(engine_));
+      co_await io::sleep(loop_, eviction_period);
+    }
+  }
+
   void start_upkeep() {
+    tasks_.spawn(keep_reading_eviction());
     tasks_.spawn(keep_finishing_renames());
     sampler.hold(!in_touch_ || paused_);
     const auto has_rules = [this] { return !keeper_.is_unreadable() && !keeper_.record().rules.empty(); };

@@ -64,7 +64,7 @@ constexpr std::array needs{
          "DUMP k,RESTORE k 0 v,COPY k k,HRANDFIELD k,HEXISTS k f"},
     Need{"the janitor's search for stray parts, and clients' SCAN", Vital::never, "SCAN 0"},
     Need{"watching subscriptions' connections, and finding the primaries", Vital::never, "PING"},
-    Need{"ending a blocked command at once", Vital::never, "CLIENT ID,CLIENT UNBLOCK 0"},
+    Need{unblocking, Vital::never, "CLIENT ID,CLIENT UNBLOCK 0"},
     // Were MULTI refused, the commands sent behind it would run one by one.
     Need{"transactions", Vital::always, "MULTI,EXEC"},
     // Likewise, a transaction would run on a split key.
@@ -159,7 +159,8 @@ io::Task<std::vector<Lack>> find_lacks(cluster::Sender& sender, config::Address 
     if (names.empty()) continue;
     lacks.push_back({node.text() + " does not let keyfan run " + names + ", needed for " +
                          std::string{need.feature} + "; see the ACL in docs/guides/security.md",
-                     names, need.vital == Vital::always || (need.vital == Vital::with_rules && has_rules)});
+                     need.feature,
+                     need.vital == Vital::always || (need.vital == Vital::with_rules && has_rules)});
   }
   co_return std::move(lacks);
 }

@@ -9,9 +9,11 @@
 namespace keyfan::upkeep {
 
 /// Commands that a node forbids or has renamed away, and that one feature needs.
+constexpr std::string_view unblocking = "ending a blocked command at once";
+
 struct Lack {
   std::string complaint;  ///< A sentence that starts with the node's address.
-  std::string commands;
+  std::string_view feature;
   bool fatal = false;  ///< keyfan cannot serve without them.
 };
 

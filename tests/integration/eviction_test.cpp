@@ -1,6 +1,7 @@
 // Clusters that evict keys, or are full.
 
 #include <algorithm>
+#include <atomic>
 #include <catch2/catch.hpp>
 
 #include "support/crowd.hpp"
@@ -25,6 +26,7 @@ rules:
 )";
 const std::string page(std::size_t{10} * 65512, 'p');
 constexpr int elements = 40;
+constexpr int reads = 50;
 
 struct Type {
   /// Adds the element, with itself as its value or score.
@@ -62,6 +64,15 @@ struct Evicting {
   void limit_memory(std::string_view policy, std::int64_t room) {
     for (Redis* node : cluster.primaries())
       node->must("CONFIG", "SET", "maxmemory-policy", policy, "maxmemory", node->stat("used_memory") + room);
+  }
+  /// How often the proxy reads a descriptor for `reads` of them in turn.
+  std::int64_t looks_for(const Command& read) {
+    const std::int64_t before = cluster.calls("pexpiretime");
+    for (int i = 0; i < reads; ++i) client(read);
+    return cluster.calls("pexpiretime") - before;
+  }
+  void await_pressure(const std::string& read, const std::string& key) {
+    wait_until("the proxy knows that memory is short", [&] { return looks_for({read, key}) >= reads; });
   }
   /// Writes expiring keys until Redis has evicted one of these.
   void press_out(const std::vector<std::string>& names) {
@@ -198,6 +209,7 @@ TEST_CASE_METHOD(Evicting, "eviction: a collection is whole or gone, unless its 
     client("EXPIRE", type.name + ":expiring", 10000);
   }
   limit_memory(policy, 2 << 20);
+  await_pressure("HLEN", "cache-hash:k");
   for (const auto& names : buckets) press_out(names);
   CHECK(cluster.stat("evicted_keys") > 0);
   limit_memory(policy, 1 << 30);
@@ -209,11 +221,47 @@ TEST_CASE_METHOD(Evicting, "eviction: a collection is whole or gone, unless its 
     CHECK(client(type.size, type.name + ":expiring").integer() % elements == 0);
     const std::string cache = "cache-" + type.name + ":k";
     CHECK(client(type.size, cache).integer() < elements);
-    // If the descriptor was evicted, that shows only when the lease on it ends.
-    wait_until("it is full again", [&] {
-      fill(type, cache);
-      return client(type.size, cache) == elements;
+    fill(type, cache);
+    CHECK(client(type.size, cache) == elements);
+  }
+}
+
+TEST_CASE_METHOD(Evicting, "eviction: no command goes to the parts of a key whose descriptor is gone") {
+  const Type& hashes = types[0];
+  split(hashes, "hash:k");
+  split(hashes, "hash:kept");
+  client("EXPIRE", "hash:k", 10000);
+  limit_memory("volatile-ttl", 64 << 20);
+  await_pressure("HLEN", "hash:k");
+  CHECK(looks_for(command("HLEN", "hash:kept")) < reads);
+
+  const Keyfan other{cluster, rules};
+  CHECK(client("HGET", "hash:k", 1) == "1");
+  cluster.direct("DEL", "hash:k");  // As Redis evicts it.
+  CHECK(other.client()("HSET", "hash:k", 1, "new") == 1);
+  CHECK(client("HSET", "hash:k", 2, "new") == 1);
+  CHECK(client("HGET", "hash:k", 1) == "new");
+  CHECK(other.client()("HLEN", "hash:k") == 2);
+}
+
+TEST_CASE_METHOD(Evicting, "eviction: a full cluster serves a crowd's pops to a sorted set's end") {
+  constexpr int clients = 8;
+  for (int round = 0; round < 10; ++round) {
+    cluster.on_primaries("CONFIG", "SET", "maxmemory", 0);
+    const std::string key = "zset:" + std::to_string(round);
+    split(types[2], key);
+    cluster.on_primaries("CONFIG", "SET", "maxmemory", 1);
+    std::atomic<std::size_t> words = 0;
+    std::atomic<int> errors = 0;
+    on_clients(clients, proxy, proxy, [&](Client& own, int /*number*/) {
+      for (int i = 0; i < elements / clients + 2; ++i) {
+        const Reply reply = own("ZPOPMIN", key);
+        errors += reply.is_error() ? 1 : 0;
+        words += reply.is_error() ? 0 : reply.strings().size();
+      }
     });
+    CHECK(errors == 0);
+    CHECK(words == 2 * elements);
   }
 }
 
@@ -255,7 +303,7 @@ TEST_CASE_METHOD(Evicting, "eviction: a full cluster refuses writes whole, and D
     CHECK(client(type.remove, key, 0) == 1);
     CHECK(client("EXPIRE", key, 1000) == 1);
     CHECK(client("DEL", key) == 1);
-    CHECK(stored_parts(cluster, type.name).empty());
+    CHECK(stored_parts(cluster, type.name) == std::vector<std::string>{});
   }
   CHECK(client("GETDEL", "p:taken") == page);
   CHECK(client("DEL", "p:k", "s:plain") == 2);

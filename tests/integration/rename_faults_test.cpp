@@ -268,6 +268,31 @@ TEST_CASE("rename faults: a copy that a failover has cut short never arrives") {
              [&] { return lists.are_numbered(stage.client(lists.reading(source)).strings(), fields); });
 }
 
+TEST_CASE("rename faults: a plain BITOP result that a failover has cut short never arrives") {
+  const bool is_over_split_key = GENERATE(false, true);
+  CAPTURE(is_over_split_key);
+  Stage stage({.replicas_each = 1});
+  const std::string source = "plain:" + stage.from;
+  const std::string destination = "h:" + stage.to;
+  stage.client("SETRANGE", source, 5 << 20, "x");
+  if (is_over_split_key) {
+    stage.client(stage.hashes.adding(destination, 0, fields));
+    stage.proxy.wait_for_log("moved \"" + destination + "\"");
+  }
+  stage.renamer.limit = 2s;
+  stage.renamer.stop_before("APPEND", 2, {"BITOP", "NOT", destination, source});
+  Redis& replica = stage.synced_replica(stage.to);
+  replica.must("CLIENT", "PAUSE", 600'000, "WRITE");
+  // The second to name the seal is the step that installs the value.
+  stage.renamer.stop_before("keyfan:ticket:", 2);
+  stage.fail_over(stage.to, replica);
+  wait_until("the new primary is known", [&] {
+    return stage.renamer({"TYPE", destination}).starts_with('+');
+  });
+  CHECK_THAT(stage.renamer.finish()[0], Catch::StartsWith("-TRYAGAIN"));
+  CHECK(stage.client("HLEN", destination) == (is_over_split_key ? fields : 0));
+}
+
 TEST_CASE("rename faults: a STORE onto its own source loses no member if a failover drops its hold") {
   Stage stage({.replicas_each = 1});
   const CollectionType& sets = collection_types()[1];

@@ -13,8 +13,9 @@ inline std::vector<std::string> stored_parts(Cluster& cluster, std::string_view 
   std::vector<std::string> names = cluster.keys("keyfan:[0-9]*:{*}:????????????????:*[0-9]");
   std::erase_if(names, [&](const std::string& name) {
     Redis& node = cluster.owner(name);
+    // Twice, since a move's fence may go in between.
     return node("TYPE", name) != type || (type == "string" && node("GETRANGE", name, 0, 5) == "fence") ||
-           (type == "set" && node("SISMEMBER", name, "fence") == 1);
+           (type == "set" && node("SISMEMBER", name, "fence") == 1) || node("TYPE", name) != type;
   });
   return names;
 }

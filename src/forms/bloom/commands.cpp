@@ -139,18 +139,17 @@ class Items {
   /// A lease will do where the batch goes on to shards, and sets no marker that could hide an eviction.
   io::Task<Seen> look(std::span<const Item> batch) {
     parts::Store& store = engine_.store();
-    const parts::Lease* lease = store.leases().find(call_.key());
-    if (lease != nullptr && store.leases().holds(*lease, store.now())) {
-      const auto shape = Shape::of(lease->sighting->descriptor->layout);
+    const Seen leased = store.leases().trusted(call_.key(), store.now());
+    if (leased) {
+      const auto shape = Shape::of(leased->descriptor->layout);
       const auto is_used = [&](const Item& item) {
         return std::ranges::all_of(
             shape->layers, [&](const Layer& layer) { return shape->is_used(layer.part_of(item.hash)); });
       };
-      if (shape && (!writes_ || std::ranges::all_of(batch, is_used))) return io::ready(lease->sighting);
+      if (shape && (!writes_ || std::ranges::all_of(batch, is_used))) return io::ready(leased);
     }
     std::string key{call_.key()};
-    const bool has_run_out = lease != nullptr && !store.leases().holds(*lease, store.now());
-    return has_run_out && !writes_ ? store.lease(std::move(key)) : store.open(std::move(key));
+    return !leased && !writes_ ? store.lease(std::move(key)) : store.open(std::move(key));
   }
 
   /// Fails with io::outdated if some of the batch must be tried again.

@@ -24,20 +24,29 @@ struct Warned {
 
 /// Of a node's memory. The whole key lies beside its parts for a while, and must not be evicted half-way.
 constexpr double largest_share = 0.25;
+/// A node with more room than this, and than a quarter of its memory, is not expected to fill before the next
+/// look.
+constexpr std::uint64_t least_room = std::uint64_t{256} << 20;
 
 }  // namespace
 
 splitting::Eviction eviction_in(std::string_view info) {
   const auto says = [&](std::string_view text) { return info.find(text) != std::string_view::npos; };
   if (says("\nmaxmemory:0\r")) return {};
-  return {.any_key = says("\nmaxmemory_policy:allkeys-"),
-          .expiring_keys = says("\nmaxmemory_policy:volatile-"),
-          .memory = resp::to_number<std::uint64_t>(cluster::info_field(info, "maxmemory")).value_or(0)};
+  const auto bytes = [&](std::string_view name) {
+    return resp::to_number<std::uint64_t>(cluster::info_field(info, name)).value_or(0);
+  };
+  splitting::Eviction policy{.any_key = says("\nmaxmemory_policy:allkeys-"),
+                             .expiring_keys = says("\nmaxmemory_policy:volatile-"),
+                             .memory = bytes("maxmemory")};
+  policy.is_near = (policy.any_key || policy.expiring_keys) &&
+                   bytes("used_memory") + std::max(least_room, policy.memory / 4) > policy.memory;
+  return policy;
 }
 
-io::Task<splitting::Eviction> splitting::eviction(Engine& engine) {
+io::Task<> read_eviction(Engine& engine) {
+  using splitting::Eviction;
   auto& known = engine.local<KnownEviction>();
-  if (engine.store().now() < known.until) co_return known.policy;
   std::vector<cluster::Command> commands;
   for (const cluster::Primary& primary : engine.sender().topology().primaries()) {
     commands.push_back(cluster::Command::on_node(primary.address, "INFO", "memory").impatient());
@@ -52,10 +61,25 @@ io::Task<splitting::Eviction> splitting::eviction(Engine& engine) {
     if (own.any_key) policy.memory = policy.any_key ? std::min(policy.memory, own.memory) : own.memory;
     policy.any_key |= own.any_key;
     policy.expiring_keys |= own.expiring_keys;
+    policy.is_near |= own.is_near;
   }
+  using AtRisk = parts::Recalls::AtRisk;
+  const AtRisk at_risk = !policy.is_near ? AtRisk::none : policy.any_key ? AtRisk::all : AtRisk::expiring;
+  parts::Recalls& recalls = engine.store().recalls();
+  // Those from the time of risk must not come to hold.
+  if (recalls.at_risk != at_risk) recalls.recall_all();
+  recalls.at_risk = at_risk;
   known.policy = policy;
-  known.until = engine.store().now() + std::chrono::seconds{5};
-  co_return policy;
+  co_return {};
+}
+
+io::Task<splitting::Eviction> splitting::eviction(Engine& engine) {
+  auto& known = engine.local<KnownEviction>();
+  if (engine.store().now() >= known.until) {
+    co_await read_eviction(engine);
+    known.until = engine.store().now() + std::chrono::seconds{5};
+  }
+  co_return known.policy;
 }
 
 bool was_kept_whole(Engine& engine, const LiveRule& rule) {

@@ -127,8 +127,14 @@ Reply execute(Engine& engine, Call call, const LiveRule& rule) {
     auto reply = co_await io::attempt(try_once(engine, call, rule, seen));
     const bool has_met_locks =
         reply.failure.is_outdated() && seen && should_queue(engine, call, rule, *seen, patience);
-    if (has_met_locks || reply.failure.kind == io::Fault::Kind::needs_locks)
-      co_return co_await locking::run_alone(engine, call);
+    if (has_met_locks || reply.failure.kind == io::Fault::Kind::needs_locks) {
+      reply = co_await io::attempt(locking::run_alone(engine, call));
+      if (reply) co_return std::move(*reply);
+      // A key that has ceased to be split gets a MULTI there, which a full node refuses even for a removal.
+      if (!reply.failure.is_full() || call.spec->has("denyoom") || !seen) co_await io::fail(reply.failure);
+      seen = co_await parts::reopen(store, seen, patience);
+      continue;
+    }
     if (reply) {
       if (should_sample(engine, call, rule, seen.get())) engine.sample(key);
       co_return std::move(*reply);

@@ -28,6 +28,7 @@ struct Eviction {
   bool any_key = false;        ///< `allkeys-*`, with a memory limit.
   bool expiring_keys = false;  ///< `volatile-*`, with a memory limit.
   std::uint64_t memory = 0;    ///< The lowest limit among the nodes that evict any key.
+  bool is_near = false;        ///< A node that evicts has little room left.
 };
 io::Task<Eviction> eviction(Engine& engine);
 

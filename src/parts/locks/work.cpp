@@ -50,6 +50,8 @@ io::Failure outdated() { return {io::Fault::Kind::outdated, std::string{io::outd
 io::Failure failure_in(std::string_view reply) {
   const io::Failure failure{std::string{resp::payload(reply)}};
   if (failure.is_wrong_type()) return outdated();
+  // The script is not the client's.
+  if (failure.is_full()) return io::Failure{failure.message.substr(0, failure.message.find(" script: "))};
   return failure.may_have_run() ? io::Failure{io::not_run("a node did not answer")} : failure;
 }
 
