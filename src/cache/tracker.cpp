@@ -14,6 +14,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr io::Duration tick_gap = 200ms;
+constexpr unsigned most_quiet_ticks = 3;
 constexpr io::Duration starting_tick_gap = 5ms;
 constexpr io::Duration longest_start = 1s;
 constexpr io::Duration look_gap = 2s;
@@ -92,7 +93,12 @@ void Tracker::tick() {
   timers_.after(is_starting() ? starting_tick_gap : tick_gap, [this] { tick(); });
   if (!router_ || prefixes_.empty()) return;
   if (router_->topology() != map_) take_map();
-  for (TrackingLine& line : lines_) line.tick();
+  // While no read asks, a late answer costs nothing.
+  const bool is_needed = is_in_use_.exchange(false) || listener_ != nullptr || !hears_all(loop_.now());
+  if (is_needed || ++quiet_ticks_ == most_quiet_ticks) {
+    quiet_ticks_ = 0;
+    for (TrackingLine& line : lines_) line.tick();
+  }
   const io::Instant now = loop_.now();
   if (!hears_all(now) && !is_starting()) router_->refresh_map();
   if (now >= next_look_ && errands_.size() == 0 && !map_.primaries().empty()) {

@@ -47,6 +47,7 @@ class Tracker final : TrackingLine::Listener {
   [[nodiscard]] const Changes& changes() const { return changes_; }
   [[nodiscard]] bool follows(const RuleSet* rules) const { return followed_.load() == rules; }
   [[nodiscard]] bool hears(cluster::Slot slot, io::Instant now) const {
+    if (!is_in_use_.load(std::memory_order_relaxed)) is_in_use_.store(true, std::memory_order_relaxed);
     return now < heard_until_[owners_[cluster::number_of(slot)].load()].load();
   }
   [[nodiscard]] bool hears_all(io::Instant now) const { return now < all_heard_until_.load(); }
@@ -75,6 +76,7 @@ class Tracker final : TrackingLine::Listener {
   io::Instant started_;
   io::Instant next_look_;
   std::size_t looks_ = 0;
+  unsigned quiet_ticks_ = 0;
   cluster::Timers timers_;
   io::Scope errands_;
 
@@ -84,6 +86,7 @@ class Tracker final : TrackingLine::Listener {
   std::array<std::atomic<std::uint16_t>, cluster::slot_count> owners_{};
   std::array<std::atomic<io::Instant>, cluster::slot_count + 1> heard_until_{};
   std::atomic<io::Instant> all_heard_until_;
+  mutable std::atomic<bool> is_in_use_ = false;  ///< Since the last tick.
 };
 
 }  // namespace keyfan::cache

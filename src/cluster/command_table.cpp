@@ -53,6 +53,7 @@ void read_command(const resp::Value& entry, std::vector<CommandInfo>& commands) 
     for (const resp::Value& trait : entry[list].items) info.traits.push_back(trait.text);
   }
   info.read_only = info.has("readonly");
+  info.writes_nothing = info.read_only && info.name != "pfcount";
   info.has_subcommands = !entry[9].items.empty();
   for (const resp::Value& item : entry[8].items) {
     if (auto spec = read_key_spec(item)) info.key_specs.push_back(std::move(*spec));

@@ -52,6 +52,7 @@ struct CommandInfo {
   std::size_t index = 0;  ///< Its place in CommandTable::all().
   std::int64_t arity = 0;
   bool read_only = false;
+  bool writes_nothing = false;  ///< As `read_only`, but for a read that may store what it has found.
   bool has_subcommands = false;
   bool one_key = false;  ///< Word 1 is the only key.
   std::vector<std::string> traits;

@@ -25,8 +25,7 @@ bool only_reads(resp::Words words, const CommandTable& commands) {
   const CommandInfo* command = commands.find(words);
   if (command == nullptr) return false;
   if (command->name == "eval") return words.size() > 1 && words[1].starts_with("#!lua flags=no-writes");
-  // PFCOUNT may store what it has counted.
-  return command->read_only ? command->name != "pfcount" : std::ranges::count(harmless, command->name) > 0;
+  return command->writes_nothing || std::ranges::count(harmless, command->name) > 0;
 }
 
 }  // namespace

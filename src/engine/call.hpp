@@ -57,6 +57,10 @@ struct Shortcut {
   bool sample = false;
 };
 
+/// A script gives an integer that a double cannot hold as a status that starts with a colon. These are the
+/// bytes to drop from the front of its reply.
+constexpr std::size_t integer_disguise(std::string_view reply) { return reply.starts_with("+:") ? 1 : 0; }
+
 /// Ways of different groups never meet; 0 is that of keys under no rule.
 enum class WayGroup : std::uint8_t { native = 1, guarded, lease, copies, hosts, transactions, bursts };
 constexpr std::uint64_t way(WayGroup group, std::uint32_t detail = 0) {

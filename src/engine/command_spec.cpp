@@ -85,7 +85,6 @@ constexpr auto traits = std::to_array<std::pair<Trait, std::string_view>>({
      "hexpiretime hget hlen hmget hpexpiretime hpttl hstrlen httl lindex llen pexpiretime pttl scard "
      "sintercard sismember smismember strlen touch ttl type zcard zcount zintercard zlexcount zmscore zrank "
      "zrevrank zscore"},
-    {Trait::leaves_trace, "pfcount"},
     {Trait::reads_expiry, "expiretime pexpiretime pttl ttl"},
     {Trait::repeatable, value_reads},
     {Trait::repeatable, "bf.exists bf.mexists mget"},

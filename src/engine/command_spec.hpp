@@ -39,7 +39,6 @@ enum class Trait : std::uint8_t {
   reads_value,     ///< Its reply depends on the value of word 1 alone, not on its expiry, its encoding or the
                    ///< time.
   reads_expiry,    ///< Of the key, as opposed to a field.
-  leaves_trace,    ///< A read that may write its key all the same.
   short_reply,     ///< A read whose reply does not grow with its key.
   repeatable,      ///< Its reply stays the same until its keys change.
   increments,      ///< It adds an integer to its key, or to a field of it.

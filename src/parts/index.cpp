@@ -32,6 +32,7 @@ struct Shard {
         entries(std::string{reserved_prefix} + "index:{" + std::string{cluster::tag_for(slot)} +
                 "}:" + std::to_string(number)),
         schedule(entries + ":due") {}
+  explicit Shard(Id id) : Shard(static_cast<std::uint64_t>(id) % shard_count) {}
 
   cluster::Slot slot;
   std::string entries;
@@ -39,7 +40,7 @@ struct Shard {
 };
 
 Command change(std::string_view step, Id id, NodeTime deadline = {}, Millis due_in = owner_time) {
-  const Shard shard{static_cast<std::uint64_t>(id) % shard_count};
+  const Shard shard{id};
   return Command::eval(change_script, shard.slot, 2, shard.entries, shard.schedule, step, text_of(id),
                        millis_of(deadline), due_in.count());
 }
@@ -121,7 +122,7 @@ io::Task<> expect_expiry(cluster::Sender& sender, Id id, Millis delay) {
 }
 
 io::Task<> schedule(cluster::Sender& sender, std::span<const Id> ids, Millis delay) {
-  const Shard shard{static_cast<std::uint64_t>(ids[0]) % shard_count};
+  const Shard shard{ids[0]};
   Command command =
       Command::eval(put_off_script, shard.slot, 2, shard.entries, shard.schedule, delay.count());
   for (const Id id : ids) command.add(text_of(id));
@@ -129,12 +130,12 @@ io::Task<> schedule(cluster::Sender& sender, std::span<const Id> ids, Millis del
 }
 
 io::Task<bool> contains(cluster::Sender& sender, Id id) {
-  const Shard shard{static_cast<std::uint64_t>(id) % shard_count};
+  const Shard shard{id};
   return took_effect(sender, Command::on_key("HEXISTS", shard.entries, text_of(id)));
 }
 
 io::Task<std::optional<Entry>> find(cluster::Sender& sender, Id id) {
-  const Shard names{static_cast<std::uint32_t>(static_cast<std::uint64_t>(id) % shard_count)};
+  const Shard names{id};
   const resp::Value entry =
       co_await cluster::call(sender, Command::on_key("HGET", names.entries, text_of(id)));
   co_return parse_entry(text_of(id), entry.text);
@@ -155,7 +156,7 @@ io::Task<Page> read(cluster::Sender& sender, std::uint32_t shard, std::uint64_t 
 
 io::Task<> keep_scheduled(cluster::Sender& sender, const Page& page) {
   if (page.entries.empty()) return io::ready(io::Done{});
-  const Shard shard{static_cast<std::uint64_t>(page.entries[0].layout.id) % shard_count};
+  const Shard shard{page.entries[0].layout.id};
   Command command = Command::eval(add_script, shard.slot, 1, shard.schedule);
   for (const Entry& entry : page.entries) command.add(0, text_of(entry.layout.id));
   return run(sender, std::move(command));

@@ -47,8 +47,8 @@ io::Bytes miscounted(const Call& call) {
 
 bool suits_replicas(const Call& call, const RuleSet& rules) {
   // A cursor means nothing to another node, and the others leave a trace that only a primary passes on.
-  return call.spec->read_only && !call.spec->name.ends_with("scan") && !call.spec->is(Trait::leaves_trace) &&
-         call.spec->name != "touch" && std::ranges::any_of(call.keys, [&](const cluster::KeyPosition& key) {
+  return call.spec->writes_nothing && !call.spec->name.ends_with("scan") && call.spec->name != "touch" &&
+         std::ranges::any_of(call.keys, [&](const cluster::KeyPosition& key) {
            return rules.read_from(call.words[key.word]) != config::ReadFrom::primary;
          });
 }

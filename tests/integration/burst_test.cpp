@@ -1,6 +1,7 @@
 // Commands on one key that are served together: a client's pipeline, and a crowd's commands in one round.
 
 #include <catch2/catch.hpp>
+#include <future>
 #include <random>
 #include <set>
 
@@ -191,12 +192,61 @@ TEST_CASE("bursts: a pipeline shares its scripts, its locks and its changes of t
   CHECK(lab.cost_of(repeated(command("LPUSH", "list", 1), command("LPOP", "list")), "zscore") < 16);
 }
 
+TEST_CASE("bursts: short APPENDs to a plain string are native, and have it split once it is long") {
+  Lab lab;
+  const std::vector<Command> appends(30, command("APPEND", "string", "0123456789"));
+  CHECK(lab.cost_of(appends, "strlen") < 15);
+  for (int i = 0; i < 6; ++i) lab.check(appends);
+  wait_until("it is split", [&] { return stored_parts(lab.cluster).size() == 3; });
+  lab.check({{"GET", "string"}});
+}
+
 TEST_CASE("bursts: a first TTL is set once, and only after the write before it") {
   Lab lab;
   lab.split("list", 40);
   lab.split("hash", 40);
   CHECK(lab.cost_of({{"RPUSH", "list", "x"}, {"EXPIRE", "list", "900"}}, "pexpireat") == 1);
   CHECK(lab.cost_of({{"HSET", "hash", "1", "x", "2", "y"}, {"EXPIRE", "hash", "900"}}, "pexpireat") == 1);
+}
+
+TEST_CASE("bursts: no refresh of a TTL comes before a write that it follows") {
+  Lab lab;
+  lab.split("hash", 40);
+  lab.check({{"EXPIRE", "hash", "900"}});
+  Redis& home = lab.cluster.owner("hash");
+  const std::vector<std::string> buckets = stored_parts(lab.cluster, "hash");
+  const auto far = std::ranges::find_if(
+      buckets, [&](const std::string& name) { return &lab.cluster.owner(name) != &home; });
+  REQUIRE(far != buckets.end());
+  Redis& node = lab.cluster.owner(*far);
+  const std::string field = node("HKEYS", *far).strings().at(0);
+  const Reply expiry = home("PEXPIRETIME", "hash");
+  node.must("CLIENT", "PAUSE", 600'000, "WRITE");
+  const Command write{"HSET", "hash", field, "v"};
+  const Command refresh{"PEXPIRE", "hash", "900500"};
+  auto replies = std::async(std::launch::async, [&] {
+    return lab.client.pipeline({{"HDEL", "hash", "absent"}, write, refresh, write, refresh});
+  });
+  wait_until("a write waits", [&] { return node.stat("blocked_clients") > 0; });
+  CHECK(home("PEXPIRETIME", "hash") == expiry);
+  node.must("CLIENT", "UNPAUSE");
+  const std::vector<Reply> all = replies.get();
+  for (std::size_t i = 0; i < all.size(); ++i) CHECK(all[i] == (i == 2 || i == 4 ? 1 : 0));
+  CHECK(home("PEXPIRETIME", "hash").integer() >= expiry.integer() + 500);
+}
+
+TEST_CASE("bursts: a refresh finds a key absent that its pipeline has emptied") {
+  Lab lab;
+  for (const auto& [key, pop, add] : {std::tuple{"zset", "ZPOPMIN", command("ZADD", "zset", 1, "m")},
+                                      {"list", "RPOP", command("LPUSH", "list", "m")}}) {
+    lab.split(key, 2);
+    const Command refresh{"EXPIRE", key, "100"};
+    lab.check({refresh});
+    lab.check({{pop, key}, refresh, {pop, key}, refresh, add, {"TTL", key}, refresh});
+    lab.split(key, 2);
+    lab.check({refresh});
+    lab.check({{pop, key}, refresh, {pop, key}, refresh, add, refresh, {"TTL", key}});
+  }
 }
 
 TEST_CASE("bursts: a pop that waits for a migration holds up no write to another bucket") {

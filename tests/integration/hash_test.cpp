@@ -155,7 +155,7 @@ TEST_CASE("hash: writes of many fields apply once while the hash gains buckets")
   };
   auto one = std::async(std::launch::async, write, "a");
   auto two = std::async(std::launch::async, write, "b");
-  const bool grown = wait_until([&] { return proxy.log().find("into 256 buckets") != std::string::npos; });
+  const bool grown = wait_until([&] { return proxy.log().find("into 64 buckets") != std::string::npos; });
   done = true;
   const int first = one.get();
   const int second = two.get();

@@ -25,8 +25,7 @@ struct Collection {
   std::string_view look_up;  ///< Gives a value or null for each name; without values, 1 or 0.
   std::string_view pick;
   std::string_view with_values;  ///< The option of `pick`.
-  /// `auto` multiplies the buckets by `growth` once their average is `slack` times what is big.
-  std::uint32_t growth = 16;
+  /// `auto` adds buckets once their average is this many times what is big.
   double slack = 1;
 };
 

@@ -35,7 +35,6 @@ inline constexpr Collection zsets{.kind = parts::Kind::zset,
                                   .pick = "ZRANDMEMBER",
                                   .with_values = "WITHSCORES",
                                   // Whatever goes by order asks every bucket.
-                                  .growth = 4,
                                   .slack = 4};
 
 }  // namespace keyfan::bucketed

@@ -97,7 +97,7 @@ void guard(Shortcut& shortcut) {
   shortcut.way ^=
       std::uint64_t{1} << 31;  // A read of the field is never turned back, so it must not fly along.
   shortcut.settle = [](io::Bytes& reply, resp::Protocol protocol) {
-    if (reply.view().starts_with("+:")) reply.remove_prefix(1);
+    reply.remove_prefix(integer_disguise(reply.view()));
     return splitting::unless_wrong_type(reply, protocol);
   };
 }

@@ -19,9 +19,7 @@ class CollectionForm : public SplitForm {
                                                        std::string_view element) const final {
     return parts::bucket_of(element, layout.parts.size());
   }
-  [[nodiscard]] bool may_run_together(const Call& call) const final {
-    return bucketed::may_run_together(type_, call);
-  }
+
   io::Task<Served> run_together(Engine& engine, std::span<const Call> calls, const LiveRule& rule,
                                 parts::Seen seen) const final {
     return bucketed::run_together(engine, type_, calls, rule, std::move(seen));
@@ -40,7 +38,7 @@ class CollectionForm : public SplitForm {
     return bucketed::lost_parts(engine, type_, std::move(seen));
   }
   [[nodiscard]] bool misfits(const parts::Descriptor& descriptor, const LiveRule& rule) const final {
-    return bucketed::misfits(type_, descriptor, rule);
+    return bucketed::misfits(descriptor, rule);
   }
   io::Task<bool> reshape(Engine& engine, parts::Seen seen, const LiveRule& rule) const final {
     return bucketed::reshape(engine, std::move(seen), rule);

@@ -55,18 +55,18 @@ io::Task<bool> move_out(Engine& engine, std::string key, const LiveRule& /*rule*
   co_return false;
 }
 
-bool misfits(const Collection& type, const parts::Descriptor& descriptor, const LiveRule& rule) {
+bool misfits(const parts::Descriptor& descriptor, const LiveRule& rule) {
   const parts::Layout& layout = descriptor.layout;
   if (layout.rule != rule.number) return true;
   if (rule.layout.buckets != 0) return layout.parts.size() != rule.layout.buckets;
-  return layout.shape == fixed_shape || !is_automatic(type, layout.parts.size());
+  return layout.shape == fixed_shape || !is_automatic(layout.parts.size());
 }
 
 io::Task<bool> reshape(Engine& engine, parts::Seen seen, const LiveRule& rule) {
   parts::Store& store = engine.store();
   seen = co_await parts::open_at_rest(store, seen->key);
   const Collection* type = type_of(*seen);
-  if (type == nullptr || !misfits(*type, *seen->descriptor, rule)) co_return false;
+  if (type == nullptr || !misfits(*seen->descriptor, rule)) co_return false;
   const Effort effort = bucket_count(*seen) == 1 ? whole_key : survey;
   const std::optional<Size> size = co_await measure(store, *type, seen, effort);
   if (!size) {

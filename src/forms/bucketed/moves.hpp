@@ -15,7 +15,7 @@ io::Task<bool> move_into(Engine& engine, const Collection& type, parts::Seen see
 
 /// For CollectionForm, for a split key of any bucketed kind.
 io::Task<bool> move_out(Engine& engine, std::string key, const LiveRule& rule);
-bool misfits(const Collection& type, const parts::Descriptor& descriptor, const LiveRule& rule);
+bool misfits(const parts::Descriptor& descriptor, const LiveRule& rule);
 io::Task<bool> reshape(Engine& engine, parts::Seen seen, const LiveRule& rule);
 
 }  // namespace keyfan::bucketed

@@ -42,6 +42,10 @@ cluster::Command command_for(const parts::Sighting& seen, const Query& query) {
   return Command::eval(*query.script, slot, 4, parts::gate_keys(layout, query.bucket), arguments);
 }
 
+std::uint64_t number_in(std::string_view reply) {
+  return resp::to_number<std::uint64_t>(resp::payload(reply)).value_or(0);
+}
+
 void Frames::add_elements_of(std::string_view array) {
   const resp::Collection elements = resp::open_collection(array);
   count += elements.count;
@@ -115,9 +119,7 @@ io::Task<std::vector<std::uint64_t>> Reader::sizes(std::uint32_t first, std::uin
   const auto replies = co_await ask(std::move(queries));
   std::vector<std::uint64_t> result;
   result.reserve(count);
-  for (const resp::Frame& reply : replies) {
-    result.push_back(resp::to_number<std::uint64_t>(resp::payload(reply)).value_or(0));
-  }
+  for (const resp::Frame& reply : replies) result.push_back(number_in(reply));
   co_return std::move(result);
 }
 

@@ -22,6 +22,9 @@ struct Query {
 /// The query for the key that `seen` showed. A plain key is its own bucket 0.
 cluster::Command command_for(const parts::Sighting& seen, const Query& query);
 
+/// For the reply to a query that counts.
+std::uint64_t number_in(std::string_view reply);
+
 /// RESP2 frames, one after another.
 struct Frames {
   void add_elements_of(std::string_view array);

@@ -147,10 +147,10 @@ Reply spop(Engine& engine, Call call, const LiveRule& rule, Seen seen) {
 }
 
 constexpr auto rows = std::to_array<Row>({
-    {{"sadd", sadd, one_element<1>}, 1},
-    {{"sismember", sismember, one_element<1>}, 1},
+    {{"sadd", sadd, one_element<1>, has_few_words}, 1},
+    {{"sismember", sismember, one_element<1>, has_few_words}, 1},
     {{"smismember", smismember, one_element<1>}, 1},
-    {{"srem", remove_named<sets>}, 1},
+    {{"srem", remove_named<sets>, nullptr, has_few_words}, 1},
     {{"scard", count_all<sets>}, 0},
     {{"smembers", smembers}, 0},
     {{"sscan", scan_step<sets>}, 0},

@@ -9,6 +9,8 @@ namespace keyfan::bucketed {
 namespace {
 
 constexpr std::uint32_t fewest_automatic = 16;
+/// With more, a hash's new buckets would be short enough for listpacks, which Redis searches field by field.
+constexpr std::uint32_t growth = 4;
 
 const cluster::Script weigh_script{
     "no-writes",
@@ -73,13 +75,13 @@ double fullness(const Collection& type, const LiveRule& rule, Size size, std::ui
 std::uint32_t buckets_for(const Collection& type, const LiveRule& rule, Size size) {
   if (rule.layout.buckets != 0) return rule.layout.buckets;
   std::uint32_t buckets = fewest_automatic;
-  while (buckets < most_buckets && fullness(type, rule, size, buckets) > 1) buckets *= type.growth;
+  while (buckets < most_buckets && fullness(type, rule, size, buckets) > 1) buckets *= growth;
   return buckets;
 }
 
-bool is_automatic(const Collection& type, std::uint32_t buckets) {
+bool is_automatic(std::uint32_t buckets) {
   std::uint32_t step = fewest_automatic;
-  while (step < buckets) step *= type.growth;
+  while (step < buckets) step *= growth;
   return step == buckets;
 }
 

@@ -41,7 +41,7 @@ double fullness(const Collection& type, const LiveRule& rule, Size size, std::ui
 
 std::uint32_t buckets_for(const Collection& type, const LiveRule& rule, Size size);
 /// Whether `auto` gives this number for some size.
-bool is_automatic(const Collection& type, std::uint32_t buckets);
+bool is_automatic(std::uint32_t buckets);
 
 /// A layout with a new id, as the rule makes it.
 parts::Layout layout_for(parts::Store& store, const Collection& type, std::string_view key,

@@ -10,6 +10,7 @@
 #include "engine/exchange.hpp"
 #include "forms/bucketed/elements.hpp"
 #include "forms/bucketed/emptiness.hpp"
+#include "forms/bucketed/sweeps.hpp"
 #include "forms/locking/queue.hpp"
 #include "forms/splitting/plain.hpp"
 #include "parts/through.hpp"
@@ -23,41 +24,6 @@ using Calls = std::span<const Call>;
 constexpr std::size_t most_words = 1000;
 constexpr std::int64_t most_popped = 100;
 constexpr std::size_t most_witnesses = 4;
-
-/// This thread's transactions that lock every bucket of a key. While they come one after another, a native
-/// write would only bounce off their locks.
-class Sweeps {
- public:
-  [[nodiscard]] bool are_flowing(std::string_view key, io::Instant now) const {
-    const auto found = keys_.find(key);
-    return found != keys_.end() && found->second.running > 0 && now < found->second.flowing_until;
-  }
-  void begin(const std::string& key, io::Instant now) {
-    if (now >= next_tidying_) {
-      std::erase_if(keys_, [now](const auto& entry) {
-        return entry.second.running == 0 && entry.second.flowing_until < now;
-      });
-      next_tidying_ = now + 20 * longest_gap;
-    }
-    ++keys_[key].running;
-  }
-  void end(const std::string& key, bool has_run, io::Instant now) {
-    State& state = keys_[key];
-    --state.running;
-    if (has_run) state.flowing_until = now + longest_gap;
-  }
-
- private:
-  /// After that they may be stuck, on a node that others do not need.
-  static constexpr std::chrono::milliseconds longest_gap{50};
-  struct State {
-    std::size_t running = 0;
-    io::Instant flowing_until = io::Instant::min();
-  };
-
-  std::map<std::string, State, std::less<>> keys_;
-  io::Instant next_tidying_;
-};
 
 bool is_sweep(const Call& call) {
   return call.spec->name.starts_with("zremrange") || call.spec->name.starts_with("zpop");
@@ -142,14 +108,8 @@ io::Task<Served> in_waves(Engine& engine, Calls calls, std::vector<Shortcut> sho
   co_return std::move(served);
 }
 
-io::Task<Served> side_by_side(Engine& engine, const Collection& type, Calls calls, parts::Seen seen) {
-  std::vector<Shortcut> shortcuts;
-  shortcuts.reserve(calls.size());
-  for (const Call& call : calls) {
-    std::optional<Shortcut> shortcut = aimed(engine, type, call, *seen);
-    if (!shortcut) break;
-    shortcuts.push_back(std::move(*shortcut));
-  }
+io::Task<Served> side_by_side(Engine& engine, const Collection& type, Calls calls,
+                              std::vector<Shortcut> shortcuts, parts::Seen seen) {
   calls = calls.first(shortcuts.size());
   if (calls.size() < 2) co_return Served{};
   const auto removes = [&type](const Call& call) { return is_removal(type, call); };
@@ -182,13 +142,10 @@ io::Task<Served> side_by_side(Engine& engine, const Collection& type, Calls call
 
 }  // namespace
 
-bool may_run_together(const Collection& type, const Call& call) {
-  const std::string& name = call.spec->name;
-  if (name.starts_with("zpop"))
-    return call.words.size() == 2 || resp::to_integer(call.words[2]) <= most_popped;
-  if (is_among(name, "hexists hget hstrlen sismember zscore")) return true;
-  const bool is_write = is_among(name, "hincrby hincrbyfloat hmset hset hsetnx sadd zadd zincrby");
-  return (is_write || is_removal(type, call) || is_sweep(call)) && call.words.size() <= most_words;
+bool has_few_words(const Call& call) { return call.words.size() <= most_words; }
+
+bool pops_few(const Call& call) {
+  return call.words.size() == 2 || resp::to_integer(call.words[2]) <= most_popped;
 }
 
 io::Task<Served> run_together(Engine& engine, const Collection& type, Calls calls, const LiveRule& rule,
@@ -200,10 +157,19 @@ io::Task<Served> run_together(Engine& engine, const Collection& type, Calls call
   const bool is_swept =
       std::ranges::any_of(some, is_sweep) ||
       (!calls[0].spec->read_only && engine.local<Sweeps>().are_flowing(seen->key, engine.store().now()));
-  const bool is_spread = count > 1 && !aimed(engine, type, calls[0], *seen);
+  std::vector<Shortcut> shortcuts;
+  shortcuts.reserve(calls.size());
+  for (const Call& call :
+       calls.first(calls.size() == 1 || (is_swept && !engine.is_relaxed(&rule)) ? 0 : calls.size())) {
+    std::optional<Shortcut> shortcut = aimed(engine, type, call, *seen);
+    if (!shortcut) break;
+    shortcuts.push_back(std::move(*shortcut));
+  }
+  const bool is_spread = count > 1 && shortcuts.empty();
   if ((is_swept || is_spread) && !engine.is_relaxed(&rule)) return under_locks(engine, some);
-  return is_moving(*seen) || calls.size() == 1 ? io::ready(Served(calls.size()))
-                                               : side_by_side(engine, type, calls, std::move(seen));
+  return is_moving(*seen) || calls.size() == 1
+             ? io::ready(Served(calls.size()))
+             : side_by_side(engine, type, calls, std::move(shortcuts), std::move(seen));
 }
 
 }  // namespace keyfan::bucketed

@@ -3,10 +3,11 @@
 #include "forms/bucketed/collection.hpp"
 #include "forms/splitting/split_form.hpp"
 
-// SplitForm::may_run_together and run_together, for collections.
+// Handler::joins and SplitForm::run_together, for collections.
 namespace keyfan::bucketed {
 
-bool may_run_together(const Collection& type, const Call& call);
+bool has_few_words(const Call& call);
+bool pops_few(const Call& call);
 
 /// Commands that each name one element go natively, side by side unless they name the same. If some need
 /// locks, all go as one transaction.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "config/bigness.hpp"
 #include "engine/dialect.hpp"
 #include "forms/chunked/commands.hpp"
 #include "forms/chunked/fields.hpp"
@@ -17,6 +18,11 @@
 namespace keyfan::chunked {
 namespace {
 
+bool has_short_reply(const Call& set) {
+  return std::ranges::none_of(set.words.subspan(3),
+                              [](std::string_view word) { return is_option(word, "get"); });
+}
+
 constexpr std::array handlers{
     Handler{"setbit", run_fields, fields_shortcut},
     Handler{"getbit", run_fields, fields_shortcut},
@@ -28,14 +34,14 @@ constexpr std::array handlers{
     Handler{"getrange", getrange},
     Handler{"substr", getrange},
     Handler{"setrange", write_range},
-    Handler{"append", write_range, nullptr, append_together},
+    Handler{"append", write_range, nullptr, always, append_together},
     Handler{"get", get},
     Handler{"getdel", getdel},
     Handler{"getex", getex},
-    Handler{"set", set, nullptr, set_together},
+    Handler{"set", set, nullptr, has_short_reply, set_together},
     Handler{"setnx", set},
-    Handler{"setex", set, nullptr, set_together},
-    Handler{"psetex", set, nullptr, set_together},
+    Handler{"setex", set, nullptr, always, set_together},
+    Handler{"psetex", set, nullptr, always, set_together},
     Handler{"getset", set},
     Handler{"incr", count},
     Handler{"decr", count},
@@ -56,9 +62,8 @@ Reach reach_of(const Call& call, const Handler* handler) {
   return {offset < 0 || offset + size > longest_string ? 0 : offset + size};
 }
 
-bool may_split(const LiveRule& rule, Reach reach) {
-  return splits_at(&rule, reach.on(rule.layout.part_size));
-}
+/// Whether a write must first see how long its key is. A short APPEND leaves the split to the background.
+bool may_split(const LiveRule& rule, Reach reach) { return splits_at(&rule, reach.bytes); }
 
 /// Leaves the split to the background.
 Reply write_whole(Engine& engine, Call call) {
@@ -99,23 +104,23 @@ class StringForm final : public SplitForm {
   }
 
   [[nodiscard]] Locking locking() const override { return Locking::both; }
-  [[nodiscard]] bool may_run_together(const Call& call) const override {
-    const auto asks_for_old = [](std::string_view word) { return is_option(word, "get"); };
-    return SplitForm::may_run_together(call) && std::ranges::none_of(call.words.subspan(3), asks_for_old);
-  }
+
   [[nodiscard]] bool runs_locked(const Call& call) const override {
     const auto run = call.spec->handler->run;
     return run != set && run != getdel && run != getex && run != count;
   }
 
   bool shortcut(Engine& engine, const Call& call, const LiveRule& rule, Shortcut& shortcut) const override {
-    if (may_split(rule, reach_of(call, call.spec->handler))) {
-      const parts::Leases& leases = engine.store().leases();
-      const parts::Lease* lease = leases.find(call.key());
-      if (lease == nullptr || !leases.holds(*lease, engine.recent) || !is_split_string(*lease->sighting))
-        return false;
+    const Reach reach = reach_of(call, call.spec->handler);
+    if (may_split(rule, reach)) {
+      const parts::Seen leased = engine.store().leases().trusted(call.key(), engine.recent);
+      if (!leased || !is_split_string(*leased)) return false;
     }
-    return splitting::shortcut(engine, call, rule, shortcut);
+    if (!splitting::shortcut(engine, call, rule, shortcut)) return false;
+    // About eight times while the string grows by its limit.
+    const double chance = reach.appends ? 8 * config::Bigness{rule}.of_string(reach.bytes) : 0;
+    shortcut.sample |= chance > 0 && static_cast<double>(engine.store().random() >> 11) < chance * 0x1p53;
+    return true;
   }
 
   Reply execute(Engine& engine, Call call, const LiveRule& rule) const override {

@@ -97,7 +97,6 @@ io::Task<> Attempt::prepare() {
   }
   locks_ = std::make_shared<parts::Locks>(store, slot.value_or(cluster::slot_of(keys_.begin()->first)), rank_,
                                           members_[0]->protocol);
-  locks_->command_count = 0;
   for (const Member* member : members_) locks_->command_count += member->calls.size();
   locks_->is_quiet = events::are_on(engine_);
   if (locks_->is_quiet) events_.emplace(engine_, std::bind_front(&Attempt::probe, this));

@@ -136,7 +136,7 @@ std::optional<Command> own_script(Engine& engine, const Call& call, const LiveRu
 }
 
 bool settle_script(io::Bytes& reply, resp::Protocol /*protocol*/) {
-  if (reply.view().starts_with("+:")) reply.remove_prefix(1);
+  reply.remove_prefix(integer_disguise(reply.view()));
   return reply.view() != inexact && resp::fault_of(reply.view()).kind != io::Fault::Kind::refused;
 }
 
@@ -232,7 +232,7 @@ class PackedForm final : public BucketForm {
     if (may_pack(call)) co_await packed::await_permits(engine, call);
     if (auto script = own_script(engine, call, rule, *spot)) {
       resp::Frame reply = co_await cluster::frame(engine.sender(), std::move(*script));
-      if (reply.starts_with("+:")) reply.erase(0, 1);
+      reply.erase(0, integer_disguise(reply));
       if (reply != inexact) co_return std::move(reply);
     }
     co_return co_await run_opened(engine, call);

@@ -15,20 +15,20 @@ namespace {
 constexpr std::array handlers{
     Handler{"lindex", range},
     Handler{"linsert", insert},
-    Handler{"llen", push, nullptr, at_ends_together},
+    Handler{"llen", push, nullptr, suits_round, at_ends_together},
     Handler{"lmpop",
             [](Engine& engine, Call call, const LiveRule&, parts::Seen) { return pop_among(engine, call); }},
-    Handler{"lpop", pop, nullptr, at_ends_together},
+    Handler{"lpop", pop, nullptr, suits_round, at_ends_together},
     Handler{"lpos", position},
-    Handler{"lpush", push, nullptr, at_ends_together},
-    Handler{"lpushx", push, nullptr, at_ends_together},
+    Handler{"lpush", push, nullptr, suits_round, at_ends_together},
+    Handler{"lpushx", push, nullptr, suits_round, at_ends_together},
     Handler{"lrange", range},
     Handler{"lrem", remove},
     Handler{"lset", set},
-    Handler{"ltrim", trim, nullptr, at_ends_together},
-    Handler{"rpop", pop, nullptr, at_ends_together},
-    Handler{"rpush", push, nullptr, at_ends_together},
-    Handler{"rpushx", push, nullptr, at_ends_together},
+    Handler{"ltrim", trim, nullptr, suits_round, at_ends_together},
+    Handler{"rpop", pop, nullptr, suits_round, at_ends_together},
+    Handler{"rpush", push, nullptr, suits_round, at_ends_together},
+    Handler{"rpushx", push, nullptr, suits_round, at_ends_together},
 };
 
 class ListForm final : public SplitForm {
@@ -42,9 +42,6 @@ class ListForm final : public SplitForm {
     return is_among(call.spec->name, "linsert lrem lset");
   }
 
-  [[nodiscard]] bool may_run_together(const Call& call) const override {
-    return SplitForm::may_run_together(call) && suits_round(call);
-  }
   Reply execute_among(Engine& engine, Call call) const override { return pop_among(engine, call); }
 
   /// A crash, or a burst that no sample caught, may have left an end long or a job unfinished.

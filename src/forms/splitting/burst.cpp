@@ -9,6 +9,7 @@
 #include "forms/splitting/split_form.hpp"
 #include "forms/splitting/splitting.hpp"
 #include "io/signal.hpp"
+#include "resp/framer.hpp"
 
 namespace keyfan::burst {
 namespace {
@@ -32,70 +33,78 @@ struct Bursts {
   std::uint32_t serial = 0;
 };
 
-/// Null unless the key is split, by a lease that holds.
-parts::Seen leased(Engine& engine, std::string_view key) {
-  const parts::Lease* lease = engine.store().leases().find(key);
-  return lease != nullptr && engine.store().leases().holds(*lease, engine.store().now()) ? lease->sighting
-                                                                                         : nullptr;
-}
-
-/// Does the refreshes among the commands first, as one, and then the others together. A refresh counts only
-/// if all before it have run on the key that it met.
-io::Task<Served> refresh_first(Engine& engine, Calls calls, const LiveRule& rule, parts::Layout layout) {
+/// For commands with refreshes of the TTL among them, of which one is the last command. The others run
+/// together, and then that one, which leaves nothing of the earlier refreshes to do.
+io::Task<Served> refresh_last(Engine& engine, Calls calls, const LiveRule& rule, parts::Seen seen) {
   const auto is_refresh = [](const Call& call) { return !call.spec->kind; };
-  std::vector<Call> refreshes;
   std::vector<Call> others;
-  for (const Call& call : calls) (is_refresh(call) ? refreshes : others).push_back(call);
-  const splitting::Frames early = co_await splitting::in_round(engine, keyspace::expire_together, refreshes);
-  const auto is_unchanged = [&, key = calls[0].key()] {
-    const parts::Seen seen = leased(engine, key);
-    return seen && seen->descriptor->layout.id == layout.id ? seen : nullptr;
-  };
-  const parts::Seen seen = is_unchanged();
-  const bool is_refreshed = early.size() == refreshes.size() && early.back() == resp::integer(1);
-  Served rest;
-  if (seen && is_refreshed) rest = co_await split_form(layout.kind).run_together(engine, others, rule, seen);
+  std::ranges::remove_copy_if(calls, std::back_inserter(others), is_refresh);
+  const parts::Layout& layout = seen->descriptor->layout;
+  Served rest = co_await split_form(layout.kind).run_together(engine, others, rule, seen);
+  // A key that they have emptied is another afterwards, if any.
+  const parts::Lease* lease = engine.store().leases().find(seen->key);
+  const bool has_lasted = lease != nullptr && lease->sighting->descriptor->layout.id == layout.id;
 
   Served served;
-  bool counts = true;
-  auto refresh = early.begin();
-  auto other = rest.begin();
-  for (const Call& call : calls) {
-    if (is_refresh(call)) {
-      if (refresh == early.end()) break;
-      served.push_back(counts ? std::optional{*refresh} : std::nullopt);
-      ++refresh;
+  for (auto other = rest.begin(); other != rest.end();) {
+    const bool is_skipped = is_refresh(calls[served.size()]);
+    if (is_skipped && has_lasted && *other && !resp::is_error(**other)) {
+      served.emplace_back(resp::integer(1));
     } else {
-      if (other == rest.end()) break;
-      counts = counts && other->has_value() && is_unchanged();
-      served.push_back(std::move(*other++));
+      served.push_back(is_skipped ? std::nullopt : std::move(*other++));
     }
   }
+  const auto is_done = [](const std::optional<resp::Frame>& reply) { return reply.has_value(); };
+  Served last;
+  if (rest.size() == others.size() && std::ranges::all_of(served, is_done))
+    last = co_await splitting::in_round(engine, keyspace::expire_together, calls.subspan(served.size()));
+  // Without the last, each must run after all.
+  for (std::size_t i = 0; i < served.size(); ++i) {
+    if (is_refresh(calls[i]) && (last.empty() || resp::is_error(*last[0])))
+      served[i] = last.empty() ? std::nullopt : last[0];
+  }
+  std::ranges::move(last, std::back_inserter(served));
   co_return std::move(served);
+}
+
+/// As many of the first commands as suit `refresh_last`.
+Calls refreshing(Engine& engine, Calls calls, const parts::Sighting& seen) {
+  std::size_t count = 0;
+  bool has_others = false;
+  for (std::size_t i = 0, refreshes = 0; i < calls.size(); ++i) {
+    const CommandSpec& spec = *calls[i].spec;
+    if (seen.descriptor && keyspace::is_refresh(engine, calls[i], seen)) {
+      if (++refreshes > 1 && has_others) count = i + 1;
+    } else if (seen.descriptor && spec.kind == seen.descriptor->layout.kind &&
+               spec.access == Access::native) {
+      has_others = true;
+    } else {
+      break;
+    }
+  }
+  return calls.first(count);
 }
 
 io::Task<Served> serve_some(Engine& engine, Calls calls, const LiveRule& rule) {
   const std::string key{calls[0].key()};
   if (engine.store().leases().find(key) == nullptr || events::are_on(engine)) co_return Served{};
-  const parts::Seen seen = co_await engine.store().lease(key);
+  parts::Seen seen = co_await engine.store().lease(key);
+  if (!refreshing(engine, calls, *seen).empty()) {
+    // The key must not expire before the last refresh, and a lease may not know of a shorter TTL.
+    seen = co_await engine.store().renew(key);
+    const Calls some = refreshing(engine, calls, *seen);
+    if (!some.empty()) co_return co_await refresh_last(engine, some, rule, seen);
+  }
   if (!seen->descriptor) co_return Served{};
   const SplitForm& form = split_form(seen->descriptor->layout.kind);
   const auto is_own = [&form](const Call& call) { return call.spec->kind == form.kind; };
-  const auto is_refresh = [&](const Call& call) { return keyspace::is_refresh(engine, call, *seen); };
-  const auto keeps_ttl = [&](const Call& call) {
-    return is_refresh(call) || (is_own(call) && call.spec->access == Access::native);
-  };
-  const Calls mixed{calls.begin(), std::ranges::find_if_not(calls, keeps_ttl)};
-  if (std::ranges::any_of(mixed, is_refresh) && !std::ranges::all_of(mixed, is_refresh))
-    co_return co_await refresh_first(engine, mixed, rule, seen->descriptor->layout);
   if (is_own(calls[0])) {
     const Calls own{calls.begin(), std::ranges::find_if_not(calls, is_own)};
     co_return co_await form.run_together(engine, own, rule, seen);
   }
   const Calls expiries{calls.begin(), std::ranges::find_if_not(calls, keyspace::is_sound_expire)};
   if (expiries.empty()) co_return Served{};
-  splitting::Frames replies = co_await splitting::in_round(engine, keyspace::expire_together, expiries);
-  co_return Served(std::make_move_iterator(replies.begin()), std::make_move_iterator(replies.end()));
+  co_return co_await splitting::in_round(engine, keyspace::expire_together, expiries);
 }
 
 io::Task<> serve(Engine& engine, Burst burst) {
@@ -150,7 +159,8 @@ bool suits(const ClientRequest& request) {
     return false;
   const parts::Kind kind = lease->sighting->descriptor->layout.kind;
   if (call.spec->kind != kind) return keyspace::is_sound_expire(call);
-  return call.spec->handler != nullptr && split_form(kind).may_run_together(call);
+  const Handler* handler = call.spec->handler;
+  return handler != nullptr && handler->joins != nullptr && handler->joins(call);
 }
 
 bool is_open(const ClientRequest& request) {

@@ -44,7 +44,7 @@ Reply store_over(Engine& engine, Call call, std::size_t word, parts::Seen seen);
 /// Whether it is of the EXPIRE family, and Redis would find no fault with it as far as is simple to tell.
 bool is_sound_expire(const Call& call);
 /// Whether it is an EXPIRE that moves the TTL of the key that a lease shows by a moment only. Such a one may
-/// run before a write that it follows.
+/// be left to a later one, or in a transaction run before a write that it follows.
 bool is_refresh(Engine& engine, const Call& call, const parts::Sighting& leased);
 /// A Round for sound ones: one change of the descriptor.
 io::Task<splitting::Frames> expire_together(Engine& engine, std::span<const Call> calls);

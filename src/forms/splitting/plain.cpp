@@ -31,10 +31,8 @@ const cluster::Script one_reading_guard_script{
 #include "forms/splitting/guard_one.lua.inc"
 };
 
-bool writes_nothing(const CommandSpec& spec) { return spec.read_only && !spec.is(Trait::leaves_trace); }
-
 const cluster::Script& guard_for(const CommandSpec& spec) {
-  return writes_nothing(spec) ? reading_guard_script : guard_script;
+  return spec.writes_nothing ? reading_guard_script : guard_script;
 }
 
 /// A WRONGTYPE that is the true answer looks like a descriptor's, so only commands of one type share a way.
@@ -129,7 +127,7 @@ bool plain_shortcut(const Call& call, const CommandSpec& spec, Shortcut& shortcu
     shortcut.way = shortcut.way_ahead;
   }
   // The script goes in full: a NOSCRIPT would let the commands behind this one overtake it.
-  const cluster::Script& script = writes_nothing(spec) ? one_reading_guard_script : one_guard_script;
+  const cluster::Script& script = spec.writes_nothing ? one_reading_guard_script : one_guard_script;
   const std::array<std::string_view, 5> head{script.verb(true), script.text(), "1", call.key(), type};
   shortcut.wire = resp::request(head, call.words);
   shortcut.settle = unless_split;

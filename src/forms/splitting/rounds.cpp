@@ -16,7 +16,7 @@ constexpr std::size_t most_calls = 512;
 struct Waiter {
   std::span<const Call> calls;
   io::Signal signal;
-  std::optional<Frames> replies;  ///< Woken without any, it leads the next round.
+  std::optional<Served> replies;  ///< Woken without any, it leads the next round.
 };
 
 struct Line {
@@ -30,7 +30,7 @@ struct Lines {
 
 }  // namespace
 
-io::Task<Frames> in_round(Engine& engine, Round round, std::span<const Call> calls) {
+io::Task<Served> in_round(Engine& engine, Round round, std::span<const Call> calls) {
   auto& lines = engine.local<Lines>().by_key;
   const auto [first, last] = lines.equal_range(calls[0].key());
   auto place = std::find_if(first, last, [round](const auto& entry) { return entry.second.round == round; });
@@ -66,8 +66,7 @@ io::Task<Frames> in_round(Engine& engine, Round round, std::span<const Call> cal
 }
 
 Frames error_for_all(const resp::Frame& error, std::size_t count) {
-  const io::Fault fault = resp::fault_of(error);
-  const bool is_for_all = count == 1 || fault.may_have_run() || fault.did_not_run();
+  const bool is_for_all = count == 1 || resp::fault_of(error).is_outage();
   Frames errors(is_for_all ? count : 0, error);
   return errors;
 }

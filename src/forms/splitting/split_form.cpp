@@ -46,8 +46,7 @@ io::Task<Served> SplitForm::run_together(Engine& engine, std::span<const Call> c
   const splitting::Round round = calls[0].spec->handler->round;
   const auto differs = [round](const Call& call) { return call.spec->handler->round != round; };
   const std::span<const Call> alike{calls.begin(), std::ranges::find_if(calls, differs)};
-  splitting::Frames replies = co_await splitting::in_round(engine, round, alike);
-  co_return Served(std::make_move_iterator(replies.begin()), std::make_move_iterator(replies.end()));
+  return splitting::in_round(engine, round, alike);
 }
 
 bool SplitForm::shortcut(Engine& engine, const Call& call, const LiveRule& rule, Shortcut& shortcut) const {

@@ -19,13 +19,15 @@ struct Handler {
   /// Optional. Points the shortcut at one part of a stable key, or says that it cannot. By default WRONGTYPE
   /// turns it back.
   bool (*shortcut)(const Call& call, const parts::Descriptor& descriptor, Shortcut& shortcut) = nullptr;
-  /// Optional. It gets waiting commands whose handlers all have it.
+  /// Optional. Whether the command may be given to SplitForm::run_together. Its reply must be short.
+  bool (*joins)(const Call& call) = nullptr;
+  /// For the default `run_together`. It gets waiting commands whose handlers all have it.
   splitting::Round round = nullptr;
 };
 
-/// The replies to the first few of some commands. One without a reply has not run, and takes the ordinary
-/// way.
-using Served = std::vector<std::optional<resp::Frame>>;
+inline bool always(const Call& /*call*/) { return true; }
+
+using splitting::Served;
 
 /// A form whose big keys are a descriptor and parts. It serves plain keys and those of other kinds; a
 /// subclass adds what it knows of its own kind.
@@ -65,10 +67,6 @@ class SplitForm : public Form {
 
   // All of the rest are for a split key of its kind, whichever rule that is under.
 
-  /// Whether a command that has a handler may be given to `run_together`. Its reply must be short.
-  [[nodiscard]] virtual bool may_run_together(const Call& call) const {
-    return call.spec->handler->round != nullptr;
-  }
   /// For one client's pipelined commands; see burst.hpp. They take effect as if in their order. It fails only
   /// before any has run.
   virtual io::Task<Served> run_together(Engine& engine, std::span<const Call> calls, const LiveRule& rule,

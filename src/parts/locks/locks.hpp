@@ -62,7 +62,7 @@ class Locks {
   io::Task<> describe(std::string key, Descriptor next);
   bool is_quiet = false;          ///< The owner publishes the work's keyspace events.
   io::Locals notes;               ///< What the owner has read, and need not read again.
-  std::size_t command_count = 1;  ///< How many the owner has to run.
+  std::size_t command_count = 0;  ///< How many the owner has to run.
   /// What must not be done unless the work counts.
   std::vector<std::function<void()>> after_commit;
 

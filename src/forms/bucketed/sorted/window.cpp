@@ -33,10 +33,6 @@ constexpr unsigned most_steps = 64;
 
 constexpr std::size_t most_ties = 16;
 
-std::uint64_t number_in(std::string_view reply) {
-  return resp::to_number<std::uint64_t>(resp::payload(reply)).value_or(0);
-}
-
 std::uint64_t sum(const std::vector<std::uint64_t>& counts) {
   return std::reduce(counts.begin(), counts.end());
 }

@@ -180,11 +180,11 @@ Reply zrandmember(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen
 }
 
 constexpr auto handlers = std::to_array<Handler>({
-    {"zadd", zadd, one_pair},
-    {"zincrby", zadd, one_pair},
-    {"zscore", zmscore, one_element<1>},
+    {"zadd", zadd, one_pair, has_few_words},
+    {"zincrby", zadd, one_pair, has_few_words},
+    {"zscore", zmscore, one_element<1>, has_few_words},
     {"zmscore", zmscore, one_element<1>},
-    {"zrem", zrem},
+    {"zrem", zrem, nullptr, has_few_words},
     {"zcard", count_all<zsets>},
     {"zcount", zcount},
     {"zlexcount", zcount},
@@ -196,11 +196,11 @@ constexpr auto handlers = std::to_array<Handler>({
     {"zrevrangebyscore", zrange},
     {"zrangebylex", zrange},
     {"zrevrangebylex", zrange},
-    {"zremrangebyrank", zremrange},
-    {"zremrangebyscore", zremrange},
-    {"zremrangebylex", zremrange},
-    {"zpopmin", zpop},
-    {"zpopmax", zpop},
+    {"zremrangebyrank", zremrange, nullptr, has_few_words},
+    {"zremrangebyscore", zremrange, nullptr, has_few_words},
+    {"zremrangebylex", zremrange, nullptr, has_few_words},
+    {"zpopmin", zpop, nullptr, pops_few},
+    {"zpopmax", zpop, nullptr, pops_few},
     {"zscan", scan_step<zsets>},
     {"zrandmember", zrandmember},
 });
