@@ -101,6 +101,10 @@ std::string holding_rules(const Engine& engine) {
 
 io::Task<Page> page(Engine& engine, Stop stop, Lap lap, std::uint64_t cursor, std::int64_t count,
                     Filter filter) {
+  if (lap == Lap::unpacked && cursor == 0) {
+    const bool is_needed = co_await bucket_form().may_miss_unpacked(engine, stop.node);
+    if (!is_needed) co_return Page{};
+  }
   Command command = Command::on_node(stop.node, "SCAN", cursor, "COUNT", count);
   if (lap == Lap::names || lap == Lap::unpacked) {
     Page names = co_await names_page(engine, std::move(command), filter);

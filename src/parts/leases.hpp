@@ -21,9 +21,9 @@ class Recalls {
     for (auto& count : counts_) ++count;
   }
 
-  /// The descriptors that Redis may evict at any moment. That leaves no fence, so no lease on them holds.
-  enum class AtRisk : std::uint8_t { none, expiring, all };
-  std::atomic<AtRisk> at_risk{AtRisk::none};
+  /// Redis may soon evict a descriptor, even one that had no TTL a moment ago. That leaves no fence, so no
+  /// lease holds.
+  std::atomic<bool> is_eviction_near = false;
 
  private:
   static constexpr std::size_t size = 256;
@@ -49,10 +49,7 @@ class Leases {
   /// Valid until the next change to the leases.
   [[nodiscard]] const Lease* find(std::string_view key) const;
   [[nodiscard]] bool holds(const Lease& lease, io::Instant now) const {
-    const Recalls::AtRisk at_risk = recalls_.at_risk.load();
-    return now < lease.until && lease.recalls == recalls_.count(lease.slot) &&
-           (at_risk == Recalls::AtRisk::none ||
-            (at_risk == Recalls::AtRisk::expiring && !lease.sighting->expires));
+    return now < lease.until && lease.recalls == recalls_.count(lease.slot) && !recalls_.is_eviction_near;
   }
   /// What the key's lease shows. Null unless it holds.
   [[nodiscard]] std::shared_ptr<const Sighting> trusted(std::string_view key, io::Instant now) const {

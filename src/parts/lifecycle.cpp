@@ -37,10 +37,11 @@ io::Task<resp::Value> replace(Store& store, const Sighting& seen, const std::opt
   std::vector<std::string> keys{seen.key};
   if (next) keys.push_back(plain ? next->name(0) : never_key(slot));
   if (!next && is_end_awaited(seen.key)) keys.insert(keys.end(), {never_key(slot), endings_in(slot)});
+  if (!seal.empty()) keys.emplace_back(seal);
   Command command = Command::eval(replace_script, slot, keys.size(), keys);
   command.add(seen.descriptor ? seen.stored : seen.type, before,
               next && !plain ? first_descriptor(store, *next).text() : "", expiry.text(),
-              Expiry::set(seen.expires).text(), wants_old ? "1" : "0", seal);
+              Expiry::set(seen.expires).text(), wants_old ? "1" : "0", seal.empty() ? "" : "1");
   store.leases().forget(seen.key);
   return cluster::call(store.sender(), std::move(command));
 }
@@ -164,8 +165,8 @@ io::Task<bool> install(Store& store, Seen seen, Draft& draft, Expiry expiry, boo
   if (plain && draft.barrier.has_replicas()) {
     // A failover may leave only its first writes. One from now on takes the seal too, and an earlier one
     // shows here.
-    seal = std::string{reserved_prefix} + "ticket:" + std::string{cluster::tag_for(draft.layout.start)} +
-           ":" + text_of(draft.layout.id);
+    seal = std::string{reserved_prefix} + "ticket:{" + std::string{cluster::tag_for(draft.layout.start)} +
+           "}:" + text_of(draft.layout.id);
     co_await cluster::call(store.sender(), ticket::open(seal));
     const bool is_whole = co_await draft.barrier.pass_in_order(draft.layout.start);
     if (!is_whole) co_await io::fail(unreplicated());

@@ -3,7 +3,7 @@
 -- awaited, the never-key and the slot's endings.
 -- ARGV: the expected descriptor (dying, and fenced), or else the expected type of a plain or absent key;
 -- a deadline or ''; the new descriptor or ''; the expiry; the expiry last seen; '1' to have the old text;
--- a seal or ''.
+-- '1' if a seal follows the other keys.
 -- Gives the name to its new value, or to none, in one step. Answers {old text}, or nil with nothing changed.
 local key = KEYS[1]
 local text, kind = descriptor(key)

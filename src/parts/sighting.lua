@@ -11,9 +11,10 @@ local function is_past(deadline)
   return deadline ~= '' and now() >= tonumber(deadline)
 end
 
--- Removes a seal, if one is named. One that is gone went with a failover, and so may what was written before it.
-local function lacks_seal(name)
-  return name ~= '' and redis.pcall('DEL', name) ~= 1
+-- If `has_seal` is '1', takes the last of KEYS from the list, and removes that key. One that is gone went with a failover,
+-- and so may what was written before it.
+local function lacks_seal(has_seal)
+  return has_seal == '1' and redis.call('DEL', table.remove(KEYS)) == 0
 end
 local function write_descriptor(key, text)
   redis.call('XADD', key, 'MAXLEN', 1, '*', 'keyfan:descriptor', text)

@@ -159,9 +159,10 @@ io::Task<Seen> Store::swap(Seen seen, Descriptor next, Expiry expiry, std::optio
   const bool is_ending = next.state == State::dying || seen->descriptor->state == State::dying;
   if (expiry.is_quiet || (is_ending && expiry.changes && expiry.at != seen->expires))
     keys.push_back(never_key(slot));
-  return observe(seen->key,
-                 Command::eval(swap_script, slot, keys.size(), keys, seen->stored, next.text(),
-                               before ? std::to_string(millis_of(*before)) : "", expiry.text(), seal));
+  if (!seal.empty()) keys.emplace_back(seal);
+  return observe(seen->key, Command::eval(swap_script, slot, keys.size(), keys, seen->stored, next.text(),
+                                          before ? std::to_string(millis_of(*before)) : "", expiry.text(),
+                                          seal.empty() ? "" : "1"));
 }
 
 NodeTime Store::node_now(const Sighting& seen) const {

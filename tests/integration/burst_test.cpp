@@ -247,6 +247,40 @@ TEST_CASE("bursts: a refresh finds a key absent that its pipeline has emptied") 
     lab.check({refresh});
     lab.check({{pop, key}, refresh, {pop, key}, refresh, add, refresh, {"TTL", key}});
   }
+  const Command refresh{"EXPIRE", "zset", "100"};
+  lab.split("zset", 2);
+  lab.check({refresh});
+  lab.check({refresh, {"ZREMRANGEBYSCORE", "zset", "0", "8"}, refresh});
+}
+
+TEST_CASE("bursts: a refresh finds the key that a later write has found") {
+  Lab lab;
+  lab.split("hash", 40);
+  const Command refresh{"EXPIRE", "hash", "900"};
+  lab.check({refresh});
+  // The writes have run, and the key is deleted before the last refresh.
+  Redis& home = lab.cluster.owner("hash");
+  const Keyfan other(lab.cluster, rules);
+  const std::vector<std::string> buckets = stored_parts(lab.cluster, "hash");
+  const auto far = std::ranges::find_if(
+      buckets, [&](const std::string& name) { return &lab.cluster.owner(name) != &home; });
+  REQUIRE(far != buckets.end());
+  Redis& node = lab.cluster.owner(*far);
+  const Command write{"HSET", "hash", node("HKEYS", *far).strings().at(0), "v"};
+  node.must("CLIENT", "PAUSE", 600'000, "WRITE");
+  auto replies = std::async(std::launch::async, [&] {
+    return lab.client.pipeline({refresh, write, refresh});
+  });
+  wait_until("the write waits", [&] { return node.stat("blocked_clients") > 0; });
+  Client deleter = other.client();
+  deleter.send("DEL", "hash");
+  wait_until("the deletion waits behind it", [&] { return node.stat("blocked_clients") > 1; });
+  node.must("CLIENT", "UNPAUSE");
+  CHECK(deleter.read() == 1);
+  const std::vector<Reply> all = replies.get();
+  CHECK(all[0] == 1);
+  CHECK(all[1] == 0);
+  CHECK(all[2] == 0);
 }
 
 TEST_CASE("bursts: a pop that waits for a migration holds up no write to another bucket") {

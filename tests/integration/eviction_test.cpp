@@ -229,14 +229,13 @@ TEST_CASE_METHOD(Evicting, "eviction: a collection is whole or gone, unless its 
 TEST_CASE_METHOD(Evicting, "eviction: no command goes to the parts of a key whose descriptor is gone") {
   const Type& hashes = types[0];
   split(hashes, "hash:k");
-  split(hashes, "hash:kept");
-  client("EXPIRE", "hash:k", 10000);
+  CHECK(looks_for(command("HLEN", "hash:k")) < reads);
   limit_memory("volatile-ttl", 64 << 20);
   await_pressure("HLEN", "hash:k");
-  CHECK(looks_for(command("HLEN", "hash:kept")) < reads);
 
   const Keyfan other{cluster, rules};
   CHECK(client("HGET", "hash:k", 1) == "1");
+  CHECK(other.client()("EXPIRE", "hash:k", 10000) == 1);
   cluster.direct("DEL", "hash:k");  // As Redis evicts it.
   CHECK(other.client()("HSET", "hash:k", 1, "new") == 1);
   CHECK(client("HSET", "hash:k", 2, "new") == 1);

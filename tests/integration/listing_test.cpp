@@ -48,6 +48,36 @@ TEST_CASE("listing: SCAN misses no key that is packed, unpacked or grouped meanw
   CHECK(client("DBSIZE") == 3 * each);
 }
 
+TEST_CASE("listing: SCAN misses no key that is unpacked in a slot with very many names") {
+  Cluster cluster({.primaries = 1});
+  const Keyfan proxy(cluster, rules);
+  Client client = proxy.client();
+  cluster.node(0).must("DEBUG", "POPULATE", 26'000, "{a}other");
+  std::set<std::string> missing;
+  constexpr int count = 60;
+  const auto key = [](int number) { return "p:{a}" + std::to_string(number); };
+  for (int i = 0; i < count; ++i) {
+    missing.insert(key(i));
+    wait_until("it is packed", [&] {
+      client("DEL", key(i));
+      client(i % 2 == 0 ? "SET" : "SETNX", key(i), 1);
+      return cluster.direct("EXISTS", key(i)) == 0;
+    });
+  }
+  std::string cursor = "0";
+  int steps = 0;
+  do {
+    const Reply page = client("SCAN", cursor, "MATCH", "p:*", "COUNT", 1000);
+    for (const std::string& found : page[1].strings()) missing.erase(found);
+    cursor = page[0].text;
+    // Each is too long to be packed for a while, from its own step on.
+    if (steps < count) client("SET", key(steps), std::string(100, 'v'));
+    if (steps >= 20 && steps - 20 < count) client("SET", key(steps - 20), 1);
+    ++steps;
+  } while (cursor != "0");
+  CHECK(missing.empty());
+}
+
 TEST_CASE("listing: a slot with very many names is listed whole, and once") {
   Cluster cluster({.primaries = 1});
   const Keyfan proxy(cluster, rules);

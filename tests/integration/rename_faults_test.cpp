@@ -291,6 +291,22 @@ TEST_CASE("rename faults: a plain BITOP result that a failover has cut short nev
   });
   CHECK_THAT(stage.renamer.finish()[0], Catch::StartsWith("-TRYAGAIN"));
   CHECK(stage.client("HLEN", destination) == (is_over_split_key ? fields : 0));
+  CHECK(stage.renamer({"BITOP", "NOT", destination, source}) == resp::integer((5 << 20) + 1));
+  CHECK(stage.client("STRLEN", destination) == (5 << 20) + 1);
+}
+
+TEST_CASE("rename faults: with replicas, a plain value takes a split key's place and leaves no seal") {
+  Stage stage({.replicas_each = 1});
+  for (const Command& words :
+       {command("SET", "s:1", "v"), command("SUNIONSTORE", "s:2", "s:small", "absent")}) {
+    stage.client("SADD", "s:small", 1);
+    stage.client(collection_types()[1].adding(words[1], 0, fields));
+    stage.proxy.wait_for_log("moved \"" + words[1] + "\"");
+    CHECK_FALSE(stage.client(words).is_error());
+  }
+  CHECK(stage.client("GET", "s:1") == "v");
+  CHECK(stage.client("SMEMBERS", "s:2").strings() == Command{"1"});
+  CHECK(stage.cluster.keys("keyfan:ticket:*").empty());
 }
 
 TEST_CASE("rename faults: a STORE onto its own source loses no member if a failover drops its hold") {

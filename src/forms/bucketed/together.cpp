@@ -31,18 +31,23 @@ bool is_sweep(const Call& call) {
 
 bool is_removal(const Collection& type, const Call& call) { return resp::is(type.remove, call.spec->name); }
 
-/// Nothing unless the command names one element.
-std::optional<Shortcut> aimed(Engine& engine, const Collection& type, const Call& call,
-                              const parts::Sighting& seen) {
-  Shortcut shortcut{.line = line_for(call.protocol), .settle = splitting::unless_wrong_type};
-  const auto own = call.spec->handler->shortcut;
-  if (is_removal(type, call) && call.words.size() == 3) {
-    aim(call, seen.descriptor->layout, shortcut);
-  } else if (own == nullptr || !own(call, *seen.descriptor, shortcut)) {
-    return std::nullopt;
+/// For the first commands, as long as each names one element.
+std::vector<Shortcut> aim_at_elements(Engine& engine, const Collection& type, Calls calls,
+                                      const parts::Sighting& seen) {
+  std::vector<Shortcut> shortcuts;
+  shortcuts.reserve(calls.size());
+  for (const Call& call : calls) {
+    Shortcut shortcut{.line = line_for(call.protocol), .settle = splitting::unless_wrong_type};
+    const auto own = call.spec->handler->shortcut;
+    if (is_removal(type, call) && call.words.size() == 3) {
+      aim(call, seen.descriptor->layout, shortcut);
+    } else if (own == nullptr || !own(call, *seen.descriptor, shortcut)) {
+      break;
+    }
+    if (seen.expires) split_form(type.kind).guard_against_lapse(engine, call, seen, shortcut);
+    shortcuts.push_back(std::move(shortcut));
   }
-  if (seen.expires) split_form(type.kind).guard_against_lapse(engine, call, seen, shortcut);
-  return shortcut;
+  return shortcuts;
 }
 
 io::Task<Served> under_locks(Engine& engine, Calls calls) {
@@ -51,7 +56,8 @@ io::Task<Served> under_locks(Engine& engine, Calls calls) {
   const bool has_sweep = std::ranges::any_of(calls, is_sweep);
   if (has_sweep) sweeps.begin(key, engine.store().now());
   std::map<cluster::Slot, locking::Watch> no_watches;
-  locking::Member member{.calls = calls, .protocol = calls[0].protocol, .watches = &no_watches};
+  locking::Member member{
+      .calls = calls, .protocol = calls[0].protocol, .watches = &no_watches, .needs_split_key = true};
   const auto done = co_await io::attempt(locking::run_locked(engine, member));
   if (has_sweep) sweeps.end(key, static_cast<bool>(done), engine.store().now());
 
@@ -157,19 +163,13 @@ io::Task<Served> run_together(Engine& engine, const Collection& type, Calls call
   const bool is_swept =
       std::ranges::any_of(some, is_sweep) ||
       (!calls[0].spec->read_only && engine.local<Sweeps>().are_flowing(seen->key, engine.store().now()));
-  std::vector<Shortcut> shortcuts;
-  shortcuts.reserve(calls.size());
-  for (const Call& call :
-       calls.first(calls.size() == 1 || (is_swept && !engine.is_relaxed(&rule)) ? 0 : calls.size())) {
-    std::optional<Shortcut> shortcut = aimed(engine, type, call, *seen);
-    if (!shortcut) break;
-    shortcuts.push_back(std::move(*shortcut));
-  }
-  const bool is_spread = count > 1 && shortcuts.empty();
-  if ((is_swept || is_spread) && !engine.is_relaxed(&rule)) return under_locks(engine, some);
-  return is_moving(*seen) || calls.size() == 1
-             ? io::ready(Served(calls.size()))
-             : side_by_side(engine, type, calls, std::move(shortcuts), std::move(seen));
+  const bool is_strict = !engine.is_relaxed(&rule);
+  if (is_swept && is_strict) return under_locks(engine, some);
+  if (calls.size() == 1) return io::ready(Served(1));
+  std::vector<Shortcut> shortcuts = aim_at_elements(engine, type, calls, *seen);
+  if (count > 1 && shortcuts.empty() && is_strict) return under_locks(engine, some);
+  return is_moving(*seen) ? io::ready(Served(calls.size()))
+                          : side_by_side(engine, type, calls, std::move(shortcuts), std::move(seen));
 }
 
 }  // namespace keyfan::bucketed

@@ -89,6 +89,7 @@ io::Task<> Attempt::prepare() {
         if (std::optional<Split>& named = keys_[call.words[key.word]]) named->last_call = &call;
       }
       const std::optional<Split>& split = keys_[call.key()];
+      if (!split && member->needs_split_key) co_await io::fail(parts::needs_whole());
       if (!split || split->is_described) continue;
       if (checked.emplace(call.key(), call.spec).second) co_await end_if_lapsed(engine_, call, split->lease);
       if (!slot && call.spec->access == Access::keyspace && !call.spec->read_only)

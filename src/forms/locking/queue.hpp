@@ -15,8 +15,9 @@ struct Member {
   std::span<const Call> calls;
   resp::Protocol protocol = resp::Protocol::resp2;
   std::map<cluster::Slot, Watch>* watches = nullptr;
-  resp::Frame reply;           ///< EXEC's.
-  std::optional<Unfit> unfit;  ///< With a failure of needs_whole.
+  bool needs_split_key = false;  ///< Without one it fails with needs_whole, and has not run.
+  resp::Frame reply;             ///< EXEC's.
+  std::optional<Unfit> unfit;    ///< With a failure of needs_whole.
 };
 
 /// Runs the transaction under locks, and fills in its reply. A thread's transactions on one key wait in line,

@@ -281,7 +281,7 @@ class PackedForm final : public BucketForm {
     if (!spot || !rule.active) co_return false;
     const std::int64_t until = co_await permit(engine, rule, key);
     if (until == 0) co_await io::fail(io::not_run("the record does not show its rule as active"));
-    const resp::Value moved = co_await cluster::call(engine.sender(), packing(key, *spot, std::abs(until)));
+    const resp::Value moved = co_await cluster::call(engine.sender(), packing(key, *spot, until));
     if (engine.store().random() % moves_per_judgement == 0) co_await judge(engine, key, rule);
     co_return moved.integer == 1;
   }
@@ -344,6 +344,9 @@ class PackedForm final : public BucketForm {
   }
   io::Task<Names> without_those_of_lap(Engine& engine, Names names) const override {
     return without_those_of_slots(engine, std::move(names));
+  }
+  io::Task<bool> may_miss_unpacked(Engine& engine, config::Address node) const override {
+    return leaves_names_to_scan(engine, std::move(node));
   }
 };
 

@@ -15,6 +15,11 @@ const cluster::Script list_script{
 #include "forms/packed/list_slots.lua.inc"
 };
 
+const cluster::Script crowded_script{
+    "no-writes,allow-cross-slot-keys",
+#include "forms/packed/is_crowded.lua.inc"
+};
+
 /// Between the two, a slot's plain keys are listed both ways, so that one that grows meanwhile loses none.
 constexpr std::int64_t many_names = 20'000;
 constexpr std::int64_t most_names = 25'000;
@@ -61,6 +66,14 @@ io::Task<std::vector<std::string>> without_those_of_slots(Engine& engine, std::v
     if (counts[i].is_error() || counts[i].integer > many_names) kept.push_back(std::move(doubtful[i]));
   }
   co_return std::move(kept);
+}
+
+io::Task<bool> leaves_names_to_scan(Engine& engine, config::Address node) {
+  const bool by_script = co_await cluster::scripts_see_all_of(engine.sender(), node);
+  if (!by_script) co_return true;
+  Command script = Command::on_node(node, "EVAL_RO", crowded_script.text(), 0, many_names);
+  const resp::Value found = co_await cluster::call(engine.sender(), std::move(script));
+  co_return found.integer == 1;
 }
 
 io::Task<listing::Page> slots_page(Engine& engine, listing::Stop stop, std::uint64_t cursor,

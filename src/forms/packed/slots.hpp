@@ -6,12 +6,15 @@
 /// would miss a key that goes from one to the other. Both lie in one slot, so that is read at one instant
 /// instead.
 ///
-/// Redis lists a slot's names only all at once. So in a slot with very many, plain keys are left to SCAN,
-/// which has passed by the time that the buckets are read.
+/// Redis lists a slot's names only all at once. So in a slot with very many, plain keys stay plain, and are
+/// left to SCAN: before the buckets are read, and again afterwards.
 namespace keyfan::packed {
 
 /// What SCAN gave, less the names that `slots_page` will give.
 io::Task<std::vector<std::string>> without_those_of_slots(Engine& engine, std::vector<std::string> names);
+
+/// Whether the node has such a slot, or none that a script can list.
+io::Task<bool> leaves_names_to_scan(Engine& engine, config::Address node);
 
 /// The keys of whole slots, from `cursor` on, until there are about `count`.
 io::Task<listing::Page> slots_page(Engine& engine, listing::Stop stop, std::uint64_t cursor,

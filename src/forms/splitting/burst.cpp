@@ -34,36 +34,36 @@ struct Bursts {
 };
 
 /// For commands with refreshes of the TTL among them, of which one is the last command. The others run
-/// together, and then that one, which leaves nothing of the earlier refreshes to do.
+/// together. A refresh is skipped if one of them that follows it has found the key, and a later refresh acts
+/// for it.
 io::Task<Served> refresh_last(Engine& engine, Calls calls, const LiveRule& rule, parts::Seen seen) {
   const auto is_refresh = [](const Call& call) { return !call.spec->kind; };
   std::vector<Call> others;
   std::ranges::remove_copy_if(calls, std::back_inserter(others), is_refresh);
-  const parts::Layout& layout = seen->descriptor->layout;
-  Served rest = co_await split_form(layout.kind).run_together(engine, others, rule, seen);
-  // A key that they have emptied is another afterwards, if any.
-  const parts::Lease* lease = engine.store().leases().find(seen->key);
-  const bool has_lasted = lease != nullptr && lease->sighting->descriptor->layout.id == layout.id;
+  Served rest = co_await split_form(seen->descriptor->layout.kind).run_together(engine, others, rule, seen);
 
   Served served;
+  std::vector<std::size_t> refreshes;
+  std::size_t skipped = 0;
   for (auto other = rest.begin(); other != rest.end();) {
-    const bool is_skipped = is_refresh(calls[served.size()]);
-    if (is_skipped && has_lasted && *other && !resp::is_error(**other)) {
-      served.emplace_back(resp::integer(1));
-    } else {
-      served.push_back(is_skipped ? std::nullopt : std::move(*other++));
+    if (is_refresh(calls[served.size()])) {
+      refreshes.push_back(served.size());
+      served.emplace_back();
+      continue;
     }
+    if (other->has_value() && !resp::is_error(other->value())) skipped = refreshes.size();
+    served.push_back(std::move(*other++));
   }
-  const auto is_done = [](const std::optional<resp::Frame>& reply) { return reply.has_value(); };
-  Served last;
-  if (rest.size() == others.size() && std::ranges::all_of(served, is_done))
-    last = co_await splitting::in_round(engine, keyspace::expire_together, calls.subspan(served.size()));
-  // Without the last, each must run after all.
-  for (std::size_t i = 0; i < served.size(); ++i) {
-    if (is_refresh(calls[i]) && (last.empty() || resp::is_error(*last[0])))
-      served[i] = last.empty() ? std::nullopt : last[0];
-  }
-  std::ranges::move(last, std::back_inserter(served));
+  if (skipped == 0) co_return std::move(served);
+  const bool is_complete = skipped == refreshes.size() && rest.size() == others.size() &&
+                           std::cmp_equal(std::count(served.begin(), served.end(), std::nullopt), skipped);
+  const Calls acting = calls.subspan(is_complete ? served.size() : refreshes[skipped - 1], 1);
+  Served replies = co_await splitting::in_round(engine, keyspace::expire_together, acting);
+  if (replies.empty()) replies.emplace_back(co_await engine.execute(acting[0]));
+  const resp::Frame reply = replies[0].value_or("");
+  for (std::size_t i = 0; i < skipped; ++i)
+    served[refreshes[i]] = resp::is_error(reply) ? reply : resp::integer(1);
+  if (is_complete) served.emplace_back(reply);
   co_return std::move(served);
 }
 

@@ -63,12 +63,10 @@ io::Task<> read_eviction(Engine& engine) {
     policy.expiring_keys |= own.expiring_keys;
     policy.is_near |= own.is_near;
   }
-  using AtRisk = parts::Recalls::AtRisk;
-  const AtRisk at_risk = !policy.is_near ? AtRisk::none : policy.any_key ? AtRisk::all : AtRisk::expiring;
   parts::Recalls& recalls = engine.store().recalls();
-  // Those from the time of risk must not come to hold.
-  if (recalls.at_risk != at_risk) recalls.recall_all();
-  recalls.at_risk = at_risk;
+  // Leases from the time of risk must not come to hold.
+  if (recalls.is_eviction_near && !policy.is_near) recalls.recall_all();
+  recalls.is_eviction_near = policy.is_near;
   known.policy = policy;
   co_return {};
 }

@@ -7,7 +7,7 @@ namespace keyfan {
 /// The policy of one node, from its INFO.
 splitting::Eviction eviction_in(std::string_view info);
 
-/// Asks the primaries, and tells all threads which leases must not be trusted.
+/// Asks the primaries, and tells all threads whether leases may be trusted.
 io::Task<> read_eviction(Engine& engine);
 
 /// Whether the cluster's eviction policy lets this rule split a collection. If not, the log says so, once.

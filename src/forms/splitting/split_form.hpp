@@ -67,8 +67,8 @@ class SplitForm : public Form {
 
   // All of the rest are for a split key of its kind, whichever rule that is under.
 
-  /// For one client's pipelined commands; see burst.hpp. They take effect as if in their order. It fails only
-  /// before any has run.
+  /// For one client's pipelined commands; see burst.hpp. They take effect as if in their order, and none
+  /// after one that has emptied the key. It fails only before any has run.
   virtual io::Task<Served> run_together(Engine& engine, std::span<const Call> calls, const LiveRule& rule,
                                         parts::Seen seen) const;
   /// Before a command: if the key has ceased to exist by itself, ends it and fails with io::outdated.

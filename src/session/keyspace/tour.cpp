@@ -4,7 +4,6 @@
 
 #include <limits>
 
-#include "cluster/script_reach.hpp"
 #include "session/keyspace/holders.hpp"
 #include "session/keyspace/long_cursors.hpp"
 
@@ -19,10 +18,9 @@ constexpr std::uint64_t mark_count = 1 << 14;
 struct Route {
   static io::Task<Route> read(Engine& engine, Repeats repeats = Repeats::harmless) {
     cluster::Sender& sender = engine.sender();
-    const bool packs = bucket_form().has_lap(engine, {});
     const Holders holders = co_await Holders::read(sender);
     const auto& primaries = holders.map.primaries();
-    Route route;
+    Route route{.repeats = repeats};
     std::vector<listing::Stop> spans(primaries.size(), {.first_slot = cluster::slot_count, .end_slot = 0});
     for (std::size_t slot = 0; slot < cluster::slot_count; ++slot) {
       const auto owner = holders.map.owner(cluster::slot_numbered(slot));
@@ -38,16 +36,12 @@ struct Route {
       if (repeats == Repeats::harmless || std::ranges::count(route.stops, node, &listing::Stop::node) == 0)
         route.stops.push_back({node});
     }
-    for (const listing::Stop& stop : route.stops) {
-      if (repeats == Repeats::avoided || !packs) break;
-      const bool sees_slots = co_await cluster::scripts_see_all_of(sender, stop.node);
-      route.may_miss_unpacked |= !sees_slots;
-    }
+
     co_return std::move(route);
   }
 
   std::vector<listing::Stop> stops;
-  bool may_miss_unpacked = false;
+  Repeats repeats = Repeats::harmless;
   std::string text;  ///< Tells it from any other; empty before it is read.
 };
 
@@ -55,7 +49,7 @@ struct Route {
 /// `long_cursors` stands for the cursor at the stop.
 struct Tour {
   Tour(const Engine& engine, Route nodes, const listing::Filter& filter)
-      : route(std::move(nodes)), laps(listing::laps(engine, filter, route.may_miss_unpacked)) {
+      : route(std::move(nodes)), laps(listing::laps(engine, filter, route.repeats == Repeats::harmless)) {
     std::string text = route.text + listing::holding_rules(engine);
     for (const listing::Lap lap : laps) text += static_cast<char>(lap);
     mark = 1 + XXH3_64bits(text.data(), text.size()) % (mark_count - 1);

@@ -1,0 +1,8 @@
+-- Whether a plain key must stay plain. Where no script lists its slot, SCAN would miss one that goes back and forth.
+-- A negative permit says that of all slots; the number is `many_names` of slots.cpp.
+local function is_one_way(key, permit)
+  if tonumber(permit) < 0 then return true end
+  local slot = redis.pcall('CLUSTER', 'KEYSLOT', key)
+  local names = type(slot) == 'number' and redis.pcall('CLUSTER', 'COUNTKEYSINSLOT', slot)
+  return type(names) == 'number' and names > 20000
+end
