@@ -26,8 +26,11 @@ constexpr io::Duration log_watch_period = Millis{10};
 Command on_part(const Sighting& seen, std::uint32_t part, std::string_view name, resp::Words arguments,
                 resp::Words touched) {
   const Layout& layout = seen.descriptor->layout;
-  if (seen.descriptor->state == State::stable)
-    return Command{layout.slot(part), name, layout.name(part), arguments};
+  if (seen.descriptor->state == State::stable) {
+    thread_local std::string stored;
+    layout.name(part, stored);
+    return Command{layout.slot(part), name, stored, arguments};
+  }
   return Command::eval(through_script, layout.slot(part), 4, gate_keys(layout, part), touched.size(), touched,
                        name, arguments);
 }

@@ -28,7 +28,8 @@ bool is_held(const parts::Sighting& seen) {
 
 cluster::Command command_for(const parts::Sighting& seen, const Query& query) {
   using cluster::Command;
-  const std::vector<std::string_view> arguments(query.arguments.begin(), query.arguments.end());
+  thread_local std::vector<std::string_view> arguments;
+  arguments.assign(query.arguments.begin(), query.arguments.end());
   if (!seen.descriptor || is_held(seen)) {
     const std::string name =
         seen.descriptor ? parts::gate_keys(seen.descriptor->layout, query.bucket)[1] : seen.key;

@@ -85,10 +85,12 @@ io::Task<std::optional<Standing>> standing_of(Reader& reader, std::string member
   // Native commands cost a tenth of the script, which only a long run of equal scores needs.
   std::vector<Query> queries;
   queries.reserve(2 * std::size_t{reader.buckets});
+  const Query counting{0, "ZCOUNT", {reverse ? '(' + score : "-inf", reverse ? "+inf" : '(' + score}};
+  const Query listing{0, "ZRANGEBYSCORE", {score, score, "LIMIT", "0", std::to_string(most_ties)}};
   for (std::uint32_t bucket = 0; bucket < reader.buckets; ++bucket) {
     if (bucket == own) continue;
-    queries.push_back({bucket, "ZCOUNT", {reverse ? '(' + score : "-inf", reverse ? "+inf" : '(' + score}});
-    queries.push_back({bucket, "ZRANGEBYSCORE", {score, score, "LIMIT", "0", std::to_string(most_ties)}});
+    queries.emplace_back(counting).bucket = bucket;
+    queries.emplace_back(listing).bucket = bucket;
   }
   const auto answers = co_await reader.ask(std::move(queries));
   const Window ahead = Window{}.past(member, score, !reverse);
