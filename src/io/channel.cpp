@@ -17,8 +17,11 @@ namespace {
 
 constexpr std::size_t smallest_read = 256;
 constexpr std::size_t largest_read = std::size_t{64} << 10;
-/// The most memory that a connection holds while it waits for input.
+/// The most memory that a connection holds while it waits for input. To wait without any costs a system call,
+/// so one whose input comes at short gaps may hold more.
 constexpr std::size_t largest_idle_read = 512;
+constexpr std::size_t largest_busy_read = std::size_t{16} << 10;
+constexpr std::chrono::milliseconds busy_gap{20};
 constexpr std::size_t most_lingering = std::size_t{16} << 10;
 constexpr std::size_t least_diverted = std::size_t{64} << 10;
 constexpr std::uint8_t lingering_ticks = 2;
@@ -77,7 +80,9 @@ class Channel::State final : public Buffers, public Flushable, public std::enabl
     if (should_divert()) [[unlikely]]
       return socket.async_wait(Socket::wait_read,
                                [self = shared_from_this()](error_code) { self->divert_now(); });
-    if (input.size() == 0 && !tls_) {
+    if (is_busy_ && read_size_ > largest_idle_read && read_size_ <= largest_busy_read && !tls_) {
+      if (!std::exchange(is_watched_, true)) end_read_once_idle();
+    } else if (input.size() == 0 && !tls_) {
       input.shrink(largest_idle_read);
       if (read_size_ > largest_idle_read) {
         return socket.async_wait(Socket::wait_read,
@@ -255,22 +260,37 @@ class Channel::State final : public Buffers, public Flushable, public std::enabl
     return room.first(std::min(room.size(), missing > 0 ? missing + smallest_read : largest_read));
   }
 
+  void end_read_once_idle() {
+    loop.after(5 * busy_gap, [weak = weak_from_this()] {
+      const auto self = weak.lock();
+      if (!self || self->events == nullptr) return;
+      if (self->loop.recent() - self->last_input_ < busy_gap) return self->end_read_once_idle();
+      self->is_watched_ = self->is_busy_ = false;
+      // A wait for room to write ends too, and begins again.
+      error_code ignored;
+      std::ignore = self->socket.cancel(ignored);
+    });
+  }
+
   void read_now() {
     if (events == nullptr) return;
     const std::span<char> room = make_room();
     error_code error;
     const std::size_t size = socket.read_some(asio::buffer(room.data(), room.size()), error);
-    if (error != asio::error::would_block) return received(error, size);
-    reading_ = false;
-    read();
+    received(error, size);
   }
 
   void received(error_code error, std::size_t size) {
     if (events == nullptr) return;
     loop.recent_ = loop.now();
+    if (error == asio::error::would_block || (error == asio::error::operation_aborted && !tls_)) {
+      reading_ = false;
+      return read();
+    }
     if (error == asio::error::eof) return events->on_end_of_input();
     if (error) return fail(error);
     input.commit(size);
+    is_busy_ = loop.recent_ - std::exchange(last_input_, loop.recent_) < busy_gap;
     read_size_ = std::clamp(std::max(2 * size, read_size_ - read_size_ / 4), smallest_read, largest_read);
     events->on_input();
     reading_ = false;  // Only now, since a new read may move the input that on_input is looking at.
@@ -285,6 +305,9 @@ class Channel::State final : public Buffers, public Flushable, public std::enabl
 
   std::unique_ptr<TlsStream> tls_;
   std::size_t read_size_ = smallest_read;
+  Instant last_input_;
+  bool is_busy_ = false;
+  bool is_watched_ = false;
   std::uint8_t ticks_ = 0;  ///< For which the output has lingered.
   bool ticking_ = false;
   bool reading_ = true;  ///< Also while there is no connection, and after its input has ended.

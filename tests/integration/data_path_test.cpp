@@ -132,6 +132,20 @@ TEST_CASE("data path: a pipeline keeps its order while its slot moves") {
   CHECK((client("LRANGE", "list", 0, -1).strings() == expected));
 }
 
+TEST_CASE("data path: a busy connection that falls silent is served when it goes on") {
+  Cluster cluster;
+  const Keyfan proxy(cluster, "");
+  Client client = proxy.client();
+  const std::string value(100, 'v');
+  const std::vector<Command> appends(10, command("APPEND", "k", value));
+  for (int round = 1; round <= 2; ++round) {
+    for (int i = 0; i < 50; ++i) client.pipeline(appends);
+    // Meanwhile the proxy takes its larger buffer back.
+    CHECK(client("BLPOP", "absent", "0.3") == nil);
+    CHECK(client("STRLEN", "k") == round * 50'000);
+  }
+}
+
 TEST_CASE("data path: each INCR applies once while its slot moves away and back") {
   Cluster cluster;
   const Keyfan proxy(cluster, long_timeout);
