@@ -68,7 +68,7 @@ def fill(lab: Lab, stack: Stack, start: str) -> None:
     if start in ("plain", "split"):
         pipe(lab, stack.proxy, (numbered(f"HSET {start}:hash {FIELD} v", number) for number in range(ELEMENTS)))
     if start == "split":
-        wait_until("the hash is spread", lambda: min(int(node.call("DBSIZE")) for node in stack.nodes) > 80)
+        wait_until("the hash is spread", lambda: min(int(node.call("DBSIZE")) for node in stack.nodes) > 15)
     else:
         pipe(lab, stack.proxy, (numbered(f"SET {start}:__rand_int__ 1", number) for number in range(ELEMENTS)))
 

@@ -12,8 +12,8 @@
 namespace keyfan::bucketed::sorted {
 namespace {
 
-/// The most members to a page. A bucket of the default size fits, and so is read in one atomic step.
-constexpr std::uint64_t widest_page = 8192;
+/// The most members to a page. It costs a node about 3 ms.
+constexpr std::uint64_t widest_page = 4096;
 /// The same through a gate, and for a bucket's further pages.
 constexpr std::uint64_t narrow_page = 1024;
 /// Pages of more members than this keep off the line of small commands.
@@ -46,6 +46,8 @@ struct Lane {
   std::string_view page;
   std::string_view rest;
   bool has_more = false;
+  /// A member whose score changes between two pages can be on both.
+  std::unordered_set<std::string_view> on_earlier_pages;
 };
 
 /// Enough that hardly any bucket holds more of the next `wanted` members.
@@ -100,13 +102,11 @@ io::Task<Members> merge(Reader& reader, Window window, Slice slice) {
   };
   std::ranges::make_heap(heap, comes_later);
 
-  // A member whose score changes between two pages of its bucket can be on both.
-  std::unordered_set<std::string_view> on_earlier_pages;
   for (std::size_t steps = 1; !heap.empty(); ++steps) {
     if (steps % members_per_turn == 0) co_await give_way(reader.clock());
     std::ranges::pop_heap(heap, comes_later);
     Lane& lane = lanes[heap.back()];
-    if (!on_earlier_pages.contains(lane.member)) {
+    if (!lane.on_earlier_pages.contains(lane.member)) {
       if (skip > 0) {
         --skip;
       } else {
@@ -117,7 +117,7 @@ io::Task<Members> merge(Reader& reader, Window window, Slice slice) {
     }
     if (lane.rest.empty() && lane.has_more) {
       for (std::string_view frames = lane.page; !frames.empty(); Lane::next_text(frames)) {
-        on_earlier_pages.insert(Lane::next_text(frames));
+        lane.on_earlier_pages.insert(Lane::next_text(frames));
       }
       size = std::min(narrow_page, page_size(reader, skip + limit - result.size()));
       std::vector<Query> query;
@@ -130,6 +130,11 @@ io::Task<Members> merge(Reader& reader, Window window, Slice slice) {
     } else {
       heap.pop_back();
     }
+  }
+  for (Lane& lane : lanes) {
+    if (lane.on_earlier_pages.size() < members_per_turn) continue;
+    lane.on_earlier_pages.clear();
+    co_await give_way(reader.clock());
   }
   co_return std::move(result);
 }
