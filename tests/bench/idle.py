@@ -13,7 +13,7 @@ RULES = [
     "{name: cached, match: 'cached:*', cache: {ttl: 1s}}",
 ]
 # How many of the rules, the split keys, and the proxies. Among 500 keys the janitor goes round within the minute.
-CASES = [(0, 0, 1), (3, 0, 1), (3, 500, 1), (3, 5000, 1), (3, 50_000, 20), (1, 50_000, 20)]
+CASES = [(0, 0, 1), (3, 0, 1), (3, 500, 1), (3, 5000, 1), (3, 50_000, 20)]
 SETTLING_SECONDS = 70  # Until the fences of the splits have gone.
 SECONDS = 60
 NAMES = ["idle"]
