@@ -1,8 +1,6 @@
 #include "cluster/command.hpp"
 
 #include <algorithm>
-#include <array>
-#include <charconv>
 
 #include "io/fan_out.hpp"
 #include "io/reply_memory.hpp"
@@ -115,13 +113,7 @@ std::string_view Script::verb(bool in_full) const {
 void Command::add_text(std::string_view word) {
   constexpr std::size_t usual_size = 200;
   if (count_++ == 0) body_.reserve(usual_size);
-  std::array<char, 24> head{'$'};
-  char* end = std::to_chars(head.data() + 1, head.data() + head.size() - 2, word.size()).ptr;
-  *end++ = '\r';
-  *end++ = '\n';
-  body_.append(head.data(), static_cast<std::size_t>(end - head.data())).append(word);
-  body_.push_back('\r');
-  body_.push_back('\n');
+  resp::append_bulk(body_, word);
 }
 
 std::string Command::head(bool in_full) const {

@@ -125,8 +125,7 @@ bool Engine::should_sample(const Call& call, const LiveRule& rule, std::uint32_t
   };
   const double growth = std::max(share(call.words.size() - 2, rule.split_at == 0 ? 5000 : rule.split_at),
                                  share(bytes, rule.split_size));
-  const double chance = parts == 0 ? std::max(8 * growth, 1.0 / 256) : 8 * growth / parts;
-  return static_cast<double>(store_.random() >> 11) < chance * 0x1p53;
+  return store_.happens(parts == 0 ? std::max(8 * growth, 1.0 / 256) : 8 * growth / parts);
 }
 
 void send_as(const cluster::Command& command, Shortcut& shortcut) {

@@ -165,8 +165,7 @@ io::Task<bool> install(Store& store, Seen seen, Draft& draft, Expiry expiry, boo
   if (plain && draft.barrier.has_replicas()) {
     // A failover may leave only its first writes. One from now on takes the seal too, and an earlier one
     // shows here.
-    seal = std::string{reserved_prefix} + "ticket:{" + std::string{cluster::tag_for(draft.layout.start)} +
-           "}:" + text_of(draft.layout.id);
+    seal = ticket::name(reserved_prefix, draft.layout.start, draft.layout.id);
     co_await cluster::call(store.sender(), ticket::open(seal));
     const bool is_whole = co_await draft.barrier.pass_in_order(draft.layout.start);
     if (!is_whole) co_await io::fail(unreplicated());

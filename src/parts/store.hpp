@@ -74,6 +74,7 @@ class Store {
   /// needs no other node than the key's, if that has a shard.
   Layout new_layout(std::string_view key, Kind kind, std::uint32_t rule);
   std::uint64_t random();
+  bool happens(double chance) { return static_cast<double>(random() >> 11) < chance * 0x1p53; }
 
   [[nodiscard]] cluster::Sender& sender() const { return sender_; }
   [[nodiscard]] io::Instant now() const { return sender_.clock().now(); }

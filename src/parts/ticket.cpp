@@ -19,6 +19,10 @@ constexpr unsigned most_waits = 3;
 
 }  // namespace
 
+std::string name(std::string_view start, cluster::Slot slot, Id id) {
+  return std::string{start} + "ticket:{" + std::string{cluster::tag_for(slot)} + "}:" + text_of(id);
+}
+
 Command open(const std::string& name) {
   return Command::eval(open_script, cluster::slot_of(name), 1, name, unused_time.count());
 }

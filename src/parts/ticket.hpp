@@ -3,11 +3,15 @@
 #include <string>
 
 #include "cluster/command.hpp"
+#include "parts/layout.hpp"
 
 /// A ticket decides, once and for all, whether a renamed value has reached its destination. It lies in the
 /// destination's slot, where the script that installs the value turns it from `open` to `used`. An absent one
 /// is void.
 namespace keyfan::parts::ticket {
+
+/// `start` is the reserved prefix, or that of a numbered database.
+std::string name(std::string_view start, cluster::Slot slot, Id id);
 
 /// Before the source is touched.
 cluster::Command open(const std::string& name);

@@ -1,6 +1,7 @@
 #include "resp/writer.hpp"
 
 #include <algorithm>
+#include <array>
 
 namespace keyfan::resp {
 namespace {
@@ -21,6 +22,14 @@ char* put_header(char* out, char type, std::size_t number) {
 }
 
 }  // namespace
+
+void append_bulk(std::string& frames, std::string_view text) {
+  std::array<char, 24> head{};
+  const char* const end = put_header(head.data(), '$', text.size());
+  frames.append(head.data(), static_cast<std::size_t>(end - head.data())).append(text);
+  frames.push_back('\r');
+  frames.push_back('\n');
+}
 
 Writer& Writer::line(char type, std::string_view text) {
   frame_ += type;
@@ -50,7 +59,10 @@ Writer& Writer::verbatim(std::string_view text) {
 
 Writer& Writer::status(std::string_view text) { return line('+', text); }
 Writer& Writer::integer(std::int64_t number) { return line(':', std::to_string(number)); }
-Writer& Writer::bulk(std::string_view text) { return header('$', '$', text.size()).raw(text).raw("\r\n"); }
+Writer& Writer::bulk(std::string_view text) {
+  append_bulk(frame_, text);
+  return *this;
+}
 Writer& Writer::real(std::string_view text) {
   return protocol_ == Protocol::resp2 ? bulk(text) : line(',', text);
 }

@@ -53,6 +53,7 @@ inline Frame integer(std::int64_t number) { return Writer{}.integer(number).take
 inline Frame bulk(std::string_view text) { return Writer{}.bulk(text).take(); }
 inline Frame null(Protocol protocol) { return Writer{protocol}.null().take(); }
 
+void append_bulk(std::string& frames, std::string_view text);
 /// The request made of `head` and then `tail`, in pooled memory.
 io::Bytes request(Words head, Words tail = {});
 

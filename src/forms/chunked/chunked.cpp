@@ -118,8 +118,8 @@ class StringForm final : public SplitForm {
     }
     if (!splitting::shortcut(engine, call, rule, shortcut)) return false;
     // About eight times while the string grows by its limit.
-    const double chance = reach.appends ? 8 * config::Bigness{rule}.of_string(reach.bytes) : 0;
-    shortcut.sample |= chance > 0 && static_cast<double>(engine.store().random() >> 11) < chance * 0x1p53;
+    shortcut.sample |=
+        reach.appends && engine.store().happens(8 * config::Bigness{rule}.of_string(reach.bytes));
     return true;
   }
 

@@ -75,7 +75,7 @@ std::string Entry::text() const {
 
 std::string Entry::parcel() const { return name_in(start_beside(source) + "parcel", source_slot, id); }
 std::string Entry::ticket() const {
-  return name_in(start_beside(destination) + "ticket", destination_slot, id);
+  return parts::ticket::name(start_beside(destination), destination_slot, id);
 }
 std::string Entry::last_resort() const {
   const Database* database = Database::of(source);
