@@ -34,7 +34,8 @@ static_assert(rules::reread_time + longest_silence < rules::step_time);
 constexpr auto retry_time = 200ms;
 constexpr auto survey_period = 1s;
 constexpr auto rename_period = 1s;
-constexpr auto eviction_period = 4s;
+constexpr auto policy_period = 4s;
+constexpr auto room_period = 1s;  ///< While nodes may evict.
 
 }  // namespace
 
@@ -230,9 +231,11 @@ class Housekeeper::State {
   }
 
   io::Task<> keep_reading_eviction() {
-    for (;;) {
-      if (listing::may_split(engine_)) co_await io::attempt(read_eviction(engine_));
-      co_await io::sleep(loop_, eviction_period);
+    for (io::Duration period = policy_period;;) {
+      io::Result<splitting::Eviction> policy;
+      if (listing::may_split(engine_)) policy = co_await io::attempt(read_eviction(engine_));
+      if (policy) period = policy->any_key || policy->expiring_keys ? room_period : policy_period;
+      co_await io::sleep(loop_, period);
     }
   }
 

@@ -44,7 +44,7 @@ splitting::Eviction eviction_in(std::string_view info) {
   return policy;
 }
 
-io::Task<> read_eviction(Engine& engine) {
+io::Task<splitting::Eviction> read_eviction(Engine& engine) {
   using splitting::Eviction;
   auto& known = engine.local<KnownEviction>();
   std::vector<cluster::Command> commands;
@@ -68,7 +68,7 @@ io::Task<> read_eviction(Engine& engine) {
   if (recalls.is_eviction_near && !policy.is_near) recalls.recall_all();
   recalls.is_eviction_near = policy.is_near;
   known.policy = policy;
-  co_return {};
+  co_return policy;
 }
 
 io::Task<splitting::Eviction> splitting::eviction(Engine& engine) {

@@ -8,7 +8,7 @@ namespace keyfan {
 splitting::Eviction eviction_in(std::string_view info);
 
 /// Asks the primaries, and tells all threads whether leases may be trusted.
-io::Task<> read_eviction(Engine& engine);
+io::Task<splitting::Eviction> read_eviction(Engine& engine);
 
 /// Whether the cluster's eviction policy lets this rule split a collection. If not, the log says so, once.
 io::Task<bool> may_split(Engine& engine, const LiveRule& rule);
