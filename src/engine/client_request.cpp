@@ -32,10 +32,7 @@ class AsPlanned final : public Responder {
 }  // namespace
 
 bool ClientRequest::run_in_engine() {
-  // A pipeline of reads of a whole big key would have all their replies in memory at once.
-  const std::uint64_t way =
-      call.spec->is(Trait::short_reply) ? Footprint::reading_in_steps : Footprint::alone;
-  return run(way, [&runner = engine](Call own) { return runner.execute(own); });
+  return run(Footprint::alone, [&runner = engine](Call own) { return runner.execute(own); });
 }
 
 const Responder& as_planned() {

@@ -21,10 +21,8 @@ struct Footprint {
   static constexpr std::uint64_t to_shard = 3;
   /// They wait for writes, but not for each other.
   static constexpr std::uint64_t cached_reads = 4;
-  /// They overlap with any read.
-  static constexpr std::uint64_t reading_in_steps = 5;
   /// A later write must not reach the replica first.
-  static constexpr std::uint64_t on_replica = 6;
+  static constexpr std::uint64_t on_replica = 5;
   static constexpr std::uint64_t alone = ~std::uint64_t{0};
 
   /// One way for each request that the autopilot has taken up.
@@ -33,14 +31,13 @@ struct Footprint {
   /// `other` is the later one.
   [[nodiscard]] bool conflicts(const Footprint& other) const {
     if ((way == other.way || way == other.follows) && way != alone && !may_pass_at_lock(other)) return false;
-    if (only_reads && other.only_reads && (way == reading_in_steps || other.way == reading_in_steps))
-      return false;
     return everything || other.everything ||
            (slot == other.slot &&
             (key.empty() || other.key.empty() || key == other.key || holds_slot || other.holds_slot));
   }
 
-  /// A lock can turn back one and end before the other arrives, unless they travel together.
+  /// A lock can turn back one and end before the other arrives, unless they travel together. A read can
+  /// then be repeated.
   [[nodiscard]] bool may_pass_at_lock(const Footprint& other) const {
     return batch != other.batch && !(only_reads && other.only_reads) && !commutes_with(other);
   }

@@ -46,6 +46,8 @@ Ration* FanOutCounter::ration() const {
   return serial_ != 0 && counts.all[place_].serial == serial_ ? counts.all[place_].ration : nullptr;
 }
 
+std::uint32_t FanOutCounter::count() const { return counts.all[place_].commands; }
+
 std::uint32_t FanOutCounter::close() const {
   counts.free.push_back(place_);
   return std::exchange(counts.all[place_], {}).commands;

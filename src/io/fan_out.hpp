@@ -26,6 +26,8 @@ class FanOutCounter {
   void limit_by(Ration& ration) const;
   /// Null if there is none.
   [[nodiscard]] Ration* ration() const;
+  /// So far. It must be open.
+  [[nodiscard]] std::uint32_t count() const;
   /// Gives the count. Call it once, on a counter from `open`.
   [[nodiscard]] std::uint32_t close() const;
 

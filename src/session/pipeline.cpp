@@ -86,14 +86,14 @@ bool Pipeline::finish(Pending& pending, io::Bytes reply) {
   const bool has_turned_back = turned_back_ > 0;
   stop(pending);
   pending.may_have_run = !resp::is_error(reply.view()) || resp::fault_of(reply.view()).may_have_run();
-  for (Pending* earlier = first_; has_turned_back && earlier != &pending; earlier = earlier->next)
-    fail_if_overtaken(*earlier, pending);
   if (reply.size() * window_ > window_bytes) {
     window_ = std::max<std::size_t>(2, window_bytes / reply.size());
   } else if (window_ < widest_window) {
     ++window_;
   }
   answer(pending, std::move(reply));
+  for (Pending* earlier = first_; has_turned_back && earlier != &pending; earlier = earlier->next)
+    keep_order(*earlier, pending);
   if (pending.whole != nullptr) return --pending.whole->unfinished == 0 || has_turned_back;
   return &pending == first_ || has_turned_back;
 }
@@ -106,11 +106,19 @@ void Pipeline::answer(Pending& pending, io::Bytes reply) {
 
 void Pipeline::turn_back(Pending& pending) {
   stop(pending);
+  set_back(pending);
+  look_behind(pending);
+}
+
+void Pipeline::set_back(Pending& pending) {
   pending.stage = Pending::Stage::turned_back;
+  pending.may_have_run = false;
   ++turned_back_;
-  // The router tells of a failure later than of a reply that came after it.
-  for (const Pending* later = pending.next; later != nullptr; later = later->next)
-    fail_if_overtaken(pending, *later);
+}
+
+/// The router tells of a failure later than of a reply that came after it.
+void Pipeline::look_behind(Pending& pending) {
+  for (Pending* later = pending.next; later != nullptr; later = later->next) keep_order(pending, *later);
 }
 
 bool Pipeline::may_repeat(const Pending& pending) {
@@ -125,25 +133,32 @@ bool Pipeline::may_repeat(const Pending& pending) {
 
 void Pipeline::repeat(Pending& pending, const std::function<void(Pending&)>& dropped) {
   if (std::exchange(pending.is_outdated, false)) --outdated_;
-  turn_back(pending);
+  stop(pending);
+  set_back(pending);
   for (Pending* one = &pending; one != nullptr; one = one->next) {
     if (one->writes) continue;
     if (one->request.empty()) one->request = one->wire;
     if (one->stage == Pending::Stage::running && !std::exchange(one->is_outdated, true)) ++outdated_;
     if (one->stage != Pending::Stage::done) continue;
-    one->stage = Pending::Stage::turned_back;
-    ++turned_back_;
+    set_back(*one);
     one->reply_size = std::exchange(one->reply, {}).size();
     dropped(*one);
   }
+  look_behind(pending);
 }
 
-void Pipeline::fail_if_overtaken(Pending& earlier, const Pending& later) {
+void Pipeline::keep_order(Pending& earlier, Pending& later) {
+  const bool is_overtaken = earlier.stage == Pending::Stage::turned_back && later.may_have_run &&
+                            earlier.slot == later.slot && earlier.footprint.key == later.footprint.key;
   // Commands that went to different parts touch different elements, and so commute.
-  if (earlier.footprint.commutes_with(later.footprint)) return;
-  if (earlier.stage == Pending::Stage::turned_back && later.may_have_run && earlier.slot == later.slot &&
-      (earlier.writes || later.writes) && earlier.footprint.key == later.footprint.key) {
+  if (!is_overtaken || earlier.footprint.commutes_with(later.footprint)) return;
+  if (earlier.writes || later.writes) {
     answer(earlier, io::Bytes::copy(resp::error(io::not_run("a later command on its key ran first"))));
+  } else if (later.footprint.batch != 0) {
+    // It has slipped past a lock's end, and would show an older value than the read before it.
+    later.reply = {};
+    set_back(later);
+    look_behind(later);
   }
 }
 

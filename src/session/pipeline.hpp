@@ -76,8 +76,7 @@ class Pipeline {
   void drop_first();
   /// Whether the next reply belongs with those before it, and should come soon.
   [[nodiscard]] bool is_amid_batch() const {
-    return first_ != nullptr && first_->joined && first_->footprint.way != Footprint::alone &&
-           first_->footprint.way != Footprint::reading_in_steps;
+    return first_ != nullptr && first_->joined && first_->footprint.way != Footprint::alone;
   }
 
   [[nodiscard]] bool empty() const { return first_ == nullptr; }
@@ -89,7 +88,9 @@ class Pipeline {
  private:
   bool find_blocker(const Footprint& footprint);
   void stop(Pending& pending);
-  void fail_if_overtaken(Pending& earlier, const Pending& later);
+  void set_back(Pending& pending);
+  void look_behind(Pending& pending);
+  void keep_order(Pending& earlier, Pending& later);
   void merge_pieces();
 
   PendingPool& pool_;

@@ -78,6 +78,8 @@ std::vector<Command> choices_for(const std::string& key, std::mt19937& random) {
             command("HGET", key, name),
             command("HINCRBY", key, name, 1),
             command("HSETNX", key, name, "x"),
+            command("HMGET", key, name, any(40)),
+            command("HLEN", key),
             command("HSET", key, name, 1, any(40), 2)};
   }
   if (key == "set")
@@ -94,6 +96,7 @@ std::vector<Command> choices_for(const std::string& key, std::mt19937& random) {
             command("ZREMRANGEBYSCORE", key, any(2) == 0 ? "0" : "-inf",
                     (any(2) == 0 ? "(" : "") + std::to_string(any(5))),
             command("ZADD", key, "x", name),
+            command("ZCARD", key),
             command("ZREVRANK", key, name),
             command("ZRANK", key, name)};
   }
@@ -104,12 +107,16 @@ std::vector<Command> choices_for(const std::string& key, std::mt19937& random) {
             command("LPOP", key),
             command("RPOP", key, any(4)),
             command("LLEN", key),
+            command("LINDEX", key, name),
             command("LTRIM", key, any(2), any(8) == 0 ? 20 : -1 - any(2))};
   }
   if (key == "string") {
     return {command("APPEND", key, std::string(any(700), 'a')),
             command("APPEND", key, name),
             command("GETRANGE", key, -9, -1),
+            command("STRLEN", key),
+            command("BITCOUNT", key),
+            command("GETBIT", key, any(30000)),
             command("SET", key, std::string(1500 + name, 'b')),
             command("SETEX", key, 500, std::string(2000, 'c')),
             command("SET", key, "short", "NX")};
@@ -352,17 +359,75 @@ TEST_CASE("bursts: a full node refuses a round's pushes, and serves its pops") {
 }
 
 TEST_CASE("bursts: ranks are right within short and long runs of equal scores") {
-  Lab lab;
+  Lab lab{GENERATE(2, 3)};
   lab.split("zset", 1);
-  Command add{"ZADD", "zset"};
+  Command add{"ZADD",
+              "zset",
+              "inf",
+              "m\xe9"
+              "301",
+              "-inf",
+              "m\xe9"
+              "308"};
   for (int i = 0; i < 300; ++i)
-    add.insert(add.end(), {std::to_string(i < 200 ? 5 : i % 10), "m\xe9" + std::to_string(i)});
-  std::vector<Command> commands{add};
-  for (int i = 0; i < 300; i += 7) {
-    for (const std::string name : {"ZRANK", "ZREVRANK"})
-      commands.push_back({name, "zset", "m\xe9" + std::to_string(i)});
+    add.insert(add.end(), {std::to_string(i < 200 ? 5 : i % 10) + ".1", "m\xe9" + std::to_string(i)});
+  lab.check({add});
+  std::vector<Command> reads;
+  for (int i = 0; i < 330; i += 7) {
+    for (const std::string name : {"ZRANK", "ZREVRANK", "ZSCORE"})
+      reads.push_back({name, "zset", "m\xe9" + std::to_string(i)});
   }
-  lab.check(commands);
+  for (const Command& read : reads) lab.check({read});
+  CHECK(lab.cost_of(reads, "zrangebyscore") < 30);
+}
+
+TEST_CASE("bursts: no pipelined read misses a write that an earlier one shows") {
+  Lab lab;
+  const std::string key = GENERATE("hash", "zset", "list");
+  lab.split(key, 40);
+  // Each read gives a number that only grows, and its offset makes that the number of writes so far.
+  std::vector<std::pair<Command, int>> kinds;
+  if (key == "hash") {
+    lab.client("HSET", key, "a", 0, "b", 0, "c", 0);
+    kinds = {{{"HMGET", key, "a", "b", "c"}, 0}, {{"HGET", key, "a"}, 0}};
+  } else if (key == "zset") {
+    lab.client("ZADD", key, 100, "a");
+    kinds = {{{"ZREVRANK", key, "a"}, 0}, {{"ZCARD", key}, 41}};
+  } else {
+    lab.client("RPUSH", key, 0);
+    kinds = {{{"LINDEX", key, "-1"}, 0}, {{"LLEN", key}, 41}};
+  }
+  const Keyfan other(lab.cluster, rules);
+  std::future<void> writing = std::async(std::launch::async, [&] {
+    Client writer = other.client();
+    for (int n = 1; n <= 300; ++n) {
+      if (key == "hash") writer("HSET", key, "a", n, "b", n, "c", n);
+      if (key == "zset") writer("ZADD", key, 100 + n, "new" + std::to_string(n));
+      if (key == "list") writer("RPUSH", key, n);
+    }
+  });
+  std::mt19937 random{1};
+  std::int64_t latest = 0;
+  for (bool is_last = false; !is_last;) {
+    is_last = writing.wait_for(0s) == std::future_status::ready;
+    std::vector<Command> reads;
+    std::vector<int> offsets;
+    for (int i = 0; i < 12; ++i) {
+      const auto& [read, offset] = kinds[random() % 2];
+      reads.push_back(read);
+      offsets.push_back(offset);
+    }
+    const std::vector<Reply> replies = lab.client.pipeline(reads);
+    CAPTURE(reads, replies);
+    for (std::size_t i = 0; i < replies.size(); ++i) {
+      const Reply& value = reads[i][0] == "HMGET" ? replies[i][0] : replies[i];
+      const bool is_text = key == "hash" || reads[i][0] == "LINDEX";
+      const std::int64_t writes = (is_text ? std::stoll(value.text) : value.integer()) - offsets[i];
+      REQUIRE(writes >= std::exchange(latest, writes));
+    }
+  }
+  writing.get();
+  CHECK(latest == 300);
 }
 
 }  // namespace

@@ -74,7 +74,6 @@ TEST_CASE_METHOD(Line, "pipeline: commands of different ways wait for each other
 TEST_CASE_METHOD(Line, "pipeline: a command that runs alone admits none of its own way") {
   start(on("k", Footprint::alone));
   CHECK_FALSE(pipeline.admits(on("k", Footprint::alone)));
-  CHECK_FALSE(pipeline.admits(on("k", Footprint::reading_in_steps, true)));
 }
 
 TEST_CASE_METHOD(Line, "pipeline: where a lock may end between two writes, they leave together or in turn") {
@@ -94,16 +93,23 @@ TEST_CASE_METHOD(Line, "pipeline: where a lock may end between two writes, they 
   CHECK(pipeline.admits(in_batch(2, 7)));
 }
 
-TEST_CASE_METHOD(Line, "pipeline: reads of several steps overlap with reads, and with no write") {
-  const Footprint in_steps = on("k", Footprint::reading_in_steps, true);
-  Pending& write = start(on("k", by_lease));
-  CHECK_FALSE(pipeline.admits(in_steps));
-  finish(write, "+OK\r\n");
-  start(in_steps);
-  start(in_steps);
-  start(on("k", by_lease, true));
-  CHECK(pipeline.admits(in_steps));
-  CHECK_FALSE(pipeline.admits(on("k", by_lease)));
+TEST_CASE_METHOD(Line,
+                 "pipeline: a read that slips past a lock is repeated after the one that bounced off it") {
+  const bool is_told_first = GENERATE(true, false);
+  Footprint read = on("k", by_lease, true);
+  read.batch = 1;
+  Pending& first = start(read);
+  read.batch = 2;
+  Pending& second = start(read);
+  if (is_told_first) pipeline.turn_back(first);
+  finish(second, ":1\r\n");
+  if (!is_told_first) pipeline.turn_back(first);
+  for (Pending* again : {&first, &second}) {
+    REQUIRE(pipeline.first_turned_back() == again);
+    pipeline.start(*again, on("k", Footprint::alone, true));
+    finish(*again, ":2\r\n");
+  }
+  CHECK(sent() == Replies{":2\r\n", ":2\r\n"});
 }
 
 TEST_CASE_METHOD(Line, "pipeline: a request that is turned back starts again in its place") {

@@ -80,8 +80,13 @@ io::Task<> create(Engine& engine, Seen seen, const LiveRule& rule, const Request
 /// One command's items, a batch at a time. No item is added twice, however the key changes meanwhile.
 class Items {
  public:
-  Items(Engine& engine, Call call, const LiveRule& rule, const Request& request)
-      : engine_(engine), call_(call), rule_(rule), request_(request), writes_(!call.spec->read_only) {
+  Items(Engine& engine, Call call, const LiveRule& rule, const Request& request, Seen seen)
+      : engine_(engine),
+        call_(call),
+        rule_(rule),
+        request_(request),
+        writes_(!call.spec->read_only),
+        given_(std::move(seen)) {
     items_.reserve(request.items.size());
     for (const std::string_view text : request.items) items_.push_back({.hash = Hash::of(text)});
   }
@@ -139,7 +144,7 @@ class Items {
   /// A lease will do where the batch goes on to shards, and sets no marker that could hide an eviction.
   io::Task<Seen> look(std::span<const Item> batch) {
     parts::Store& store = engine_.store();
-    const Seen leased = store.leases().trusted(call_.key(), store.now());
+    const Seen leased = given_ ? std::exchange(given_, {}) : store.leases().trusted(call_.key(), store.now());
     if (leased) {
       const auto shape = Shape::of(leased->descriptor->layout);
       const auto is_used = [&](const Item& item) {
@@ -216,6 +221,7 @@ class Items {
   const LiveRule& rule_;
   const Request& request_;
   bool writes_;
+  Seen given_;  ///< Stands for the first lease, unless it is null.
   std::vector<Item> items_;
 };
 
@@ -270,10 +276,10 @@ Reply description(Engine& engine, Call call, const LiveRule& rule, Seen seen) {
 
 }  // namespace
 
-Reply run_items(Engine& engine, Call call, const LiveRule& rule, Seen /*unused*/) {
+Reply run_items(Engine& engine, Call call, const LiveRule& rule, Seen seen) {
   const Request request = Request::of(call);
   if (!request.error.empty()) co_return resp::error(request.error);
-  Items items{engine, call, rule, request};
+  Items items{engine, call, rule, request, std::move(seen)};
   co_return co_await items.run();
 }
 

@@ -6,7 +6,8 @@
 namespace keyfan::bloom {
 
 /// BF.ADD, BF.MADD, BF.INSERT, BF.EXISTS and BF.MEXISTS.
-Reply run_items(Engine& engine, Call call, const LiveRule& rule, parts::Seen /*unused*/);
+/// `seen` may be null.
+Reply run_items(Engine& engine, Call call, const LiveRule& rule, parts::Seen seen);
 Reply reserve(Engine& engine, Call call, const LiveRule& rule, parts::Seen /*unused*/);
 /// BF.CARD and BF.INFO.
 Reply describe(Engine& engine, Call call, const LiveRule& rule, parts::Seen /*unused*/);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <deque>
-#include <map>
 #include <set>
 #include <unordered_map>
 
@@ -20,7 +19,6 @@ namespace {
 
 using Calls = std::span<const Call>;
 
-/// Of the commands that go as one transaction, so that its locks are short.
 constexpr std::size_t most_words = 1000;
 constexpr std::int64_t most_popped = 100;
 constexpr std::size_t most_witnesses = 4;
@@ -55,19 +53,8 @@ io::Task<Served> under_locks(Engine& engine, Calls calls) {
   const std::string key{calls[0].key()};
   const bool has_sweep = std::ranges::any_of(calls, is_sweep);
   if (has_sweep) sweeps.begin(key, engine.store().now());
-  std::map<cluster::Slot, locking::Watch> no_watches;
-  locking::Member member{
-      .calls = calls, .protocol = calls[0].protocol, .watches = &no_watches, .needs_split_key = true};
-  const auto done = co_await io::attempt(locking::run_locked(engine, member));
-  if (has_sweep) sweeps.end(key, static_cast<bool>(done), engine.store().now());
-
-  Served served(calls.size());
-  if (done) {
-    std::ranges::transform(resp::elements(member.reply), served.begin(),
-                           [](std::string_view reply) { return resp::Frame{reply}; });
-  } else if (done.failure.may_have_run() || (calls.size() == 1 && done.failure.is_outage())) {
-    std::ranges::fill(served, resp::error(done.failure.message));
-  }
+  Served served = co_await locking::serve_as_one(engine, calls);
+  if (has_sweep) sweeps.end(key, served[0] && !resp::fault_of(*served[0]).is_outage(), engine.store().now());
   co_return std::move(served);
 }
 
@@ -156,10 +143,7 @@ bool pops_few(const Call& call) {
 
 io::Task<Served> run_together(Engine& engine, const Collection& type, Calls calls, const LiveRule& rule,
                               parts::Seen seen) {
-  std::size_t count = 0;
-  for (std::size_t words = 0; count < calls.size() && words < most_words; ++count)
-    words += calls[count].words.size();
-  const Calls some = calls.first(count);
+  const Calls some = locking::first_few(calls);
   const bool is_swept =
       std::ranges::any_of(some, is_sweep) ||
       (!calls[0].spec->read_only && engine.local<Sweeps>().are_flowing(seen->key, engine.store().now()));
@@ -167,7 +151,7 @@ io::Task<Served> run_together(Engine& engine, const Collection& type, Calls call
   if (is_swept && is_strict) return under_locks(engine, some);
   if (calls.size() == 1) return io::ready(Served(1));
   std::vector<Shortcut> shortcuts = aim_at_elements(engine, type, calls, *seen);
-  if (count > 1 && shortcuts.empty() && is_strict) return under_locks(engine, some);
+  if (some.size() > 1 && shortcuts.empty() && is_strict) return under_locks(engine, some);
   return is_moving(*seen) ? io::ready(Served(calls.size()))
                           : side_by_side(engine, type, calls, std::move(shortcuts), std::move(seen));
 }

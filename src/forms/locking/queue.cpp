@@ -4,6 +4,7 @@
 
 #include "forms/locking/steps.hpp"
 #include "io/signal.hpp"
+#include "resp/framer.hpp"
 
 namespace keyfan::locking {
 namespace {
@@ -129,6 +130,29 @@ io::Task<> run_locked(Engine& engine, Member& member) {
   if (self.verdict == Waiter::Verdict::go_alone) co_return co_await alone(engine, member);
   if (self.failure) co_await io::fail(*self.failure);
   co_return {};
+}
+
+std::span<const Call> first_few(std::span<const Call> calls) {
+  constexpr std::size_t burst_words = 1000;
+  std::size_t count = 0;
+  for (std::size_t words = 0; count < calls.size() && words < burst_words; ++count)
+    words += calls[count].words.size();
+  return calls.first(count);
+}
+
+io::Task<splitting::Served> serve_as_one(Engine& engine, std::span<const Call> calls) {
+  std::map<cluster::Slot, Watch> no_watches;
+  Member member{
+      .calls = calls, .protocol = calls[0].protocol, .watches = &no_watches, .needs_split_key = true};
+  const auto done = co_await io::attempt(run_locked(engine, member));
+  splitting::Served served(calls.size());
+  if (done) {
+    std::ranges::transform(resp::elements(member.reply), served.begin(),
+                           [](std::string_view reply) { return resp::Frame{reply}; });
+  } else if (done.failure.may_have_run() || (calls.size() == 1 && done.failure.is_outage())) {
+    std::ranges::fill(served, resp::error(done.failure.message));
+  }
+  co_return std::move(served);
 }
 
 }  // namespace keyfan::locking

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "forms/locking/transaction.hpp"
+#include "forms/splitting/rounds.hpp"
 
 namespace keyfan::locking {
 
@@ -24,5 +25,10 @@ struct Member {
 /// and those that have gathered run one after another under one ticket. So they never meet each other's
 /// locks, and more of them cost less each.
 io::Task<> run_locked(Engine& engine, Member& member);
+
+/// As many of a burst's commands as may go as one transaction, so that its locks are short.
+std::span<const Call> first_few(std::span<const Call> calls);
+/// Runs a burst's commands on a split key as one transaction. Never fails.
+io::Task<splitting::Served> serve_as_one(Engine& engine, std::span<const Call> calls);
 
 }  // namespace keyfan::locking

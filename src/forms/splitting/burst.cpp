@@ -6,6 +6,7 @@
 #include "engine/engine.hpp"
 #include "engine/events/announce.hpp"
 #include "forms/splitting/keyspace.hpp"
+#include "forms/splitting/reads.hpp"
 #include "forms/splitting/split_form.hpp"
 #include "forms/splitting/splitting.hpp"
 #include "io/signal.hpp"
@@ -32,6 +33,20 @@ struct Bursts {
   std::map<std::pair<const void*, std::string_view>, Burst> open;
   std::uint32_t serial = 0;
 };
+
+bool runs_together(const Call& call, parts::Kind kind) {
+  const Handler* handler = call.spec->handler;
+  return call.spec->kind == kind && handler != nullptr && handler->joins != nullptr && handler->joins(call);
+}
+
+bool reads_together(const Call& call, parts::Kind kind) {
+  return call.spec->kind == kind && call.spec->handler != nullptr && splitting::is_short_read(call);
+}
+
+/// The first commands, as far as they all fit.
+Calls leading(Calls calls, bool (*fits)(const Call&, parts::Kind), parts::Kind kind) {
+  return {calls.begin(), std::ranges::find_if_not(calls, [=](const Call& call) { return fits(call, kind); })};
+}
 
 /// For commands with refreshes of the TTL among them, of which one is the last command. The others run
 /// together. A refresh is skipped if one of them that follows it has found the key, and a later refresh acts
@@ -69,14 +84,14 @@ io::Task<Served> refresh_last(Engine& engine, Calls calls, const LiveRule& rule,
 
 /// As many of the first commands as suit `refresh_last`.
 Calls refreshing(Engine& engine, Calls calls, const parts::Sighting& seen) {
+  if (!seen.descriptor) return {};
   std::size_t count = 0;
   bool has_others = false;
   for (std::size_t i = 0, refreshes = 0; i < calls.size(); ++i) {
-    const CommandSpec& spec = *calls[i].spec;
-    if (seen.descriptor && keyspace::is_refresh(engine, calls[i], seen)) {
+    if (keyspace::is_refresh(engine, calls[i], seen)) {
       if (++refreshes > 1 && has_others) count = i + 1;
-    } else if (seen.descriptor && spec.kind == seen.descriptor->layout.kind &&
-               spec.access == Access::native) {
+    } else if (runs_together(calls[i], seen.descriptor->layout.kind) &&
+               calls[i].spec->access == Access::native) {
       has_others = true;
     } else {
       break;
@@ -96,12 +111,11 @@ io::Task<Served> serve_some(Engine& engine, Calls calls, const LiveRule& rule) {
     if (!some.empty()) co_return co_await refresh_last(engine, some, rule, seen);
   }
   if (!seen->descriptor) co_return Served{};
-  const SplitForm& form = split_form(seen->descriptor->layout.kind);
-  const auto is_own = [&form](const Call& call) { return call.spec->kind == form.kind; };
-  if (is_own(calls[0])) {
-    const Calls own{calls.begin(), std::ranges::find_if_not(calls, is_own)};
-    co_return co_await form.run_together(engine, own, rule, seen);
-  }
+  const parts::Kind kind = seen->descriptor->layout.kind;
+  const Calls own = leading(calls, runs_together, kind);
+  const Calls reads = leading(calls, reads_together, kind);
+  if (reads.size() > own.size()) co_return co_await split_form(kind).read_together(engine, reads, rule, seen);
+  if (!own.empty()) co_return co_await split_form(kind).run_together(engine, own, rule, seen);
   const Calls expiries{calls.begin(), std::ranges::find_if_not(calls, keyspace::is_sound_expire)};
   if (expiries.empty()) co_return Served{};
   co_return co_await splitting::in_round(engine, keyspace::expire_together, expiries);
@@ -159,8 +173,8 @@ bool suits(const ClientRequest& request) {
     return false;
   const parts::Kind kind = lease->sighting->descriptor->layout.kind;
   if (call.spec->kind != kind) return keyspace::is_sound_expire(call);
-  const Handler* handler = call.spec->handler;
-  return handler != nullptr && handler->joins != nullptr && handler->joins(call);
+  return runs_together(call, kind) ||
+         (reads_together(call, kind) && (request.is_followed || is_open(request)));
 }
 
 bool is_open(const ClientRequest& request) {

@@ -5,6 +5,7 @@
 #include "forms/splitting/burst.hpp"
 #include "forms/splitting/first_write.hpp"
 #include "forms/splitting/plain.hpp"
+#include "forms/splitting/reads.hpp"
 #include "forms/splitting/set_options.hpp"
 #include "forms/splitting/splitting.hpp"
 
@@ -47,6 +48,11 @@ io::Task<Served> SplitForm::run_together(Engine& engine, std::span<const Call> c
   const auto differs = [round](const Call& call) { return call.spec->handler->round != round; };
   const std::span<const Call> alike{calls.begin(), std::ranges::find_if(calls, differs)};
   return splitting::in_round(engine, round, alike);
+}
+
+io::Task<Served> SplitForm::read_together(Engine& engine, std::span<const Call> calls, const LiveRule& rule,
+                                          parts::Seen seen) const {
+  return splitting::read_in_order(engine, calls, rule, std::move(seen));
 }
 
 bool SplitForm::shortcut(Engine& engine, const Call& call, const LiveRule& rule, Shortcut& shortcut) const {

@@ -71,6 +71,9 @@ class SplitForm : public Form {
   /// after one that has emptied the key. It fails only before any has run.
   virtual io::Task<Served> run_together(Engine& engine, std::span<const Call> calls, const LiveRule& rule,
                                         parts::Seen seen) const;
+  /// The same for reads that suit reads.hpp.
+  virtual io::Task<Served> read_together(Engine& engine, std::span<const Call> calls, const LiveRule& rule,
+                                         parts::Seen seen) const;
   /// Before a command: if the key has ceased to exist by itself, ends it and fails with io::outdated.
   virtual io::Task<> end_if_lapsed(Engine& engine, Call call, parts::Seen seen) const;
   /// Whether the key may cease to exist by itself within a lease.

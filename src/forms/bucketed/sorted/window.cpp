@@ -21,17 +21,10 @@ const cluster::Script page_script{
 #include "forms/bucketed/sorted/page.lua.inc"
 };
 
-const cluster::Script rank_script{
-    "no-writes",
-#include "forms/bucketed/sorted/rank.lua.inc"
-};
-
 /// Reading and dropping this many members, and two for each bucket, is cheaper than a step of bisection.
 constexpr std::uint64_t cheap_skip = 128;
 /// Only writes that keep shifting the ranks could use these up.
 constexpr unsigned most_steps = 64;
-
-constexpr std::size_t most_ties = 16;
 
 std::uint64_t sum(const std::vector<std::uint64_t>& counts) {
   return std::reduce(counts.begin(), counts.end());
@@ -54,10 +47,13 @@ Query page_of(std::uint32_t bucket, const Window& window, bool reverse, std::uin
   return query;
 }
 
+Query size_of(std::uint32_t bucket, const Window& window) {
+  if (window.lower || window.upper) return {bucket, {}, window.arguments(), &count_script};
+  return {bucket, window.by_lex ? "ZLEXCOUNT" : "ZCOUNT", {std::string{window.min}, std::string{window.max}}};
+}
+
 io::Task<std::vector<std::uint64_t>> sizes_in(Reader& reader, const Window& window) {
-  Query query{0, window.by_lex ? "ZLEXCOUNT" : "ZCOUNT", {std::string{window.min}, std::string{window.max}}};
-  if (window.lower || window.upper) query = {.arguments = window.arguments(), .script = &count_script};
-  std::vector<Query> queries(reader.buckets, query);
+  std::vector<Query> queries(reader.buckets, size_of(0, window));
   for (std::uint32_t bucket = 0; bucket < reader.buckets; ++bucket) queries[bucket].bucket = bucket;
   const auto replies = co_await reader.ask(std::move(queries));
   std::vector<std::uint64_t> sizes;
@@ -69,45 +65,6 @@ io::Task<std::vector<std::uint64_t>> sizes_in(Reader& reader, const Window& wind
 io::Task<std::uint64_t> count_in(Reader& reader, const Window& window) {
   const auto sizes = co_await sizes_in(reader, window);
   co_return sum(sizes);
-}
-
-io::Task<std::optional<Standing>> standing_of(Reader& reader, std::string member, bool reverse) {
-  const std::uint32_t own = parts::bucket_of(member, reader.buckets);
-  std::vector<Query> query;
-  query.push_back({own, {}, {reverse ? "ZREVRANK" : "ZRANK", member}, &rank_script});
-  const auto replies = co_await reader.ask(std::move(query));
-  const resp::Value found = resp::Value::parse(replies[0]);
-  if (found.items.empty()) co_return std::nullopt;
-
-  const std::string& score = found[0].text;
-  auto rank = static_cast<std::uint64_t>(found[1].integer);
-
-  // Native commands cost a tenth of the script, which only a long run of equal scores needs.
-  std::vector<Query> queries;
-  queries.reserve(2 * std::size_t{reader.buckets});
-  const Query counting{0, "ZCOUNT", {reverse ? '(' + score : "-inf", reverse ? "+inf" : '(' + score}};
-  const Query listing{0, "ZRANGEBYSCORE", {score, score, "LIMIT", "0", std::to_string(most_ties)}};
-  for (std::uint32_t bucket = 0; bucket < reader.buckets; ++bucket) {
-    if (bucket == own) continue;
-    queries.emplace_back(counting).bucket = bucket;
-    queries.emplace_back(listing).bucket = bucket;
-  }
-  const auto answers = co_await reader.ask(std::move(queries));
-  const Window ahead = Window{}.past(member, score, !reverse);
-  std::vector<Query> crowded;
-  for (std::uint32_t i = 0; i < answers.size() / 2; ++i) {
-    const std::vector<std::string_view> ties = resp::elements(answers[2 * std::size_t{i} + 1]);
-    if (ties.size() == most_ties) {
-      crowded.push_back({i < own ? i : i + 1, {}, ahead.arguments(), &count_script});
-      continue;
-    }
-    rank += number_in(answers[2 * std::size_t{i}]);
-    rank += std::ranges::count_if(
-        ties, [&](std::string_view tie) { return (resp::payload(tie) > member) == reverse; });
-  }
-  const auto counts = co_await reader.ask(std::move(crowded));
-  for (const resp::Frame& count : counts) rank += number_in(count);
-  co_return Standing{rank, score};
 }
 
 io::Task<std::uint64_t> advance(Reader& reader, Window& window, bool reverse, std::uint64_t offset) {

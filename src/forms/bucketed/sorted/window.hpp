@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,17 +24,11 @@ using scores::Window;
 Query page_of(std::uint32_t bucket, const Window& window, bool reverse, std::uint64_t skip,
               std::uint64_t count);
 
+/// Counts one bucket's members in the window.
+Query size_of(std::uint32_t bucket, const Window& window);
 /// How many members each bucket has in the window.
 io::Task<std::vector<std::uint64_t>> sizes_in(Reader& reader, const Window& window);
 io::Task<std::uint64_t> count_in(Reader& reader, const Window& window);
-
-struct Standing {
-  std::uint64_t rank = 0;
-  std::string score;
-};
-
-/// Nothing if the member is absent. It never counts as ahead of itself, even if its score changes meanwhile.
-io::Task<std::optional<Standing>> standing_of(Reader& reader, std::string member, bool reverse);
 
 /// Narrows the window from its start, or in `reverse` from its end, by nearly `offset` members, and gives how
 /// many are still to be skipped. It bisects on score and member: each step reads one member and a count from

@@ -1,28 +1,7 @@
--- imports: forms/bucketed/sorted/bucket
+-- imports: forms/bucketed/sorted/rank_of
 -- Finds the ranks in a bucket, from `low` up to but not including `high`, that lie in a window.
 -- ARGV: BYSCORE or BYLEX, min and max as Redis takes them; then the lower and the upper cut, each as 'before',
--- 'after' or '' for none, a score and a member. Takes logarithmic time, also within a run of equal scores.
-
--- Byte by byte, as Redis orders members. Lua's own `<` follows the node's locale.
-local function precedes(a, b)
-  for i = 1, math.min(#a, #b) do
-    local x, y = string.byte(a, i), string.byte(b, i)
-    if x ~= y then return x < y end
-  end
-  return #a < #b
-end
-
-local function rank_of(side, score, member)
-  local from, to = redis.call('ZCOUNT', key, '-inf', '(' .. score), redis.call('ZCOUNT', key, '-inf', score)
-  while from < to do
-    local middle = math.floor((from + to) / 2)
-    local other = redis.call('ZRANGE', key, middle, middle)[1]
-    if other == member then return side == 'after' and middle + 1 or middle end
-    if precedes(other, member) then from = middle + 1 else to = middle end
-  end
-  return from
-end
-
+-- 'after' or '' for none, a score and a member.
 local counter, least, most = 'ZCOUNT', '-inf', '+inf'
 if ARGV[1] == 'BYLEX' then counter, least, most = 'ZLEXCOUNT', '-', '+' end
 local low, high = 0, size

@@ -8,6 +8,7 @@
 #include "forms/bucketed/commands.hpp"
 #include "forms/bucketed/picks.hpp"
 #include "forms/bucketed/sorted/front.hpp"
+#include "forms/bucketed/sorted/ranks.hpp"
 #include "forms/bucketed/sorted/removal.hpp"
 #include "resp/framer.hpp"
 
@@ -95,21 +96,6 @@ Reply zcount(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
   co_await window.check_dialect(engine.sender(), call.key());
   const std::uint64_t count = co_await count_in(reader, window);
   co_return resp::integer(static_cast<std::int64_t>(count));
-}
-
-Reply zrank(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
-  // Only Redis 7.2 and later let an option come this far.
-  const bool with_score = call.words.size() > 3;
-  if (call.words.size() > 4) co_return resp::error(resp::wrong_arity(call.spec->name));
-  if (with_score && !is_option(call.words[3], "withscore")) co_return resp::error(resp::syntax_error);
-
-  Reader reader{engine.store(), zsets, std::move(seen)};
-  const bool reverse = call.spec->name == "zrevrank";
-  const auto found = co_await standing_of(reader, std::string{call.words[2]}, reverse);
-  resp::Writer reply{call.protocol};
-  if (!found) co_return (with_score ? reply.null_array() : reply.null()).take();
-  const auto rank = static_cast<std::int64_t>(found->rank);
-  co_return (with_score ? reply.array(2).integer(rank).real(found->score) : reply.integer(rank)).take();
 }
 
 Reply zrange(Engine& engine, Call call, const LiveRule& /*rule*/, Seen seen) {
@@ -215,6 +201,13 @@ class SortedForm final : public CollectionForm {
       spec.across = algebra;
     if (spec.name == "zmpop") spec.across = zmpop;
     if (spec.name == "zrangestore") spec.across = zrangestore;
+  }
+
+  io::Task<Served> read_together(Engine& engine, std::span<const Call> calls, const LiveRule& rule,
+                                 Seen seen) const override {
+    const std::span<const Call> ranks = leading_ranks(calls);
+    if (ranks.empty()) return SplitForm::read_together(engine, calls, rule, std::move(seen));
+    return rank_together(engine, ranks, std::move(seen));
   }
 
   [[nodiscard]] std::vector<std::string> touches(const Call& call, const LiveRule& /*rule*/,

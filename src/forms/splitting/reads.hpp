@@ -1,0 +1,16 @@
+#pragma once
+
+#include "forms/splitting/split_form.hpp"
+
+// One client's pipelined reads of a split key. None may miss a write that an earlier one shows.
+namespace keyfan::splitting {
+
+/// Whether a command with a handler only reads, with a request and a reply that are both short.
+bool is_short_read(const Call& call);
+
+/// SplitForm::read_together. Reads that each ask all their parts at once reach every part in their order, so
+/// they run side by side. Once one has had to ask again, the replies to those behind it are dropped.
+io::Task<Served> read_in_order(Engine& engine, std::span<const Call> calls, const LiveRule& rule,
+                               parts::Seen seen);
+
+}  // namespace keyfan::splitting
