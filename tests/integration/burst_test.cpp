@@ -361,21 +361,14 @@ TEST_CASE("bursts: a full node refuses a round's pushes, and serves its pops") {
 TEST_CASE("bursts: ranks are right within short and long runs of equal scores") {
   Lab lab{GENERATE(2, 3)};
   lab.split("zset", 1);
-  Command add{"ZADD",
-              "zset",
-              "inf",
-              "m\xe9"
-              "301",
-              "-inf",
-              "m\xe9"
-              "308"};
+  const auto member = [](int i) { return "m\xe9" + std::to_string(i); };
+  Command add{"ZADD", "zset", "inf", member(301), "-inf", member(308)};
   for (int i = 0; i < 300; ++i)
-    add.insert(add.end(), {std::to_string(i < 200 ? 5 : i % 10) + ".1", "m\xe9" + std::to_string(i)});
+    add.insert(add.end(), {std::to_string(i < 200 ? 5 : i % 10) + ".1", member(i)});
   lab.check({add});
   std::vector<Command> reads;
   for (int i = 0; i < 330; i += 7) {
-    for (const std::string name : {"ZRANK", "ZREVRANK", "ZSCORE"})
-      reads.push_back({name, "zset", "m\xe9" + std::to_string(i)});
+    for (const std::string name : {"ZRANK", "ZREVRANK", "ZSCORE"}) reads.push_back({name, "zset", member(i)});
   }
   for (const Command& read : reads) lab.check({read});
   CHECK(lab.cost_of(reads, "zrangebyscore") < 30);
