@@ -60,12 +60,16 @@ io::Task<std::vector<std::string>> own_keys(Engine& engine, std::vector<std::str
   co_return std::move(keys);
 }
 
-io::Task<Page> names_page(Engine& engine, Command command, Filter filter) {
+io::Task<Page> names_page(Engine& engine, Lap lap, Command command, Filter filter) {
   if (filter.match) command.add("MATCH", *filter.match);
   if (filter.type && !may_split(engine)) command.add("TYPE", *std::exchange(filter.type, std::nullopt));
   Page found = co_await scan(engine, std::move(command));
-  for (const FieldForm* form : field_forms())
-    found.keys = co_await form->without_those_of_lap(engine, std::move(found.keys));
+  if (lap == Lap::unpacked) {
+    std::erase_if(found.keys, [&](const std::string& key) { return !bucket_place(*engine.rules(), key); });
+  } else {
+    for (const FieldForm* form : field_forms())
+      found.keys = co_await form->without_those_of_lap(engine, std::move(found.keys));
+  }
   found.keys = co_await own_keys(engine, std::move(found.keys), filter.type);
   co_return std::move(found);
 }
@@ -101,16 +105,9 @@ std::string holding_rules(const Engine& engine) {
 
 io::Task<Page> page(Engine& engine, Stop stop, Lap lap, std::uint64_t cursor, std::int64_t count,
                     Filter filter) {
-  if (lap == Lap::unpacked && cursor == 0) {
-    const bool is_needed = co_await bucket_form().may_miss_unpacked(engine, stop.node);
-    if (!is_needed) co_return Page{};
-  }
-  Command command = Command::on_node(stop.node, "SCAN", cursor, "COUNT", count);
   if (lap == Lap::names || lap == Lap::unpacked) {
-    Page names = co_await names_page(engine, std::move(command), filter);
-    const auto is_never_packed = [&](const std::string& key) { return !bucket_place(*engine.rules(), key); };
-    if (lap == Lap::unpacked) std::erase_if(names.keys, is_never_packed);
-    co_return std::move(names);
+    Command command = Command::on_node(stop.node, "SCAN", cursor, "COUNT", count);
+    co_return co_await names_page(engine, lap, std::move(command), filter);
   }
   const FieldForm& form = *field_forms()[lap == Lap::slots ? 0 : 1];
   Page found = co_await form.lap(engine, stop, cursor, count, filter);

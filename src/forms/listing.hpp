@@ -19,7 +19,7 @@ io::Task<std::vector<std::string>> logical_keys(Engine& engine, std::vector<std:
 enum class Lap : std::uint8_t {
   names,     ///< Keys under their own names, but for those of the other laps.
   slots,     ///< Keys under packing rules, a slot at one instant.
-  unpacked,  ///< Where no script lists a slot: the plain keys under packing rules, once more.
+  unpacked,  ///< Only after a page that `may_miss_unpacked`: plain keys under packing rules, once more.
   hosts,     ///< Keys that are fields of hosts.
 };
 /// Those that may find a key for the filter.

@@ -78,6 +78,38 @@ TEST_CASE("listing: SCAN misses no key that is unpacked in a slot with very many
   CHECK(missing.empty());
 }
 
+TEST_CASE("listing: SCAN misses no unpacked key when a slot with very many names shrinks") {
+  Cluster cluster({.primaries = 1});
+  const Keyfan proxy(cluster, rules);
+  Client client = proxy.client();
+  cluster.node(0).must("DEBUG", "POPULATE", 26'000, "{a}other");
+  std::set<std::string> missing;
+  std::vector<Command> unpacking;
+  for (int i = 0; i < 60; ++i) {
+    const std::string key = "p:{a}" + std::to_string(i);
+    missing.insert(key);
+    unpacking.push_back({"EXPIRE", key, "999"});
+    wait_until("it is packed", [&] {
+      client("DEL", key);
+      client("SET", key, 1);
+      return cluster.direct("EXISTS", key) == 0;
+    });
+  }
+  Command shrinking{"DEL"};
+  for (int i = 0; i < 12'000; ++i) shrinking.push_back("{a}other:" + std::to_string(i));
+  std::string cursor = "0";
+  int steps = 0;
+  do {
+    const Reply page = client("SCAN", cursor, "MATCH", "p:*", "COUNT", 1000);
+    for (const std::string& found : page[1].strings()) missing.erase(found);
+    cursor = page[0].text;
+    if (++steps == 22) client.pipeline(unpacking);
+    if (steps == 32) CHECK(cluster.node(0)(shrinking) == 12'000);
+  } while (cursor != "0");
+  CHECK(steps > 32);
+  CHECK(missing.empty());
+}
+
 TEST_CASE("listing: a slot with very many names is listed whole, and once") {
   Cluster cluster({.primaries = 1});
   const Keyfan proxy(cluster, rules);

@@ -27,6 +27,7 @@ struct Stop {
 struct Page {
   std::uint64_t cursor = 0;  ///< The node's own.
   std::vector<std::string> keys;
+  bool may_miss_unpacked = false;  ///< It has read some slot's buckets without its plain keys.
 };
 
 /// Sends a SCAN.
@@ -86,8 +87,6 @@ class BucketForm : public FieldForm {
   /// A format for the names of the rule's buckets in a slot, of its tag and a number from 0; and how many
   /// there are.
   [[nodiscard]] virtual std::pair<std::string, std::uint32_t> bucket_names(const LiveRule& rule) const = 0;
-  /// Whether its lap may miss a key that is unpacked on this node meanwhile.
-  virtual io::Task<bool> may_miss_unpacked(Engine& engine, config::Address node) const = 0;
   /// The number of the rule whose bucket has this name.
   [[nodiscard]] virtual std::optional<std::uint32_t> rule_of(std::string_view name) const = 0;
   /// What all keys of the rule start with, and so no field holds.

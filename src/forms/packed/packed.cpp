@@ -345,9 +345,6 @@ class PackedForm final : public BucketForm {
   io::Task<Names> without_those_of_lap(Engine& engine, Names names) const override {
     return without_those_of_slots(engine, std::move(names));
   }
-  io::Task<bool> may_miss_unpacked(Engine& engine, config::Address node) const override {
-    return leaves_names_to_scan(engine, std::move(node));
-  }
 };
 
 }  // namespace

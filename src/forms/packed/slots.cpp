@@ -15,11 +15,6 @@ const cluster::Script list_script{
 #include "forms/packed/list_slots.lua.inc"
 };
 
-const cluster::Script crowded_script{
-    "no-writes,allow-cross-slot-keys",
-#include "forms/packed/is_crowded.lua.inc"
-};
-
 /// Between the two, a slot's plain keys are listed both ways, so that one that grows meanwhile loses none.
 constexpr std::int64_t many_names = 20'000;
 constexpr std::int64_t most_names = 25'000;
@@ -45,6 +40,7 @@ io::Task<listing::Page> buckets_page(Engine& engine, config::Address node, std::
   listing::Page page = co_await listing::scan(
       engine, Command::on_node(node, "SCAN", cursor, "MATCH", buckets, "COUNT", count));
   page.keys = co_await keys_in(engine, page.keys);
+  page.may_miss_unpacked = true;
   co_return std::move(page);
 }
 
@@ -68,14 +64,6 @@ io::Task<std::vector<std::string>> without_those_of_slots(Engine& engine, std::v
   co_return std::move(kept);
 }
 
-io::Task<bool> leaves_names_to_scan(Engine& engine, config::Address node) {
-  const bool by_script = co_await cluster::scripts_see_all_of(engine.sender(), node);
-  if (!by_script) co_return true;
-  Command script = Command::on_node(node, "EVAL_RO", crowded_script.text(), 0, many_names);
-  const resp::Value found = co_await cluster::call(engine.sender(), std::move(script));
-  co_return found.integer == 1;
-}
-
 io::Task<listing::Page> slots_page(Engine& engine, listing::Stop stop, std::uint64_t cursor,
                                    std::int64_t count, std::optional<std::string_view> type) {
   const bool by_script = co_await cluster::scripts_see_all_of(engine.sender(), stop.node);
@@ -91,7 +79,7 @@ io::Task<listing::Page> slots_page(Engine& engine, listing::Stop stop, std::uint
   script.via(cluster::Line::bulk);
   const resp::Value found = co_await cluster::call(engine.sender(), std::move(script));
 
-  listing::Page page;
+  listing::Page page{.may_miss_unpacked = !found[4].items.empty()};
   if (std::cmp_less(found[0].integer, stop.end_slot)) page.cursor = found[0].integer;
   for (std::size_t i = 0; i + 1 < found[1].items.size(); i += 2) {
     const std::string& name = found[1][i].text;

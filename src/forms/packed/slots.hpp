@@ -13,9 +13,6 @@ namespace keyfan::packed {
 /// What SCAN gave, less the names that `slots_page` will give.
 io::Task<std::vector<std::string>> without_those_of_slots(Engine& engine, std::vector<std::string> names);
 
-/// Whether the node has such a slot, or none that a script can list.
-io::Task<bool> leaves_names_to_scan(Engine& engine, config::Address node);
-
 /// The keys of whole slots, from `cursor` on, until there are about `count`.
 io::Task<listing::Page> slots_page(Engine& engine, listing::Stop stop, std::uint64_t cursor,
                                    std::int64_t count, std::optional<std::string_view> type);

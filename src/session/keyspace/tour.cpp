@@ -45,8 +45,15 @@ struct Route {
   std::string text;  ///< Tells it from any other; empty before it is read.
 };
 
-/// A cursor is `(cursor at the stop * length + place) * 2^14 + mark`. With `long_mark`, a number of
-/// `long_cursors` stands for the cursor at the stop.
+/// How far a listing has come.
+struct Progress {
+  std::uint64_t place = 0;  ///< Counts the stops of all laps.
+  std::uint64_t inner = 0;  ///< The cursor at the stop.
+  bool may_miss_unpacked = false;
+};
+
+/// A cursor is `((inner * length + place) * 2 + may_miss_unpacked) * 2^14 + mark`. With `long_mark`, a number
+/// of `long_cursors` stands for `inner`.
 struct Tour {
   Tour(const Engine& engine, Route nodes, const listing::Filter& filter)
       : route(std::move(nodes)), laps(listing::laps(engine, filter, route.repeats == Repeats::harmless)) {
@@ -61,7 +68,22 @@ struct Tour {
     return cursor % mark_count == mark || cursor % mark_count == long_mark();
   }
   [[nodiscard]] bool has_room_for(std::uint64_t inner) const {
-    return inner < std::numeric_limits<std::uint64_t>::max() / mark_count / length();
+    return inner < std::numeric_limits<std::uint64_t>::max() / mark_count / 2 / length();
+  }
+  [[nodiscard]] Progress read(std::uint64_t cursor) const {
+    const std::uint64_t position = has_given(cursor) ? cursor / mark_count : 0;
+    return {position / 2 % length(), position / 2 / length(), position % 2 == 1};
+  }
+  [[nodiscard]] std::uint64_t cursor(const Progress& at, bool is_long) const {
+    const std::uint64_t position = (at.inner * length() + at.place) * 2 + (at.may_miss_unpacked ? 1 : 0);
+    return position * mark_count + (is_long ? long_mark() : mark);
+  }
+  void advance(Progress& at, const listing::Page& page) const {
+    at.inner = page.cursor;
+    at.may_miss_unpacked = at.may_miss_unpacked || page.may_miss_unpacked;
+    if (at.inner == 0) ++at.place;
+    while (at.place < length() && lap(at.place) == listing::Lap::unpacked && !at.may_miss_unpacked)
+      ++at.place;
   }
   [[nodiscard]] listing::Lap lap(std::uint64_t place) const { return laps[place / route.stops.size()]; }
   [[nodiscard]] const listing::Stop& stop(std::uint64_t place) const {
@@ -85,33 +107,30 @@ io::Task<listing::Page> scan_step(Engine& engine, std::uint64_t cursor, std::int
     remembered = co_await Route::read(engine);
     tour = {engine, remembered, filter};
   }
-  const std::uint64_t position = tour.has_given(cursor) ? cursor / mark_count : 0;
-  std::uint64_t place = position % tour.length();
-  std::uint64_t inner = position / tour.length();
+  Progress at = tour.read(cursor);
   if (cursor % mark_count == tour.long_mark()) {
-    const std::optional<std::uint64_t> kept = co_await long_cursors::find(engine.sender(), inner);
-    if (!kept) place = 0;
-    inner = kept.value_or(0);
+    const std::optional<std::uint64_t> kept = co_await long_cursors::find(engine.sender(), at.inner);
+    if (!kept) at.place = 0;
+    at.inner = kept.value_or(0);
   }
 
   listing::Page result;
-  for (std::int64_t left = count; left > 0 && place < tour.length();) {
+  for (std::int64_t left = count; left > 0 && at.place < tour.length();) {
     const std::int64_t step = std::min(left, batch);
-    const listing::Lap lap = tour.lap(place);
-    auto page = co_await io::attempt(listing::page(engine, tour.stop(place), lap, inner, step, filter));
+    const listing::Lap lap = tour.lap(at.place);
+    auto page = co_await io::attempt(listing::page(engine, tour.stop(at.place), lap, at.inner, step, filter));
     if (!page) {
       remembered = {};
       co_await io::fail(page.failure);
     }
-    inner = page->cursor;
-    left -= inner == 0 || lap == listing::Lap::slots ? std::ssize(page->keys) : step;
-    if (inner == 0) ++place;
+    tour.advance(at, *page);
+    left -= at.inner == 0 || lap == listing::Lap::slots ? std::ssize(page->keys) : step;
     std::ranges::move(page->keys, std::back_inserter(result.keys));
   }
-  if (place < tour.length()) {
-    const bool is_long = !tour.has_room_for(inner);
-    if (is_long) inner = co_await long_cursors::keep(engine.sender(), inner);
-    result.cursor = (inner * tour.length() + place) * mark_count + (is_long ? tour.long_mark() : tour.mark);
+  if (at.place < tour.length()) {
+    const bool is_long = !tour.has_room_for(at.inner);
+    if (is_long) at.inner = co_await long_cursors::keep(engine.sender(), at.inner);
+    result.cursor = tour.cursor(at, is_long);
     co_return std::move(result);
   }
   remembered = co_await Route::read(engine);
@@ -124,14 +143,11 @@ io::Task<> walk(Engine& engine, listing::Filter filter, Repeats repeats,
                 std::function<bool(std::vector<std::string>&)> visit) {
   Route route = co_await Route::read(engine, repeats);
   const Tour tour{engine, route, filter};
-  for (std::uint64_t place = 0; place < tour.length(); ++place) {
-    for (std::uint64_t cursor = 0;;) {
-      listing::Page page =
-          co_await listing::page(engine, tour.stop(place), tour.lap(place), cursor, batch, filter);
-      if (!visit(page.keys)) co_return {};
-      cursor = page.cursor;
-      if (cursor == 0) break;
-    }
+  for (Progress at; at.place < tour.length();) {
+    listing::Page page =
+        co_await listing::page(engine, tour.stop(at.place), tour.lap(at.place), at.inner, batch, filter);
+    if (!visit(page.keys)) co_return {};
+    tour.advance(at, page);
   }
   route = co_await Route::read(engine, repeats);
   const Tour at_end{engine, route, filter};
