@@ -14,6 +14,8 @@ namespace keyfan::io {
 struct ReplyMemory {
   /// What one client may hold whatever the others do, so that small replies never wait.
   static constexpr std::size_t free_share = std::size_t{1} << 20;
+  /// What one client's replies in flight should come to.
+  static constexpr std::size_t in_flight = std::size_t{4} << 20;
 
   /// Someone waits for room.
   void note_shortage(Instant now) { short_until = now + std::chrono::milliseconds{500}; }

@@ -348,6 +348,7 @@ bool Dispatch::spawn(std::uint64_t way, AnyJob job) {
   Pending& pending = place();
   pending.request = std::move(wire);
   pending.waits = waits_;
+  pending.is_short_job = call.spec != nullptr && call.spec->is(Trait::short_reply);
   session.pipeline_.start(pending, plan.footprint);
   const io::FanOutCounter::Use use{io::FanOutCounter::open()};
   worker_.spawn(run_job(pending, call, std::move(job)));

@@ -43,6 +43,7 @@ struct Pending final : Parked {
   bool counted = false;  ///< The sketch is to count it.
   bool joined = false;   ///< It arrived together with the request before it.
   bool is_cached_read = false;
+  bool is_short_job = false;  ///< The engine serves it, and it has Trait::short_reply.
   bool changes_nothing_cached = false;
   bool waits = false;         ///< It may block, so its duration says nothing.
   bool may_have_run = false;  ///< By its reply.

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "io/prefetch.hpp"
+#include "io/reply_memory.hpp"
 #include "multikey/scatter.hpp"
 #include "resp/framer.hpp"
 
@@ -14,8 +15,16 @@ namespace {
 constexpr std::size_t most_spare = 16384;
 constexpr std::size_t look_ahead = 3;
 constexpr std::size_t widest_window = 128;
-/// What one client's replies in flight should come to, judging by its latest.
-constexpr std::size_t window_bytes = std::size_t{4} << 20;
+
+/// Whether the read, if repeated, could show its client's later write.
+bool has_write_behind(const Pending& read) {
+  for (const Pending* one = read.next; one != nullptr; one = one->next) {
+    if (one->writes && one->stage != Pending::Stage::turned_back &&
+        one->footprint.key == read.footprint.key && !one->footprint.commutes_with(read.footprint))
+      return true;
+  }
+  return false;
+}
 
 }  // namespace
 
@@ -86,8 +95,8 @@ bool Pipeline::finish(Pending& pending, io::Bytes reply) {
   const bool has_turned_back = turned_back_ > 0;
   stop(pending);
   pending.may_have_run = !resp::is_error(reply.view()) || resp::fault_of(reply.view()).may_have_run();
-  if (reply.size() * window_ > window_bytes) {
-    window_ = std::max<std::size_t>(2, window_bytes / reply.size());
+  if (reply.size() * window_ > io::ReplyMemory::in_flight) {
+    window_ = std::max<std::size_t>(2, io::ReplyMemory::in_flight / reply.size());
   } else if (window_ < widest_window) {
     ++window_;
   }
@@ -126,7 +135,8 @@ bool Pipeline::may_repeat(const Pending& pending) {
     const bool is_sent_read =
         !one->writes && !one->wire.empty() && one->whole == nullptr && one->sequel == nullptr;
     const bool is_keyfans_own = one->session == nullptr && !one->is_cached_read;
-    if (!is_sent_read && !is_keyfans_own && one->stage != Pending::Stage::turned_back) return false;
+    if (!is_sent_read && !one->is_short_job && !is_keyfans_own && one->stage != Pending::Stage::turned_back)
+      return false;
   }
   return true;
 }
@@ -149,12 +159,13 @@ void Pipeline::repeat(Pending& pending, const std::function<void(Pending&)>& dro
 
 void Pipeline::keep_order(Pending& earlier, Pending& later) {
   const bool is_overtaken = earlier.stage == Pending::Stage::turned_back && later.may_have_run &&
-                            earlier.slot == later.slot && earlier.footprint.key == later.footprint.key;
-  // Commands that went to different parts touch different elements, and so commute.
-  if (!is_overtaken || earlier.footprint.commutes_with(later.footprint)) return;
+                            earlier.footprint.key == later.footprint.key;
+  if (!is_overtaken) return;
   if (earlier.writes || later.writes) {
+    // Commands that went to different parts touch different elements, and so commute.
+    if (earlier.slot != later.slot || earlier.footprint.commutes_with(later.footprint)) return;
     answer(earlier, io::Bytes::copy(resp::error(io::not_run("a later command on its key ran first"))));
-  } else if (later.footprint.batch != 0) {
+  } else if (later.footprint.batch != 0 && !has_write_behind(later)) {
     // It has slipped past a lock's end, and would show an older value than the read before it.
     later.reply = {};
     set_back(later);

@@ -369,9 +369,25 @@ TEST_CASE("bursts: ranks are right within short and long runs of equal scores") 
   std::vector<Command> reads;
   for (int i = 0; i < 330; i += 7) {
     for (const std::string name : {"ZRANK", "ZREVRANK", "ZSCORE"}) reads.push_back({name, "zset", member(i)});
+    if (i % 2 == 0) reads.push_back({"ZCARD", "zset"});
   }
   for (const Command& read : reads) lab.check({read});
   CHECK(lab.cost_of(reads, "zrangebyscore") < 30);
+}
+
+TEST_CASE("bursts: reads of a key's TTL, type and existence run beside those of its elements") {
+  Lab lab;
+  lab.split("hash", 20);
+  lab.check({{"HSET", "hash", "a", "1"}, {"PEXPIREAT", "hash", "99999999999000"}});
+  std::vector<Command> reads;
+  for (int i = 0; i < 50; ++i) {
+    reads.push_back({"HGET", "hash", "a"});
+    for (const std::string name : {"EXPIRETIME", "TYPE", "EXISTS"}) reads.push_back({name, "hash"});
+  }
+  lab.check(reads);
+  const std::int64_t before = lab.cluster.stat("total_reads_processed");
+  lab.check(reads);
+  CHECK(lab.cluster.stat("total_reads_processed") - before < 100);
 }
 
 TEST_CASE("bursts: no pipelined read misses a write that an earlier one shows") {

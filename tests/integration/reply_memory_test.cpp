@@ -42,6 +42,26 @@ TEST_CASE_METHOD(Rig, "reply memory: a client that reads late gets all of its pi
   CHECK(proxy.peak_memory() - before < std::size_t{150} << 20);
 }
 
+TEST_CASE_METHOD(Rig, "reply memory: reads of a large field take turns, also when they are served together") {
+  REQUIRE(client("HSET", "h", "big", value_of('a'), "small", "s") == 2);
+  wait_until("it is split", [&] {
+    const Reply entries = cluster.direct("XRANGE", "h", "-", "+");
+    return !entries.is_error() && entries[0][1][1].contains(" stable ");
+  });
+  client.pipeline(std::vector(200, command("HGET", "h", "small")));
+  const std::size_t before = proxy.peak_memory();
+  const std::int64_t sent = cluster.stat("total_net_output_bytes");
+  constexpr int count = 40;
+  std::string requests = encode(GENERATE(command("HLEN", "h"), command("HDEL", "h", "absent")));
+  for (int i = 0; i < count; ++i) requests += encode({"HGET", "h", "big"});
+  client.send_bytes(requests);
+  wait_until("the node has sent them",
+             [&] { return cluster.stat("total_net_output_bytes") - sent > count * (7 << 20); });
+  CHECK_FALSE(client.read().is_error());
+  for (int i = 0; i < count; ++i) REQUIRE((client.read() == value_of('a')));
+  CHECK(proxy.peak_memory() - before < std::size_t{150} << 20);
+}
+
 TEST_CASE_METHOD(Rig,
                  "reply memory: a value that is known to be large is fetched once for each read, in turn") {
   REQUIRE(client("SET", "a", value_of('a')) == "OK");

@@ -97,10 +97,12 @@ TEST_CASE_METHOD(Line,
                  "pipeline: a read that slips past a lock is repeated after the one that bounced off it") {
   const bool is_told_first = GENERATE(true, false);
   Footprint read = on("k", by_lease, true);
-  read.batch = 1;
+  read.batch = read.element = 1;
   Pending& first = start(read);
   read.batch = 2;
+  read.element = GENERATE(1, 2);
   Pending& second = start(read);
+  if (read.element == 2) second.slot = cluster::slot_of("another part");
   if (is_told_first) pipeline.turn_back(first);
   finish(second, ":1\r\n");
   if (!is_told_first) pipeline.turn_back(first);
@@ -110,6 +112,23 @@ TEST_CASE_METHOD(Line,
     finish(*again, ":2\r\n");
   }
   CHECK(sent() == Replies{":2\r\n", ":2\r\n"});
+}
+
+TEST_CASE_METHOD(Line,
+                 "pipeline: a read that slips past a lock keeps its reply if its element's write follows") {
+  Footprint footprint = on("k", by_lease, true);
+  footprint.batch = footprint.element = 1;
+  Pending& first = start(footprint);
+  footprint.element = 2;
+  Pending& second = start(footprint);
+  footprint.only_reads = false;
+  Pending& write = start(footprint);
+  pipeline.turn_back(first);
+  finish(second, ":2\r\n");
+  finish(write, ":0\r\n");
+  pipeline.start(first, on("k", Footprint::alone, true));
+  finish(first, ":1\r\n");
+  CHECK(sent() == Replies{":1\r\n", ":2\r\n", ":0\r\n"});
 }
 
 TEST_CASE_METHOD(Line, "pipeline: a request that is turned back starts again in its place") {

@@ -12,6 +12,7 @@
 #include "forms/bucketed/sweeps.hpp"
 #include "forms/locking/queue.hpp"
 #include "forms/splitting/plain.hpp"
+#include "io/reply_memory.hpp"
 #include "parts/through.hpp"
 
 namespace keyfan::bucketed {
@@ -71,7 +72,8 @@ io::Task<std::int64_t> count_in(Engine& engine, const Collection& type, parts::S
   co_return count;
 }
 
-/// Each wave has the next command of every element. It stops after one in which any was turned back.
+/// Each wave has the next command of every element. It stops after one in which any was turned back, or a
+/// read's reply was dropped to bound the memory.
 io::Task<Served> in_waves(Engine& engine, Calls calls, std::vector<Shortcut> shortcuts, parts::Seen seen) {
   std::vector<std::vector<std::size_t>> waves;
   std::unordered_map<std::uint32_t, std::size_t> earlier;
@@ -82,6 +84,7 @@ io::Task<Served> in_waves(Engine& engine, Calls calls, std::vector<Shortcut> sho
   }
   Served served(shortcuts.size());
   bool goes_on = true;
+  std::size_t held = 0;
   for (auto wave = waves.begin(); wave != waves.end() && goes_on; ++wave) {
     if (engine.store().now() - seen->asked >= parts::lease_time) break;
     std::deque<Exchange> exchanges;
@@ -90,7 +93,9 @@ io::Task<Served> in_waves(Engine& engine, Calls calls, std::vector<Shortcut> sho
     for (std::size_t place = 0; place < wave->size(); ++place) {
       const std::size_t i = (*wave)[place];
       io::Bytes reply = co_await exchanges[place].reply();
-      if (shortcuts[i].settle(reply, calls[i].protocol)) served[i] = reply.view();
+      const bool is_dropped = held > io::ReplyMemory::in_flight && calls[i].spec->read_only;
+      if (!is_dropped && shortcuts[i].settle(reply, calls[i].protocol)) served[i] = reply.view();
+      held += reply.size();
       goes_on = goes_on && served[i] && !resp::fault_of(*served[i]).is_outage();
     }
     const auto is_fresh = co_await io::attempt(engine.store().check_fresh(seen));

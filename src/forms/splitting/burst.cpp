@@ -39,10 +39,6 @@ bool runs_together(const Call& call, parts::Kind kind) {
   return call.spec->kind == kind && handler != nullptr && handler->joins != nullptr && handler->joins(call);
 }
 
-bool reads_together(const Call& call, parts::Kind kind) {
-  return call.spec->kind == kind && call.spec->handler != nullptr && splitting::is_short_read(call);
-}
-
 /// The first commands, as far as they all fit.
 Calls leading(Calls calls, bool (*fits)(const Call&, parts::Kind), parts::Kind kind) {
   return {calls.begin(), std::ranges::find_if_not(calls, [=](const Call& call) { return fits(call, kind); })};
@@ -113,7 +109,7 @@ io::Task<Served> serve_some(Engine& engine, Calls calls, const LiveRule& rule) {
   if (!seen->descriptor) co_return Served{};
   const parts::Kind kind = seen->descriptor->layout.kind;
   const Calls own = leading(calls, runs_together, kind);
-  const Calls reads = leading(calls, reads_together, kind);
+  const Calls reads = leading(calls, splitting::is_short_read, kind);
   if (reads.size() > own.size()) co_return co_await split_form(kind).read_together(engine, reads, rule, seen);
   if (!own.empty()) co_return co_await split_form(kind).run_together(engine, own, rule, seen);
   const Calls expiries{calls.begin(), std::ranges::find_if_not(calls, keyspace::is_sound_expire)};
@@ -172,9 +168,8 @@ bool suits(const ClientRequest& request) {
       events::are_on(request.engine))
     return false;
   const parts::Kind kind = lease->sighting->descriptor->layout.kind;
-  if (call.spec->kind != kind) return keyspace::is_sound_expire(call);
-  return runs_together(call, kind) ||
-         (reads_together(call, kind) && (request.is_followed || is_open(request)));
+  return runs_together(call, kind) || keyspace::is_sound_expire(call) ||
+         (splitting::is_short_read(call, kind) && (request.is_followed || is_open(request)));
 }
 
 bool is_open(const ClientRequest& request) {

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "engine/engine.hpp"
 #include "forms/locking/queue.hpp"
+#include "io/reply_memory.hpp"
 #include "io/signal.hpp"
 
 namespace keyfan::splitting {
@@ -15,10 +17,15 @@ struct Reading {
   std::uint32_t sent_at_once = 0;
   io::Signal end;
   io::Result<resp::Frame> reply;
+  bool is_dropped = false;
 };
 
-io::Task<> fill_in(Reading& reading, Reply read) {
-  reading.reply = co_await io::attempt(std::move(read));
+/// One element may be of any size, so replies are dropped once those that are `held` are large.
+io::Task<> fill_in(Reading& reading, Reply read, std::size_t& held) {
+  auto reply = co_await io::attempt(std::move(read));
+  reading.is_dropped = held > io::ReplyMemory::in_flight;
+  if (reply) held += reply->size();
+  if (!reading.is_dropped) reading.reply = std::move(reply);
   reading.end.give();
   co_return {};
 }
@@ -29,9 +36,12 @@ enum class Stop : std::uint8_t { none, asked_again, needs_locks, failed };
 io::Task<Stop> side_by_side(Engine& engine, Calls calls, const LiveRule& rule, parts::Seen seen,
                             Served& served) {
   std::vector<Reading> readings(calls.size());
+  std::size_t held = 0;
   for (std::size_t i = 0; i < calls.size(); ++i) {
     const io::FanOutCounter::Use use{readings[i].counter};
-    engine.spawn(fill_in(readings[i], calls[i].spec->handler->run(engine, calls[i], rule, seen)));
+    const Call& call = calls[i];
+    Reply read = call.spec->kind ? call.spec->handler->run(engine, call, rule, seen) : engine.execute(call);
+    engine.spawn(fill_in(readings[i], std::move(read), held));
     readings[i].sent_at_once = readings[i].counter.count();
   }
   Stop stop = Stop::none;
@@ -39,6 +49,7 @@ io::Task<Stop> side_by_side(Engine& engine, Calls calls, const LiveRule& rule, p
     co_await reading.end.wait();
     const std::uint32_t sent = reading.counter.close();
     io::FanOutCounter::current().charge(sent);
+    if (stop == Stop::none && reading.is_dropped) stop = Stop::failed;
     if (stop != Stop::none) continue;
     const io::Failure& failure = reading.reply.failure;
     if (reading.reply || (failure.is_outage() && !failure.is_outdated())) {
@@ -53,11 +64,13 @@ io::Task<Stop> side_by_side(Engine& engine, Calls calls, const LiveRule& rule, p
 
 }  // namespace
 
-bool is_short_read(const Call& call) {
+bool is_short_read(const Call& call, parts::Kind kind) {
+  const CommandSpec& spec = *call.spec;
+  const bool suits_key = spec.kind ? spec.kind == kind && spec.handler != nullptr : call.words.size() == 2;
   // A bulky one takes another line.
   std::size_t bytes = 0;
   for (const std::string_view word : call.words) bytes += word.size();
-  return call.spec->is(Trait::short_reply) && bytes <= cluster::bulky_bytes / 2;
+  return suits_key && spec.is(Trait::short_reply) && bytes <= cluster::bulky_bytes / 2;
 }
 
 io::Task<Served> read_in_order(Engine& engine, Calls calls, const LiveRule& rule, parts::Seen seen) {

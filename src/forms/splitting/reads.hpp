@@ -5,8 +5,8 @@
 // One client's pipelined reads of a split key. None may miss a write that an earlier one shows.
 namespace keyfan::splitting {
 
-/// Whether a command with a handler only reads, with a request and a reply that are both short.
-bool is_short_read(const Call& call);
+/// Whether a command only reads a split key of that kind, with a request and a reply that are both short.
+bool is_short_read(const Call& call, parts::Kind kind);
 
 /// SplitForm::read_together. Reads that each ask all their parts at once reach every part in their order, so
 /// they run side by side. Once one has had to ask again, the replies to those behind it are dropped.

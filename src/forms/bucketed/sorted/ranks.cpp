@@ -4,6 +4,7 @@
 
 #include "forms/bucketed/collections.hpp"
 #include "forms/bucketed/sorted/window.hpp"
+#include "forms/splitting/reads.hpp"
 #include "resp/framer.hpp"
 
 namespace keyfan::bucketed::sorted {
@@ -28,8 +29,9 @@ struct Standing {
   std::string score;
 };
 
-bool is_rank(const Call& call) { return call.spec->handler->run == zrank; }
 bool is_reverse(const Call& call) { return call.spec->name == "zrevrank"; }
+bool is_rank(const Call& call) { return is_reverse(call) || call.spec->name == "zrank"; }
+bool is_count(const Call& call) { return call.spec->name == "zcard"; }
 
 /// Redis's error, if any. Only Redis 7.2 and later let an option come this far.
 std::string fault_in(const Call& rank) {
@@ -87,10 +89,10 @@ io::Task<std::optional<Standing>> standing_of(Reader& reader, std::string member
   co_return Standing{rank, score};
 }
 
-/// One command's member.
+/// One command's member, if it names one.
 struct Subject {
   std::string member;
-  std::uint32_t bucket = 0;
+  std::optional<std::uint32_t> bucket;
   std::string ranked_by;  ///< The score that other buckets are asked about; empty if they are not.
   std::string score;      ///< Empty if it is absent.
   std::uint64_t before = 0;
@@ -103,8 +105,11 @@ io::Task<std::vector<Subject>> subjects_of(Reader& reader, Calls calls) {
   subjects.reserve(calls.size());
   std::vector<Query> queries;
   for (const Call& call : calls) {
-    subjects.push_back({std::string{call.words[2]}, parts::bucket_of(call.words[2], reader.buckets)});
-    if (is_rank(call)) queries.push_back({subjects.back().bucket, "ZSCORE", {subjects.back().member}});
+    Subject& subject = subjects.emplace_back();
+    if (is_count(call)) continue;
+    const std::uint32_t bucket = parts::bucket_of(call.words[2], reader.buckets);
+    subject = {std::string{call.words[2]}, bucket};
+    if (is_rank(call)) queries.push_back({bucket, "ZSCORE", {subject.member}});
   }
   const auto scores = co_await reader.ask(std::move(queries));
   auto score = scores.begin();
@@ -152,7 +157,8 @@ io::Task<Served> place_all(Engine& engine, Calls calls, parts::Seen seen) {
     std::optional<Standing> found;
     if (!subject.score.empty())
       found = {is_reverse(calls[i]) ? size - 1 - subject.before : subject.before, subject.score};
-    served.emplace_back(reply_to(calls[i], found));
+    served.emplace_back(is_count(calls[i]) ? resp::integer(static_cast<std::int64_t>(size))
+                                           : reply_to(calls[i], found));
   }
   co_return std::move(served);
 }
@@ -166,17 +172,18 @@ Reply zrank(Engine& engine, Call call, const LiveRule& /*rule*/, parts::Seen see
   co_return reply_to(call, found);
 }
 
-Calls leading_ranks(Calls calls) {
+io::Task<Served> read_with_ranks(Engine& engine, Calls calls, const LiveRule& rule, parts::Seen seen) {
   const auto fits = [](const Call& call) {
-    return is_rank(call) ? fault_in(call).empty() : call.spec->name == "zscore";
+    return is_rank(call) ? fault_in(call).empty() : is_count(call) || call.spec->name == "zscore";
   };
   const Calls some{calls.begin(), std::ranges::find_if_not(calls, fits)};
-  return std::ranges::count_if(some, is_rank) > 1 ? some : Calls{};
-}
-
-io::Task<Served> rank_together(Engine& engine, Calls calls, parts::Seen seen) {
-  auto served = co_await io::attempt(place_all(engine, calls, std::move(seen)));
-  co_return std::move(served.value).value_or(Served(calls.size()));
+  if (std::ranges::count_if(some, is_rank) < 2) {
+    // A rank takes two steps, so nothing can run beside it.
+    const Calls before{calls.begin(), std::find_if(calls.begin() + 1, calls.end(), is_rank)};
+    co_return co_await splitting::read_in_order(engine, before, rule, std::move(seen));
+  }
+  auto served = co_await io::attempt(place_all(engine, some, std::move(seen)));
+  co_return std::move(served.value).value_or(Served(some.size()));
 }
 
 }  // namespace keyfan::bucketed::sorted

@@ -7,11 +7,9 @@ namespace keyfan::bucketed::sorted {
 /// ZRANK and ZREVRANK. A member never counts as ahead of itself, even if its score changes meanwhile.
 Reply zrank(Engine& engine, Call call, const LiveRule& rule, parts::Seen seen);
 
-/// The first of a burst's reads, as far as they ask for a member's rank or score. None unless several ask for
-/// a rank.
-std::span<const Call> leading_ranks(std::span<const Call> calls);
-/// Serves those by one script for each bucket, so that all see the same of it. It stops at a member whose
-/// score has changed meanwhile.
-io::Task<Served> rank_together(Engine& engine, std::span<const Call> calls, parts::Seen seen);
+/// SplitForm::read_together. Several ranks, with any ZSCORE and ZCARD among them, share one script for each
+/// bucket, so that all see the same of it. That stops at a member whose score has changed meanwhile.
+io::Task<Served> read_with_ranks(Engine& engine, std::span<const Call> calls, const LiveRule& rule,
+                                 parts::Seen seen);
 
 }  // namespace keyfan::bucketed::sorted

@@ -205,9 +205,7 @@ class SortedForm final : public CollectionForm {
 
   io::Task<Served> read_together(Engine& engine, std::span<const Call> calls, const LiveRule& rule,
                                  Seen seen) const override {
-    const std::span<const Call> ranks = leading_ranks(calls);
-    if (ranks.empty()) return SplitForm::read_together(engine, calls, rule, std::move(seen));
-    return rank_together(engine, ranks, std::move(seen));
+    return read_with_ranks(engine, calls, rule, std::move(seen));
   }
 
   [[nodiscard]] std::vector<std::string> touches(const Call& call, const LiveRule& /*rule*/,
