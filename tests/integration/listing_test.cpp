@@ -85,10 +85,12 @@ TEST_CASE("listing: SCAN misses no unpacked key when a slot with very many names
   cluster.node(0).must("DEBUG", "POPULATE", 26'000, "{a}other");
   std::set<std::string> missing;
   std::vector<Command> unpacking;
+  std::vector<Command> packing;
   for (int i = 0; i < 60; ++i) {
     const std::string key = "p:{a}" + std::to_string(i);
     missing.insert(key);
     unpacking.push_back({"EXPIRE", key, "999"});
+    if (i % 2 == 0) packing.push_back({"SET", key, "1"});
     wait_until("it is packed", [&] {
       client("DEL", key);
       client("SET", key, 1);
@@ -105,8 +107,9 @@ TEST_CASE("listing: SCAN misses no unpacked key when a slot with very many names
     cursor = page[0].text;
     if (++steps == 22) client.pipeline(unpacking);
     if (steps == 32) CHECK(cluster.node(0)(shrinking) == 12'000);
+    if (steps == 33) client.pipeline(packing);
   } while (cursor != "0");
-  CHECK(steps > 32);
+  CHECK(steps > 33);
   CHECK(missing.empty());
 }
 

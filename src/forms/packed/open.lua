@@ -10,7 +10,7 @@ for i = 2, 2 * ARGV[1], 2 do
   elseif value then
     redis.call('SET', KEYS[1], value)
     redis.call('RENAME', KEYS[1], KEYS[i])
-  elseif tonumber(ARGV[i + 1]) and redis.call('EXISTS', KEYS[i]) == 0 and is_one_way(KEYS[i], ARGV[i + 1]) then
+  elseif tonumber(ARGV[i + 1]) and redis.call('EXISTS', KEYS[i]) == 0 and is_one_way(ARGV[i + 1]) then
     redis.call('HSET', KEYS[i + 1], ARGV[i], '')
   end
 end

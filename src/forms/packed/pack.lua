@@ -9,7 +9,7 @@ end
 local function pack(key, bucket, field, permit, is_forced)
   local fits = redis.call('TYPE', key).ok == 'string' and redis.call('PTTL', key) == -1
   if not fits or redis.call('STRLEN', key) > 64 or now() >= math.abs(permit) then return false end
-  if not is_forced and redis.call('HEXISTS', bucket, field) == 0 and is_one_way(key, permit) then return false end
+  if not is_forced and redis.call('HEXISTS', bucket, field) == 0 and is_one_way(permit) then return false end
   redis.call('HSET', bucket, field, redis.call('GET', key))
   drop(key)
   return true

@@ -5,7 +5,7 @@
 if ARGV[4] ~= '' and redis.call('TYPE', KEYS[2]).ok == 'hash' then return {err = ARGV[4]} end
 local time = redis.call('TIME')
 local exists = redis.call('EXISTS', KEYS[2]) == 1
-if exists and is_one_way(KEYS[2], ARGV[3]) or time[1] * 1000 + time[2] / 1000 >= math.abs(ARGV[3]) then
+if exists and is_one_way(ARGV[3]) or time[1] * 1000 + time[2] / 1000 >= math.abs(ARGV[3]) then
   local reply = redis.pcall('SET', KEYS[2], ARGV[2])
   if reply.ok then redis.call('HDEL', KEYS[3], ARGV[1]) end
   return reply

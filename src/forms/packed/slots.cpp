@@ -15,6 +15,11 @@ const cluster::Script list_script{
 #include "forms/packed/list_slots.lua.inc"
 };
 
+const cluster::Script mark_script{
+    "allow-oom",
+#include "forms/packed/mark_one_way.lua.inc"
+};
+
 /// Between the two, a slot's plain keys are listed both ways, so that one that grows meanwhile loses none.
 constexpr std::int64_t many_names = 20'000;
 constexpr std::int64_t most_names = 25'000;
@@ -96,12 +101,16 @@ io::Task<listing::Page> slots_page(Engine& engine, listing::Stop stop, std::uint
   for (const resp::Value& key : found[2].items) page.keys.push_back(key.text);
   std::vector<std::string> unread;
   for (const resp::Value& bucket : found[3].items) unread.push_back(bucket.text);
-  for (const resp::Value& slot : found[4].items) {
+  std::vector<Command> marks;
+  for (const resp::Value& number : found[4].items) {
+    const cluster::Slot slot = cluster::slot_numbered(number.integer);
+    marks.push_back(Command::eval(mark_script, slot, 1, parts::stand_in(slot) + ":one-way"));
     for (const LiveRule& rule : rules->all()) {
-      if (packs(&rule))
-        std::ranges::move(buckets_in(rule, cluster::slot_numbered(slot.integer)), std::back_inserter(unread));
+      if (packs(&rule)) std::ranges::move(buckets_in(rule, slot), std::back_inserter(unread));
     }
   }
+  // A node that refuses writes must still be listed.
+  co_await cluster::try_all(engine.sender(), std::move(marks));
   std::vector<std::string> more = co_await keys_in(engine, unread);
   std::ranges::move(more, std::back_inserter(page.keys));
   // A plain key hides a field of its name.
