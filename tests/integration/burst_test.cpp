@@ -390,6 +390,23 @@ TEST_CASE("bursts: reads of a key's TTL, type and existence run beside those of 
   CHECK(lab.cluster.stat("total_reads_processed") - before < 100);
 }
 
+TEST_CASE("bursts: a key that expires amid pipelined reads stays gone") {
+  Lab lab;
+  std::vector<Command> reads;
+  for (int i = 0; i < 8; ++i) reads.insert(reads.end(), {{"HLEN", "hash"}, {"EXISTS", "hash"}});
+  for (int round = 0; round < 15; ++round) {
+    lab.split("hash", 20);
+    lab.client("PEXPIREAT", "hash", std::stoll(lab.cluster.node(0)("TIME")[0].text) * 1000 + 1200);
+    bool is_gone = false;
+    while (!is_gone) {
+      for (const Reply& reply : lab.client.pipeline(reads)) {
+        if (is_gone) REQUIRE(reply == 0);
+        is_gone = reply == 0;
+      }
+    }
+  }
+}
+
 TEST_CASE("bursts: no pipelined read misses a write that an earlier one shows") {
   Lab lab;
   const std::string key = GENERATE("hash", "zset", "list");

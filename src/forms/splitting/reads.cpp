@@ -4,6 +4,7 @@
 
 #include "engine/engine.hpp"
 #include "forms/locking/queue.hpp"
+#include "forms/splitting/keyspace.hpp"
 #include "io/reply_memory.hpp"
 #include "io/signal.hpp"
 
@@ -30,6 +31,14 @@ io::Task<> fill_in(Reading& reading, Reply read, std::size_t& held) {
   co_return {};
 }
 
+/// TTL, EXISTS and the like. It fails if the key is not the one that the reads beside it have `seen`.
+Reply look(Engine& engine, Call call, parts::Seen seen) {
+  const parts::Seen fresh = co_await engine.store().open(seen->key);
+  if (fresh->stored != seen->stored) co_await io::start_over();
+  co_await end_if_lapsed(engine, call, fresh);
+  co_return keyspace::read(call, *fresh).value_or("");
+}
+
 enum class Stop : std::uint8_t { none, asked_again, needs_locks, failed };
 
 /// Adds the replies that are in order to `served`. Gives the reason why no more of them count.
@@ -40,7 +49,8 @@ io::Task<Stop> side_by_side(Engine& engine, Calls calls, const LiveRule& rule, p
   for (std::size_t i = 0; i < calls.size(); ++i) {
     const io::FanOutCounter::Use use{readings[i].counter};
     const Call& call = calls[i];
-    Reply read = call.spec->kind ? call.spec->handler->run(engine, call, rule, seen) : engine.execute(call);
+    Reply read =
+        call.spec->kind ? call.spec->handler->run(engine, call, rule, seen) : look(engine, call, seen);
     engine.spawn(fill_in(readings[i], std::move(read), held));
     readings[i].sent_at_once = readings[i].counter.count();
   }
