@@ -64,7 +64,7 @@ io::Task<> move_one(Run& run, std::string key, const LiveRule& rule) {
   const Form& form = form_of(rule);
   if (form.splits) co_return co_await split_or_reshape(run, std::move(key), rule);
   if (traits_of(&rule).is_hosted) co_await stop_at_conflict(run, key, rule);
-  const bool moved = co_await field_form(&rule)->move_in(run.engine, key, rule);
+  const bool moved = co_await field_form(&rule)->move_in(run.engine, key, rule, true);
   count(run.tallies[rule.name], key, moved);
   co_return {};
 }

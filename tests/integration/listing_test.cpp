@@ -90,13 +90,15 @@ TEST_CASE("listing: SCAN misses no unpacked key when a slot with very many names
     const std::string key = "p:{a}" + std::to_string(i);
     missing.insert(key);
     unpacking.push_back({"EXPIRE", key, "999"});
-    if (i % 2 == 0) packing.push_back({"SET", key, "1"});
+    if (i % 3 == 0) packing.push_back({"SET", key, "1"});
+    if (i % 3 == 1) packing.push_back({"COPY", "source", key, "REPLACE"});
     wait_until("it is packed", [&] {
       client("DEL", key);
       client("SET", key, 1);
       return cluster.direct("EXISTS", key) == 0;
     });
   }
+  client("SET", "source", 1);
   Command shrinking{"DEL"};
   for (int i = 0; i < 12'000; ++i) shrinking.push_back("{a}other:" + std::to_string(i));
   std::string cursor = "0";

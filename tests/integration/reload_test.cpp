@@ -268,7 +268,8 @@ TEST_CASE("reload: SIGTERM finishes the requests in flight") {
   wait_until("the requests are sent", [&] { return cluster.node(1)("GET", witness) == "1"; });
   // `stop` sends the only signal: a second one could come when the process no longer handles any.
   const std::jthread thawing([&] {
-    wait_until([&] { return proxy.log().find("finishing the requests in flight") != std::string::npos; });
+    std::ignore =
+        wait_until([&] { return proxy.log().find("finishing the requests in flight") != std::string::npos; });
     slow.thaw();
   });
   proxy.stop();

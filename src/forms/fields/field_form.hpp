@@ -55,7 +55,9 @@ class FieldForm : public Form {
     return true;
   }
   /// Moves one plain key into its field. False if it stays as it is.
-  virtual io::Task<bool> move_in(Engine& engine, std::string key, const LiveRule& rule) const = 0;
+  /// If it `is_forced`, it moves even a key that a SCAN under way would then miss.
+  virtual io::Task<bool> move_in(Engine& engine, std::string key, const LiveRule& rule,
+                                 bool is_forced) const = 0;
   /// Runs a command whose destination is this form's, and whose other keys are not all beside that.
   virtual Reply store(Engine& engine, Call call) const { return call.spec->across(engine, call); }
 

@@ -214,7 +214,8 @@ class GroupedForm final : public HostedForm {
     return io::ready(resp::error(io::not_run("the rules of its keys have changed")));
   }
 
-  io::Task<bool> move_in(Engine& engine, std::string key, const LiveRule& rule) const override {
+  io::Task<bool> move_in(Engine& engine, std::string key, const LiveRule& rule,
+                         bool /*is_forced*/) const override {
     const Standing standing = co_await move(engine, key, rule);
     co_return standing == Standing::field;
   }

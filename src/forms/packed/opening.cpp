@@ -177,9 +177,9 @@ Reply run_opened(Engine& engine, Call call) {
   co_return co_await cluster::frame(engine.sender(), std::move(*other));
 }
 
-Command packing(std::string_view key, const Place& place, std::int64_t permit) {
+Command packing(std::string_view key, const Place& place, std::int64_t permit, bool is_forced) {
   return Command::eval(move_in_script, place.slot, 3, parts::stand_in(place.slot), key, place.bucket,
-                       place.field, permit);
+                       place.field, permit, is_forced ? 1 : 0);
 }
 
 Command unpacking(std::string_view key, const Place& place) {

@@ -53,7 +53,7 @@ std::optional<resp::Frame> reply_if_plain(std::string_view frame);
 Reply run_opened(Engine& engine, Call call);
 
 /// Packs the key if it is plain and fits, and says whether it did.
-cluster::Command packing(std::string_view key, const Place& place, std::int64_t permit);
+cluster::Command packing(std::string_view key, const Place& place, std::int64_t permit, bool is_forced);
 /// Makes the key plain if it is packed, and says whether it did.
 cluster::Command unpacking(std::string_view key, const Place& place);
 

@@ -275,13 +275,14 @@ class PackedForm final : public BucketForm {
     co_return 0;
   }
 
-  io::Task<bool> move_in(Engine& engine, std::string key, const LiveRule& rule) const override {
+  io::Task<bool> move_in(Engine& engine, std::string key, const LiveRule& rule,
+                         bool is_forced) const override {
     constexpr std::uint64_t moves_per_judgement = 64;
     const auto spot = place_of(rule, key);
     if (!spot || !rule.active) co_return false;
     const std::int64_t until = co_await permit(engine, rule, key);
     if (until == 0) co_await io::fail(io::not_run("the record does not show its rule as active"));
-    const resp::Value moved = co_await cluster::call(engine.sender(), packing(key, *spot, until));
+    const resp::Value moved = co_await cluster::call(engine.sender(), packing(key, *spot, until, is_forced));
     if (engine.store().random() % moves_per_judgement == 0) co_await judge(engine, key, rule);
     co_return moved.integer == 1;
   }

@@ -38,6 +38,14 @@ io::Task<bool> is_listed(cluster::Sender& sender, cluster::Slot slot) {
   return owner == nullptr ? io::ready(true) : cluster::scripts_see_all_of(sender, *owner);
 }
 
+/// Nobody waits for it, since a node that pauses or refuses writes must still be listed. Until the slot
+/// shrinks, its size has the same effect.
+io::Task<> mark_one_way(cluster::Sender& sender, cluster::Slot slot) {
+  Command script = Command::eval(mark_script, slot, 1, parts::stand_in(slot) + ":one-way");
+  co_await cluster::try_call(sender, std::move(script));
+  co_return {};
+}
+
 /// For a node whose slots no script can list. It finds only the keys that are packed just then.
 io::Task<listing::Page> buckets_page(Engine& engine, config::Address node, std::uint64_t cursor,
                                      std::int64_t count) {
@@ -101,16 +109,13 @@ io::Task<listing::Page> slots_page(Engine& engine, listing::Stop stop, std::uint
   for (const resp::Value& key : found[2].items) page.keys.push_back(key.text);
   std::vector<std::string> unread;
   for (const resp::Value& bucket : found[3].items) unread.push_back(bucket.text);
-  std::vector<Command> marks;
   for (const resp::Value& number : found[4].items) {
     const cluster::Slot slot = cluster::slot_numbered(number.integer);
-    marks.push_back(Command::eval(mark_script, slot, 1, parts::stand_in(slot) + ":one-way"));
+    engine.spawn(mark_one_way(engine.sender(), slot));
     for (const LiveRule& rule : rules->all()) {
       if (packs(&rule)) std::ranges::move(buckets_in(rule, slot), std::back_inserter(unread));
     }
   }
-  // A node that refuses writes must still be listed.
-  co_await cluster::try_all(engine.sender(), std::move(marks));
   std::vector<std::string> more = co_await keys_in(engine, unread);
   std::ranges::move(more, std::back_inserter(page.keys));
   // A plain key hides a field of its name.

@@ -6,8 +6,8 @@
 /// would miss a key that goes from one to the other. Both lie in one slot, so that is read at one instant
 /// instead.
 ///
-/// Redis lists a slot's names only all at once. So a slot with very many is marked, which keeps its plain
-/// keys plain. Then its buckets are read, and the rest is left to SCAN.
+/// Redis lists a slot's names only all at once. So in a slot with very many, plain keys stay plain, and are
+/// left to SCAN: before the buckets are read, and again afterwards.
 namespace keyfan::packed {
 
 /// What SCAN gave, less the names that `slots_page` will give.

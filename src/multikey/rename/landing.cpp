@@ -67,7 +67,8 @@ io::Task<> settle_in(const Site& site, bool was_split, const Delivery& delivery)
   }
   if (site.may_be_split()) engine.sample(site.key);
   if (!delivery.is_plain && delivery.expiry.at) co_await splitting::offer_for_eviction(engine, site.key);
-  if (field_form(site.rule) == &bucket_form()) co_await bucket_form().move_in(engine, site.key, *site.rule);
+  if (field_form(site.rule) == &bucket_form())
+    co_await bucket_form().move_in(engine, site.key, *site.rule, false);
   co_return {};
 }
 

@@ -325,7 +325,7 @@ Operation draw_growing_bloom(World& world) {
 
 io::Task<> move_in(World& /*world*/, Actor& mover) {
   const LiveRule& live = *mover.engine.rules()->find(the_key);
-  co_await field_form(&live)->move_in(mover.engine, the_key, live);
+  co_await field_form(&live)->move_in(mover.engine, the_key, live, true);
   co_return {};
 }
 
