@@ -135,6 +135,30 @@ TEST_CASE_METHOD(Trouble, "trouble: nothing is split onto a node whose replica i
   CHECK((client("GET", *name) == "old" + long_text));
 }
 
+TEST_CASE_METHOD(Trouble,
+                 "trouble: a string that grows under locks past a disconnected replica stays whole") {
+  const std::string text = key("string");
+  REQUIRE(client("SET", text, long_text) == "OK");
+  wait_until_spread(text);
+  Redis& replica = disconnect_replica_of(cluster.node(1));
+  std::string expected = long_text;
+  if (GENERATE(true, false)) {
+    const auto replies =
+        client.pipeline({{"MULTI"}, {"APPEND", text, long_text}, {"STRLEN", text}, {"EXEC"}});
+    CHECK(replies[3][1] == 40'000);
+    expected += long_text;
+  } else {
+    Command fields;
+    for (int i = 0; i < 12; ++i) {
+      expected += std::string(999, '\0') + 'y';
+      append(fields, command("SET", "u8", (expected.size() - 1) * 8, int{'y'}));
+    }
+    CHECK(client("BITFIELD", text, fields).size() == 12);
+  }
+  fail_over(cluster.node(1), replica);
+  CHECK((client("GET", text) == expected));
+}
+
 TEST_CASE_METHOD(Trouble, "trouble: every write goes through while a replica lags, and splitting follows") {
   const std::size_t lagging = GENERATE(0, 1);
   const std::string text = key("string");

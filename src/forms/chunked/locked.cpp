@@ -4,6 +4,7 @@
 #include <set>
 
 #include "forms/chunked/split.hpp"
+#include "parts/failures.hpp"
 #include "parts/locks/locks.hpp"
 #include "resp/framer.hpp"
 
@@ -88,11 +89,13 @@ io::Task<Value> make_room(Engine& engine, Value value, std::uint64_t length, std
 
   Work work{value};
   parts::PartSet added;
+  std::vector<cluster::Slot> slots;
   const auto a_block_of = [&before](std::uint32_t part) {
     return touched_by(before, before.start_of(part), before.start_of(part) + 1);
   };
   for (const std::uint32_t part : wanted) {
     added.add(part);
+    slots.push_back(next.layout.slot(part));
     next.layout.parts.add(part);
     work.put(part, 0, marker_with(grown.stamp) + std::string(before.span, '\0'), a_block_of(part));
   }
@@ -101,8 +104,14 @@ io::Task<Value> make_room(Engine& engine, Value value, std::uint64_t length, std
     work.put(tail.part, 0, marker_with(grown.stamp), a_block_of(tail.part));
     work.put(tail, std::string(tail.end - tail.begin, '\0'));
   }
+  const parts::ReplicaBarrier barrier{engine.sender()};
   if (!wanted.empty()) co_await cover(engine, value, added);
   co_await work.run(engine, false);
+  if (!wanted.empty()) {
+    // A commit passes over a replica that lags, but a new part that is lost takes the whole key with it.
+    const bool replicated = co_await barrier.pass_slots(std::move(slots));
+    if (!replicated) co_await io::fail(parts::needs_whole());
+  }
 
   next.layout.shape = grown.text();
   ++next.revision;
