@@ -48,69 +48,65 @@ TEST_CASE("listing: SCAN misses no key that is packed, unpacked or grouped meanw
   CHECK(client("DBSIZE") == 3 * each);
 }
 
-TEST_CASE("listing: SCAN misses no key that is unpacked in a slot with very many names") {
-  Cluster cluster({.primaries = 1});
-  const Keyfan proxy(cluster, rules);
-  Client client = proxy.client();
-  cluster.node(0).must("DEBUG", "POPULATE", 26'000, "{a}other");
-  std::set<std::string> missing;
-  constexpr int count = 60;
-  const auto key = [](int number) { return "p:{a}" + std::to_string(number); };
-  for (int i = 0; i < count; ++i) {
-    missing.insert(key(i));
-    wait_until("it is packed", [&] {
-      client("DEL", key(i));
-      client(i % 2 == 0 ? "SET" : "SETNX", key(i), 1);
-      return cluster.direct("EXISTS", key(i)) == 0;
-    });
+/// Packed keys in a slot that has too many names for a script to list.
+struct CrowdedSlot {
+  static constexpr int count = 60;
+  static std::string key(int number) { return "p:{a}" + std::to_string(number); }
+
+  CrowdedSlot() {
+    cluster.node(0).must("DEBUG", "POPULATE", 26'000, "{a}other");
+    for (int i = 0; i < count; ++i) {
+      missing.insert(key(i));
+      wait_until("it is packed", [&] {
+        client("DEL", key(i));
+        client(i % 2 == 0 ? "SET" : "SETNX", key(i), 1);
+        return cluster.direct("EXISTS", key(i)) == 0;
+      });
+    }
   }
-  std::string cursor = "0";
-  int steps = 0;
-  do {
+
+  /// One step of the SCAN. False after its last.
+  bool scan() {
     const Reply page = client("SCAN", cursor, "MATCH", "p:*", "COUNT", 1000);
     for (const std::string& found : page[1].strings()) missing.erase(found);
     cursor = page[0].text;
+    return cursor != "0";
+  }
+
+  Cluster cluster{{.primaries = 1}};
+  Keyfan proxy{cluster, rules};
+  Client client = proxy.client();
+  std::set<std::string> missing;
+  std::string cursor = "0";
+};
+
+TEST_CASE_METHOD(CrowdedSlot, "listing: SCAN misses no key that is unpacked in a slot with very many names") {
+  for (int steps = 0; scan(); ++steps) {
     // Each is too long to be packed for a while, from its own step on.
     if (steps < count) client("SET", key(steps), std::string(100, 'v'));
     if (steps >= 20 && steps - 20 < count) client("SET", key(steps - 20), 1);
-    ++steps;
-  } while (cursor != "0");
+  }
   CHECK(missing.empty());
 }
 
-TEST_CASE("listing: SCAN misses no unpacked key when a slot with very many names shrinks") {
-  Cluster cluster({.primaries = 1});
-  const Keyfan proxy(cluster, rules);
-  Client client = proxy.client();
-  cluster.node(0).must("DEBUG", "POPULATE", 26'000, "{a}other");
-  std::set<std::string> missing;
+TEST_CASE_METHOD(CrowdedSlot,
+                 "listing: SCAN misses no unpacked key when a slot with very many names shrinks") {
   std::vector<Command> unpacking;
   std::vector<Command> packing;
-  for (int i = 0; i < 60; ++i) {
-    const std::string key = "p:{a}" + std::to_string(i);
-    missing.insert(key);
-    unpacking.push_back({"EXPIRE", key, "999"});
-    if (i % 3 == 0) packing.push_back({"SET", key, "1"});
-    if (i % 3 == 1) packing.push_back({"COPY", "source", key, "REPLACE"});
-    wait_until("it is packed", [&] {
-      client("DEL", key);
-      client("SET", key, 1);
-      return cluster.direct("EXISTS", key) == 0;
-    });
+  for (int i = 0; i < count; ++i) {
+    unpacking.push_back({"EXPIRE", key(i), "999"});
+    if (i % 3 == 0) packing.push_back({"SET", key(i), "1"});
+    if (i % 3 == 1) packing.push_back({"COPY", "source", key(i), "REPLACE"});
   }
   client("SET", "source", 1);
   Command shrinking{"DEL"};
   for (int i = 0; i < 12'000; ++i) shrinking.push_back("{a}other:" + std::to_string(i));
-  std::string cursor = "0";
-  int steps = 0;
-  do {
-    const Reply page = client("SCAN", cursor, "MATCH", "p:*", "COUNT", 1000);
-    for (const std::string& found : page[1].strings()) missing.erase(found);
-    cursor = page[0].text;
-    if (++steps == 22) client.pipeline(unpacking);
+  int steps = 1;
+  for (; scan(); ++steps) {
+    if (steps == 22) client.pipeline(unpacking);
     if (steps == 32) CHECK(cluster.node(0)(shrinking) == 12'000);
     if (steps == 33) client.pipeline(packing);
-  } while (cursor != "0");
+  }
   CHECK(steps > 33);
   CHECK(missing.empty());
 }
